@@ -1,0 +1,22 @@
+/* The stated limits. graphcost(5) lists each of them. */
+#ifndef BASE_BOUNDS_H
+#define BASE_BOUNDS_H
+
+enum {
+    MAX_RANK = 32,
+    MAX_NODES = 16000000,
+    MAX_TENSORS = 64000000,
+    MAX_BLOCK_DEPTH = 256,
+    MAX_DOCUMENT_DEPTH = 64,
+    MAX_ALIAS_VALUES = 20000000,
+    MAX_EXPRESSION_DEPTH = 64,
+    MAX_DIM_CHAIN = 1000,
+    MAX_EINSUM_OPERANDS = 64,
+    MAX_EXACT_EINSUM_OPERANDS = 12,
+    MAX_CONSTANT_VALUES = 4096,
+    MAX_DERIVED_VALUES = 128,
+    MAX_SWEEP_POINTS = 100000,
+    MAX_KERNELS = 128,
+};
+
+#endif

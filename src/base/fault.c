@@ -1,0 +1,44 @@
+#include "base/fault.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool attempt(struct fault *fault, void (*body)(void *), void *context)
+{
+    jmp_buf here;
+    jmp_buf *outer = fault->handler;
+    fault->handler = &here;
+    if (setjmp(here)) {
+        fault->handler = outer;
+        return false;
+    }
+    body(context);
+    fault->handler = outer;
+    return true;
+}
+
+void fail(struct fault *fault, struct place place, const char *format, ...)
+{
+    /* Built aside, because an argument may be the previous message. */
+    char message[sizeof fault->message];
+    int used = 0;
+    if (place.file && place.column)
+        used = snprintf(message, sizeof message, "%.900s:%d:%d: ", place.file, place.line, place.column);
+    else if (place.file && place.line)
+        used = snprintf(message, sizeof message, "%.900s:%d: ", place.file, place.line);
+    else if (place.file)
+        used = snprintf(message, sizeof message, "%.900s: ", place.file);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message + used, sizeof message - (size_t)used, format, args);
+    va_end(args);
+    memcpy(fault->message, message, strlen(message) + 1);
+    fault->located = place.file != NULL;
+    fail_again(fault);
+}
+
+void fail_again(struct fault *fault)
+{
+    longjmp(*fault->handler, 1);
+}

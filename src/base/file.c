@@ -1,0 +1,222 @@
+#include "base/file.h"
+
+#include "base/symbols.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct reading {
+    struct fault *fault;
+    const char *path;
+    int descriptor;
+    struct arena arena;
+    struct bytes mapped;
+    void (*reader)(struct bytes, void *);
+    void *context;
+};
+
+static struct bytes read_stream(struct reading *reading)
+{
+    enum { STEP = 1 << 16, LONGEST = 1 << 30 };
+    ARRAY(unsigned char) content = {0};
+    for (ssize_t got = 1; got;) {
+        if (content.count > LONGEST - 2 * STEP)
+            fail(reading->fault, IN_FILE(reading->path), "a stream may hold 1 GiB at most; name the file instead");
+        RESERVE(&reading->arena, content, content.count + STEP);
+        got = read(reading->descriptor, content.at + content.count, STEP);
+        if (got < 0)
+            fail(reading->fault, IN_FILE(reading->path), "cannot read it: %s", strerror(errno));
+        content.count += (int)got;
+    }
+    return (struct bytes){content.at, (size_t)content.count};
+}
+
+static void read_open_file(void *context)
+{
+    struct reading *reading = context;
+    struct stat status;
+    if (fstat(reading->descriptor, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size) {
+        reading->reader(read_stream(reading), reading->context);
+        return;
+    }
+    void *start = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, reading->descriptor, 0);
+    if (start == MAP_FAILED)
+        fail(reading->fault, IN_FILE(reading->path), "cannot read it: %s", strerror(errno));
+    reading->mapped = (struct bytes){start, (size_t)status.st_size};
+    reading->reader(reading->mapped, reading->context);
+}
+
+void file_read(struct fault *fault, const char *path, void (*reader)(struct bytes, void *), void *context)
+{
+    int descriptor = equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        fail(fault, IN_FILE(path), "cannot open it: %s", strerror(errno));
+    struct reading reading = {fault, path, descriptor, .reader = reader, .context = context};
+    bool done = attempt(fault, read_open_file, &reading);
+    if (reading.mapped.at)
+        munmap((void *)reading.mapped.at, reading.mapped.size);
+    arena_free(&reading.arena);
+    close(descriptor);
+    if (!done)
+        fail_again(fault);
+}
+
+struct writing {
+    struct fault *fault;
+    const char *path;
+    FILE *stream;
+    void (*writer)(FILE *, void *);
+    void *context;
+};
+
+_Noreturn static void fail_to_write(const struct writing *writing)
+{
+    fail(writing->fault, IN_FILE(writing->path), "cannot write it: %s", strerror(errno));
+}
+
+static void write_stream(void *context)
+{
+    struct writing *writing = context;
+    writing->writer(writing->stream, writing->context);
+    if (fflush(writing->stream) != 0 || ferror(writing->stream))
+        fail_to_write(writing);
+}
+
+static void write_and_close(struct writing *writing)
+{
+    if (!writing->stream)
+        fail_to_write(writing);
+    bool done = attempt(writing->fault, write_stream, writing);
+    if (fclose(writing->stream) != 0 && done)
+        fail_to_write(writing);
+    if (!done)
+        fail_again(writing->fault);
+}
+
+struct replacing {
+    struct writing *writing;
+    char target[PATH_MAX], temporary[PATH_MAX + 16];
+    mode_t mode;
+    bool created;
+};
+
+static void replace_file(void *context)
+{
+    struct replacing *replacing = context;
+    int descriptor = mkstemp(replacing->temporary);
+    replacing->created = descriptor >= 0;
+    if (descriptor < 0)
+        fail_to_write(replacing->writing);
+    fchmod(descriptor, replacing->mode);
+    replacing->writing->stream = fdopen(descriptor, "w");
+    write_and_close(replacing->writing);
+    if (rename(replacing->temporary, replacing->target) != 0)
+        fail_to_write(replacing->writing);
+}
+
+void file_write(struct fault *fault, const char *path, void (*writer)(FILE *, void *), void *context)
+{
+    struct writing writing = {fault, path, stdout, writer, context};
+    if (!path || equal(path, "-")) {
+        writing.path = "standard output";
+        write_stream(&writing);
+        return;
+    }
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        writing.stream = fopen(path, "w");
+        write_and_close(&writing);
+        return;
+    }
+    mode_t mask = umask(0);
+    umask(mask);
+    struct replacing replacing = {&writing, .mode = exists ? status.st_mode & 0777 : 0666 & ~mask};
+    if (!realpath(path, replacing.target))
+        snprintf(replacing.target, sizeof replacing.target, "%s", path);
+    snprintf(replacing.temporary, sizeof replacing.temporary, "%s.XXXXXX", replacing.target);
+
+    /* A signal waits until the temporary file is renamed or gone. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    bool done = attempt(fault, replace_file, &replacing);
+    if (!done && replacing.created)
+        unlink(replacing.temporary);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (!done)
+        fail_again(fault);
+}
+
+struct bytes without_byte_order_mark(struct bytes bytes)
+{
+    size_t mark = bytes.size >= 3 && memcmp(bytes.at, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    return (struct bytes){bytes.at + mark, bytes.size - mark};
+}
+
+bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+uint64_t file_stamp(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    uint64_t stamp = hash_mix(hash_mix(1, status.st_ino), (uint64_t)status.st_size);
+    return hash_mix(hash_mix(stamp, (uint64_t)status.st_mtim.tv_sec), (uint64_t)status.st_mtim.tv_nsec);
+}
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_stem(struct arena *arena, const char *path)
+{
+    const char *base = path_base(path), *dot = strrchr(base, '.');
+    return arena_string(arena, base, dot && dot > base ? (size_t)(dot - base) : strlen(base));
+}
+
+const char *path_beside(struct arena *arena, const char *file, const char *path)
+{
+    return arena_printf(arena, "%.*s%s", path[0] == '/' ? 0 : (int)(path_base(file) - file), file, path);
+}
+
+const char *path_relative_to(struct arena *arena, const char *file, const char *path)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    if (!realpath(path_beside(arena, file, "."), from) || !realpath(path_beside(arena, path, "."), to))
+        return path;
+    const char *folder = arena_printf(arena, "%s/", from[1] ? from : "");
+    const char *target = arena_printf(arena, "%s/%s", to[1] ? to : "", path_base(path));
+    size_t shared = 0;
+    for (size_t i = 0; folder[i] && folder[i] == target[i]; i++)
+        if (folder[i] == '/')
+            shared = i + 1;
+    if (shared == 1)
+        return target;
+    struct text relative = {.arena = arena};
+    for (const char *at = folder + shared; *at; at++)
+        if (*at == '/')
+            text_add(&relative, "../");
+    text_add(&relative, target + shared);
+    return text_string(&relative);
+}

@@ -1,0 +1,35 @@
+/* Reading files whole, and writing them atomically. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include "base/fault.h"
+
+#include <stdio.h>
+
+struct bytes {
+    const unsigned char *at;
+    size_t size;
+};
+
+/* Calls `reader` with the file's content, mapped where it can be, which is gone when the call ends.
+ * The path "-" is standard input. */
+void file_read(struct fault *fault, const char *path, void (*reader)(struct bytes, void *), void *context);
+
+/* The file changes only if all that `writer` wrote reached the disk. NULL or "-" is standard output. */
+void file_write(struct fault *fault, const char *path, void (*writer)(FILE *, void *), void *context);
+
+struct bytes without_byte_order_mark(struct bytes bytes);
+bool same_file(const char *a, const char *b);
+bool is_folder(const char *path);
+
+/* Changes whenever the file is saved, replaced or removed. */
+uint64_t file_stamp(const char *path);
+
+const char *path_base(const char *path);
+const char *path_stem(struct arena *arena, const char *path);
+
+/* Resolves `path` against the folder of `file`, and the reverse. */
+const char *path_beside(struct arena *arena, const char *file, const char *path);
+const char *path_relative_to(struct arena *arena, const char *file, const char *path);
+
+#endif

@@ -1,0 +1,115 @@
+#include "base/symbols.h"
+
+#include <string.h>
+
+static uint32_t hash_bytes(const char *start, size_t length)
+{
+    uint64_t hash = length;
+    for (; length >= 8; start += 8, length -= 8) {
+        uint64_t word;
+        memcpy(&word, start, 8);
+        hash = hash_mix(hash, word);
+    }
+    uint64_t tail = 0;
+    for (size_t i = 0; i < length; i++)
+        tail = tail << 8 | (unsigned char)start[i];
+    return (uint32_t)(hash_mix(hash_mix(hash, tail), 1) >> 16);
+}
+
+static struct bucket *find_bucket(const struct symbols *table, uint32_t hash, const char *start, size_t length)
+{
+    for (uint32_t i = hash;; i++) {
+        struct bucket *bucket = &table->buckets[i & table->mask];
+        if (!bucket->id)
+            return bucket;
+        if (bucket->hash != hash)
+            continue;
+        const char *name = symbol_name(table, bucket->id);
+        if (strncmp(name, start, length) == 0 && !name[length])
+            return bucket;
+    }
+}
+
+static void grow_buckets(struct arena *arena, struct symbols *table)
+{
+    uint32_t old_size = table->buckets ? table->mask + 1 : 0, size = MAX(old_size * 4, 64);
+    struct bucket *buckets = NEW(arena, struct bucket, size);
+    for (uint32_t i = 0; i < old_size; i++) {
+        if (!table->buckets[i].id)
+            continue;
+        uint32_t at = table->buckets[i].hash;
+        while (buckets[at & (size - 1)].id)
+            at++;
+        buckets[at & (size - 1)] = table->buckets[i];
+    }
+    table->buckets = buckets;
+    table->mask = size - 1;
+}
+
+symbol intern_span(struct arena *arena, struct symbols *table, const char *start, size_t length)
+{
+    length = length ? strnlen(start, length) : 0;
+    if (!length)
+        return 0;
+    if ((uint32_t)table->names.count >= table->mask / 4 * 3)
+        grow_buckets(arena, table);
+    uint32_t hash = hash_bytes(start, length);
+    struct bucket *bucket = find_bucket(table, hash, start, length);
+    if (!bucket->id) {
+        PUSH(arena, table->names, arena_string(arena, start, length));
+        *bucket = (struct bucket){hash, table->names.count};
+    }
+    return bucket->id;
+}
+
+symbol intern(struct arena *arena, struct symbols *table, const char *string)
+{
+    return intern_span(arena, table, string, strlen(string));
+}
+
+symbol symbol_find_span(const struct symbols *table, const char *start, size_t length)
+{
+    if (!table->buckets || !length)
+        return 0;
+    length = strnlen(start, length);
+    return find_bucket(table, hash_bytes(start, length), start, length)->id;
+}
+
+symbol symbol_find(const struct symbols *table, const char *string)
+{
+    return symbol_find_span(table, string, strlen(string));
+}
+
+static struct mapping *find_mapping(const struct symbol_map *map, symbol key)
+{
+    for (uint32_t i = (uint32_t)key * 2654435761U >> 4;; i++) {
+        struct mapping *slot = &map->slots[i & map->mask];
+        if (!slot->key || slot->key == key)
+            return slot;
+    }
+}
+
+void map_put(struct arena *arena, struct symbol_map *map, symbol key, int value)
+{
+    if (!key)
+        return;
+    if (map->count >= map->mask / 2) {
+        struct symbol_map old = *map;
+        map->mask = old.mask * 2 + 1 < 7 ? 7 : old.mask * 2 + 1;
+        map->slots = NEW(arena, struct mapping, map->mask + 1);
+        for (uint32_t i = 0; old.slots && i <= old.mask; i++)
+            if (old.slots[i].key)
+                *find_mapping(map, old.slots[i].key) = old.slots[i];
+    }
+    struct mapping *slot = find_mapping(map, key);
+    map->count += !slot->key;
+    *slot = (struct mapping){key, value};
+}
+
+int map_get(const struct symbol_map *map, symbol key)
+{
+    if (!map->count)
+        return -1;
+    const struct mapping *slot = find_mapping(map, key);
+    return slot->key ? slot->value : -1;
+}

@@ -1,0 +1,274 @@
+#include "base/text.h"
+
+#include <strings.h>
+#include <wchar.h>
+
+enum { REPLACEMENT = 0xFFFD };
+
+void text_add_span(struct text *text, const char *start, size_t length)
+{
+    RESERVE(text->arena, *text, (size_t)text->count + length + 1);
+    if (length)
+        memcpy(text->at + text->count, start, length);
+    text_cut(text, text->count + (int)length);
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_add_span(text, string, strlen(string));
+}
+
+void text_vprintf(struct text *text, const char *format, va_list args)
+{
+    va_list again;
+    va_copy(again, args);
+    int length = vsnprintf(NULL, 0, format, args);
+    RESERVE(text->arena, *text, (size_t)text->count + (size_t)length + 1);
+    text->count += vsnprintf(text->at + text->count, (size_t)length + 1, format, again);
+    va_end(again);
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    text_vprintf(text, format, args);
+    va_end(args);
+}
+
+void text_add_char(struct text *text, uint32_t code)
+{
+    static const unsigned char leads[] = {0, 0xC0, 0xE0, 0xF0};
+    int trail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    char bytes[4] = {(char)(leads[trail] | code >> 6 * trail)};
+    for (int i = 1; i <= trail; i++)
+        bytes[i] = (char)(0x80 | (code >> 6 * (trail - i) & 0x3F));
+    text_add_span(text, bytes, (size_t)trail + 1);
+}
+
+void text_cut(struct text *text, int count)
+{
+    text->count = count;
+    if (text->at)
+        text->at[count] = '\0';
+}
+
+void text_add_item(struct text *text, const char *separator, const char *item)
+{
+    if (text->count)
+        text_add(text, separator);
+    text_add(text, item);
+}
+
+const char *after_prefix(const char *string, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(string, prefix, length) == 0 ? string + length : NULL;
+}
+
+bool has_suffix(const char *string, const char *suffix)
+{
+    size_t length = strlen(string), suffix_length = strlen(suffix);
+    return length >= suffix_length && strcasecmp(string + length - suffix_length, suffix) == 0;
+}
+
+const char *trimmed(struct arena *arena, const char *start, size_t length)
+{
+    for (; length && strchr(" \t\r\n", *start); length--)
+        start++;
+    while (length && strchr(" \t\r\n", start[length - 1]))
+        length--;
+    return arena_string(arena, start, length);
+}
+
+string_array split_list(struct arena *arena, const char *string, const char *separators)
+{
+    string_array pieces = {0};
+    const char *start = string;
+    for (int depth = 0;; string++) {
+        depth += (*string == '(') - (*string == ')');
+        if (*string && (depth > 0 || !strchr(separators, *string)))
+            continue;
+        PUSH(arena, pieces, trimmed(arena, start, (size_t)(string - start)));
+        if (!*string)
+            return pieces;
+        start = string + 1;
+    }
+}
+
+static int lower(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool loosely_equal_span(const char *a, const char *b, size_t b_length)
+{
+    for (const char *end = b + b_length;; a++, b++) {
+        while (*a == '_')
+            a++;
+        while (b < end && *b == '_')
+            b++;
+        if (!*a || b == end)
+            return !*a && b == end;
+        if (lower(*a) != lower(*b))
+            return false;
+    }
+}
+
+bool loosely_equal(const char *a, const char *b)
+{
+    return loosely_equal_span(a, b, strlen(b));
+}
+
+bool among_words(const char *words, const char *word)
+{
+    for (size_t length; *words; words += length + (words[length] != '\0')) {
+        length = strcspn(words, " |");
+        if (loosely_equal_span(word, words, length))
+            return true;
+    }
+    return false;
+}
+
+/* Edit distance with transpositions. Long names are compared by their ends, where they differ. */
+static int edit_distance(const char *a, const char *b)
+{
+    enum { LONGEST = 48 };
+    size_t a_length = strlen(a), b_length = strlen(b), rows = MIN(a_length, LONGEST), columns = MIN(b_length, LONGEST);
+    a += a_length - rows;
+    b += b_length - columns;
+    int cost[LONGEST + 1][LONGEST + 1];
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (!i || !j) {
+                cost[i][j] = (int)(i + j);
+                continue;
+            }
+            int best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+            best = MIN(best, cost[i - 1][j - 1] + (lower(a[i - 1]) != lower(b[j - 1])));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+void nearest_offer(struct nearest *nearest, const char *name)
+{
+    if (!*name || equal(name, nearest->wanted))
+        return;
+    int distance = 2 * edit_distance(nearest->wanted, name);
+    if (strlen(nearest->wanted) > 2 && strstr(name, nearest->wanted))
+        distance = MIN(distance, 3);
+    if (!nearest->best[0] || distance < nearest->distance) {
+        snprintf(nearest->best, sizeof nearest->best, "%s", name);
+        nearest->distance = distance;
+    }
+}
+
+void nearest_offer_words(struct nearest *nearest, const char *words)
+{
+    for (size_t length; *words; words += length + (words[length] != '\0')) {
+        char word[64];
+        length = strcspn(words, " ");
+        snprintf(word, sizeof word, "%.*s", (int)strcspn(words, " :"), words);
+        nearest_offer(nearest, word);
+    }
+}
+
+const char *nearest_advice(struct nearest *nearest)
+{
+    if (!nearest->best[0])
+        return "";
+    bool close = (size_t)nearest->distance <= MAX(strlen(nearest->wanted), 3);
+    snprintf(nearest->advice, sizeof nearest->advice, close ? "; did you mean '%s'?" : "; the nearest name is '%s'",
+             nearest->best);
+    return nearest->advice;
+}
+
+uint32_t next_char(const char **cursor)
+{
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)(*cursor)++;
+    if (bytes[0] < 0x80)
+        return bytes[0];
+    if (bytes[0] < 0xC0 || bytes[0] > 0xF4)
+        return REPLACEMENT;
+    int trail = 1 + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
+    uint32_t code = bytes[0] & 0x3FU >> trail;
+    for (int i = 1; i <= trail; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return REPLACEMENT;
+        code = code << 6 | (bytes[i] & 0x3FU);
+    }
+    *cursor += trail;
+    return code < smallest[trail] || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ? REPLACEMENT : code;
+}
+
+bool is_control(uint32_t code)
+{
+    bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7F && code < 0xA0) || reorders;
+}
+
+int char_width(uint32_t code)
+{
+    int width = code < 0x80 ? 1 : wcwidth((wchar_t)code);
+    return width < 0 ? 1 : width;
+}
+
+int display_width(const char *string)
+{
+    int width = 0;
+    while (*string)
+        width += char_width(next_char(&string));
+    return width;
+}
+
+static const char *recode(struct arena *arena, const char *string, bool spell_controls)
+{
+    const char *plain = string;
+    while (*plain >= ' ' && *plain <= '~')
+        plain++;
+    if (!*plain)
+        return string;
+    struct text text = {.arena = arena};
+    while (*string) {
+        uint32_t code = next_char(&string);
+        if (spell_controls && is_control(code))
+            text_printf(&text, code < 0x100 ? "\\x%02x" : "\\u%04x", code);
+        else
+            text_add_char(&text, code);
+    }
+    return text_string(&text);
+}
+
+const char *printable(struct arena *arena, const char *string)
+{
+    return recode(arena, string, true);
+}
+
+const char *valid_utf8(struct arena *arena, const char *string)
+{
+    return recode(arena, string, false);
+}
+
+const char *shortened(struct arena *arena, const char *string, int width)
+{
+    string = printable(arena, string);
+    int left = display_width(string);
+    if (left <= width)
+        return string;
+    int head = MAX(width - 2, 0) / 2, tail = MAX(width - 2, 0) - head;
+    struct text text = {.arena = arena};
+    for (int used = 0; left > tail;) {
+        uint32_t code = next_char(&string);
+        left -= char_width(code);
+        used += char_width(code);
+        if (used <= head)
+            text_add_char(&text, code);
+    }
+    text_printf(&text, "%.*s%s", MAX(MIN(width, 2), 0), "..", string);
+    return text_string(&text);
+}

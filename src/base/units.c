@@ -1,0 +1,224 @@
+#include "base/units.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* Copies the number without its underscores. strtod alone would also take hex, "inf" and "nan". */
+static bool copy_number(const char *at, char digits[static 64], bool *whole, const char **end)
+{
+    int used = 0;
+    bool point = false, exponent = false;
+    if (*at == '-' || *at == '+')
+        digits[used++] = *at++;
+    if (!is_digit(*at) && !(*at == '.' && is_digit(at[1])))
+        return false;
+    for (; used < 60; at++) {
+        if (*at == '_' && is_digit(at[1]))
+            continue;
+        if (*at == '.' && !point && !exponent && at[1] != '.') {
+            point = true;
+        } else if ((*at == 'e' || *at == 'E') && !exponent && is_digit(at[1 + (at[1] == '-' || at[1] == '+')])) {
+            exponent = true;
+            digits[used++] = *at++;
+        } else if (!is_digit(*at)) {
+            break;
+        }
+        digits[used++] = *at;
+    }
+    digits[used] = '\0';
+    *whole = !point && !exponent;
+    *end = at;
+    return used < 60;
+}
+
+bool scan_real(const char *string, double *value, const char **end)
+{
+    char digits[64];
+    bool whole;
+    if (!copy_number(string, digits, &whole, end))
+        return false;
+    *value = strtod(digits, NULL);
+    return isfinite(*value);
+}
+
+bool parse_real(const char *string, double *value)
+{
+    const char *end;
+    return scan_real(string, value, &end) && !*end;
+}
+
+bool scan_integer(const char *string, int64_t *value, const char **end)
+{
+    char digits[64];
+    bool whole;
+    if (!copy_number(string, digits, &whole, end))
+        return false;
+    if (whole) {
+        errno = 0;
+        *value = strtoll(digits, NULL, 10);
+        return errno == 0;
+    }
+    double real = strtod(digits, NULL);
+    if (real != floor(real) || fabs(real) >= 0x1p63)
+        return false;
+    *value = (int64_t)real;
+    return true;
+}
+
+bool parse_integer(const char *string, int64_t *value)
+{
+    const char *end;
+    return scan_integer(string, value, &end) && !*end;
+}
+
+bool parse_quantity(const char *string, double *value, bool *suffixed)
+{
+    static const char prefixes[] = "kKmMgGtTpP";
+    const char *unit;
+    if (!scan_real(string, value, &unit))
+        return false;
+    unit += strspn(unit, " ");
+    *suffixed = *unit != '\0';
+    const char *prefix = *unit ? strchr(prefixes, *unit) : NULL;
+    if (prefix) {
+        bool binary = unit[1] == 'i' || unit[1] == 'I';
+        int power = (int)(prefix - prefixes) / 2 + 1;
+        *value *= pow(binary ? 1024 : 1000, power);
+        unit += 1 + binary;
+    }
+    return isfinite(*value) && (!*unit || among_words("B B/s FLOP FLOPS FLOP/s OPS OP/s", unit));
+}
+
+bool parse_duration(const char *string, double *ms)
+{
+    static const struct {
+        const char *name;
+        double ms;
+    } units[] = {
+        {"", 1}, {"ms", 1}, {"s", 1e3}, {"us", 1e-3}, {"\u00b5s", 1e-3}, {"ns", 1e-6},
+    };
+    const char *unit;
+    if (!scan_real(string, ms, &unit))
+        return false;
+    for (size_t i = 0; i < LENGTH(units); i++) {
+        if (loosely_equal(unit + strspn(unit, " "), units[i].name)) {
+            *ms *= units[i].ms;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool parse_switch(const char *string, bool *value)
+{
+    *value = among_words("true yes on 1", string);
+    return *value || among_words("false no off 0", string);
+}
+
+static struct label three_digits(double value, const char *prefix, const char *unit)
+{
+    struct label label;
+    const char *space = *prefix || *unit ? " " : "";
+    double size = fabs(value);
+    if (size >= 1e5 || (size < 0.01 && size > 0))
+        snprintf(label.text, sizeof label.text, "%.2g%s%s%s", value, space, prefix, unit);
+    else
+        snprintf(label.text, sizeof label.text, "%.*f%s%s%s",
+                 size >= 99.95   ? 0
+                 : size >= 9.995 ? 1
+                                 : 2,
+                 value, space, prefix, unit);
+    return label;
+}
+
+struct label format_scaled(double value, const char *unit)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E", "Z", "Y"};
+    struct label label = {"?"};
+    if (isnan(value))
+        return label;
+    if (fabs(value) < 1000 && value == floor(value)) {
+        snprintf(label.text, sizeof label.text, "%.0f%s%s", value, *unit ? " " : "", unit);
+        return label;
+    }
+    size_t scale = 0;
+    for (; fabs(value) >= 999.5 && scale + 1 < LENGTH(prefixes); scale++)
+        value /= 1000;
+    return three_digits(value, prefixes[scale], unit);
+}
+
+static struct label format_ms(double ms)
+{
+    double size = fabs(ms);
+    if (size >= 999.5)
+        return three_digits(ms / 1e3, "", "s");
+    if (size >= 0.9995)
+        return three_digits(ms, "m", "s");
+    return size >= 0.9995e-3 ? three_digits(ms * 1e3, "u", "s") : three_digits(ms * 1e6, "n", "s");
+}
+
+struct label format_unit(double value, enum unit unit)
+{
+    struct label label = {"0"};
+    if (isnan(value))
+        return (struct label){"?"};
+    if (value == 0)
+        return label;
+    switch (unit) {
+    case UNIT_COUNT: return format_scaled(value, "");
+    case UNIT_BYTES: return format_scaled(value, "B");
+    case UNIT_MS: return format_ms(value);
+    case UNIT_SHARE:
+        snprintf(label.text, sizeof label.text, fabs(value) < 1e3 ? "%.1f%%" : "%.2g%%", 100 * value);
+        return label;
+    case UNIT_RATIO: return three_digits(value, "", "");
+    case UNIT_PLAIN: break;
+    }
+    return format_grouped(value);
+}
+
+struct label format_change(double value, enum unit unit)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%s%.40s", value > 0 ? "+" : "", format_unit(value, unit).text);
+    return label;
+}
+
+struct label format_exact(double value)
+{
+    struct label label;
+    if (value == floor(value) && fabs(value) < 1e18) {
+        snprintf(label.text, sizeof label.text, "%.0f", value);
+        return label;
+    }
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(label.text, sizeof label.text, "%.*g", digits, value);
+        if (strtod(label.text, NULL) == value)
+            break;
+    }
+    return label;
+}
+
+struct label format_grouped(double value)
+{
+    struct label label = {""}, plain = format_exact(value);
+    if (value != floor(value) || fabs(value) >= 1e18) {
+        snprintf(label.text, sizeof label.text, "%.6g", value);
+        return label;
+    }
+    size_t left = strlen(plain.text), used = 0;
+    for (const char *at = plain.text; *at; at++) {
+        label.text[used++] = *at;
+        if (--left && left % 3 == 0 && *at != '-')
+            label.text[used++] = ',';
+    }
+    return label;
+}

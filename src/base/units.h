@@ -1,0 +1,41 @@
+/* Numbers as people type and read them. An unknown figure is NaN, and is shown as "?". */
+#ifndef BASE_UNITS_H
+#define BASE_UNITS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returned by value, so that it can stand in an argument list as f(x).text. */
+struct label {
+    char text[48];
+};
+
+enum unit { UNIT_PLAIN, UNIT_COUNT, UNIT_BYTES, UNIT_MS, UNIT_SHARE, UNIT_RATIO };
+
+/* A finite decimal number with optional underscores; `end` receives what follows. */
+bool scan_real(const char *string, double *value, const char **end);
+bool parse_real(const char *string, double *value);
+
+/* As scan_real, exact to 64 bits; 1e3 and 768.0 are integers. */
+bool scan_integer(const char *string, int64_t *value, const char **end);
+bool parse_integer(const char *string, int64_t *value);
+
+/* Accepts 80GB, 80GiB, 3.35T and 3.35 TB/s. `suffixed` tells whether a unit was given. */
+bool parse_quantity(const char *string, double *value, bool *suffixed);
+
+/* Milliseconds from 2.5, 2.5ms, 800us or 1.2s. */
+bool parse_duration(const char *string, double *ms);
+bool parse_switch(const char *string, bool *value);
+
+/* Three significant digits: "4.09 G", "39.7 GB", "1.20 ms". */
+struct label format_unit(double value, enum unit unit);
+struct label format_scaled(double value, const char *unit);
+struct label format_change(double value, enum unit unit);
+
+/* The shortest digits that read back as the same number. */
+struct label format_exact(double value);
+
+/* 1,234,567 for whole numbers, and six significant digits for others. */
+struct label format_grouped(double value);
+
+#endif

@@ -1,0 +1,54 @@
+/* Element types. */
+#ifndef GRAPH_DTYPE_H
+#define GRAPH_DTYPE_H
+
+#include "base/fault.h"
+
+/* DTYPE_DEFAULT stands for the graph's own type wherever none is named. */
+enum dtype {
+    DTYPE_DEFAULT,
+    F64,
+    F32,
+    F16,
+    BF16,
+    F8,
+    F4,
+    I64,
+    I32,
+    I16,
+    I8,
+    I4,
+    I2,
+    U64,
+    U32,
+    U16,
+    U8,
+    U4,
+    U2,
+    BOOL,
+    C64,
+    C128,
+    DTYPE_COUNT
+};
+
+const char *dtype_name(enum dtype dtype);
+int dtype_bits(enum dtype dtype);
+
+static inline bool dtype_is_float(enum dtype dtype)
+{
+    return dtype >= F64 && dtype <= F4;
+}
+
+/* The signed type of the same width, which runs at the same rate. */
+static inline enum dtype dtype_signed(enum dtype dtype)
+{
+    return dtype >= U64 && dtype <= U2 ? (enum dtype)(dtype - U64 + I64) : dtype;
+}
+
+bool dtype_find(const char *name, enum dtype *dtype);
+enum dtype dtype_parse(struct fault *fault, struct place place, const char *name);
+
+/* From ONNX's TensorProto.DataType; false for strings and for types that are not known. */
+bool dtype_from_onnx(int64_t code, enum dtype *dtype);
+
+#endif

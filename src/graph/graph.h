@@ -1,0 +1,169 @@
+/* The graph as it is written. A reader fills one in, calls graph_resolve, and it never changes again. */
+#ifndef GRAPH_GRAPH_H
+#define GRAPH_GRAPH_H
+
+#include "graph/dtype.h"
+#include "graph/expr.h"
+
+struct op;
+
+enum attr_type { ATTR_INT, ATTR_INTS, ATTR_REAL, ATTR_REALS, ATTR_NUMBERS, ATTR_TEXT, ATTR_DTYPE, ATTR_BLOCK };
+
+struct attr {
+    const char *name; /* as the operator spells it */
+    enum attr_type type;
+    bool is_list;
+    struct numbers numbers; /* a dtype is one integer */
+    const char *text;
+};
+
+/* The figures that `cost:` may state. */
+enum stated {
+    STATED_MACS,
+    STATED_FLOPS,
+    STATED_TRAFFIC,
+    STATED_COMMUNICATION,
+    STATED_IO,
+    STATED_LATENCY,
+    STATED_COUNT
+};
+extern const char *const stated_names[STATED_COUNT];
+
+struct dim {
+    symbol name;
+    struct place place;
+    const struct expr *value;
+    bool assumed; /* the file left it open */
+};
+
+struct dims {
+    ARRAY(struct dim) list;
+    struct symbol_map by_name;
+};
+
+/* ROLE_STORED is what a file recorded of a node's output; it serves only if the node cannot work it out. */
+enum role { ROLE_INPUT, ROLE_PARAM, ROLE_CONSTANT, ROLE_STATE, ROLE_STORED, ROLE_COUNT };
+extern const char *const role_sections[ROLE_COUNT];
+
+/* How a param is stored when that differs from the type that it is computed in. */
+struct packing {
+    enum dtype dtype;
+    int64_t group_size, group_bits; /* each group of values has this many bits of scale beside it */
+};
+
+enum { SCALE_BITS = 16 };
+
+struct declaration {
+    symbol name;
+    enum role role;
+    enum dtype dtype;
+    bool on_host;
+    bool shapeless; /* the shape must come from a setting */
+    bool opaque;    /* the shape is unknown unless a setting gives it */
+    bool literal;   /* a number written among a node's operands */
+    struct place place;
+    struct numbers shape, values;
+    const struct packing *packing;
+};
+
+/* How a node uses blocks: one for `block:`, and the bodies of loop, scan and if. */
+struct use {
+    symbol names[2];
+    struct block *blocks[2];
+    const struct expr *repeat, *when;
+    struct dims with;
+};
+
+/* An operand is a symbol until the graph is resolved, and then a slot of the node's block. */
+enum { OPERAND_OMITTED = -1 };
+#define TOP_LEVEL_SLOT(slot) (-2 - (slot))
+
+struct node {
+    symbol name, scope;
+    const struct op *op; /* NULL for a use of a block */
+    const char *kind;    /* the operator's or block's name, after which an unnamed node is called */
+    struct place place;
+    int *operands;
+    symbol *outputs; /* may be NULL until resolved */
+    struct attr *attrs;
+    struct use *use;
+    const struct numbers *stated; /* STATED_COUNT of them; NULL without `cost:` */
+    const char *const *made;      /* suffixes of the params that it makes, which are its last operands */
+    int operand_count, output_count, attr_count;
+    int first_slot; /* of its made params, followed by its outputs */
+    uint8_t made_count;
+    bool follows; /* no `in`: it reads the previous node */
+    bool is_view;
+};
+
+struct slot {
+    symbol name;
+    int producer;    /* a node of the block, or -1 */
+    int declaration; /* of the block, or -1 */
+};
+
+struct block {
+    symbol name;
+    struct place place;
+    struct dims dims;
+    int_array inputs;  /* symbols; they take the first slots. The top level declares its inputs instead */
+    int_array outputs; /* as operands are */
+    bool lists_outputs;
+    struct place outputs_place;
+    ARRAY(struct declaration) declarations;
+    ARRAY(struct node) nodes;
+    struct symbol_map dims_read;
+
+    ARRAY(struct slot) slots;
+    int *order;     /* nodes in running order */
+    int_array uses; /* the nodes that use blocks, in running order */
+    int depth;      /* of the blocks inside it; -1 while that is being found */
+    int visit;
+};
+
+struct setting {
+    const char *key, *value;
+    struct place place;
+};
+
+typedef ARRAY(struct setting) setting_array;
+
+struct graph {
+    struct arena arena;
+    struct symbols symbols;
+    const char *path, *name;
+    enum dtype dtype;
+    bool imported; /* from ONNX: names in bodies are not scoped, and the dtype setting retypes every float */
+    const struct expr *items;
+    const char *item_name;
+    struct block top;
+    ARRAY(struct block *) blocks;
+    struct symbol_map blocks_by_name;
+    symbol index_name;
+    setting_array settings;
+    string_array warnings;
+};
+
+struct graph *graph_new(const char *path);
+void graph_free(struct graph *graph);
+
+symbol graph_intern(struct graph *graph, const char *name);
+const char *graph_name(const struct graph *graph, symbol name);
+struct block *graph_add_block(struct graph *graph, struct fault *fault, struct place place, const char *name);
+void graph_add_dim(struct graph *graph, struct fault *fault, struct dims *dims, struct dim dim);
+
+/* Compiles an expression that stands in `block`. */
+const struct expr *graph_expr(struct graph *graph, struct fault *fault, struct block *block, struct place place,
+                              const char *text);
+
+/* Compiles an expression from outside the graph, such as a setting's. */
+const struct expr *graph_outside_expr(const struct graph *graph, struct arena *arena, struct fault *fault,
+                                      struct place place, const char *text);
+
+struct numbers graph_integers(struct graph *graph, const int64_t *values, int count);
+const struct attr *node_attr(const struct node *node, const char *name);
+
+/* Names the unnamed, turns names into slots, orders the nodes, and checks all that needs no dims. */
+void graph_resolve(struct graph *graph, struct fault *fault);
+
+#endif
