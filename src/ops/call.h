@@ -1,0 +1,187 @@
+/* What an operator's rule is given, and the helpers that rules are written with. A rule runs only when the
+ * shapes of all its operands are known. Any helper may end it by failing. */
+#ifndef OPS_CALL_H
+#define OPS_CALL_H
+
+#include "base/bounds.h"
+#include "base/text.h"
+#include "graph/frame.h"
+#include "ops/op.h"
+
+#include <inttypes.h>
+
+struct shape {
+    int rank;
+    int64_t dims[MAX_RANK];
+};
+
+struct result;
+
+struct call {
+    struct fault *fault;
+    struct arena *arena;
+    const struct frame *frame;
+    const struct node *node;
+    const struct op *op;
+    enum dtype default_dtype;
+    enum dtype every_float; /* set if it replaces all floating-point types that attributes name */
+
+    int in_count, out_count;
+    const struct tensor **in; /* NULL where one is left out */
+    struct tensor *out;
+    double *read; /* bytes of each operand; whole unless the rule says otherwise */
+    struct work *work;
+    int ordinal; /* which of its body's inputs, for op_body_input */
+
+    const char *undetermined; /* why the rule gave up, if it did */
+    const char *warning;
+    struct text *notes; /* receives the formulas, when a node is being explained */
+
+    void (*make_param)(struct call *, int operand, const struct shape *);
+    const struct result *result;
+    int index;
+};
+
+struct ints {
+    int count; /* -1 if not given */
+    const int64_t *at;
+};
+
+struct shape_text {
+    char text[MAX_RANK * 21 + 3];
+};
+
+struct shape_text dims_text(const int64_t *dims, int rank);
+#define SHAPE(tensor) (dims_text((tensor)->dims, (tensor)->rank).text)
+
+/* False if a size is negative, or if the sizes other than 0 multiply to more than 63 bits. */
+bool count_elements(const int64_t *dims, int rank, int64_t *elements);
+
+_Noreturn void reject(const struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Gives up because the outputs' shapes depend on data. The node becomes unknown; it is not an error. */
+_Noreturn void undetermined(struct call *call, const char *why);
+
+int64_t checked_add(const struct call *call, int64_t a, int64_t b);
+int64_t checked_sub(const struct call *call, int64_t a, int64_t b);
+int64_t checked_mul(const struct call *call, int64_t a, int64_t b);
+int64_t exact_div(const struct call *call, int64_t a, int64_t b, const char *what);
+int64_t positive(const struct call *call, int64_t value, const char *what);
+int64_t whole_number(const struct call *call, double real);
+
+/* Operands */
+
+static inline const struct tensor *optional(const struct call *call, int i)
+{
+    return i >= 0 && i < call->in_count ? call->in[i] : NULL;
+}
+
+const struct tensor *operand(const struct call *call, int i);
+const struct tensor *ranked(const struct call *call, int i, int min_rank, int max_rank);
+void read_elements(struct call *call, int i, double elements);
+double value_real(const struct tensor *tensor, int64_t i);
+
+/* A negative axis counts from the end. */
+static inline int64_t dim(const struct tensor *tensor, int axis)
+{
+    return tensor->dims[axis < 0 ? axis + tensor->rank : axis];
+}
+
+int64_t dims_product(const struct tensor *tensor, int from, int to);
+
+/* Attributes */
+
+int64_t attr_int(const struct call *call, const char *name, int64_t otherwise);
+int64_t required_int(const struct call *call, const char *name);
+double attr_real(const struct call *call, const char *name, double otherwise);
+const char *attr_text(const struct call *call, const char *name, const char *otherwise);
+bool attr_is(const struct call *call, const char *name, const char *choice);
+enum dtype attr_dtype(const struct call *call, const char *name, enum dtype otherwise);
+
+/* From the key `name`, else from the values of an operand (-1 for none). */
+struct ints given_ints(struct call *call, const char *name, int operand_index);
+struct ints required_ints(struct call *call, const char *name, int operand_index);
+int64_t given_int(struct call *call, const char *name, int operand_index, int64_t otherwise);
+
+/* Fills `count` values from a list of that many, from one number for all, or with `otherwise`. */
+void per_axis(const struct call *call, const char *name, struct ints given, int count, int64_t otherwise,
+              int64_t *values);
+
+int checked_axis(const struct call *call, int64_t axis, int rank);
+int attr_axis(const struct call *call, int64_t otherwise, const struct tensor *tensor);
+
+/* Checks the axes, all of them if none are given, and returns how many there are. */
+int checked_axes(const struct call *call, struct ints given, int rank, int axes[static MAX_RANK]);
+
+/* Shapes and outputs */
+
+#define SHAPE_OF(...) (&(struct shape){(int)LENGTH(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+
+void copy_shape(struct shape *shape, const struct tensor *tensor);
+void append_dim(const struct call *call, struct shape *shape, int64_t size);
+void append_dims(const struct call *call, struct shape *shape, const int64_t *dims, int count);
+bool same_dims(const struct tensor *a, const int64_t *dims, int rank);
+bool broadcast(struct shape *shape, const int64_t *dims, int rank);
+void require_broadcast_to(const struct call *call, const struct tensor *tensor, const struct shape *shape,
+                          const char *what);
+
+/* Both return the number of elements, and do nothing more for an output that the node does not ask for. */
+double emit(struct call *call, int i, enum dtype dtype, const struct shape *shape);
+double emit_like(struct call *call, int i, enum dtype dtype, const struct tensor *model);
+
+static inline void emit_same(struct call *call, const struct tensor *model)
+{
+    emit_like(call, 0, model->dtype, model);
+}
+
+/* Room for output i's values; NULL if it is too large to carry them, or empty. */
+int64_t *value_room(struct call *call, int i);
+
+/* Copies into output i the values at `offset` and `strides` in the source's, if those are known. */
+void pick_values(struct call *call, int i, const struct tensor *source, int64_t offset, const int64_t *strides);
+void row_major_strides(const struct tensor *tensor, int64_t *strides);
+
+/* The index into `source` of the element that broadcasts to element i of `target`. */
+int64_t broadcast_index(const struct tensor *source, const struct tensor *target, int64_t i);
+
+/* Counting */
+
+void count_product(struct call *call, enum class class, const char *formula, const double *factors, int count);
+
+/* Adds the product of the factors to a class. The formula names them, for `explain`. */
+#define COUNT(call, class, formula, ...) \
+    count_product(call, class, formula, (const double[]){__VA_ARGS__}, (int)LENGTH(((double[]){__VA_ARGS__})))
+
+void count_each(struct call *call, const uint8_t each[CLASS_COUNT], const char *what, double elements);
+
+/* `outputs` results, each combining `inputs` elements over `axes` axes. */
+void count_reduction(struct call *call, enum class class, double outputs, double inputs, int axes);
+void count_gemm(struct call *call, struct gemm gemm, const struct tensor *a, const struct tensor *b);
+void count_softmax(struct call *call, double rows, double width);
+void count_layer_norm(struct call *call, double rows, double width, int axes, bool centred);
+void count_activation(struct call *call, const char *name, double elements);
+
+/* Windows that slide over spatial axes, for convolutions and pools. */
+struct window {
+    int axes;
+    int64_t kernel[MAX_RANK], strides[MAX_RANK], dilations[MAX_RANK], pads[2 * MAX_RANK];
+    double taps;
+};
+
+/* Takes the kernel's size from the weights' dims if they are given, else from kernel_shape. */
+void read_window(struct call *call, int axes, const int64_t *kernel, struct window *window);
+int64_t window_positions(const struct call *call, const struct window *window, int axis, int64_t size);
+int64_t window_extent(const struct call *call, const struct window *window, int axis, int64_t positions);
+
+#define WINDOW_ATTRS \
+    "kernel_shape:ints strides:ints dilations:ints pads:ints auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID"
+#define MAKES_ATTRS "features bias param_dtype:dtype param_group_size param_group_bits"
+
+extern const char *const makes_weight_and_bias[];
+
+/* Each table ends with a row that has no name. */
+extern const struct op elementwise_ops[], quantise_ops[], reduce_ops[], norm_ops[], pool_ops[], view_ops[],
+    layout_ops[], gather_ops[], generate_ops[], matmul_ops[], einsum_ops[], conv_ops[], attention_ops[],
+    recurrent_ops[], image_ops[], signal_ops[], collective_ops[], control_ops[];
+
+#endif

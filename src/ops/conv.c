@@ -1,0 +1,136 @@
+/* Convolutions, counted as the products that they become. */
+#include "ops/call.h"
+
+/* Where a row's operands are; 0 for one that it does not have. */
+struct layout {
+    int weights, bias, addend;
+    int type_from; /* the operand whose dtype the output has; -1 for i32 */
+};
+
+enum { PLAIN, INTEGER, QLINEAR, DEFORMED };
+
+static const struct layout layouts[] = {
+    [PLAIN] = {1, 2, 3, 0}, [INTEGER] = {1, 0, 0, -1}, [QLINEAR] = {3, 8, 0, 7}, [DEFORMED] = {1, 3, 0, 0}};
+
+static void make_params(struct call *call, int64_t first, int64_t second)
+{
+    struct window window;
+    struct shape shape = *SHAPE_OF(first, second);
+    read_window(call, call->in[0]->rank - 2, NULL, &window);
+    append_dims(call, &shape, window.kernel, window.axes);
+    call->make_param(call, 1, &shape);
+    if (call->node->made_count > 1)
+        call->make_param(call, 2, SHAPE_OF(attr_int(call, "features", 0)));
+}
+
+static const struct tensor *weights_of(struct call *call, struct window *window)
+{
+    int index = layouts[call->op->variant].weights, rank = call->in[0]->rank;
+    if (!optional(call, index))
+        reject(call, "it needs `features` and `kernel_shape`, or weights as an operand");
+    const struct tensor *weights = ranked(call, index, rank, rank);
+    read_window(call, rank - 2, weights->dims + 2, window);
+    return weights;
+}
+
+static void require_channels(const struct call *call, const struct tensor *weights, int64_t channels)
+{
+    if (dim(call->in[0], 1) != channels)
+        reject(call,
+               "%s has %" PRId64 " channels on axis 1, but the weights %s read %" PRId64
+               "; the layout is [batch, channels, spatial...]",
+               SHAPE(call->in[0]), dim(call->in[0], 1), SHAPE(weights), channels);
+}
+
+static void finish(struct call *call, const struct shape *shape, struct gemm gemm)
+{
+    const struct layout *layout = &layouts[call->op->variant];
+    const struct tensor *bias = layout->bias ? optional(call, layout->bias) : NULL;
+    if (bias && bias->elements != shape->dims[1])
+        reject(call, "its output is %s, so its bias cannot be %s", SHAPE(shape), SHAPE(bias));
+    double outputs = emit(call, 0, layout->type_from < 0 ? I32 : operand(call, layout->type_from)->dtype, shape);
+    count_gemm(call, gemm, call->in[0], call->in[layout->weights]);
+    call->work->depthwise = gemm.batch > 1 && gemm.batch == (double)dim(call->in[0], 1);
+    COUNT(call, ADD_SUB, "biased outputs", bias ? outputs : 0);
+    COUNT(call, ADD_SUB, "outputs with an addend", layout->addend && optional(call, layout->addend) ? outputs : 0);
+    COUNT(call, MUL, "rescaled outputs", layout == &layouts[QLINEAR] ? outputs : 0);
+    count_activation(call, attr_text(call, "activation", ""), outputs);
+}
+
+static void conv(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, MAX_RANK);
+    int64_t groups = positive(call, attr_int(call, "group", 1), "group");
+    if (call->node->made_count)
+        make_params(call, attr_int(call, "features", 0), exact_div(call, dim(x, 1), groups, "group"));
+    struct window window;
+    const struct tensor *weights = weights_of(call, &window);
+    require_channels(call, weights, checked_mul(call, dim(weights, 1), groups));
+    struct shape shape = *SHAPE_OF(dim(x, 0), dim(weights, 0));
+    struct gemm gemm = {(double)groups, (double)dim(x, 0), (double)exact_div(call, dim(weights, 0), groups, "group"),
+                        (double)dim(weights, 1) * window.taps};
+    for (int i = 0; i < window.axes; i++) {
+        append_dim(call, &shape, window_positions(call, &window, i, x->dims[2 + i]));
+        gemm.m *= (double)shape.dims[2 + i];
+    }
+    finish(call, &shape, gemm);
+    count_each(call, call->op->each, "interpolated samples", gemm.batch * gemm.m * gemm.k);
+}
+
+static void conv_transpose(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, MAX_RANK);
+    int64_t groups = positive(call, attr_int(call, "group", 1), "group"), extra[MAX_RANK];
+    if (call->node->made_count)
+        make_params(call, dim(x, 1), exact_div(call, attr_int(call, "features", 0), groups, "group"));
+    struct window window;
+    const struct tensor *weights = weights_of(call, &window);
+    require_channels(call, weights, dim(weights, 0));
+    struct ints stated = given_ints(call, "output_shape", -1);
+    if (stated.count >= 0 && stated.count != window.axes && stated.count != x->rank)
+        reject(call, "output_shape needs %d sizes here, but has %d", window.axes, stated.count);
+    per_axis(call, "output_padding", given_ints(call, "output_padding", -1), window.axes, 0, extra);
+    struct shape shape = *SHAPE_OF(dim(x, 0), checked_mul(call, dim(weights, 1), groups));
+    for (int i = 0; i < window.axes; i++) {
+        int64_t extent = checked_add(call, window_extent(call, &window, i, x->dims[2 + i]), extra[i]);
+        append_dim(call, &shape, stated.count > 0 ? stated.at[stated.count - window.axes + i] : extent);
+    }
+    double positions = (double)dim(x, 0) * (double)dims_product(x, 2, x->rank);
+    finish(call, &shape,
+           (struct gemm){(double)groups, positions, (double)dim(weights, 1) * window.taps,
+                         (double)exact_div(call, dim(x, 1), groups, "group")});
+}
+
+static void causal_conv_with_state(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, 3), *weights = ranked(call, 1, 3, 3);
+    require_channels(call, weights, dim(weights, 0));
+    double outputs = emit_like(call, 0, x->dtype, x);
+    emit(call, 1, x->dtype, SHAPE_OF(dim(x, 0), dim(x, 1), dim(weights, 2) - 1));
+    count_gemm(call, (struct gemm){(double)dim(x, 1), (double)(dim(x, 0) * dim(x, 2)), 1, (double)dim(weights, 2)}, x,
+               weights);
+    call->work->depthwise = true;
+    COUNT(call, ADD_SUB, "biased outputs", optional(call, 2) ? outputs : 0);
+    count_activation(call, attr_text(call, "activation", ""), outputs);
+}
+
+#define C FAMILY_CONV
+#define CONV_ATTRS WINDOW_ATTRS " group"
+
+/* clang-format off */
+const struct op conv_ops[] = {
+    {"conv", C, conv, 1, 3, "convolution, channels first: [x, w, b]; `features` makes them", CONV_ATTRS " " MAKES_ATTRS,
+     .makes = makes_weight_and_bias},
+    {"conv_transpose", C, conv_transpose, 1, 3, "transposed convolution",
+     CONV_ATTRS " output_padding:ints output_shape:ints " MAKES_ATTRS, .makes = makes_weight_and_bias},
+    {"conv_integer", C, conv, 2, 4, "convolution of integers, into i32", CONV_ATTRS, .variant = INTEGER},
+    {"qlinear_conv", C, conv, 8, 9, "conv, quantised", CONV_ATTRS, .variant = QLINEAR},
+    {"deform_conv", C, conv, 3, 5, "convolution at learned offsets", CONV_ATTRS " offset_group", .variant = DEFORMED,
+     .each = {[MUL] = 4, [ADD_SUB] = 3}},
+    {"causal_conv_with_state", C, causal_conv_with_state, 2, 4, "causal depthwise convolution that carries its tail",
+     "activation:none|silu|swish", .max_out = 2},
+    {"ms.fused_conv", C, conv, 2, 4, "conv, an addend and an activation",
+     .attrs = CONV_ATTRS " activation:text activation_params:reals"},
+    {0},
+};
+/* clang-format on */

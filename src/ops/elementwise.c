@@ -1,0 +1,261 @@
+#include "ops/values.h"
+
+/* Activations decide the type: a param or a constant beside them does not. */
+static enum dtype result_dtype(const struct call *call, int first)
+{
+    const struct tensor *leader = operand(call, first);
+    for (int i = first + 1; i < call->in_count; i++) {
+        const struct tensor *other = call->in[i];
+        bool promotes =
+            other && other->origin == leader->origin && dtype_is_float(other->dtype) && !dtype_is_float(leader->dtype);
+        if (other && (other->origin > leader->origin || promotes))
+            leader = other;
+    }
+    return leader->dtype;
+}
+
+/* Before opset 7, the second operand could line up with any axis of the first. */
+static bool broadcasts_by_axis(const struct call *call)
+{
+    if (call->in_count != 2 || !node_attr(call->node, "axis"))
+        return false;
+    const struct tensor *a = operand(call, 0), *b = operand(call, 1);
+    struct shape part = {0};
+    int axis = attr_axis(call, 0, a);
+    append_dims(call, &part, a->dims + axis, MIN(b->rank, a->rank - axis));
+    require_broadcast_to(call, b, &part, "its second operand");
+    return true;
+}
+
+static double emit_broadcast(struct call *call, enum dtype dtype)
+{
+    const struct tensor *first = operand(call, 0);
+    if (call->in_count == 1 || broadcasts_by_axis(call))
+        return emit_like(call, 0, dtype, first);
+    struct shape shape;
+    copy_shape(&shape, first);
+    for (int i = 1; i < call->in_count; i++) {
+        const struct tensor *other = i < call->op->min_in ? operand(call, i) : call->in[i];
+        if (other && !broadcast(&shape, other->dims, other->rank))
+            reject(call, "%s and %s do not broadcast; counted from the end, their sizes must be equal or 1",
+                   i == 1 ? SHAPE(first) : SHAPE(&shape), SHAPE(other));
+    }
+    return emit(call, 0, dtype, &shape);
+}
+
+static void finish(struct call *call, enum dtype dtype)
+{
+    count_each(call, call->op->each, "output elements", emit_broadcast(call, dtype));
+    if (!node_attr(call->node, "axis"))
+        elementwise_values(call, (enum arithmetic)call->op->variant, call->in_count);
+}
+
+static void map(struct call *call)
+{
+    finish(call, result_dtype(call, 0));
+}
+
+/* The output has the first operand's type, whatever the others have. */
+static void map_first(struct call *call)
+{
+    finish(call, operand(call, 0)->dtype);
+}
+
+static void test(struct call *call)
+{
+    finish(call, attr_dtype(call, "dtype", BOOL));
+}
+
+static void where(struct call *call)
+{
+    finish(call, result_dtype(call, 1));
+}
+
+static void variadic(struct call *call)
+{
+    double elements = emit_broadcast(call, result_dtype(call, 0));
+    bool adds = call->op->variant == SUM || call->op->variant == NO_VALUES;
+    COUNT(call, adds ? ADD_SUB : CMP, "(operands - 1) x output elements", call->in_count - 1, elements);
+    count_each(call, call->op->each, "output elements", elements);
+    elementwise_values(call, (enum arithmetic)call->op->variant, call->in_count);
+}
+
+static void clip(struct call *call)
+{
+    int bounds =
+        (optional(call, 1) || node_attr(call->node, "min")) + (optional(call, 2) || node_attr(call->node, "max"));
+    COUNT(call, CMP, "bounds x output elements", bounds, emit_broadcast(call, operand(call, 0)->dtype));
+    elementwise_values(call, CLIPPED, call->in_count);
+}
+
+/* Old files give the slope one value per channel, which does not broadcast. */
+static void prelu(struct call *call)
+{
+    const struct tensor *x = operand(call, 0), *slope = operand(call, 1);
+    if (slope->rank == 1 && x->rank > 2 && slope->elements == dim(x, 1))
+        count_each(call, call->op->each, "output elements", emit_like(call, 0, x->dtype, x));
+    else
+        map_first(call);
+}
+
+static void gelu(struct call *call)
+{
+    map_first(call);
+    if (attr_is(call, "approximate", "tanh"))
+        count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 3, [ADD_SUB] = 1}, "cubic terms",
+                   (double)call->out->elements);
+}
+
+static void fast_gelu(struct call *call)
+{
+    map_first(call);
+    COUNT(call, ADD_SUB, "biased elements", optional(call, 1) ? (double)call->out->elements : 0);
+}
+
+static void bias_split_gelu(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
+    struct shape shape;
+    copy_shape(&shape, x);
+    require_broadcast_to(call, operand(call, 1), &shape, "its bias");
+    shape.dims[x->rank - 1] = exact_div(call, dim(x, -1), 2, "the number of halves");
+    count_each(call, call->op->each, "output elements", emit(call, 0, x->dtype, &shape));
+}
+
+static void cast(struct call *call)
+{
+    if (call->in_count == 1)
+        required_int(call, "to");
+    emit_like(call, 0, call->in_count == 1 ? attr_dtype(call, "to", F32) : operand(call, 1)->dtype, operand(call, 0));
+    elementwise_values(call, KEEP, 1);
+}
+
+static void rotary_embedding(struct call *call)
+{
+    bool runtime_order = after_prefix(call->op->name, "ms.");
+    int cosines = runtime_order ? 2 : 1, positions = runtime_order ? 1 : 3;
+    const struct tensor *x = ranked(call, 0, 2, 4), *table = ranked(call, cosines, 1, 3);
+    int64_t turned = attr_int(call, "rotary_embedding_dim", 0), heads = attr_int(call, "num_heads", 0);
+    int64_t head = x->rank == 4 ? dim(x, 3)
+                   : heads      ? exact_div(call, dim(x, -1), heads, "num_heads")
+                                : checked_mul(call, 2, dim(table, -1));
+    if (turned < 0 || turned > head)
+        reject(call, "rotary_embedding_dim is %" PRId64 ", but a head has %" PRId64 " elements", turned, head);
+    double rows = emit_like(call, 0, x->dtype, x) / (double)positive(call, head, "the head size");
+    count_each(call, call->op->each, "turned elements", rows * (double)(turned ? turned : head));
+    const struct tensor *ids = optional(call, positions);
+    double tokens = ids && ids->elements > 1 ? (double)ids->elements : (double)dim(x, -2);
+    for (int i = 0; ids && i < 2; i++)
+        read_elements(call, cosines + i, tokens * (double)dim(table, -1));
+}
+
+#define E FAMILY_ELEMENTWISE
+#define LEGACY "axis broadcast"
+#define SIGMOID_STEPS [ABS] = 1, [EXP] = 1, [DIV] = 1
+#define ROTARY_ATTRS "interleaved num_heads rotary_embedding_dim"
+
+/* clang-format off */
+const struct op elementwise_ops[] = {
+    {"add", E, map, 2, 2, "a + b", LEGACY, .variant = SUM, .each = {[ADD_SUB] = 1}},
+    {"sub", E, map, 2, 2, "a - b", LEGACY, .variant = DIFFERENCE, .each = {[ADD_SUB] = 1}},
+    {"mul", E, map, 2, 2, "a * b", LEGACY, .variant = PRODUCT, .each = {[MUL] = 1}},
+    {"div", E, map, 2, 2, "a / b", LEGACY, .variant = QUOTIENT, .each = {[DIV] = 1}},
+    {"mod", E, map, 2, 2, "remainder of a / b", "fmod", .variant = REMAINDER, .each = {[DIV] = 1}},
+    {"pow", E, map_first, 2, 2, "a to the power b", LEGACY, .variant = POWER, .each = {[POW] = 1}},
+    {"sum", E, variadic, 1, ANY, "sum of the operands", .variant = SUM},
+    {"mean", E, variadic, 1, ANY, "mean of the operands", .each = {[DIV] = 1}},
+    {"min", E, variadic, 1, ANY, "least of the operands", .variant = LEAST},
+    {"max", E, variadic, 1, ANY, "greatest of the operands", .variant = GREATEST},
+    {"neg", E, map, 1, 1, "-x", .variant = NEGATED, .each = {[ABS] = 1}},
+    {"abs", E, map, 1, 1, "absolute value", .variant = ABSOLUTE, .each = {[ABS] = 1}},
+    {"sign", E, map, 1, 1, "-1, 0 or 1", .variant = SIGNUM, .each = {[ABS] = 1}},
+    {"floor", E, map, 1, 1, "round down", .variant = FLOORED, .each = {[ABS] = 1}},
+    {"ceil", E, map, 1, 1, "round up", .variant = CEILED, .each = {[ABS] = 1}},
+    {"round", E, map, 1, 1, "round to nearest", .variant = ROUNDED, .each = {[ABS] = 1}},
+    {"reciprocal", E, map, 1, 1, "1 / x", .variant = RECIPROCAL, .each = {[DIV] = 1}},
+    {"sqrt", E, map, 1, 1, "square root", .variant = ROOT, .each = {[SQRT] = 1}},
+    {"rsqrt", E, map, 1, 1, "1 / sqrt(x), as one step", .each = {[SQRT] = 1}},
+    {"exp", E, map, 1, 1, "e to the power x", .each = {[EXP] = 1}},
+    {"log", E, map, 1, 1, "natural logarithm", .each = {[LOG] = 1}},
+    {"erf", E, map, 1, 1, "error function", .each = {[EXP] = 1}},
+    {"sin", E, map, 1, 1, "sine", .each = {[EXP] = 1}},
+    {"cos", E, map, 1, 1, "cosine", .each = {[EXP] = 1}},
+    {"tan", E, map, 1, 1, "tangent", .each = {[EXP] = 1}},
+    {"asin", E, map, 1, 1, "inverse sine", .each = {[EXP] = 1}},
+    {"acos", E, map, 1, 1, "inverse cosine", .each = {[EXP] = 1}},
+    {"atan", E, map, 1, 1, "inverse tangent", .each = {[EXP] = 1}},
+    {"sinh", E, map, 1, 1, "hyperbolic sine", .each = {[EXP] = 1}},
+    {"cosh", E, map, 1, 1, "hyperbolic cosine", .each = {[EXP] = 1}},
+    {"tanh", E, map, 1, 1, "hyperbolic tangent", .each = {[EXP] = 1}},
+    {"asinh", E, map, 1, 1, "inverse hyperbolic sine", .each = {[EXP] = 1}},
+    {"acosh", E, map, 1, 1, "inverse hyperbolic cosine", .each = {[EXP] = 1}},
+    {"atanh", E, map, 1, 1, "inverse hyperbolic tangent", .each = {[EXP] = 1}},
+
+    {"relu", E, map, 1, 1, "max(x, 0)", .variant = RECTIFIED, .each = {[CMP] = 1}},
+    {"thresholded_relu", E, map, 1, 1, "x where above alpha, else 0", "alpha:real", .each = {[CMP] = 1}},
+    {"leaky_relu", E, map, 1, 1, "x, or alpha x below 0", "alpha:real", .each = {[CMP] = 1, [MUL] = 1}},
+    {"prelu", E, prelu, 2, 2, "x, or slope x below 0", .each = {[CMP] = 1, [MUL] = 1}},
+    {"clip", E, clip, 1, 3, "x held between min and max", "min:real max:real", .variant = CLIPPED, .each = {[CMP] = 2}},
+    {"shrink", E, map, 1, 1, "x moved towards 0", "bias:real lambd:real", .each = {[CMP] = 2, [ADD_SUB] = 1}},
+    {"sigmoid", E, map, 1, 1, "1 / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
+    {"silu", E, map, 1, 1, "x / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
+    {"swish", E, map, 1, 1, "x / (1 + exp(-alpha x))", "alpha:real",
+     .each = {[MUL] = 1, [EXP] = 1, [ADD_SUB] = 1, [DIV] = 1}},
+    {"swiglu", E, map, 2, 2, "silu(a) * b", "alpha:real", .each = {SIGMOID_STEPS, [ADD_SUB] = 1, [MUL] = 1}},
+    {"hard_sigmoid", E, map, 1, 1, "clip(alpha x + beta, 0, 1)", "alpha:real beta:real",
+     .each = {[MUL] = 1, [ADD_SUB] = 1, [CMP] = 2}},
+    {"hard_swish", E, map, 1, 1, "x * hard_sigmoid(x)", .each = {[MUL] = 2, [ADD_SUB] = 1, [CMP] = 2}},
+    {"elu", E, map, 1, 1, "x, or alpha (exp(x) - 1) below 0", "alpha:real",
+     .each = {[CMP] = 1, [EXP] = 1, [ADD_SUB] = 1, [MUL] = 1}},
+    {"selu", E, map, 1, 1, "gamma elu(x)", "alpha:real gamma:real",
+     .each = {[CMP] = 1, [EXP] = 1, [ADD_SUB] = 1, [MUL] = 2}},
+    {"celu", E, map, 1, 1, "x, or alpha (exp(x / alpha) - 1) below 0", "alpha:real",
+     .each = {[CMP] = 1, [DIV] = 1, [EXP] = 1, [ADD_SUB] = 1, [MUL] = 1}},
+    {"softplus", E, map, 1, 1, "log(1 + exp(x))", .each = {[EXP] = 1, [ADD_SUB] = 1, [LOG] = 1}},
+    {"softsign", E, map, 1, 1, "x / (1 + |x|)", .each = {[ABS] = 1, [ADD_SUB] = 1, [DIV] = 1}},
+    {"mish", E, map, 1, 1, "x tanh(softplus(x))", .each = {[EXP] = 2, [ADD_SUB] = 1, [LOG] = 1, [MUL] = 1}},
+    {"gelu", E, gelu, 1, 1, "x/2 (1 + erf(x / sqrt 2)), or its tanh form", "approximate:none|tanh",
+     .each = {[MUL] = 3, [EXP] = 1, [ADD_SUB] = 1}},
+    {"ms.gelu", E, map, 1, 1, "gelu", .each = {[MUL] = 3, [EXP] = 1, [ADD_SUB] = 1}},
+    {"ms.bias_gelu", E, map_first, 2, 2, "gelu(x + bias)", .each = {[MUL] = 3, [EXP] = 1, [ADD_SUB] = 2}},
+    {"ms.fast_gelu", E, fast_gelu, 1, 2, "gelu's tanh form, after an optional bias",
+     .each = {[MUL] = 6, [EXP] = 1, [ADD_SUB] = 2}},
+    {"ms.quick_gelu", E, map, 1, 1, "x sigmoid(alpha x)", "alpha:real",
+     .each = {[MUL] = 1, [EXP] = 1, [ADD_SUB] = 1, [DIV] = 1}},
+    {"ms.bias_split_gelu", E, bias_split_gelu, 2, 2, "half of x + bias, times gelu of the other half",
+     .each = {[MUL] = 4, [EXP] = 1, [ADD_SUB] = 3}},
+    {"ms.bias_add", E, map_first, 3, 3, "x + bias + skip", .each = {[ADD_SUB] = 2}},
+    {"rotary_embedding", E, rotary_embedding, 3, 4, "turns pairs by position: [x, cos, sin, positions]",
+     ROTARY_ATTRS, .each = {[MUL] = 2, [ADD_SUB] = 1}},
+    {"ms.rotary_embedding", E, rotary_embedding, 4, 4, "turns pairs by position: [x, positions, cos, sin]",
+     ROTARY_ATTRS " is_packed_batching scale:real", .each = {[MUL] = 2, [ADD_SUB] = 1}},
+
+    {"equal", E, test, 2, 2, "a == b", LEGACY " dtype:dtype", .variant = EQUAL, .each = {[CMP] = 1}},
+    {"less", E, test, 2, 2, "a < b", LEGACY " dtype:dtype", .variant = LESS, .each = {[CMP] = 1}},
+    {"greater", E, test, 2, 2, "a > b", LEGACY " dtype:dtype", .variant = GREATER, .each = {[CMP] = 1}},
+    {"less_or_equal", E, test, 2, 2, "a <= b", "dtype:dtype", .variant = AT_MOST, .each = {[CMP] = 1}},
+    {"greater_or_equal", E, test, 2, 2, "a >= b", "dtype:dtype", .variant = AT_LEAST, .each = {[CMP] = 1}},
+    {"is_nan", E, test, 1, 1, "whether x is not a number", .each = {[CMP] = 1}},
+    {"is_inf", E, test, 1, 1, "whether x is infinite", "detect_negative detect_positive", .each = {[CMP] = 1}},
+    {"not", E, map, 1, 1, "logical not", .variant = INVERTED, .each = {[CMP] = 1}},
+    {"and", E, map, 2, 2, "logical and", LEGACY, .variant = BOTH, .each = {[CMP] = 1}},
+    {"or", E, map, 2, 2, "logical or", LEGACY, .variant = EITHER, .each = {[CMP] = 1}},
+    {"xor", E, map, 2, 2, "logical exclusive or", LEGACY, .variant = ONE_OF, .each = {[CMP] = 1}},
+    {"where", E, where, 3, 3, "a where the condition holds, else b", .variant = CHOICE, .each = {[CMP] = 1}},
+    {"bitwise_not", E, map, 1, 1, "inverts each bit", .each = {[CMP] = 1}},
+    {"bitwise_and", E, map, 2, 2, "and, bit by bit", .each = {[CMP] = 1}},
+    {"bitwise_or", E, map, 2, 2, "or, bit by bit", .each = {[CMP] = 1}},
+    {"bitwise_xor", E, map, 2, 2, "exclusive or, bit by bit", .each = {[CMP] = 1}},
+    {"bit_shift", E, map_first, 2, 2, "shifts a by b bits", "direction:LEFT|RIGHT", .each = {[CMP] = 1}},
+    {"one_minus", E, map, 1, 1, "soft not: 1 - x", .each = {[ADD_SUB] = 1}},
+    {"soft_or", E, map, 2, 2, "probabilistic or: a + b - ab", .each = {[ADD_SUB] = 2, [MUL] = 1}},
+    {"soft_nand", E, map, 2, 2, "1 - ab", .each = {[ADD_SUB] = 1, [MUL] = 1}},
+    {"soft_nor", E, map, 2, 2, "1 - max(a, b)", .each = {[ADD_SUB] = 1, [CMP] = 1}},
+    {"soft_xor", E, map, 2, 2, "a + b - 2ab", .each = {[ADD_SUB] = 2, [MUL] = 2}},
+
+    {"cast", E, cast, 1, 1, "converts to the dtype `to`", "to:dtype saturate round_mode:text", .variant = KEEP},
+    {"cast_like", E, cast, 2, 2, "converts to the second operand's dtype", "saturate round_mode:text",
+     .metadata_operands = OPERAND(1), .variant = KEEP},
+    {0},
+};
+/* clang-format on */

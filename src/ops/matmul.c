@@ -1,0 +1,191 @@
+/* Matrix products. */
+#include "ops/call.h"
+
+#include <math.h>
+
+/* Where a row's operands are; 0 for one that it does not have. */
+struct layout {
+    int b, bias;
+    int type_from; /* the operand whose dtype the output has; -1 for i32 */
+    int rescales;  /* multiplications per output that bring integers back to scale */
+};
+
+enum { PLAIN, INTEGER, QLINEAR, QGEMM, TO_FLOAT, DYNAMIC };
+
+static const struct layout layouts[] = {
+    [PLAIN] = {1, 2, 0, 0}, [INTEGER] = {1, 0, -1, 0}, [QLINEAR] = {3, 0, 7, 1},
+    [QGEMM] = {3, 6, 8, 1}, [TO_FLOAT] = {1, 6, 2, 1}, [DYNAMIC] = {1, 4, 0, 1},
+};
+
+static enum dtype output_dtype(const struct call *call, const struct layout *layout)
+{
+    const struct tensor *model = optional(call, layout->type_from), *b = call->in[layout->b];
+    if (layout == &layouts[PLAIN] && model && model->origin < b->origin)
+        return b->dtype;
+    return model ? model->dtype : layout->type_from < 0 ? I32 : call->default_dtype;
+}
+
+static void finish(struct call *call, const struct layout *layout, const struct shape *shape, struct gemm gemm)
+{
+    const struct tensor *bias = layout->bias ? optional(call, layout->bias) : NULL;
+    require_broadcast_to(call, bias, shape, "its bias");
+    double outputs = emit(call, 0, output_dtype(call, layout), shape);
+    count_gemm(call, gemm, call->in[0], call->in[layout->b]);
+    COUNT(call, MUL, "scaled outputs", layout->rescales || attr_real(call, "alpha", 1) != 1 ? outputs : 0);
+    COUNT(call, MUL, "scaled biases", bias && attr_real(call, "beta", 1) != 1 ? (double)bias->elements : 0);
+    COUNT(call, ADD_SUB, "biased outputs", bias ? outputs : 0);
+    count_activation(call, attr_text(call, "activation", ""), outputs);
+    if (layout == &layouts[DYNAMIC]) {
+        call->work->dtype = U8;
+        count_each(call, call->op->each, "quantised inputs", (double)call->in[0]->elements);
+    }
+}
+
+/* An operand's shape once its attributes have turned it. */
+static void turned(const struct call *call, const struct tensor *tensor, const char *swap, const char *rotate,
+                   struct shape *shape)
+{
+    copy_shape(shape, tensor);
+    int last = shape->rank - 1;
+    if (!call->node->attr_count || last < 1)
+        return;
+    if (attr_int(call, rotate, 0)) {
+        memmove(shape->dims, shape->dims + 1, (size_t)(last - 1) * sizeof(int64_t));
+        shape->dims[last - 1] = tensor->dims[0];
+    }
+    if (attr_int(call, swap, 0)) {
+        int64_t rows = shape->dims[last - 1];
+        shape->dims[last - 1] = shape->dims[last];
+        shape->dims[last] = rows;
+    }
+}
+
+static void multiply(struct call *call, int min_rank, int max_rank)
+{
+    const struct layout *layout = &layouts[call->op->variant];
+    struct shape a, b, shape = {0};
+    turned(call, ranked(call, 0, min_rank, max_rank), "transA", "transBatchA", &a);
+    turned(call, ranked(call, layout->b, min_rank, max_rank), "transB", "transBatchB", &b);
+    int64_t k = a.dims[a.rank - 1], inner = b.dims[MAX(b.rank - 2, 0)];
+    int64_t m = a.rank > 1 ? a.dims[a.rank - 2] : 1, n = b.rank > 1 ? b.dims[b.rank - 1] : 1;
+    if (k != inner)
+        reject(call, "%s cannot multiply %s: the inner sizes %" PRId64 " and %" PRId64 " must be equal", SHAPE(&a),
+               SHAPE(&b), k, inner);
+    append_dims(call, &shape, a.dims, a.rank - 2);
+    if (!broadcast(&shape, b.dims, MAX(b.rank - 2, 0)))
+        reject(call, "%s cannot multiply %s: their leading axes do not broadcast", SHAPE(&a), SHAPE(&b));
+    struct gemm gemm = {1, (double)m, (double)n, (double)k};
+    /* Against one matrix, the leading axes are only more rows. */
+    for (int i = 0; i < shape.rank; i++)
+        *(b.rank > 2 ? &gemm.batch : &gemm.m) *= (double)shape.dims[i];
+    append_dims(call, &shape, &m, a.rank > 1);
+    append_dims(call, &shape, &n, b.rank > 1);
+    finish(call, layout, &shape, gemm);
+}
+
+static void matmul(struct call *call)
+{
+    multiply(call, 1, MAX_RANK);
+}
+
+static void gemm(struct call *call)
+{
+    multiply(call, 2, 2);
+}
+
+static void linear(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
+    int64_t features = attr_int(call, "features", 0);
+    if (call->node->made_count)
+        call->make_param(call, 1, SHAPE_OF(dim(x, -1), features));
+    if (call->node->made_count > 1)
+        call->make_param(call, 2, SHAPE_OF(features));
+    if (!optional(call, 1))
+        reject(call, "it needs `features`, or weights as its second operand");
+    ranked(call, 1, 2, 2);
+    multiply(call, 1, MAX_RANK);
+}
+
+static void matmul_n_bits(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
+    int64_t k = required_int(call, "K"), n = required_int(call, "N");
+    if (dim(x, -1) != k)
+        reject(call, "%s cannot multiply [%" PRId64 ",%" PRId64 "]: the inner sizes must be equal", SHAPE(x), k, n);
+    struct shape shape;
+    copy_shape(&shape, x);
+    shape.dims[x->rank - 1] = n;
+    operand(call, 1);
+    finish(call, &(struct layout){1, 5, 0, 0}, &shape,
+           (struct gemm){1, (double)dims_product(x, 0, x->rank - 1), (double)n, (double)k});
+    if (attr_int(call, "accuracy_level", 0) == 4)
+        call->work->dtype = I8;
+}
+
+static void expert_linear(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 1, MAX_RANK), *choices = ranked(call, 1, 1, MAX_RANK);
+    int shared = choices->rank - 1;
+    bool fits = x->rank == shared + 1 || x->rank == shared + 2;
+    for (int i = 0; fits && i < x->rank - 1; i++)
+        fits = x->dims[i] == choices->dims[i];
+    if (!fits)
+        reject(call, "with choices %s, x must be [tokens..., in] or [tokens..., k, in], not %s", SHAPE(choices),
+               SHAPE(x));
+    if (call->node->made_count) {
+        int64_t count = positive(call, required_int(call, "experts"), "experts"),
+                features = required_int(call, "features");
+        call->make_param(call, 2, SHAPE_OF(count, dim(x, -1), features));
+        if (call->node->made_count > 1)
+            call->make_param(call, 3, SHAPE_OF(count, features));
+    }
+    if (!optional(call, 2))
+        reject(call, "it needs `experts` and `features`, or weights as its third operand");
+    const struct tensor *weights = ranked(call, 2, 3, 3);
+    if (dim(weights, 1) != dim(x, -1) || dim(choices, -1) > dim(weights, 0))
+        reject(call, "x %s and choices %s do not fit the experts %s", SHAPE(x), SHAPE(choices), SHAPE(weights));
+    struct shape shape;
+    copy_shape(&shape, choices);
+    append_dim(call, &shape, dim(weights, 2));
+    double outputs = emit(call, 0, x->dtype, &shape), rows = (double)choices->elements,
+           experts = (double)dim(weights, 0);
+    double tokens = (double)dims_product(choices, 0, shared),
+           share = rows ? 1 - pow(1 - (double)dim(choices, -1) / experts, tokens) : 0;
+    COUNT(call, MAC, "tokens x k x features x in", tokens, (double)dim(choices, -1), (double)dim(weights, 2),
+          (double)dim(x, -1));
+    COUNT(call, ADD_SUB, "biased outputs", optional(call, 3) ? outputs : 0);
+    double touched = MAX(round(share * experts), 1);
+    call->work->gemm = (struct gemm){touched, rows / touched, (double)dim(weights, 2), (double)dim(x, -1)};
+    for (int i = 2; i < call->in_count; i++)
+        read_elements(call, i, call->in[i] ? share * (double)call->in[i]->elements : 0);
+    if (call->notes)
+        text_printf(call->notes, "experts read: E(1 - (1 - k/E)^tokens) = %.4g of %g\n", share * experts, experts);
+}
+
+#define M FAMILY_MATMUL
+#define GEMM_ATTRS "alpha:real beta:real transA transB broadcast"
+
+/* clang-format off */
+const struct op matmul_ops[] = {
+    {"matmul", M, matmul, 2, 2, "matrix product, with NumPy's broadcasting", .variant = PLAIN},
+    {"gemm", M, gemm, 2, 3, "alpha a b + beta c", .attrs = GEMM_ATTRS},
+    {"linear", M, linear, 1, 3, "x w + b, with w as [in, out]; `features` makes them", MAKES_ATTRS,
+     .makes = makes_weight_and_bias},
+    {"expert_linear", M, expert_linear, 2, 4, "each token through its chosen experts: [x, choices]",
+     "experts " MAKES_ATTRS, .makes = makes_weight_and_bias},
+    {"matmul_integer", M, matmul, 2, 4, "product of integers, into i32", .variant = INTEGER},
+    {"qlinear_matmul", M, matmul, 8, 8, "matmul, quantised", .variant = QLINEAR},
+    {"ms.qgemm", M, gemm, 6, 9, "gemm, quantised", "alpha:real transA transB", .variant = QGEMM},
+    {"ms.matmul_integer_to_float", M, matmul, 4, 7, "product of integers, scaled to floats", .variant = TO_FLOAT},
+    {"ms.dynamic_quantize_matmul", M, matmul, 3, 5, "quantises a, then multiplies integers", .variant = DYNAMIC,
+     .each = {[DIV] = 1, [ABS] = 1, [ADD_SUB] = 1, [CMP] = 4}},
+    {"ms.matmul_nbits", M, matmul_n_bits, 3, 6, "product with weights of a few bits",
+     .attrs = "K N bits block_size accuracy_level"},
+    {"ms.fused_matmul", M, matmul, 2, 2, "scaled product of transposed operands",
+     "alpha:real transA transB transBatchA transBatchB", .aliases = "ms.transpose_matmul"},
+    {"ms.fused_gemm", M, gemm, 2, 3, "gemm and an activation",
+     .attrs = GEMM_ATTRS " activation:text activation_alpha:real activation_beta:real activation_gamma:real"},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,47 @@
+/* Recurrent layers. The variant is the number of gates, and `each` counts per hidden unit and step. */
+#include "ops/call.h"
+
+static void recurrent(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, 3), *w = ranked(call, 1, 3, 3), *r = ranked(call, 2, 3, 3);
+    bool batch_first = attr_int(call, "layout", 0);
+    int64_t steps = dim(x, batch_first), batch = dim(x, !batch_first),
+            hidden = attr_int(call, "hidden_size", dim(r, 2));
+    int64_t directions = attr_is(call, "direction", "bidirectional") ? 2 : 1,
+            width = checked_mul(call, call->op->variant, hidden);
+    const struct shape *wanted_w = SHAPE_OF(directions, width, dim(x, 2)),
+                       *wanted_r = SHAPE_OF(directions, width, hidden);
+    if (!same_dims(w, wanted_w->dims, 3) || !same_dims(r, wanted_r->dims, 3))
+        reject(call, "for %s its weights must be %s and %s, not %s and %s", SHAPE(x), SHAPE(wanted_w), SHAPE(wanted_r),
+               SHAPE(w), SHAPE(r));
+    double units =
+        emit(call, 0, x->dtype,
+             batch_first ? SHAPE_OF(batch, steps, directions, hidden) : SHAPE_OF(steps, directions, batch, hidden));
+    for (int i = 1; i < call->out_count; i++)
+        emit(call, i, x->dtype,
+             batch_first ? SHAPE_OF(batch, directions, hidden) : SHAPE_OF(directions, batch, hidden));
+    count_gemm(call,
+               (struct gemm){(double)steps * (double)directions, (double)batch, (double)width,
+                             (double)dim(x, 2) + (double)hidden},
+               x, w);
+    COUNT(call, ADD_SUB, "gates x biased units", optional(call, 3) ? call->op->variant : 0, units);
+    count_each(call, call->op->each, "hidden units over all steps", units);
+    if (optional(call, 7))
+        count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 3, [ADD_SUB] = 3}, "units with peepholes", units);
+}
+
+#define ATTRS \
+    "hidden_size direction:forward|reverse|bidirectional layout clip:real activations:text " \
+    "activation_alpha:reals activation_beta:reals output_sequence"
+
+/* clang-format off */
+const struct op recurrent_ops[] = {
+    {"rnn", FAMILY_OPAQUE, recurrent, 3, 6, "plain recurrent layer: [x, w, r, b]", ATTRS, .max_out = 2, .variant = 1,
+     .each = {[EXP] = 1}},
+    {"gru", FAMILY_OPAQUE, recurrent, 3, 6, "gated recurrent layer", ATTRS " linear_before_reset", .max_out = 2,
+     .variant = 3, .each = {[ABS] = 2, [EXP] = 3, [DIV] = 2, [ADD_SUB] = 4, [MUL] = 3}},
+    {"lstm", FAMILY_OPAQUE, recurrent, 3, 8, "long short-term memory layer", ATTRS " input_forget", .max_out = 3,
+     .variant = 4, .each = {[ABS] = 3, [EXP] = 5, [DIV] = 3, [ADD_SUB] = 4, [MUL] = 3}},
+    {0},
+};
+/* clang-format on */
