@@ -1,0 +1,254 @@
+#include "cost/device.h"
+
+#include "base/units.h"
+
+#include <math.h>
+
+const char *const pattern_names[PATTERN_COUNT] = {"sequential",   "strided", "blocked",
+                                                  "hierarchical", "random",  "sparse"};
+const char *const scaling_names[SCALING_COUNT] = {"size_scaling", "thread_scaling", "memory_hierarchy_scaling"};
+const char *const basis_names[BASIS_COUNT] = {"generic", "data sheet", "related", "measured"};
+
+#define TINY 1e-12
+#define VAST 1e30
+#define DEVICE(name) #name, offsetof(struct device, name)
+#define KERNEL(name) #name, offsetof(struct kernel, name)
+
+const struct field device_fields[] = {
+    {DEVICE(throughput_gflops), 0, TINY, VAST, "rate of weighted work, in GFLOP/s"},
+    {DEVICE(memory_bandwidth), 0, TINY, VAST, "bytes/s to and from device memory"},
+    {DEVICE(launch_us), 0, 0, VAST, "microseconds to start a node or a fused group"},
+    {DEVICE(link_bandwidth), 0, TINY, VAST, "bytes/s that one device sends to others"},
+    {DEVICE(link_latency_us), 0, 0, VAST, "microseconds to start a collective"},
+    {DEVICE(io_bandwidth), 0, TINY, VAST, "bytes/s from the host"},
+    {DEVICE(memory_capacity), 0, 0, VAST, "bytes of device memory; 0 for no limit"},
+    {DEVICE(cores), 0, 0, 1e9, "units that each run one of a kernel's tiles at a time"},
+    {0},
+};
+
+const struct field kernel_fields[] = {
+    {KERNEL(parallelization_efficiency), 1, TINY, 1, "share of peak arithmetic that it reaches"},
+    {KERNEL(vector_efficiency), 1, TINY, VAST, "factor on that for work other than mac"},
+    {KERNEL(memory_bandwidth_utilization), 1, TINY, 1, "share of peak bandwidth that it reaches"},
+    {KERNEL(link_utilization), 1, TINY, VAST, "share of link_bandwidth that it reaches"},
+    {KERNEL(compute_intensity), 0, 0, VAST, "most operations per byte that its tiling reaches; 0 for no limit"},
+    {KERNEL(cache_efficiency), 0, 0, 1, "share of repeated reads that cache absorbs"},
+    {KERNEL(overlap), 1, 0, 1, "1 if arithmetic and traffic overlap fully, 0 if they take turns"},
+    {KERNEL(saturation), 0, 0, VAST, "share of the cores that must work to reach full bandwidth"},
+    {KERNEL(split_k), 1, 1, VAST, "most cores that share one tile's sum when tiles are few"},
+    {KERNEL(initialization_overhead), 0, 0, VAST, "seconds per call, on top of launch_us"},
+    {KERNEL(wave_overhead), 0, 0, VAST, "seconds per wave of tiles"},
+    {KERNEL(step_overhead), 0, 0, VAST, "seconds per step along k, or per hop of a collective"},
+    {KERNEL(minimum_time), 0, 0, VAST, "seconds that a call takes at least, such as the host's share"},
+    {0},
+};
+
+const struct field *field_find(const struct field *fields, const char *name)
+{
+    for (; fields->name; fields++)
+        if (loosely_equal(fields->name, name))
+            return fields;
+    return NULL;
+}
+
+struct device device_copy(struct arena *arena, const struct device *device)
+{
+    struct device copy = *device;
+    copy.kernels.at = COPY(arena, struct kernel, device->kernels.at, copy.kernels.capacity = copy.kernels.count);
+    copy.measured.at = COPY(arena, struct evidence, device->measured.at, copy.measured.capacity = copy.measured.count);
+    copy.options.at = COPY(arena, struct tunable, device->options.at, copy.options.capacity = copy.options.count);
+    return copy;
+}
+
+struct kernel kernel_new(const char *name)
+{
+    struct kernel kernel = {.name = name};
+    for (const struct field *field = kernel_fields; field->name; field++)
+        *field_in(&kernel, field) = field->neutral;
+    return kernel;
+}
+
+double read_quantity(struct fault *fault, struct place place, const char *name, const char *text, double current)
+{
+    double value;
+    bool suffixed;
+    if ((text[0] == 'x' || text[0] == 'X') && parse_real(text + 1, &value) && isfinite(value * current))
+        return value * current;
+    if (!parse_quantity(text, &value, &suffixed))
+        fail(fault, place,
+             "%s cannot be '%s'; write a number such as 2.5, 3.35e12, 80GB or 989T, or x1.2 to multiply it", name,
+             text);
+    return suffixed && strstr(name, "_gflops") ? value / 1e9 : value;
+}
+
+static void set_within(struct fault *fault, struct place place, double *value, struct field field, const char *text)
+{
+    double wanted = read_quantity(fault, place, field.name, text, *value);
+    if (wanted > field.most)
+        fail(fault, place, "%s must be at most %g, not %s", field.name, field.most, text);
+    if (wanted < field.least)
+        fail(fault, place, "%s must be %s %g, not %s", field.name, field.least == TINY ? "above" : "at least",
+             floor(field.least), text);
+    *value = wanted;
+}
+
+void field_set(struct fault *fault, struct place place, void *holder, const struct field *field, const char *text)
+{
+    set_within(fault, place, field_in(holder, field), *field, text);
+}
+
+static int find_name(struct fault *fault, struct place place, const char *what, const char *const *names, int count,
+                     const char *name)
+{
+    struct nearest nearest = {.wanted = name};
+    for (int i = 0; i < count; i++) {
+        if (loosely_equal(name, names[i]))
+            return i;
+        nearest_offer(&nearest, names[i]);
+    }
+    fail(fault, place, "unknown %s '%s'%s", what, name, nearest_advice(&nearest));
+}
+
+void device_set_weight(struct fault *fault, struct place place, struct device *device, const char *class,
+                       const char *text)
+{
+    int found = find_name(fault, place, "cost class", class_names, CLASS_COUNT, class);
+    struct label name;
+    snprintf(name.text, sizeof name.text, "weight.%s", class_names[found]);
+    set_within(fault, place, &device->weights[found], (struct field){name.text, .most = VAST}, text);
+}
+
+void device_set_matrix_rate(struct fault *fault, struct place place, struct device *device, const char *dtype,
+                            const char *text)
+{
+    enum dtype found = dtype_parse(fault, place, dtype);
+    double rate = matrix_rate(device, found);
+    device->matrix_gflops[found] = rate ? rate : device->throughput_gflops;
+    set_within(fault, place, &device->matrix_gflops[found],
+               (struct field){"matrix_gflops", .least = TINY, .most = VAST}, text);
+}
+
+void device_set_pattern_factor(struct fault *fault, struct place place, struct device *device, const char *pattern,
+                               const char *text)
+{
+    int found = find_name(fault, place, "memory pattern", pattern_names, PATTERN_COUNT, pattern);
+    set_within(fault, place, &device->pattern_factors[found],
+               (struct field){"a pattern's factor", .least = TINY, .most = VAST}, text);
+}
+
+static const char *const curve_names[] = {"constant", "linear", "logarithmic", "exponential"};
+static const struct curve curves[] = {
+    {CURVE_POWER, 0}, {CURVE_POWER, 1}, {CURVE_LOGARITHMIC, 0}, {CURVE_EXPONENTIAL, 0}};
+
+const char *curve_name(struct curve curve)
+{
+    for (size_t i = 0; i < LENGTH(curves); i++)
+        if (curves[i].shape == curve.shape && curves[i].exponent == curve.exponent)
+            return curve_names[i];
+    return NULL;
+}
+
+static struct curve read_curve(struct fault *fault, struct place place, const char *text)
+{
+    struct curve curve = {CURVE_POWER, 0};
+    if (!parse_real(text, &curve.exponent))
+        return curves[find_name(fault, place, "scaling", curve_names, LENGTH(curve_names), text)];
+    if (curve.exponent < 0 || curve.exponent > 8)
+        fail(fault, place, "a scaling exponent must be between 0 and 8, not %s", text);
+    return curve;
+}
+
+static void read_sizes(struct arena *arena, struct fault *fault, struct place place, const char *name, const char *text,
+                       double *sizes, int most)
+{
+    string_array pieces = split_list(arena, text, ",x");
+    if (pieces.count < 2 || pieces.count > most)
+        fail(fault, place, "%s needs %s, not '%s'", name,
+             most == 2 ? "two sizes, low and high" : "the sizes m, n and optionally k", text);
+    for (int i = 0; i < most; i++) {
+        sizes[i] = 0;
+        if (i < pieces.count)
+            set_within(fault, place, &sizes[i], (struct field){name, .least = most == 2 ? 0 : 1, .most = 1e300},
+                       pieces.at[i]);
+    }
+}
+
+void kernel_set(struct arena *arena, struct fault *fault, struct place place, struct kernel *kernel, const char *field,
+                const char *text)
+{
+    const struct field *number = field_find(kernel_fields, field);
+    const char *scaling = after_prefix(field, "scalability.");
+    if (number) {
+        field_set(fault, place, kernel, number, text);
+    } else if (loosely_equal(field, "tile")) {
+        read_sizes(arena, fault, place, "tile", text, kernel->tile, 3);
+    } else if (loosely_equal(field, "optimal_size_range")) {
+        read_sizes(arena, fault, place, "optimal_size_range", text, kernel->size_range, 2);
+        if (kernel->size_range[0] > kernel->size_range[1])
+            fail(fault, place, "optimal_size_range is {low, high}, but '%s' falls", text);
+    } else if (loosely_equal(field, "memory_pattern")) {
+        kernel->pattern = (enum pattern)find_name(fault, place, "memory pattern", pattern_names, PATTERN_COUNT, text);
+    } else if (scaling || has_suffix(field, "scaling")) {
+        kernel->scaling[find_name(fault, place, "scalability field", scaling_names, SCALING_COUNT,
+                                  scaling ? scaling : field)] = read_curve(fault, place, text);
+    } else if (loosely_equal(field, "scalability")) {
+        for (int i = 0; i < SCALING_COUNT; i++)
+            kernel->scaling[i] = read_curve(fault, place, text);
+    } else {
+        struct nearest nearest = {.wanted = field};
+        nearest_offer_words(&nearest, "name ops except dtypes tile optimal_size_range memory_pattern scalability");
+        for (number = kernel_fields; number->name; number++)
+            nearest_offer(&nearest, number->name);
+        fail(fault, place, "a kernel has no field '%s'%s", field, nearest_advice(&nearest));
+    }
+}
+
+void op_set_add(struct arena *arena, struct fault *fault, struct place place, const struct op_registry *registry,
+                struct op_set *set, const char *name)
+{
+    enum family family;
+    const struct op *op = op_find(registry, name);
+    if (family_find(name, &family)) {
+        set->families |= 1U << family;
+    } else if (loosely_equal(name, "depthwise")) {
+        set->depthwise = true;
+    } else if (op) {
+        PUSH(arena, set->ops, op);
+    } else {
+        struct nearest nearest = {.wanted = name};
+        for (int i = 0; i < FAMILY_COUNT; i++)
+            nearest_offer(&nearest, family_names[i]);
+        for (int i = 0; i < registry->ops.count; i++)
+            nearest_offer(&nearest, registry->ops.at[i]->name);
+        fail(fault, place, "'%s' is neither an operator nor a family%s", name, nearest_advice(&nearest));
+    }
+}
+
+double matrix_rate(const struct device *device, enum dtype dtype)
+{
+    return device->matrix_gflops[dtype] ? device->matrix_gflops[dtype] : device->matrix_gflops[dtype_signed(dtype)];
+}
+
+bool has_matrix_rates(const struct device *device)
+{
+    for (int i = 0; i < DTYPE_COUNT; i++)
+        if (device->matrix_gflops[i])
+            return true;
+    return false;
+}
+
+const char *evidence_name(const struct op *op)
+{
+    bool same_kernel = op->family == FAMILY_MATMUL && among_words("matmul gemm linear", op->name);
+    return same_kernel ? "matmul" : op->name;
+}
+
+enum basis device_basis(const struct device *device, const struct op *op, enum dtype dtype)
+{
+    if (!device->measured.count)
+        return device->generic ? BASIS_GENERIC : BASIS_DATA_SHEET;
+    for (int i = 0; i < device->measured.count; i++)
+        if (!op || (device->measured.at[i].dtype == dtype && equal(device->measured.at[i].op, evidence_name(op))))
+            return BASIS_MEASURED;
+    return BASIS_RELATED;
+}

@@ -1,0 +1,130 @@
+/* Cost presets: weights, rates and kernels. A device is a preset with the user's settings applied. */
+#ifndef COST_DEVICE_H
+#define COST_DEVICE_H
+
+#include "base/text.h"
+#include "ops/op.h"
+
+struct tunable {
+    const char *name;
+    enum { OPTION_NUMBER, OPTION_SWITCH, OPTION_TEXT } type;
+    double number;
+    const char *text;
+};
+
+typedef ARRAY(struct tunable) option_array;
+
+enum pattern { SEQUENTIAL, STRIDED, BLOCKED, HIERARCHICAL, RANDOM, SPARSE, PATTERN_COUNT };
+extern const char *const pattern_names[PATTERN_COUNT];
+
+/* How efficiency falls as a ratio drops below 1. A power of 1 is linear, and of 0 constant. */
+struct curve {
+    enum { CURVE_UNSET, CURVE_POWER, CURVE_LOGARITHMIC, CURVE_EXPONENTIAL } shape;
+    double exponent;
+};
+
+/* NULL for an exponent that has no name. */
+const char *curve_name(struct curve curve);
+
+enum { SIZE_SCALING, THREAD_SCALING, HIERARCHY_SCALING, SCALING_COUNT };
+extern const char *const scaling_names[SCALING_COUNT];
+
+/* Operators by name and by family. */
+struct op_set {
+    unsigned families;
+    bool depthwise;
+    ARRAY(const struct op *) ops;
+};
+
+struct kernel {
+    const char *name;
+    struct op_set serves, except;
+    unsigned dtypes; /* one bit each; 0 serves all */
+    enum pattern pattern;
+    double size_range[2], tile[3]; /* 0 where not given */
+    struct curve scaling[SCALING_COUNT];
+    double compute_intensity, cache_efficiency, parallelization_efficiency, memory_bandwidth_utilization;
+    double initialization_overhead, vector_efficiency, overlap, split_k, step_overhead, wave_overhead;
+    double saturation, link_utilization, minimum_time;
+};
+
+/* A number in a struct, by name. */
+struct field {
+    const char *name;
+    size_t offset;
+    double neutral, least, most;
+    const char *description;
+};
+
+/* Each ends with a row that has no name. */
+extern const struct field device_fields[], kernel_fields[];
+
+static inline double *field_in(const void *holder, const struct field *field)
+{
+    return (double *)((char *)holder + field->offset);
+}
+
+const struct field *field_find(const struct field *fields, const char *name);
+
+/* What was timed when a preset was fitted: an operator, or a family of products, in one type. */
+struct evidence {
+    const char *op;
+    enum dtype dtype;
+};
+
+struct result;
+
+/* Figures that replace a node's own; bit i of `mask` says that values[i] is given. */
+struct stated_figures {
+    unsigned mask;
+    double values[STATED_COUNT];
+};
+
+struct device {
+    const char *name, *description;
+    const char *file; /* of the script that defined it; NULL if shipped */
+    bool generic;
+    double weights[CLASS_COUNT];
+    double throughput_gflops, matrix_gflops[DTYPE_COUNT], memory_bandwidth, launch_us;
+    double link_bandwidth, link_latency_us, io_bandwidth, memory_capacity, cores;
+    double pattern_factors[PATTERN_COUNT];
+    ARRAY(struct kernel) kernels;
+    ARRAY(struct evidence) measured;
+    option_array options;
+
+    void (*cost)(void *script, struct fault *, const struct result *, int node, struct stated_figures *);
+    void *script;
+};
+
+/* With kernels and options of its own, so that they can be edited. */
+struct device device_copy(struct arena *arena, const struct device *device);
+struct kernel kernel_new(const char *name);
+
+/* Reads a size or a rate, or xFACTOR of `current`; `name` says whether a suffix means FLOP/s. */
+double read_quantity(struct fault *fault, struct place place, const char *name, const char *text, double current);
+void field_set(struct fault *fault, struct place place, void *holder, const struct field *field, const char *text);
+void device_set_weight(struct fault *fault, struct place place, struct device *device, const char *class,
+                       const char *text);
+void device_set_matrix_rate(struct fault *fault, struct place place, struct device *device, const char *dtype,
+                            const char *text);
+void device_set_pattern_factor(struct fault *fault, struct place place, struct device *device, const char *pattern,
+                               const char *text);
+void kernel_set(struct arena *arena, struct fault *fault, struct place place, struct kernel *kernel, const char *field,
+                const char *text);
+void op_set_add(struct arena *arena, struct fault *fault, struct place place, const struct op_registry *registry,
+                struct op_set *set, const char *name);
+
+/* 0 if the device has no rate of its own for products in this type. */
+double matrix_rate(const struct device *device, enum dtype dtype);
+bool has_matrix_rates(const struct device *device);
+
+/* The name under which an operator's timings are recorded. */
+const char *evidence_name(const struct op *op);
+
+enum basis { BASIS_GENERIC, BASIS_DATA_SHEET, BASIS_RELATED, BASIS_MEASURED, BASIS_COUNT };
+extern const char *const basis_names[BASIS_COUNT];
+
+/* What predictions for an operator rest on; for any operator if `op` is NULL. */
+enum basis device_basis(const struct device *device, const struct op *op, enum dtype dtype);
+
+#endif

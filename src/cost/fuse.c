@@ -1,0 +1,276 @@
+/* Merging nodes into groups as a heuristic asks, and the running order that results. */
+#include "cost/grouping.h"
+
+#include "base/heap.h"
+
+/* An edge whose priority keeps falling is put back this often, and then merges as it stands. */
+enum { MOST_REQUEUES = 4 };
+
+static const char *const merge_reasons[] = {
+    [MERGE_CYCLE] = "the group would form a cycle: another path runs between them",
+    [MERGE_TOO_FAR] = "too much of the graph lies between them to rule out a cycle",
+};
+
+static void refuse(struct result *result, struct edge *edge, const char *reason)
+{
+    edge->reason = intern(&result->arena, &result->reasons, reason);
+}
+
+static const char *why_never(const struct result *result, int index)
+{
+    const struct op *op = result->plan->nodes.at[index].op;
+    const struct node_cost *cost = &result->nodes[index];
+    if (cost->status == STATUS_UNKNOWN)
+        return "one of them cannot be costed";
+    if (cost->status != STATUS_RUNS)
+        return "one of them only passes tensors on";
+    if (cost->stated || op->flags & OP_NO_TRAFFIC || op->family == FAMILY_VIEW)
+        return "one of them has a stated cost";
+    if (op->flags & OP_IN_PLACE)
+        return "a cache is appended to in place";
+    return op->family == FAMILY_COLLECTIVE ? "a collective runs alone" : NULL;
+}
+
+static void find_edges(struct result *result)
+{
+    const struct plan *plan = result->plan;
+    for (int storage = 0; storage < plan->tensors.count; storage++) {
+        int first = result->first_reader[storage], end = result->first_reader[storage + 1];
+        int producer = first < end ? result_source(result, storage) : -1;
+        for (int i = first; producer >= 0 && i < end; i++)
+            if (i == first || result->readers[i].node != result->readers[i - 1].node)
+                PUSH(
+                    &result->arena, result->edges,
+                    (struct edge){producer, result->readers[i].node, plan->operands.at[result->readers[i].operand], 0});
+    }
+}
+
+static enum merge merge(struct grouping *grouping, int a, int b)
+{
+    int kept = grouping_size(grouping, a) >= grouping_size(grouping, b) ? a : b, gone = kept == a ? b : a;
+    struct tally joined = *grouping_union(grouping, a, b);
+    enum merge outcome = dag_merge(&grouping->dag, a, b, kept);
+    if (outcome != MERGE_DONE)
+        return outcome;
+    if (grouping->tallies[gone])
+        PUSH(&grouping->arena, grouping->spare, grouping->tallies[gone]);
+    if (!grouping->tallies[kept])
+        grouping->tallies[kept] = grouping->spare.count ? grouping->spare.at[--grouping->spare.count]
+                                                        : NEW(&grouping->arena, struct tally, 1);
+    *grouping->tallies[kept] = joined;
+    int after_kept = grouping->next_member[kept];
+    grouping->next_member[kept] = grouping->next_member[gone];
+    grouping->next_member[gone] = after_kept;
+    grouping->joined[0] = -1;
+    return MERGE_DONE;
+}
+
+static void refuse_proposal(struct grouping *grouping, const int *nodes, int count, const char *why)
+{
+    if (grouping->refused_proposals++ == 0)
+        result_warn(grouping->result, "%s proposed a group of %d nodes with '%s', which was refused: %s",
+                    grouping->result->config.heuristic.name, count,
+                    plan_node_name(grouping->result->plan, &grouping->arena, nodes[0]), why);
+}
+
+void grouping_propose(struct grouping *grouping, int *nodes, int count)
+{
+    const struct result *result = grouping->result;
+    const struct plan_node *planned = result->plan->nodes.at;
+    int kept = 0;
+    grouping->visit++;
+    for (int i = 0; i < count; i++) {
+        if (why_never(result, nodes[i]) || grouping->proposed[nodes[i]] == grouping->visit)
+            continue;
+        grouping->proposed[nodes[i]] = grouping->visit;
+        nodes[kept++] = nodes[i];
+    }
+    for (int i = 0; kept > 1 && i < kept; i++) {
+        bool taken = grouping->next_member[nodes[i]] != nodes[i];
+        if (taken || planned[nodes[i]].region != planned[nodes[0]].region) {
+            refuse_proposal(grouping, nodes, kept,
+                            taken ? "one of them is in an earlier group" : "they are not in one loop or branch");
+            return;
+        }
+    }
+    enum merge outcome = kept > 1 ? dag_test(&grouping->dag, nodes, kept) : MERGE_DONE;
+    for (int i = 1; i < kept && outcome == MERGE_DONE; i++)
+        outcome = merge(grouping, dag_find(&grouping->dag, nodes[0]), nodes[i]);
+    if (outcome != MERGE_DONE)
+        refuse_proposal(grouping, nodes, kept, merge_reasons[outcome]);
+}
+
+struct asked {
+    int size; /* of the two groups together, when the heuristic last answered */
+    int requeues;
+};
+
+struct fusion {
+    struct grouping grouping;
+    struct fault *fault;
+    struct heap queue;
+    struct asked *asked;
+};
+
+static struct verdict ask(struct fusion *fusion, int id, int size)
+{
+    struct result *result = fusion->grouping.result;
+    const struct heuristic *heuristic = &result->config.heuristic;
+    struct edge *edge = &result->edges.at[id];
+    struct verdict verdict = {0};
+    if (heuristic->fuse)
+        verdict = heuristic->fuse(heuristic->script, fusion->fault, &fusion->grouping, edge);
+    fusion->asked[id].size = size;
+    edge->reason = verdict.reason;
+    if (!verdict.fuse && !verdict.reason)
+        refuse(result, edge, heuristic->fuse ? "the heuristic said no" : "the heuristic put them in no group together");
+    return verdict;
+}
+
+/* The size of the group that fusing an edge would make; 0 if the edge is inside one already. */
+static int joined_size(struct grouping *grouping, const struct edge *edge, int *a, int *b)
+{
+    *a = dag_find(&grouping->dag, edge->producer);
+    *b = dag_find(&grouping->dag, edge->consumer);
+    return *a == *b ? 0 : grouping_size(grouping, *a) + grouping_size(grouping, *b);
+}
+
+static void queue_edges(struct fusion *fusion)
+{
+    struct result *result = fusion->grouping.result;
+    const struct plan_node *planned = result->plan->nodes.at;
+    for (int id = 0; id < result->edges.count; id++) {
+        struct edge *edge = &result->edges.at[id];
+        const char *never =
+            why_never(result, edge->producer) ? why_never(result, edge->producer) : why_never(result, edge->consumer);
+        if (!never && planned[edge->producer].region != planned[edge->consumer].region)
+            never = "it crosses into or out of a loop or branch";
+        int a, b, size = joined_size(&fusion->grouping, edge, &a, &b);
+        if (never) {
+            refuse(result, edge, never);
+        } else if (size) {
+            struct verdict verdict = ask(fusion, id, size);
+            if (verdict.fuse)
+                heap_push(&fusion->grouping.arena, &fusion->queue, verdict.priority, id);
+        }
+    }
+}
+
+static void merge_by_priority(struct fusion *fusion)
+{
+    struct grouping *grouping = &fusion->grouping;
+    struct heap *queue = &fusion->queue;
+    while (queue->items.count) {
+        int id = heap_pop(queue), a, b;
+        struct edge *edge = &grouping->result->edges.at[id];
+        int size = joined_size(grouping, edge, &a, &b);
+        if (!size)
+            continue;
+        if (size != fusion->asked[id].size) {
+            struct verdict verdict = ask(fusion, id, size);
+            if (!verdict.fuse)
+                continue;
+            if (queue->items.count && verdict.priority < queue->items.at[0].priority &&
+                fusion->asked[id].requeues++ < MOST_REQUEUES) {
+                heap_push(&grouping->arena, queue, verdict.priority, id);
+                continue;
+            }
+        }
+        enum merge outcome = merge(grouping, a, b);
+        if (outcome != MERGE_DONE)
+            refuse(grouping->result, edge, merge_reasons[outcome]);
+    }
+}
+
+static void number_groups(struct grouping *grouping)
+{
+    struct result *result = grouping->result;
+    int steps = 0, members = 0;
+    for (int root = dag_next(&grouping->dag, -1); root >= 0; root = dag_next(&grouping->dag, root)) {
+        result->nodes[root].step = steps++;
+        if (!grouping->tallies[root])
+            continue;
+        result->nodes[root].group = result->groups.count;
+        PUSH(&result->arena, result->groups, (struct group){.first = members});
+        members += grouping_size(grouping, root);
+    }
+    result->step_count = MAX(steps, 1);
+    result->members = NEW(&result->arena, int, members);
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        struct node_cost *cost = &result->nodes[i];
+        const struct node_cost *root = &result->nodes[dag_find(&grouping->dag, i)];
+        cost->step = cost->ordered ? root->step : result->step_count - 1;
+        if ((cost->group = root->group) >= 0) {
+            struct group *group = &result->groups.at[cost->group];
+            result->members[group->first + group->count++] = i;
+        }
+    }
+    for (struct edge *edge = result->edges.at; edge < result->edges.at + result->edges.count; edge++)
+        if (dag_find(&grouping->dag, edge->producer) == dag_find(&grouping->dag, edge->consumer))
+            edge->reason = 0;
+}
+
+/* Views and folded nodes are listed with the first step that needs them. */
+static void order_by_step(struct grouping *grouping)
+{
+    struct result *result = grouping->result;
+    const struct plan *plan = result->plan;
+    int *starts = NEW(&grouping->arena, int, result->step_count + 1);
+    for (int i = plan->nodes.count - 1; i >= 0; i--) {
+        const struct plan_node *node = &plan->nodes.at[i];
+        for (const int *tensor = plan_operands(plan, node), *end = tensor + node->operand_count; tensor < end;
+             tensor++) {
+            int producer = *tensor < 0 ? -1 : plan->tensors.at[*tensor].producer;
+            if (producer >= 0 && !result->nodes[producer].ordered)
+                result->nodes[producer].step = MIN(result->nodes[producer].step, result->nodes[i].step);
+        }
+        starts[result->nodes[i].step + 1]++;
+    }
+    for (int step = 0; step < result->step_count; step++)
+        starts[step + 1] += starts[step];
+    for (int i = 0; i < plan->nodes.count; i++)
+        result->order[starts[result->nodes[i].step]++] = i;
+}
+
+static void fuse_all(void *context)
+{
+    struct fusion *fusion = context;
+    struct grouping *grouping = &fusion->grouping;
+    struct result *result = grouping->result;
+    const struct heuristic *heuristic = &result->config.heuristic;
+    int nodes = result->plan->nodes.count, tensors = result->plan->tensors.count;
+    find_edges(result);
+    dag_init(&grouping->dag, &grouping->arena, result);
+    grouping->next_member = NEW(&grouping->arena, int, nodes);
+    grouping->proposed = NEW(&grouping->arena, int, nodes);
+    grouping->tallies = NEW(&grouping->arena, struct tally *, nodes);
+    grouping->seen = NEW(&grouping->arena, int, tensors);
+    grouping->cursors = NEW(&grouping->arena, int, tensors);
+    fusion->asked = NEW(&grouping->arena, struct asked, result->edges.count);
+    for (int i = 0; i < nodes; i++)
+        grouping->next_member[i] = i;
+    if (heuristic->groups)
+        heuristic->groups(heuristic->script, fusion->fault, grouping);
+    queue_edges(fusion);
+    merge_by_priority(fusion);
+    number_groups(grouping);
+    order_by_step(grouping);
+}
+
+void fuse_nodes(struct pass *pass)
+{
+    struct result *result = pass->result;
+    int count = result->plan->nodes.count;
+    result->order = NEW(&result->arena, int, count);
+    if (!result->config.heuristic.fuse && !result->config.heuristic.groups) {
+        for (int i = 0; i < count; i++)
+            result->order[i] = result->nodes[i].step = i;
+        result->step_count = MAX(count, 1);
+        return;
+    }
+    struct fusion fusion = {{.result = result, .joined = {-1, -1}}, .fault = pass->fault};
+    bool done = attempt(pass->fault, fuse_all, &fusion);
+    arena_free(&fusion.grouping.arena);
+    if (!done)
+        fail_again(pass->fault);
+}

@@ -1,0 +1,95 @@
+/* The full names of a plan's nodes and tensors, which exist as text only when they are asked for. */
+#include "cost/plan.h"
+
+#include "ops/control.h"
+
+void plan_add_scope_path(const struct plan *plan, int index, struct text *text)
+{
+    const struct scope *scope = &plan->scopes.at[index];
+    if (!scope->node)
+        return;
+    plan_add_scope_path(plan, scope->parent, text);
+    text_add(text, graph_name(plan->graph, scope->node->name));
+    if (scope->node->use->repeat)
+        text_printf(text, ".%d", scope->index);
+    else if (scope->node->op && scope->node->op->variant == CONTROL_IF)
+        text_add(text, scope->index ? ".else" : ".then");
+    text_add(text, "/");
+}
+
+static const char *scoped_name(const struct plan *plan, struct arena *arena, int scope, symbol name)
+{
+    if (!scope || !name)
+        return graph_name(plan->graph, name);
+    struct text text = {.arena = arena};
+    RESERVE(arena, text, 48);
+    plan_add_scope_path(plan, scope, &text);
+    text_add(&text, graph_name(plan->graph, name));
+    return text_string(&text);
+}
+
+const char *plan_node_name(const struct plan *plan, struct arena *arena, int index)
+{
+    const struct plan_node *node = &plan->nodes.at[index];
+    if (node->op != &op_body_input)
+        return scoped_name(plan, arena, node->scope, node->source->name);
+    const struct plan_tensor *input = &plan->tensors.at[node->first_output];
+    return arena_printf(arena, "%s.input", scoped_name(plan, arena, input->scope, input->name));
+}
+
+const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int index)
+{
+    const struct plan_tensor *tensor = &plan->tensors.at[index];
+    const struct node *user = plan->scopes.at[tensor->scope].node;
+    bool plain = (plan->graph->imported && user && user->op) || (tensor->declaration && tensor->declaration->literal);
+    return scoped_name(plan, arena, plain ? 0 : tensor->scope, tensor->name);
+}
+
+const char *plan_block_path(const struct plan *plan, struct arena *arena, int index)
+{
+    const struct plan_node *node = &plan->nodes.at[index];
+    struct text text = {.arena = arena};
+    if (node->source->scope && node->op != &op_body_input) {
+        plan_add_scope_path(plan, node->scope, &text);
+        text_add(&text, graph_name(plan->graph, node->source->scope));
+        return text_string(&text);
+    }
+    /* Exporters write paths such as /layer1/conv1/Conv. */
+    for (const char *at = plan_node_name(plan, arena, index), *slash; (slash = strchr(at, '/')); at = slash + 1) {
+        if (slash > at && text.count)
+            text_add(&text, "/");
+        text_add_span(&text, at, (size_t)(slash - at));
+    }
+    return text_string(&text);
+}
+
+typedef const char *namer(const struct plan *, struct arena *, int);
+
+static int find_named(const struct plan *plan, struct nearest *nearest, int count, namer *name_of)
+{
+    enum { NAMES_PER_ARENA = 512, MOST_OFFERED = 200000 };
+    struct arena scratch = {0};
+    int found = -1;
+    for (int pass = 0; pass < 2 && found < 0; pass++) {
+        for (int i = 0; i < (pass ? MIN(count, MOST_OFFERED) : count) && found < 0; i++) {
+            if (i % NAMES_PER_ARENA == 0)
+                arena_free(&scratch);
+            if (pass)
+                nearest_offer(nearest, name_of(plan, &scratch, i));
+            else if (equal(name_of(plan, &scratch, i), nearest->wanted))
+                found = i;
+        }
+    }
+    arena_free(&scratch);
+    return found;
+}
+
+int plan_find_node(const struct plan *plan, struct nearest *nearest)
+{
+    return find_named(plan, nearest, plan->nodes.count, plan_node_name);
+}
+
+int plan_find_tensor(const struct plan *plan, struct nearest *nearest)
+{
+    return find_named(plan, nearest, plan->tensors.count, plan_tensor_name);
+}

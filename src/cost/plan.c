@@ -1,0 +1,276 @@
+/* Expanding blocks. A first walk counts, so that an oversized graph is refused before anything is built. */
+#include "cost/plan.h"
+
+#include "base/bounds.h"
+#include "ops/control.h"
+
+#include <inttypes.h>
+
+/* Each level of nesting reuses one buffer, so that memory does not grow with the number of uses. */
+struct level {
+    ARRAY(struct binding) bindings;
+    int_array slots, carried;
+};
+
+struct expansion {
+    struct dim_context *dims;
+    struct plan **cache, *plan;
+    struct arena scratch;
+    struct level levels[MAX_BLOCK_DEPTH + 1];
+    int_array uses;
+    int next_use;
+    int64_t nodes, tensors, scopes;
+};
+
+static int64_t use_count(const struct frame *frame, const struct node *node)
+{
+    const struct use *use = node->use;
+    if (use->when && !frame_evaluate(frame, use->when))
+        return 0;
+    int64_t count = use->repeat ? frame_evaluate(frame, use->repeat) : 1;
+    if (count < 0 || count > MAX_NODES)
+        fail(frame->context->fault, use->repeat->place,
+             "repeat is %" PRId64 ", but must be from 0 to 16 million, the most nodes that a graph may expand to",
+             count);
+    const struct block *block = use->blocks[0];
+    if (count > 1 && block->outputs.count > block->inputs.count)
+        fail(frame->context->fault, node->place,
+             "the block '%s' has %d outputs for %d inputs, so it cannot be chained by `repeat`", node->kind,
+             block->outputs.count, block->inputs.count);
+    return count;
+}
+
+static void count_block(struct expansion *expansion, struct frame *frame, int depth)
+{
+    const struct block *block = frame->block;
+    struct level *level = &expansion->levels[depth];
+    int bindings = frame_binding_count(block, frame->use);
+    RESERVE(&expansion->scratch, level->bindings, bindings);
+    frame->bindings = memset(level->bindings.at, 0, (size_t)bindings * sizeof *frame->bindings);
+    frame_bind(frame);
+    expansion->nodes += block->nodes.count - block->uses.count;
+    expansion->tensors += block->slots.count - block->inputs.count;
+    expansion->scopes++;
+    for (int i = 0; i < block->uses.count; i++) {
+        const struct node *node = &block->nodes.at[block->uses.at[i]];
+        int64_t count = use_count(frame, node);
+        PUSH(&expansion->scratch, expansion->uses, (int)count);
+        expansion->nodes += node->op ? node->operand_count + 1 : 0;
+        for (int64_t index = 0; index < count; index++) {
+            for (int j = 0; j < 2 && node->use->blocks[j]; j++)
+                count_block(expansion,
+                            &(struct frame){frame->context, frame, node->use->blocks[j], node->use, .index = index},
+                            depth + 1);
+            if (expansion->nodes > MAX_NODES || expansion->tensors > MAX_TENSORS ||
+                expansion->scopes > 2 * (int64_t)MAX_NODES || expansion->uses.count > 4 * MAX_NODES)
+                fail(frame->context->fault, node->place,
+                     "the graph expands to more than 16 million nodes, or 64 million tensors; lower a `repeat`");
+        }
+    }
+}
+
+static int add_tensor(struct plan *plan, struct plan_tensor tensor)
+{
+    PUSH(&plan->arena, plan->tensors, tensor);
+    return plan->tensors.count - 1;
+}
+
+static int tensor_in(const struct expansion *expansion, int depth, int slot)
+{
+    if (slot == OPERAND_OMITTED)
+        return -1;
+    return slot >= 0 ? expansion->levels[depth].slots.at[slot] : expansion->levels[0].slots.at[TOP_LEVEL_SLOT(slot)];
+}
+
+/* Where the expansion stands: a scope, how deep it is, and the region that its nodes go in. */
+struct site {
+    int scope, depth, region;
+};
+
+static void add_slot_tensor(struct expansion *expansion, struct site site, int slot, int producer, bool made)
+{
+    const struct block *block = expansion->plan->scopes.at[site.scope].block;
+    struct slot source = block->slots.at[slot];
+    const struct declaration *declaration = source.declaration < 0 ? NULL : &block->declarations.at[source.declaration];
+    expansion->levels[site.depth].slots.at[slot] =
+        add_tensor(expansion->plan, (struct plan_tensor){declaration, source.name, site.scope, producer, .made = made});
+}
+
+static void add_node(struct expansion *expansion, struct site site, const struct node *node,
+                     const int_array *body_outputs, int body)
+{
+    struct plan *plan = expansion->plan;
+    struct plan_node entry = {
+        node,        node->op, site.scope, site.region, plan->operands.count, .output_count = node->output_count,
+        .body = body};
+    for (int i = 0; i < node->made_count; i++)
+        add_slot_tensor(expansion, site, node->first_slot + i, -1, true);
+    for (int i = 0; i < node->operand_count; i++)
+        PUSH(&plan->arena, plan->operands, tensor_in(expansion, site.depth, node->operands[i]));
+    for (int i = 0; body_outputs && i < body_outputs->count; i++)
+        PUSH(&plan->arena, plan->operands, body_outputs->at[i]);
+    entry.operand_count = plan->operands.count - entry.first_operand;
+    entry.first_output = plan->tensors.count;
+    for (int i = 0; i < node->output_count; i++)
+        add_slot_tensor(expansion, site, node->first_slot + node->made_count + i, plan->nodes.count, false);
+    PUSH(&plan->arena, plan->nodes, entry);
+}
+
+/* Returns the site inside; the caller fills in the block's inputs, which are its first slots. */
+static struct site open_scope(struct expansion *expansion, struct site outer, struct scope scope)
+{
+    struct plan *plan = expansion->plan;
+    PUSH(&plan->arena, plan->scopes, scope);
+    RESERVE(&expansion->scratch, expansion->levels[outer.depth + 1].slots, scope.block->slots.count);
+    return (struct site){plan->scopes.count - 1, outer.depth + 1, outer.region};
+}
+
+static void expand_block(struct expansion *expansion, struct site site);
+
+static void expand_use(struct expansion *expansion, struct site site, const struct node *node, int count)
+{
+    const struct block *block = node->use->blocks[0];
+    int_array *carried = &expansion->levels[site.depth].carried;
+    RESERVE(&expansion->scratch, *carried, MAX(block->inputs.count, block->outputs.count));
+    for (int i = 0; i < node->operand_count; i++)
+        carried->at[i] = tensor_in(expansion, site.depth, node->operands[i]);
+    if (!count && node->output_count > node->operand_count)
+        fail(expansion->dims->fault, node->place,
+             "the block '%s' is used 0 times, and has too few inputs to pass through as its outputs", node->kind);
+    for (int index = 0; index < count; index++) {
+        struct site inner = open_scope(expansion, site, (struct scope){node, block, site.scope, index});
+        memcpy(expansion->levels[inner.depth].slots.at, carried->at, (size_t)block->inputs.count * sizeof(int));
+        expand_block(expansion, inner);
+        for (int i = 0; i < block->outputs.count; i++)
+            carried->at[i] = tensor_in(expansion, inner.depth, block->outputs.at[i]);
+    }
+    memcpy(expansion->levels[site.depth].slots.at + node->first_slot, carried->at,
+           (size_t)node->output_count * sizeof(int));
+}
+
+static int add_body_input(struct expansion *expansion, struct site site, struct site inner, int ordinal, int operand)
+{
+    struct plan *plan = expansion->plan;
+    const struct scope *scope = &plan->scopes.at[inner.scope];
+    int tensor = add_tensor(plan, (struct plan_tensor){.name = scope->block->inputs.at[ordinal],
+                                                       .scope = inner.scope,
+                                                       .producer = plan->nodes.count});
+    PUSH(&plan->arena, plan->nodes,
+         (struct plan_node){scope->node, &op_body_input, site.scope, inner.region, plan->operands.count, operand >= 0,
+                            tensor, 1, ordinal});
+    if (operand >= 0)
+        PUSH(&plan->arena, plan->operands, operand);
+    return tensor;
+}
+
+static void expand_control(struct expansion *expansion, struct site site, const struct node *node)
+{
+    struct plan *plan = expansion->plan;
+    struct control_operands parts = control_operands(node, expansion->dims->fault);
+    bool is_if = node->op->variant == CONTROL_IF;
+    int first_region = plan->regions.count,
+        condition = is_if ? tensor_in(expansion, site.depth, node->operands[0]) : -1;
+    int_array *outputs = &expansion->levels[site.depth].carried;
+    outputs->count = 0;
+    for (int i = 0; i <= is_if; i++)
+        PUSH(&plan->arena, plan->regions, (struct region){site.region, .condition = condition, .wanted = i == 0});
+    for (int i = 0; i <= is_if; i++) {
+        const struct block *body = node->use->blocks[i];
+        struct site inner = open_scope(expansion, site, (struct scope){node, body, site.scope, i});
+        inner.region = first_region + i;
+        plan->regions.at[inner.region].first = plan->nodes.count;
+        for (int j = 0; j < body->inputs.count; j++) {
+            int tensor = tensor_in(expansion, site.depth, node->operands[j + is_if]);
+            if (j < body->inputs.count - parts.captures)
+                tensor = add_body_input(expansion, site, inner, j, j < parts.leading ? -1 : tensor);
+            expansion->levels[inner.depth].slots.at[j] = tensor;
+        }
+        expand_block(expansion, inner);
+        plan->regions.at[inner.region].end = plan->nodes.count;
+        for (int j = 0; j < body->outputs.count; j++)
+            PUSH(&expansion->scratch, *outputs, tensor_in(expansion, inner.depth, body->outputs.at[j]));
+    }
+    add_node(expansion, site, node, outputs, first_region);
+}
+
+static void expand_block(struct expansion *expansion, struct site site)
+{
+    const struct block *block = expansion->plan->scopes.at[site.scope].block;
+    for (int slot = block->inputs.count; slot < block->slots.count; slot++)
+        if (block->slots.at[slot].producer < 0)
+            add_slot_tensor(expansion, site, slot, -1, false);
+    for (int i = 0; i < block->nodes.count; i++) {
+        const struct node *node = &block->nodes.at[block->order[i]];
+        int count = node->use ? expansion->uses.at[expansion->next_use++] : 0;
+        if (!node->use)
+            add_node(expansion, site, node, NULL, 0);
+        else if (node->op)
+            expand_control(expansion, site, node);
+        else
+            expand_use(expansion, site, node, count);
+    }
+}
+
+static void mark_outputs(struct expansion *expansion)
+{
+    struct plan *plan = expansion->plan;
+    const struct block *top = &plan->graph->top;
+    for (int i = 0; i < top->outputs.count; i++)
+        if (tensor_in(expansion, 0, top->outputs.at[i]) >= 0)
+            plan->tensors.at[tensor_in(expansion, 0, top->outputs.at[i])].is_output = true;
+    if (top->lists_outputs)
+        return;
+    for (struct plan_tensor *tensor = plan->tensors.at; tensor < plan->tensors.at + plan->tensors.count; tensor++)
+        tensor->is_output = tensor->producer >= 0 ? tensor->name && !plan->nodes.at[tensor->producer].region
+                                                  : !tensor->made && tensor->declaration->role == ROLE_INPUT;
+    for (int i = 0; i < plan->operands.count; i++)
+        if (plan->operands.at[i] >= 0)
+            plan->tensors.at[plan->operands.at[i]].is_output = false;
+}
+
+static void expand(void *context)
+{
+    struct expansion *expansion = context;
+    const struct graph *graph = expansion->dims->graph;
+    count_block(expansion, &(struct frame){expansion->dims, .block = &graph->top}, 0);
+    if (expansion->nodes > MAX_NODES)
+        fail(expansion->dims->fault, graph->top.place, "the graph has more than 16 million nodes");
+    const struct plan *old = *expansion->cache;
+    size_t size = (size_t)expansion->uses.count * sizeof(int);
+    if (old && old->uses.count == expansion->uses.count &&
+        (!size || memcmp(old->uses.at, expansion->uses.at, size) == 0))
+        return;
+
+    struct plan *plan = expansion->plan = arena_owner_new(sizeof *plan);
+    plan->references = 1;
+    plan->graph = graph;
+    plan->uses = (int_array){COPY(&plan->arena, int, expansion->uses.at, expansion->uses.count), expansion->uses.count,
+                             expansion->uses.count};
+    RESERVE(&plan->arena, plan->nodes, expansion->nodes);
+    RESERVE(&plan->arena, plan->tensors, expansion->tensors);
+    RESERVE(&plan->arena, plan->operands, expansion->nodes);
+    PUSH(&plan->arena, plan->regions, (struct region){.condition = -1});
+    expand_block(expansion,
+                 open_scope(expansion, (struct site){.depth = -1}, (struct scope){.block = &graph->top, .parent = -1}));
+    mark_outputs(expansion);
+    plan_release(*expansion->cache);
+    *expansion->cache = plan;
+    expansion->plan = NULL;
+}
+
+struct plan *plan_for(struct plan **cache, struct dim_context *dims)
+{
+    struct expansion expansion = {.dims = dims, .cache = cache};
+    bool done = attempt(dims->fault, expand, &expansion);
+    plan_release(expansion.plan);
+    arena_free(&expansion.scratch);
+    if (!done)
+        fail_again(dims->fault);
+    return *cache;
+}
+
+void plan_release(struct plan *plan)
+{
+    if (plan && --plan->references == 0)
+        arena_owner_free(plan);
+}

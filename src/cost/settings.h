@@ -1,0 +1,88 @@
+/* Settings: the list of KEY=VALUE that a user gives, and the configuration that it stands for. */
+#ifndef COST_SETTINGS_H
+#define COST_SETTINGS_H
+
+#include "cost/device.h"
+#include "graph/frame.h"
+
+struct grouping;
+struct edge;
+
+struct verdict {
+    bool fuse;
+    double priority;
+    symbol reason; /* among the result's reasons */
+};
+
+struct heuristic {
+    const char *name, *description;
+    const char *file; /* of the script that defined it; NULL if shipped */
+    option_array options;
+    void (*groups)(void *script, struct fault *, struct grouping *);
+    struct verdict (*fuse)(void *script, struct fault *, struct grouping *, const struct edge *);
+    void *script;
+};
+
+/* All that can be chosen by name. */
+struct catalog {
+    struct op_registry ops;
+    ARRAY(const struct device *) presets;
+    ARRAY(const struct heuristic *) heuristics;
+};
+
+/* By name, or the last one that a script defines by its path. */
+const struct device *catalog_preset(const struct catalog *catalog, struct fault *fault, struct place place,
+                                    const char *name);
+const struct heuristic *catalog_heuristic(const struct catalog *catalog, struct fault *fault, struct place place,
+                                          const char *name);
+
+struct shape_edit {
+    const char *tensor;
+    struct place place;
+    struct numbers shape;
+};
+
+struct glob_edit {
+    const char *key, *glob;
+    struct place place;
+    enum dtype dtype;
+};
+
+struct config {
+    setting_array settings; /* the graph's own, then the user's */
+    struct dim_edit *dims;
+    ARRAY(struct shape_edit) shapes;
+    ARRAY(struct glob_edit) dtypes, offloads;
+    enum dtype dtype, param_dtype, state_dtype;
+    const struct expr *param_group_size;
+    double element_size_bytes;
+    bool fold;
+    struct device device;
+    struct heuristic heuristic;
+};
+
+void config_build(struct config *config, struct arena *arena, struct fault *fault, const struct catalog *catalog,
+                  const struct graph *graph, const setting_array *edits);
+
+/* The settings that are not fields of a preset, for `list settings`. NULL past the last. */
+const char *setting_pattern(int i, const char **description);
+
+const struct setting *settings_find(const setting_array *settings, const char *key);
+
+/* Both copy the strings. A key that is already there keeps its position. */
+void settings_put(struct arena *arena, setting_array *settings, struct setting setting);
+setting_array settings_copy(struct arena *arena, const setting_array *settings);
+
+/* `nearer` wins. Options for a preset or a heuristic of `farther` lapse if `nearer` picks another. */
+setting_array settings_overlaid(struct arena *arena, const setting_array *farther, const setting_array *nearer);
+bool setting_lapses(const char *key, const setting_array *farther, const setting_array *nearer);
+bool settings_remove(setting_array *settings, const char *key);
+bool settings_equal(const setting_array *a, const setting_array *b);
+
+/* Splits KEY=VALUE, and puts `prefix` before the key. */
+struct setting setting_parse(struct arena *arena, struct fault *fault, const char *prefix, const char *text);
+
+/* Whether the key is an option or a kernel of whichever preset or heuristic the setting `owner` picks. */
+bool setting_belongs_to(const char *key, const char *owner);
+
+#endif
