@@ -1,0 +1,192 @@
+/* A graph file's sections and blocks. */
+#include "load/load.h"
+
+#include "base/bounds.h"
+#include "base/text.h"
+#include "base/units.h"
+
+/* Nested lists are a constant's rows. */
+static void flatten(struct loader *loader, const struct datum *datum, int depth, int64_t *shape, int *rank,
+                    struct datum *flat)
+{
+    if (datum->kind != DATUM_LIST && flat->count == MAX_CONSTANT_VALUES)
+        fail(loader->fault, datum->place, "a constant may have %d values at most; declare a larger one under `params`",
+             MAX_CONSTANT_VALUES);
+    bool first = !flat->count && depth == *rank;
+    if (first && datum->kind == DATUM_LIST && depth < MAX_RANK)
+        shape[(*rank)++] = datum->count;
+    if (datum->kind == DATUM_LIST ? depth >= *rank || shape[depth] != datum->count : depth != *rank)
+        fail(loader->fault, datum->place, "the rows of a constant must be equally long and equally deep");
+    if (datum->kind != DATUM_LIST)
+        flat->items[flat->count++] = datum;
+    for (int i = 0; datum->kind == DATUM_LIST && i < datum->count; i++)
+        flatten(loader, datum->items[i], depth + 1, shape, rank, flat);
+}
+
+static void read_constant(struct loader *loader, struct block *block, const struct datum *value,
+                          struct declaration *declaration)
+{
+    const struct datum *items[MAX_CONSTANT_VALUES];
+    struct datum flat = {DATUM_LIST, .items = items};
+    int64_t shape[MAX_RANK];
+    int rank = 0;
+    flatten(loader, value, 0, shape, &rank, &flat);
+    enum dtype dtype = declaration->dtype;
+    declaration->values = read_numbers(loader, block, &flat,
+                                       !dtype                  ? NUMBERS_AS_WRITTEN
+                                       : dtype_is_float(dtype) ? REAL_NUMBERS
+                                                               : WHOLE_NUMBERS,
+                                       "a constant");
+    declaration->shape = graph_integers(loader->graph, shape, rank);
+    if (!dtype && !declaration->values.is_real)
+        declaration->dtype = I64;
+}
+
+static void read_shape(struct loader *loader, struct block *block, const struct datum *shape,
+                       struct declaration *declaration)
+{
+    declaration->opaque = shape->kind == DATUM_TEXT && equal(shape->text, "unknown");
+    if (declaration->opaque)
+        return;
+    declaration->shape = read_numbers(loader, block, shape, WHOLE_NUMBERS, "a shape");
+    if (declaration->shape.count > MAX_RANK)
+        fail(loader->fault, shape->place, "a tensor may have %d axes at most", MAX_RANK);
+}
+
+static void read_location(struct loader *loader, const struct datum *location, struct declaration *declaration)
+{
+    const char *text = datum_text(loader->fault, location, "location");
+    declaration->on_host = loosely_equal(text, "host");
+    if (!among_words("host device", text))
+        fail(loader->fault, location->place, "location is host or device, not '%s'", text);
+    if (declaration->on_host && declaration->role != ROLE_INPUT && declaration->role != ROLE_PARAM)
+        fail(loader->fault, location->place, "only inputs and params can be on the host");
+}
+
+static int64_t read_count(struct loader *loader, const struct datum *map, const char *key, int64_t otherwise)
+{
+    const struct datum *value = datum_get(map, key);
+    if (value && (!parse_integer(datum_text(loader->fault, value, key), &otherwise) || otherwise < 0))
+        fail(loader->fault, value->place, "%s must be a whole number, not '%s'", key, value->text);
+    return otherwise;
+}
+
+static const struct packing *read_packing(struct loader *loader, const struct datum *map)
+{
+    const struct datum *dtype = datum_get(map, "param_dtype");
+    if (!dtype)
+        return NULL;
+    struct packing *packing = NEW(&loader->graph->arena, struct packing, 1);
+    packing->dtype = dtype_parse(loader->fault, dtype->place, datum_text(loader->fault, dtype, "param_dtype"));
+    packing->group_size = read_count(loader, map, "param_group_size", 0);
+    packing->group_bits = read_count(loader, map, "param_group_bits", SCALE_BITS);
+    return packing;
+}
+
+static void read_declaration(struct loader *loader, struct block *block, enum role role, const struct datum *key,
+                             const struct datum *value)
+{
+    struct declaration declaration = {read_name(loader, key, "a tensor's name"), role, .place = key->place};
+    bool is_constant = role == ROLE_CONSTANT;
+    const struct datum *short_form = value->kind == DATUM_NULL ? NULL : value;
+    const struct datum *shape = is_constant ? NULL : short_form, *values = is_constant ? short_form : NULL;
+    if (value->kind == DATUM_MAP) {
+        datum_check_keys(loader->fault, value,
+                         is_constant          ? "value shape dtype"
+                         : role == ROLE_PARAM ? "shape dtype location param_dtype param_group_size param_group_bits"
+                                              : "shape dtype location",
+                         "a tensor");
+        const struct datum *dtype = datum_get(value, "dtype"), *location = datum_get(value, "location");
+        shape = datum_get(value, "shape");
+        values = datum_get(value, "value");
+        if (dtype)
+            declaration.dtype = dtype_parse(loader->fault, dtype->place, datum_text(loader->fault, dtype, "dtype"));
+        if (location)
+            read_location(loader, location, &declaration);
+        declaration.packing = read_packing(loader, value);
+    }
+    if (is_constant && !values && !shape)
+        fail(loader->fault, key->place, "the constant '%s' needs a `value`", key->text);
+    if (values)
+        read_constant(loader, block, values, &declaration);
+    if (shape)
+        read_shape(loader, block, shape, &declaration);
+    declaration.shapeless = !shape && !values;
+    PUSH(&loader->graph->arena, block->declarations, declaration);
+}
+
+static void read_names(struct loader *loader, const struct datum *list, const char *what, int_array *names)
+{
+    for (int i = 0, count = datum_length(loader->fault, list, what); i < count; i++)
+        PUSH(&loader->graph->arena, *names, read_name(loader, datum_item(list, i), "a tensor's name"));
+}
+
+static void read_block(struct loader *loader, struct block *block, const struct datum *map)
+{
+    bool is_top = block == &loader->graph->top;
+    const struct datum *nodes = datum_get(map, "nodes"), *outputs = datum_get(map, "outputs");
+    read_dims(loader, block, datum_get(map, "dims"), &block->dims);
+    if (!is_top)
+        read_names(loader, datum_get(map, "inputs"), "a block's inputs", &block->inputs);
+    for (enum role role = is_top ? ROLE_INPUT : ROLE_PARAM; role < ROLE_COUNT; role++) {
+        const struct datum *section = datum_get(map, role_sections[role]);
+        for (int i = 0, count = datum_entries(loader->fault, section, role_sections[role]); i < count; i++)
+            read_declaration(loader, block, role, datum_key(section, i), datum_value(section, i));
+    }
+    for (int i = 0, count = datum_length(loader->fault, nodes, "nodes"); i < count; i++)
+        read_node(loader, block, datum_item(nodes, i));
+    read_names(loader, outputs, "outputs", &block->outputs);
+    block->lists_outputs = outputs;
+    block->outputs_place = outputs ? outputs->place : block->place;
+}
+
+static void read_assumed(struct loader *loader, const struct datum *names)
+{
+    struct dims *dims = &loader->graph->top.dims;
+    for (int i = 0, count = datum_length(loader->fault, names, "assumed"); i < count; i++) {
+        const struct datum *name = datum_item(names, i);
+        int index = map_get(&dims->by_name, read_name(loader, name, "a dim's name"));
+        if (index < 0)
+            fail(loader->fault, name->place, "'%s' is not under `dims`, so it cannot be assumed", name->text);
+        dims->list.at[index].assumed = true;
+    }
+}
+
+#define BLOCK_KEYS "dims inputs params constants state stored nodes outputs"
+
+void read_graph(struct loader *loader, const struct datum *root)
+{
+    struct graph *graph = loader->graph;
+    struct fault *fault = loader->fault;
+    const struct datum *value, *blocks = datum_get(root, "blocks");
+    require_version(fault, root);
+    datum_check_keys(fault, root,
+                     BLOCK_KEYS
+                     " graphcost name description dtype items item_name blocks settings assumed imported warnings",
+                     "a graph");
+    if (!datum_get(root, "nodes"))
+        fail(fault, root->place, "a graph needs a list of `nodes`");
+    if ((value = datum_get(root, "name")))
+        graph->name = arena_strdup(&graph->arena, datum_text(fault, value, "name"));
+    if ((value = datum_get(root, "dtype")) &&
+        !(graph->dtype = dtype_parse(fault, value->place, datum_text(fault, value, "dtype"))))
+        graph->dtype = F32;
+    if ((value = datum_get(root, "items")))
+        graph->items = graph_expr(graph, fault, &graph->top, value->place, datum_text(fault, value, "items"));
+    if ((value = datum_get(root, "item_name")))
+        graph->item_name = arena_strdup(&graph->arena, datum_text(fault, value, "item_name"));
+    if ((value = datum_get(root, "imported")))
+        graph->imported = datum_switch(fault, value, "imported");
+    value = datum_get(root, "warnings");
+    for (int i = 0, count = datum_length(fault, value, "warnings"); i < count; i++)
+        PUSH(&graph->arena, graph->warnings,
+             arena_strdup(&graph->arena, datum_text(fault, datum_item(value, i), "a warning")));
+    read_block(loader, &graph->top, root);
+    read_assumed(loader, datum_get(root, "assumed"));
+    for (int i = 0, count = datum_entries(fault, blocks, "blocks"); i < count; i++) {
+        const struct datum *key = datum_key(blocks, i);
+        datum_check_keys(fault, datum_value(blocks, i), BLOCK_KEYS, "a block");
+        read_block(loader, graph_add_block(graph, fault, key->place, key->text), datum_value(blocks, i));
+    }
+    read_settings(&graph->arena, fault, datum_get(root, "settings"), &graph->settings);
+}

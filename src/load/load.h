@@ -1,0 +1,50 @@
+/* Reading a file of any kind that graphcost opens. */
+#ifndef LOAD_LOAD_H
+#define LOAD_LOAD_H
+
+#include "base/datum.h"
+#include "base/file.h"
+#include "ops/op.h"
+
+enum { GRAPH_FORMAT_VERSION = 1 };
+
+struct loader {
+    struct fault *fault;
+    const struct op_registry *ops;
+    struct graph *graph; /* new; its path names the file */
+    struct arena *scratch;
+
+    /* A scenario or a Hugging Face config leaves the graph empty, and its content here. */
+    enum { LOADED_GRAPH, LOADED_SCENARIO, LOADED_CONFIG } kind;
+    const struct datum *document;
+};
+
+/* Tells the kinds apart by content. A graph comes back resolved. */
+void load_bytes(struct loader *loader, struct bytes bytes);
+void load_file(struct loader *loader);
+
+/* The readers. Each fills in the graph and leaves it to be resolved. */
+void read_graph(struct loader *loader, const struct datum *root);
+void read_onnx(struct loader *loader, struct bytes bytes);
+void read_einsum_graph(struct loader *loader, const struct datum *root);
+
+void read_node(struct loader *loader, struct block *block, const struct datum *entry);
+void read_dims(struct loader *loader, struct block *scope, const struct datum *map, struct dims *dims);
+void require_version(struct fault *fault, const struct datum *root);
+
+/* Nested mappings become dotted keys, and lists become values with commas. */
+void read_settings(struct arena *arena, struct fault *fault, const struct datum *map, setting_array *settings);
+
+enum number_kind { WHOLE_NUMBERS, REAL_NUMBERS, NUMBERS_AS_WRITTEN };
+struct numbers read_numbers(struct loader *loader, struct block *block, const struct datum *datum,
+                            enum number_kind kind, const char *what);
+symbol read_name(struct loader *loader, const struct datum *datum, const char *what);
+
+/* Appends a node of an operator, once its operands and attributes are set. Checks how many operands and
+ * outputs it has, and adds the params that it makes. */
+void add_op_node(struct loader *loader, struct block *block, struct node node);
+void add_attr(struct graph *graph, struct node *node, struct attr attr);
+void add_int_attr(struct graph *graph, struct node *node, const char *name, enum attr_type type, int64_t value);
+void add_text_attr(struct graph *graph, struct node *node, const char *name, const char *text);
+
+#endif

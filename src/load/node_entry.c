@@ -1,0 +1,276 @@
+/* One entry of a graph file's `nodes`. */
+#include "load/load.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define OP_KEYS "name op in out cost view scope"
+#define USE_KEYS "name block in out repeat when with"
+
+struct entry {
+    struct loader *loader;
+    struct block *block;
+    struct node node;
+    const struct datum *key, *value;
+};
+
+static struct use *use_of(struct entry *entry)
+{
+    if (!entry->node.use)
+        entry->node.use = NEW(&entry->loader->graph->arena, struct use, 1);
+    return entry->node.use;
+}
+
+/* ~ leaves a place empty. */
+static symbol *read_tensor_names(struct entry *entry, int *count)
+{
+    struct loader *loader = entry->loader;
+    *count = datum_length(loader->fault, entry->value, entry->key->text);
+    symbol *names = NEW(&loader->graph->arena, symbol, *count);
+    for (int i = 0; i < *count; i++) {
+        const struct datum *item = datum_item(entry->value, i);
+        names[i] = item->kind == DATUM_NULL ? 0 : read_name(loader, item, "a tensor's name");
+    }
+    return names;
+}
+
+static const struct expr *read_expr(struct entry *entry)
+{
+    struct loader *loader = entry->loader;
+    return graph_expr(loader->graph, loader->fault, entry->block, entry->value->place,
+                      datum_text(loader->fault, entry->value, entry->key->text));
+}
+
+static void read_node_name(struct entry *entry)
+{
+    entry->node.name = read_name(entry->loader, entry->value, "a node's name");
+}
+
+static void read_in(struct entry *entry)
+{
+    entry->node.operands = read_tensor_names(entry, &entry->node.operand_count);
+}
+
+static void read_out(struct entry *entry)
+{
+    entry->node.outputs = read_tensor_names(entry, &entry->node.output_count);
+}
+
+static void read_scope(struct entry *entry)
+{
+    entry->node.scope = read_name(entry->loader, entry->value, "scope");
+}
+
+static void read_repeat(struct entry *entry)
+{
+    use_of(entry)->repeat = read_expr(entry);
+}
+
+static void read_when(struct entry *entry)
+{
+    use_of(entry)->when = read_expr(entry);
+}
+
+static void read_with(struct entry *entry)
+{
+    read_dims(entry->loader, entry->block, entry->value, &use_of(entry)->with);
+}
+
+static void read_view(struct entry *entry)
+{
+    const struct op *op = entry->node.op;
+    entry->node.is_view = datum_switch(entry->loader->fault, entry->value, "view");
+    bool only_moves = op->family == FAMILY_LAYOUT || op->family == FAMILY_VIEW || equal(op->name, "einsum");
+    if (entry->node.is_view && (!only_moves || op->flags & OP_IN_PLACE))
+        fail(entry->loader->fault, entry->key->place,
+             "%s does more than lay out its operand, so it cannot be a view; to make it free, state its `cost`",
+             op->name);
+}
+
+static void read_cost(struct entry *entry)
+{
+    struct loader *loader = entry->loader;
+    struct numbers *stated = NEW(&loader->graph->arena, struct numbers, STATED_COUNT);
+    datum_check_keys(loader->fault, entry->value, "macs flops traffic_bytes communication_bytes io_bytes latency_ms",
+                     "cost");
+    for (int i = 0; i < STATED_COUNT; i++) {
+        const struct datum *figure = datum_get(entry->value, stated_names[i]);
+        if (!figure)
+            continue;
+        const char *text = datum_text(loader->fault, figure, stated_names[i]);
+        double value;
+        bool suffixed;
+        if (i == STATED_LATENCY ? parse_duration(text, &value) : parse_quantity(text, &value, &suffixed))
+            stated[i] = graph_integers(loader->graph, (int64_t[]){real_cell(value)}, 1);
+        else
+            stated[i] = read_numbers(loader, entry->block, figure, WHOLE_NUMBERS, stated_names[i]);
+        stated[i].is_real = true;
+        if (!stated[i].exprs && among_words("true false", text))
+            fail(loader->fault, figure->place, "%s must be a number, not '%s'", stated_names[i], text);
+    }
+    entry->node.stated = stated;
+}
+
+enum { OF_OP = 1, OF_USE = 2 };
+
+static const struct key {
+    const char *name;
+    int of;
+    void (*read)(struct entry *);
+} keys[] = {
+    {"name", OF_OP | OF_USE, read_node_name},
+    {"op", OF_OP, NULL},
+    {"in", OF_OP | OF_USE, read_in},
+    {"out", OF_OP | OF_USE, read_out},
+    {"block", OF_USE, NULL},
+    {"repeat", OF_USE, read_repeat},
+    {"when", OF_USE, read_when},
+    {"with", OF_USE, read_with},
+    {"cost", OF_OP, read_cost},
+    {"view", OF_OP, read_view},
+    {"scope", OF_OP, read_scope},
+};
+
+static const char *read_text_attr(struct entry *entry, const struct attr_schema *schema)
+{
+    struct loader *loader = entry->loader;
+    struct text text = {.arena = &loader->graph->arena};
+    for (int i = 0, count = datum_length(loader->fault, entry->value, schema->name); i < count; i++)
+        text_add_item(&text, ",", datum_text(loader->fault, datum_item(entry->value, i), schema->name));
+    if (schema->choices[0] && !among_words(schema->choices, text_string(&text)))
+        fail(loader->fault, entry->value->place, "%s must be one of %s, not '%s'", schema->name, schema->choices,
+             text_string(&text));
+    return text_string(&text);
+}
+
+static void read_any_numbers(void *context)
+{
+    struct entry *entry = context;
+    entry->node.attrs[entry->node.attr_count - 1].numbers =
+        read_numbers(entry->loader, entry->block, entry->value, NUMBERS_AS_WRITTEN, entry->key->text);
+}
+
+/* A Lua operator declares no attributes, so one is kept as text and, if it can be, as numbers too. */
+static void read_undeclared_attr(struct entry *entry)
+{
+    struct attr attr = {entry->key->text, ATTR_NUMBERS, entry->value->kind == DATUM_LIST,
+                        .text = read_text_attr(entry, &(struct attr_schema){.name = "an attribute"})};
+    add_attr(entry->loader->graph, &entry->node, attr);
+    if (!attempt(entry->loader->fault, read_any_numbers, entry))
+        entry->node.attrs[entry->node.attr_count - 1].type = ATTR_TEXT;
+}
+
+_Noreturn static void fail_key(const struct entry *entry)
+{
+    const struct op *op = entry->node.op;
+    struct loader *loader = entry->loader;
+    const char *key = entry->key->text;
+    if (among_words("input inputs output outputs", key))
+        fail(loader->fault, entry->key->place, "a node has no key '%s'; did you mean '%s'?", key,
+             (key[0] | 0x20) == 'i' ? "in" : "out");
+    if (op && among_words(USE_KEYS, key))
+        fail(loader->fault, entry->key->place,
+             "`%s` belongs to a use of a block; put this node in a block, and use that", key);
+    if (entry->value->kind == DATUM_NULL && strchr(key, ':'))
+        fail(loader->fault, entry->key->place, "'%s' needs a space after its colon", key);
+    if (entry->value->kind == DATUM_NULL)
+        fail(loader->fault, entry->key->place,
+             "'%s' has no value; YAML splits at commas inside {...}, so quote the value before it or put it in [...]",
+             key);
+    const char *words = op ? arena_printf(loader->scratch, "%s " OP_KEYS, op->attrs ? op->attrs : "") : USE_KEYS;
+    datum_fail_key(loader->fault, entry->key, words, op ? op->name : "a use of a block");
+}
+
+static void read_attr(struct entry *entry)
+{
+    struct loader *loader = entry->loader;
+    const struct datum *value = entry->value;
+    struct attr_schema schema;
+    if (entry->node.op && entry->node.op->flags & OP_ANY_ATTRS && value->kind != DATUM_NULL) {
+        read_undeclared_attr(entry);
+        return;
+    }
+    if (!entry->node.op || !op_find_attr(entry->node.op, entry->key->text, &schema))
+        fail_key(entry);
+    if (node_attr(&entry->node, schema.name))
+        fail(loader->fault, entry->key->place, "'%s' is given twice; remove one", schema.name);
+    if (value->kind == DATUM_NULL)
+        return;
+    struct attr attr = {schema.name, schema.type, .is_list = value->kind == DATUM_LIST};
+    if (schema.type == ATTR_DTYPE) {
+        int64_t code;
+        enum dtype dtype;
+        if (!parse_integer(datum_text(loader->fault, value, schema.name), &code) || !dtype_from_onnx(code, &dtype))
+            dtype = dtype_parse(loader->fault, value->place, value->text);
+        attr.numbers = graph_integers(loader->graph, (int64_t[]){dtype}, 1);
+    } else if (schema.type == ATTR_BLOCK) {
+        use_of(entry)->names[equal(schema.name, "else_branch")] = read_name(loader, value, "a block's name");
+        attr.text = arena_strdup(&loader->graph->arena, value->text);
+    } else if (schema.type == ATTR_TEXT) {
+        attr.text = read_text_attr(entry, &schema);
+    } else {
+        bool real = schema.type == ATTR_REAL || schema.type == ATTR_REALS;
+        attr.numbers = read_numbers(loader, entry->block, value,
+                                    real                          ? REAL_NUMBERS
+                                    : schema.type == ATTR_NUMBERS ? NUMBERS_AS_WRITTEN
+                                                                  : WHOLE_NUMBERS,
+                                    schema.name);
+        if ((schema.type == ATTR_INT || schema.type == ATTR_REAL) && attr.numbers.count != 1)
+            fail(loader->fault, value->place, "%s must be one number, not %d", schema.name, attr.numbers.count);
+    }
+    add_attr(loader->graph, &entry->node, attr);
+}
+
+static const struct op *find_op(struct loader *loader, const struct datum *name)
+{
+    const struct op *op = op_find(loader->ops, datum_text(loader->fault, name, "op"));
+    if (op)
+        return op;
+    struct nearest nearest = {.wanted = name->text};
+    for (int i = 0; i < loader->ops->ops.count; i++)
+        nearest_offer(&nearest, loader->ops->ops.at[i]->name);
+    fail(loader->fault, name->place,
+         "unknown operator '%s'%s (`graphcost list ops` names them; --lua FILE loads your own)", name->text,
+         nearest_advice(&nearest));
+}
+
+void read_node(struct loader *loader, struct block *block, const struct datum *map)
+{
+    struct graph *graph = loader->graph;
+    int count = datum_entries(loader->fault, map, "a node");
+    const struct datum *op = datum_get(map, "op"), *used = op ? NULL : datum_get(map, "block");
+    struct entry entry = {loader, block, .node = {.place = map->place}};
+    struct node *node = &entry.node;
+    if (!op && !used)
+        fail(loader->fault, map->place, "a node needs `op: NAME` or `block: NAME`, with a space after the colon");
+    if (op) {
+        node->op = find_op(loader, op);
+    } else {
+        use_of(&entry)->names[0] = read_name(loader, used, "a block's name");
+        node->kind = graph_name(graph, node->use->names[0]);
+    }
+    for (int i = 0; i < count; i++) {
+        const struct key *key = keys;
+        entry.key = datum_key(map, i);
+        entry.value = datum_value(map, i);
+        while (key < keys + LENGTH(keys) &&
+               !(key->of & (op ? OF_OP : OF_USE) && loosely_equal(key->name, entry.key->text)))
+            key++;
+        if (key == keys + LENGTH(keys))
+            read_attr(&entry);
+        else if (key->read && entry.value->kind != DATUM_NULL)
+            key->read(&entry);
+    }
+    /* An operator that can do without operands takes none unless it is told to. */
+    node->follows =
+        !node->operands && (!op || node->op->min_in > 0 ||
+                            (node->op->flags & OP_NO_TRAFFIC && (block->nodes.count || !node_attr(node, "shape"))));
+    if (node->follows) {
+        node->operands = NEW(&graph->arena, int, 1);
+        node->operand_count = 1;
+    }
+    if (op)
+        add_op_node(loader, block, *node);
+    else
+        PUSH(&graph->arena, block->nodes, *node);
+}

@@ -1,0 +1,107 @@
+/* A table of operator timings, as a graph with one node a row. */
+#include "load/csv.h"
+#include "load/profile.h"
+
+#include "base/text.h"
+
+struct row {
+    struct loader *loader;
+    const struct csv *csv;
+    int index;
+    enum dtype dtype;
+    struct node node;
+};
+
+/* A negative `otherwise` makes the column necessary. */
+static int64_t size_of(const struct row *row, const char *title, int64_t otherwise)
+{
+    int column = csv_column(row->csv, title);
+    if (*csv_text(row->csv, row->index, column))
+        return csv_integer(row->csv, row->index, column);
+    if (otherwise < 0)
+        fail(row->loader->fault, csv_place(row->csv, row->index, column),
+             "a timing of %s needs a value in a column `%s`", row->node.op->name, title);
+    return otherwise;
+}
+
+static void add_input(struct row *row, const int64_t *dims, int rank)
+{
+    struct graph *graph = row->loader->graph;
+    symbol name =
+        graph_intern(graph, arena_printf(row->loader->scratch, "x%d_%d", row->index, row->node.operand_count));
+    PUSH(&graph->arena, graph->top.declarations,
+         (struct declaration){name, ROLE_INPUT, row->dtype, .place = row->node.place,
+                              .shape = graph_integers(graph, dims, rank)});
+    row->node.operands[row->node.operand_count++] = name;
+}
+
+static void read_product(struct row *row)
+{
+    int64_t batch = size_of(row, "batch", 1), m = size_of(row, "m", -1), n = size_of(row, "n", -1),
+            k = size_of(row, "k", -1);
+    int skip = batch == 1;
+    row->node.op = op_find(row->loader->ops, "matmul");
+    add_input(row, (int64_t[]){batch, m, k} + skip, 3 - skip);
+    add_input(row, (int64_t[]){batch, k, n} + skip, 3 - skip);
+}
+
+static void read_attention(struct row *row)
+{
+    int64_t batch = size_of(row, "batch", 1), heads = size_of(row, "heads", -1), size = size_of(row, "head_dim", -1);
+    int64_t cache[] = {batch, size_of(row, "kv_heads", heads), size_of(row, "kv_len", -1), size};
+    add_input(row, (int64_t[]){batch, heads, size_of(row, "q_len", -1), size}, 4);
+    add_input(row, cache, 4);
+    add_input(row, cache, 4);
+    add_int_attr(row->loader->graph, &row->node, "is_causal", ATTR_INT, size_of(row, "causal", 0));
+}
+
+/* `bytes` is the larger of the input and the output. */
+static void read_collective(struct row *row)
+{
+    int64_t given = size_of(row, "ranks", -1), ranks = MAX(given, 1),
+            elements = size_of(row, "bytes", -1) * 8 / dtype_bits(row->dtype);
+    if (equal(row->node.op->name, "all_gather"))
+        elements /= ranks;
+    else if (equal(row->node.op->name, "reduce_scatter"))
+        elements -= elements % ranks;
+    add_input(row, &elements, 1);
+    add_int_attr(row->loader->graph, &row->node, "ranks", ATTR_INT, given);
+}
+
+static void read_rowwise(struct row *row)
+{
+    int64_t dims[] = {size_of(row, "rows", -1), size_of(row, "cols", -1)};
+    for (int i = 0; i < MIN(row->node.op->min_in, 3); i++)
+        add_input(row, dims, 2);
+}
+
+static void (*const readers[FAMILY_COUNT])(struct row *) = {
+    [FAMILY_MATMUL] = read_product,      [FAMILY_ATTENTION] = read_attention, [FAMILY_COLLECTIVE] = read_collective,
+    [FAMILY_ELEMENTWISE] = read_rowwise, [FAMILY_REDUCTION] = read_rowwise,   [FAMILY_LAYOUT] = read_rowwise,
+};
+
+double *read_timings(struct loader *loader, struct bytes bytes)
+{
+    struct graph *graph = loader->graph;
+    struct csv csv = csv_read(loader->scratch, loader->fault, graph->path, bytes, "op operator", CSV_TIME_COLUMNS);
+    int op = csv_column(&csv, "op operator"), dtype = csv_column(&csv, "dtype");
+    if (dtype < 0)
+        fail(loader->fault, (struct place){graph->path, csv.header.line, 1},
+             "timings need a column `dtype`; a profile of nodes goes right after its graph");
+    for (int i = 0; i < csv.rows.count; i++) {
+        struct row row = {loader, &csv, i,
+                          dtype_parse(loader->fault, csv_place(&csv, i, dtype), csv_text(&csv, i, dtype)),
+                          .node = {.place = csv_place(&csv, i, op)}};
+        row.node.op = op_find(loader->ops, csv_text(&csv, i, op));
+        row.node.operands = NEW(&graph->arena, int, 3);
+        if (!row.node.op || !readers[row.node.op->family])
+            fail(loader->fault, row.node.place,
+                 "a table cannot time '%s'; use matmul, attention, a collective, or an operator over rows and cols",
+                 csv_text(&csv, i, op));
+        readers[row.node.op->family](&row);
+        add_op_node(loader, &graph->top, row.node);
+        graph->dtype = i || !dtype_is_float(row.dtype) ? graph->dtype : row.dtype;
+    }
+    graph_resolve(graph, loader->fault);
+    return csv_times_ms(&csv);
+}
