@@ -1,0 +1,35 @@
+-- What a tensor compiler fuses. A group is either a product with its elementwise tail, or a loop of
+-- elementwise nodes with the reductions and layout changes that they touch.
+
+local PRODUCT = { matmul = true, conv = true, attention = true }
+local LOOP = { elementwise = true, reduction = true, layout = true }
+
+---@param count table<graphcost.Family, integer>
+local function products(count)
+  return count.matmul + count.conv + count.attention
+end
+
+graphcost.fusion {
+  name = "compiler",
+  description = "elementwise nodes, with reductions, layouts or one product",
+  fuse = function(producer, consumer, edge)
+    local from, to = producer.family, consumer.family
+    if PRODUCT[to] then
+      return false, "a product reads its operands from memory"
+    elseif not LOOP[to] or not (LOOP[from] or PRODUCT[from]) then
+      return false, "gathers and opaque operators run alone"
+    elseif from ~= "elementwise" and to ~= "elementwise" then
+      return false, "neither is elementwise"
+    end
+
+    local tail = edge.consumer_count
+    if products(tail) > 0 then
+      return false, "the consumer is already in a product's tail"
+    elseif tail.reduction + tail.layout > 0 and products(edge.producer_count) > 0 then
+      return false, "only elementwise nodes may follow a product"
+    end
+
+    local gain = edge.gain_ms
+    return gain > -1e-12 and gain, "the group would be slower than its parts"
+  end,
+}

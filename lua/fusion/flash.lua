@@ -1,0 +1,45 @@
+-- `compiler`, after fusing each product-softmax-product so that its scores are never stored.
+
+local BETWEEN = { elementwise = true, reduction = true, layout = true }
+
+---All that follows from a product up to the next one, if that is attention. Exporters write softmax whole
+---or in pieces, with any scaling, masking and casts around it.
+---@param first graphcost.Node
+---@param most integer
+---@return graphcost.Node[]?
+local function attention_from(first, most)
+  local group, seen, ops, last = { first }, {}, {}, nil
+  for _, node in ipairs(group) do
+    for _, reader in ipairs(node.outputs[1].consumers) do
+      local family = reader.family
+      if family == "matmul" and (last == nil or last == reader) then
+        last = reader
+      elseif not BETWEEN[family] or #group >= most then
+        return nil
+      elseif not seen[reader] then
+        seen[reader], ops[reader.op], group[#group + 1] = true, true, reader
+      end
+    end
+  end
+  if last and (ops.softmax or (ops.exp and ops.reduce_sum)) then
+    group[#group + 1] = last
+    return group
+  end
+end
+
+graphcost.fusion {
+  name = "flash",
+  base = "compiler",
+  description = "as compiler, and attention without storing its scores",
+  options = { max_attention_size = 16 },
+  groups = function(graph, options)
+    local groups, taken = {}, {}
+    for _, node in ipairs(graph.nodes) do
+      local group = node.family == "matmul" and not taken[node] and attention_from(node, options.max_attention_size)
+      if group and not taken[group[#group]] then
+        groups[#groups + 1], taken[group[#group]] = group, true
+      end
+    end
+    return groups
+  end,
+}

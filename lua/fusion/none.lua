@@ -1,0 +1,1 @@
+graphcost.fusion { name = "none", description = "every node is launched on its own" }

@@ -1,0 +1,128 @@
+---@meta
+-- The scripting interface, for the Lua language server. graphcost-lua(5) describes it. This file is not run.
+
+---@alias graphcost.Family "elementwise"|"reduction"|"layout"|"view"|"gather"|"matmul"|"conv"|"attention"
+---|"collective"|"opaque"
+---@alias graphcost.Options table<string, number|boolean|string>
+---@alias graphcost.Scaling "linear"|"logarithmic"|"exponential"|"constant"|number
+
+---@class graphcost.Node
+---@field name string
+---@field op string
+---@field family graphcost.Family
+---@field index integer Position before fusion; a producer's is below its consumers'.
+---@field attrs table<string, number|number[]|string|boolean>
+---@field inputs (graphcost.Tensor|false)[] false where one is left out.
+---@field outputs graphcost.Tensor[]
+---@field group? string
+---@field gemm? { batch: number, m: number, n: number, k: number }
+
+---@class graphcost.Tensor
+---@field name string
+---@field shape? integer[]
+---@field dtype? string
+---@field elements? number
+---@field bytes? number
+---@field is_param boolean
+---@field producer? graphcost.Node Through any views.
+---@field consumers graphcost.Node[] Through any views.
+
+---@class graphcost.Edge
+---@field tensor graphcost.Tensor
+---@field group_size integer
+---@field count table<graphcost.Family, integer>
+---@field producer_count table<graphcost.Family, integer>
+---@field consumer_count table<graphcost.Family, integer>
+---@field nodes graphcost.Node[]
+---@field working_set_bytes number
+---@field saved_bytes number Against the nodes unfused.
+---@field saved_ms number Against the nodes unfused.
+---@field gain_ms number Against the two groups as they are.
+
+---@class graphcost.Figures
+---@field macs? number
+---@field flops? number
+---@field traffic_bytes? number
+---@field communication_bytes? number
+---@field io_bytes? number
+---@field latency_ms? number
+
+---@class graphcost.Cost: graphcost.Figures
+---@field counts table<string, number>
+---@field weighted_cost number
+---@field resident_bytes number
+---@field compute_ms number
+---@field memory_ms number
+---@field bound string
+---@field kernel? string
+
+---@class graphcost.Kernel
+---@field name string
+---@field ops? string[]
+---@field except? string[]
+---@field dtypes? string[]
+---@field tile? number[]
+---@field optimal_size_range? number[]
+---@field scalability? table<"size_scaling"|"thread_scaling"|"memory_hierarchy_scaling", graphcost.Scaling>
+---@field memory_pattern? "sequential"|"strided"|"blocked"|"hierarchical"|"random"|"sparse"
+---@field [string] number The other fields are numbers.
+
+---@class graphcost.Device
+---@field name string
+---@field description? string
+---@field weights? table<string, number>
+---@field throughput_gflops? number
+---@field matrix_gflops? table<string, number>
+---@field memory_bandwidth? number
+---@field memory_capacity? number
+---@field launch_us? number
+---@field link_bandwidth? number
+---@field link_latency_us? number
+---@field io_bandwidth? number
+---@field cores? number
+---@field kernels? graphcost.Kernel[]
+---@field options? graphcost.Options
+
+---@class graphcost.Preset: graphcost.Device
+---@field base? string
+---@field generic? boolean
+---@field pattern_factors? table<string, number>
+---@field measured? table<string, string[]>
+---@field cost? fun(node: graphcost.Node, cost: graphcost.Cost, device: graphcost.Device): graphcost.Figures?
+
+---@class graphcost.Graph
+---@field name string
+---@field nodes graphcost.Node[]
+
+---@alias graphcost.Fuse fun(producer: graphcost.Node, consumer: graphcost.Node, edge: graphcost.Edge,
+---options: graphcost.Options, device: graphcost.Device): boolean|number, string?
+---@alias graphcost.Groups fun(graph: graphcost.Graph, options: graphcost.Options,
+---device: graphcost.Device): graphcost.Node[][]
+
+---@class graphcost.Heuristic
+---@field name string
+---@field base? string
+---@field description? string
+---@field options? graphcost.Options
+---@field fuse? graphcost.Fuse
+---@field groups? graphcost.Groups
+
+---@class graphcost.Op
+---@field name string
+---@field family? graphcost.Family
+---@field description? string
+---@field shape fun(node: graphcost.Node): ...: integer[]|{ shape: integer[], dtype: string }
+---@field counts? fun(node: graphcost.Node): table<string, number>
+
+---@class graphcost.Loaded
+---@field cost fun(self: graphcost.Loaded, settings?: table<string, number|string|boolean|number[]>): table
+
+---@class graphcost
+---@field version string
+---@field preset fun(definition: graphcost.Preset)
+---@field fusion fun(definition: graphcost.Heuristic)
+---@field op fun(definition: graphcost.Op)
+---@field model fun(definition: { types: string[], build: fun(config: table): table })
+---@field load fun(path: string): graphcost.Loaded Only in `graphcost run`.
+---@field presets fun(): string[] Only in `graphcost run`.
+graphcost = {}

@@ -1,0 +1,265 @@
+/* The engine's calls into scripts, and the checks on what they return. */
+#include "script/state.h"
+
+#include <math.h>
+
+struct request {
+    const struct hooks *hooks;
+    int id;
+    struct stated_figures *figures;
+    struct verdict verdict;
+    struct call *call;
+};
+
+static void call_hook(struct request *request, struct fault *fault, const struct result *result,
+                      struct grouping *grouping, lua_CFunction body)
+{
+    struct script *script = request->hooks->script;
+    script->result = result;
+    script->grouping = grouping;
+    script->nodes = (size_t)result->plan->nodes.count;
+    script_call(script, fault, body, request);
+    script->result = NULL;
+    script->grouping = NULL;
+}
+
+static void keep_table(lua_State *lua, int *reference)
+{
+    luaL_unref(lua, LUA_REGISTRYINDEX, *reference ? *reference : LUA_NOREF);
+    *reference = luaL_ref(lua, LUA_REGISTRYINDEX);
+}
+
+/* Pushes the function. The tables of the device and the options are made once for each evaluation. */
+static struct request *begin(lua_State *lua, size_t function_offset)
+{
+    struct script *script = script_of(lua);
+    struct request *request = lua_touserdata(lua, 1);
+    if (script->tables_generation != script->generation) {
+        push_device(lua, &script->result->config.device);
+        keep_table(lua, &script->device_table);
+        push_options(lua, &script->result->config.heuristic.options);
+        keep_table(lua, &script->options_table);
+        script->tables_generation = script->generation;
+    }
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, *(const function_ref *)((const char *)request->hooks + function_offset));
+    return request;
+}
+
+static void push_options_and_device(lua_State *lua)
+{
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script_of(lua)->options_table);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script_of(lua)->device_table);
+}
+
+static double amount(lua_State *lua, function_ref function, const char *name)
+{
+    double value = lua_type(lua, -1) == LUA_TNUMBER ? lua_tonumber(lua, -1) : NAN;
+    if (!(value >= 0 && value < HUGE_VAL))
+        blame(lua, function, "this function gave %s = %s, but it must be a finite number, 0 or more", name,
+              luaL_tolstring(lua, -1, NULL));
+    return value;
+}
+
+static int key_among(lua_State *lua, function_ref function, const char *const *names, int count)
+{
+    struct nearest nearest = {.wanted =
+                                  lua_type(lua, -2) == LUA_TSTRING ? lua_tostring(lua, -2) : "a key that is no name"};
+    for (int i = 0; i < count; i++)
+        if (equal(names[i], nearest.wanted))
+            return i;
+    for (int i = 0; i < count; i++)
+        nearest_offer(&nearest, names[i]);
+    blame(lua, function, "this function cannot return '%s'%s", nearest.wanted, nearest_advice(&nearest));
+}
+
+static void push_cost(lua_State *lua, const struct node_cost *cost, const double figures[STATED_COUNT])
+{
+    const struct device *device = &script_of(lua)->result->config.device;
+    lua_createtable(lua, 0, 14);
+    for (int i = 0; i < STATED_COUNT; i++)
+        set_number(lua, stated_names[i], figures[i]);
+    set_number(lua, "weighted_cost", cost->weighted_cost);
+    set_number(lua, "resident_bytes", cost->resident_bytes);
+    set_number(lua, "compute_ms", cost->compute_ms);
+    set_number(lua, "memory_ms", cost->memory_ms);
+    set_string(lua, "bound", bound_names[cost->bound]);
+    set_string(lua, "kernel", cost->kernel < 0 ? NULL : device->kernels.at[cost->kernel].name);
+    lua_createtable(lua, 0, CLASS_COUNT);
+    for (int i = 0; i < CLASS_COUNT; i++)
+        set_number(lua, class_names[i], cost->work.counts[i]);
+    lua_setfield(lua, -2, "counts");
+}
+
+static int run_cost(lua_State *lua)
+{
+    struct request *request = begin(lua, offsetof(struct hooks, cost));
+    const struct node_cost *cost = &script_of(lua)->result->nodes[request->id];
+    const double before[STATED_COUNT] = {cost->work.counts[MAC],         cost->flops,    cost->traffic_bytes,
+                                         cost->work.communication_bytes, cost->io_bytes, cost->latency_ms};
+    struct stated_figures *figures = request->figures;
+    function_ref function = request->hooks->cost;
+    push_handle(lua, HANDLE_NODE, request->id);
+    push_cost(lua, cost, before);
+    lua_pushvalue(lua, -1);
+    lua_insert(lua, 2);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script_of(lua)->device_table);
+    lua_call(lua, 3, 1);
+    if (!lua_toboolean(lua, 3))
+        return 0;
+    if (!lua_istable(lua, 3))
+        blame(lua, function, "a cost function returns a table such as { latency_ms = 2 }, or nothing");
+    /* A function may edit the table that it was given, and return that. */
+    bool edited = lua_rawequal(lua, 2, 3);
+    for (int i = 0; edited && i < STATED_COUNT; i++, lua_pop(lua, 1)) {
+        lua_getfield(lua, 3, stated_names[i]);
+        figures->values[i] = amount(lua, function, stated_names[i]);
+        figures->mask |= (unsigned)(figures->values[i] != before[i]) << i;
+    }
+    for (lua_pushnil(lua); !edited && lua_next(lua, 3); lua_pop(lua, 1)) {
+        int figure = key_among(lua, function, stated_names, STATED_COUNT);
+        figures->values[figure] = amount(lua, function, stated_names[figure]);
+        figures->mask |= 1U << figure;
+    }
+    return 0;
+}
+
+void hook_cost(void *hooks, struct fault *fault, const struct result *result, int node, struct stated_figures *figures)
+{
+    call_hook(&(struct request){hooks, node, .figures = figures}, fault, result, NULL, run_cost);
+}
+
+static int run_fuse(lua_State *lua)
+{
+    struct request *request = begin(lua, offsetof(struct hooks, fuse));
+    struct script *script = script_of(lua);
+    const struct edge *edge = &script->result->edges.at[request->id];
+    struct verdict *verdict = &request->verdict;
+    push_handle(lua, HANDLE_NODE, edge->producer);
+    push_handle(lua, HANDLE_NODE, edge->consumer);
+    push_handle(lua, HANDLE_EDGE, request->id);
+    push_options_and_device(lua);
+    lua_call(lua, 5, 2);
+    verdict->fuse = lua_toboolean(lua, -2);
+    verdict->priority = lua_type(lua, -2) == LUA_TNUMBER ? lua_tonumber(lua, -2) : 0;
+    if (isnan(verdict->priority) || (verdict->fuse && !lua_isboolean(lua, -2) && lua_type(lua, -2) != LUA_TNUMBER))
+        blame(lua, request->hooks->fuse, "fuse returns true, a priority, or false and a reason; not %s",
+              luaL_tolstring(lua, -2, NULL));
+    if (!verdict->fuse && lua_isstring(lua, -1)) {
+        struct result *result = script->grouping->result;
+        verdict->reason = intern(&result->arena, &result->reasons, lua_tostring(lua, -1));
+    }
+    return 0;
+}
+
+struct verdict hook_fuse(void *hooks, struct fault *fault, struct grouping *grouping, const struct edge *edge)
+{
+    struct request request = {.hooks = hooks, .id = (int)(edge - grouping->result->edges.at)};
+    call_hook(&request, fault, grouping->result, grouping, run_fuse);
+    return request.verdict;
+}
+
+static void push_graph(lua_State *lua, const struct result *result)
+{
+    lua_newtable(lua);
+    set_string(lua, "name", result_graph(result)->name);
+    lua_newtable(lua);
+    for (int i = 0, count = 0; i < result->plan->nodes.count; i++) {
+        if (result->nodes[i].status != STATUS_RUNS)
+            continue;
+        push_handle(lua, HANDLE_NODE, i);
+        lua_rawseti(lua, -2, ++count);
+    }
+    lua_setfield(lua, -2, "nodes");
+}
+
+static int run_groups(lua_State *lua)
+{
+    struct request *request = begin(lua, offsetof(struct hooks, groups));
+    struct grouping *grouping = script_of(lua)->grouping;
+    static const char *const wrong = "groups returns a list of groups, each a list of nodes from graph.nodes";
+    int_array nodes = {0};
+    push_graph(lua, grouping->result);
+    push_options_and_device(lua);
+    lua_call(lua, 3, 1);
+    if (!lua_isnil(lua, -1) && !lua_istable(lua, -1))
+        blame(lua, request->hooks->groups, "%s", wrong);
+    for (int i = 1; lua_istable(lua, 2) && lua_rawgeti(lua, 2, i) != LUA_TNIL; i++, lua_settop(lua, 2)) {
+        if (!lua_istable(lua, 3))
+            blame(lua, request->hooks->groups, "%s", wrong);
+        for (nodes.count = 0; lua_rawgeti(lua, 3, nodes.count + 1) != LUA_TNIL; lua_pop(lua, 1)) {
+            int node = handle_id(lua, -1, HANDLE_NODE);
+            if (node < 0)
+                blame(lua, request->hooks->groups, "%s", wrong);
+            PUSH(&grouping->arena, nodes, node);
+        }
+        grouping_propose(grouping, nodes.at, nodes.count);
+    }
+    return 0;
+}
+
+void hook_groups(void *hooks, struct fault *fault, struct grouping *grouping)
+{
+    call_hook(&(struct request){.hooks = hooks}, fault, grouping->result, grouping, run_groups);
+}
+
+static void read_output(lua_State *lua, struct request *request, int index, int output)
+{
+    function_ref function = request->hooks->shape;
+    struct call *call = request->call;
+    enum dtype dtype = optional(call, 0) ? call->in[0]->dtype : call->default_dtype;
+    struct shape shape = {0};
+    int64_t elements;
+    if (!lua_istable(lua, index))
+        blame(lua, function, "shape returns a list of sizes for each output, but gave %s for output %d",
+              luaL_tolstring(lua, index, NULL), output + 1);
+    if (lua_getfield(lua, index, "dtype") != LUA_TNIL &&
+        (!lua_isstring(lua, -1) || !dtype_find(lua_tostring(lua, -1), &dtype) || !dtype))
+        blame(lua, function, "unknown dtype '%s'", luaL_tolstring(lua, -1, NULL));
+    if (lua_getfield(lua, index, "shape") != LUA_TTABLE)
+        lua_pushvalue(lua, index);
+    for (int whole; lua_rawgeti(lua, -1, shape.rank + 1) != LUA_TNIL; lua_pop(lua, 1)) {
+        lua_Integer size = lua_tointegerx(lua, -1, &whole);
+        if (!whole || shape.rank == MAX_RANK)
+            blame(lua, function, "a shape is at most %d whole numbers, but has %s; divide with //", MAX_RANK,
+                  luaL_tolstring(lua, -1, NULL));
+        shape.dims[shape.rank++] = size;
+    }
+    if (!count_elements(shape.dims, shape.rank, &elements))
+        blame(lua, function, "the shape %s has a negative size, or more than 63 bits of elements", SHAPE(&shape));
+    emit(call, output, dtype, &shape);
+}
+
+static int run_rule(lua_State *lua)
+{
+    struct request *request = begin(lua, offsetof(struct hooks, shape));
+    struct call *call = request->call;
+    luaL_checkstack(lua, call->out_count + LUA_MINSTACK, "too many outputs");
+    push_handle(lua, HANDLE_NODE, call->index);
+    lua_call(lua, 1, call->out_count);
+    for (int i = 0; i < call->out_count; i++, lua_settop(lua, 1 + call->out_count))
+        read_output(lua, request, 2 + i, i);
+    if (!request->hooks->counts)
+        return 0;
+    lua_settop(lua, 1);
+    begin(lua, offsetof(struct hooks, counts));
+    push_handle(lua, HANDLE_NODE, call->index);
+    lua_call(lua, 1, 1);
+    if (!lua_istable(lua, 2))
+        blame(lua, request->hooks->counts, "counts returns a table such as { mul = 100 }");
+    for (lua_pushnil(lua); lua_next(lua, 2); lua_pop(lua, 1)) {
+        int class = key_among(lua, request->hooks->counts, class_names, CLASS_COUNT);
+        call->work->counts[class] = amount(lua, request->hooks->counts, class_names[class]);
+    }
+    return 0;
+}
+
+void hook_rule(struct call *call)
+{
+    if (!call->notes) {
+        call_hook(&(struct request){call->op->script, .call = call}, call->fault, call->result, NULL, run_rule);
+        return;
+    }
+    const struct node_cost *cost = &call->result->nodes[call->index];
+    for (enum class class = MAC; class < CLASS_COUNT; class ++)
+        COUNT(call, class, "the script's count", cost->work.counts[class] / cost->runs);
+}

@@ -1,0 +1,140 @@
+/* Loading scripts, and running a model's. */
+#include "script/state.h"
+
+#include "base/file.h"
+
+static int run_shipped(lua_State *lua)
+{
+    for (const struct shipped *each = shipped_scripts; each->path; each++) {
+        /* The sandbox's own frames are left out of error places. */
+        const char *chunk = lua_pushfstring(lua, "%c%s", has_suffix(each->path, "sandbox.lua") ? '=' : '@', each->path);
+        if (luaL_loadbufferx(lua, each->text, strlen(each->text), chunk, "t") != LUA_OK)
+            lua_error(lua);
+        lua_call(lua, 0, 0);
+        lua_pop(lua, 1);
+    }
+    return 0;
+}
+
+struct start {
+    struct script *script;
+    struct fault *fault;
+};
+
+static void load_shipped(void *context)
+{
+    struct start *start = context;
+    script_call(start->script, start->fault, run_shipped, NULL);
+}
+
+struct script *script_new(struct fault *fault)
+{
+    struct script *script = arena_owner_new(sizeof *script);
+    script->output = stderr;
+    op_registry_init(&script->catalog.ops, &script->arena);
+    sandbox_open(script);
+    script_begin(script);
+    if (!attempt(fault, load_shipped, &(struct start){script, fault})) {
+        script_free(script);
+        fail_again(fault);
+    }
+    return script;
+}
+
+void script_free(struct script *script)
+{
+    if (!script)
+        return;
+    lua_close(script->lua);
+    arena_free(&script->scratch);
+    arena_owner_free(script);
+}
+
+static int run_file(lua_State *lua)
+{
+    script_compile(lua, script_of(lua)->loading);
+    lua_call(lua, 0, 0);
+    return 0;
+}
+
+static void load_named(void *context)
+{
+    struct start *start = context;
+    script_call(start->script, start->fault, run_file, NULL);
+}
+
+void script_load(struct script *script, struct fault *fault, const char *path)
+{
+    for (int i = 0; i < script->files.count; i++)
+        if (same_file(script->files.at[i], path))
+            return;
+    const char *outer = script->loading, *kept = arena_strdup(&script->arena, path);
+    script->loading = kept;
+    script_begin(script);
+    bool done = attempt(fault, load_named, &(struct start){script, fault});
+    script->loading = outer;
+    if (!done)
+        fail_again(fault);
+    PUSH(&script->arena, script->files, kept);
+}
+
+const struct catalog *script_catalog(const struct script *script)
+{
+    return &script->catalog;
+}
+
+void script_print_to(struct script *script, FILE *stream)
+{
+    script->output = stream;
+}
+
+struct building {
+    struct script *script;
+    struct fault *fault;
+    const struct model *model;
+    struct arena *arena;
+    const struct datum *config, *graph;
+};
+
+static int build(lua_State *lua)
+{
+    struct building *building = lua_touserdata(lua, 1);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, building->model->build);
+    push_datum(lua, building->config, 0);
+    lua_call(lua, 1, 1);
+    if (!lua_istable(lua, -1))
+        blame(lua, building->model->build,
+              "a model's build function must return a table with the structure of a graph file");
+    building->graph = datum_from_lua(lua, -1, building->arena, IN_FILE(building->config->place.file));
+    return 0;
+}
+
+static void build_model(void *context)
+{
+    struct building *building = context;
+    script_call(building->script, building->fault, build, building);
+}
+
+const struct datum *script_build_model(struct script *script, struct fault *fault, struct arena *arena,
+                                       const struct datum *config)
+{
+    const struct datum *type = datum_get(config, "model_type");
+    struct building building = {script, fault, .arena = arena, .config = config};
+    struct text known = {.arena = arena};
+    for (int i = 0; i < script->models.count; i++) {
+        text_add_item(&known, ", ", script->models.at[i].type);
+        if (loosely_equal(script->models.at[i].type, datum_text(fault, type, "model_type")))
+            building.model = &script->models.at[i];
+    }
+    if (!building.model)
+        fail(fault, type->place,
+             "unknown model_type '%s'; the known ones are %s. A script can add one: see graphcost.model in "
+             "graphcost-lua(5)",
+             type->text, text_string(&known));
+    script_begin(script);
+    if (attempt(fault, build_model, &building))
+        return building.graph;
+    /* What a shipped model objects to is in the config, not in its own code. */
+    const char *reason = building.model->shipped ? strstr(fault->message, ": ") : NULL;
+    fail(fault, config->place, "%s", reason ? reason + 2 : fault->message);
+}

@@ -1,0 +1,28 @@
+/* The Lua sandbox, and the catalog that its scripts fill. */
+#ifndef SCRIPT_SCRIPT_H
+#define SCRIPT_SCRIPT_H
+
+#include "base/datum.h"
+#include "cost/settings.h"
+
+struct script;
+
+/* With the shipped scripts loaded. */
+struct script *script_new(struct fault *fault);
+void script_free(struct script *script);
+
+/* Does nothing for a file that is loaded already. */
+void script_load(struct script *script, struct fault *fault, const char *path);
+const struct catalog *script_catalog(const struct script *script);
+
+/* Where `print` writes: standard error at first, and nowhere if NULL. */
+void script_print_to(struct script *script, FILE *stream);
+
+/* Each evaluation has its own time limit and handles. Call this before one. */
+void script_begin(struct script *script);
+
+/* A graph file's content, built from a Hugging Face config. */
+const struct datum *script_build_model(struct script *script, struct fault *fault, struct arena *arena,
+                                       const struct datum *config);
+
+#endif

@@ -1,0 +1,102 @@
+/* What the parts of the Lua binding share. Code that Lua calls raises Lua errors; code that calls Lua goes
+ * through script_call, which turns them into faults. */
+#ifndef SCRIPT_STATE_H
+#define SCRIPT_STATE_H
+
+#include "cost/grouping.h"
+#include "script/script.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+struct shipped {
+    const char *path, *text;
+};
+
+extern const struct shipped shipped_scripts[];
+
+/* A Lua function, by its reference in the registry; 0 for none. */
+typedef int function_ref;
+
+/* The functions behind a preset, a heuristic or an operator. */
+struct hooks {
+    struct script *script;
+    function_ref cost, groups, fuse, shape, counts;
+};
+
+struct model {
+    const char *type;
+    function_ref build;
+    bool shipped;
+};
+
+struct script {
+    struct arena arena, scratch; /* the scratch is emptied after each use */
+    lua_State *lua;
+    struct catalog catalog;
+    ARRAY(struct model) models;
+    string_array files;
+    const char *loading; /* the user's file that is running; NULL for a shipped one */
+    FILE *output;
+
+    size_t memory, nodes;
+    double started; /* CPU seconds; negative until the first check */
+    const char *overrun;
+    char error_file[1024];
+    int error_line;
+
+    /* What handles refer to, during a hook. */
+    const struct result *result;
+    struct grouping *grouping;
+    unsigned generation, tables_generation;
+    int device_table, options_table;
+};
+
+static inline struct script *script_of(lua_State *lua)
+{
+    return *(struct script **)lua_getextraspace(lua);
+}
+
+/* sandbox.c */
+void sandbox_open(struct script *script);
+double cpu_seconds(void);
+
+/* Runs `body`, whose one argument is `context`, under the limits. */
+void script_call(struct script *script, struct fault *fault, lua_CFunction body, void *context);
+
+/* Runs `body` from inside Lua, and raises its failure as a Lua error. */
+void script_attempt(lua_State *lua, struct fault *fault, void (*body)(void *), void *context);
+
+/* Raises an error that is placed at the function's definition, for one that returned something wrong. */
+_Noreturn void blame(lua_State *lua, function_ref function, const char *format, ...) PRINTF_LIKE(3, 4);
+_Noreturn void raise_error(lua_State *lua, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Pushes a file's code as a function. */
+void script_compile(lua_State *lua, const char *path);
+
+/* tables.c */
+const struct datum *datum_from_lua(lua_State *lua, int index, struct arena *arena, struct place place);
+void push_datum(lua_State *lua, const struct datum *datum, int depth);
+void set_number(lua_State *lua, const char *key, double value);
+void set_string(lua_State *lua, const char *key, const char *value);
+void push_device(lua_State *lua, const struct device *device);
+void push_options(lua_State *lua, const option_array *options);
+
+/* handles.c */
+enum handle { HANDLE_NODE = 1, HANDLE_TENSOR, HANDLE_EDGE, HANDLE_COUNT };
+void handles_open(lua_State *lua);
+void push_handle(lua_State *lua, enum handle kind, int id);
+
+/* -1 if the value is no handle of that kind. */
+int handle_id(lua_State *lua, int index, enum handle kind);
+
+/* define.c */
+void definitions_open(lua_State *lua);
+
+/* hooks.c */
+void hook_cost(void *hooks, struct fault *fault, const struct result *result, int node, struct stated_figures *figures);
+void hook_groups(void *hooks, struct fault *fault, struct grouping *grouping);
+struct verdict hook_fuse(void *hooks, struct fault *fault, struct grouping *grouping, const struct edge *edge);
+void hook_rule(struct call *call);
+
+#endif
