@@ -1,0 +1,64 @@
+/* The command line, once it is parsed, and the commands. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include "report/report.h"
+
+enum { EXIT_DONE, EXIT_OVER_BUDGET, EXIT_BAD_INPUT };
+
+struct invocation {
+    struct arena arena;
+    struct fault fault;
+    string_array operands; /* after the command's name */
+    struct request request;
+    struct report_options report;
+    const char *output, *baseline, *largest, *figure, *name;
+    setting_array versus;
+    string_array over, budgets;
+    bool format_given, wants_report; /* an option that only a report honours was given */
+    int status;
+
+    /* Released when the command ends, however it ends. */
+    ARRAY(struct project *) projects;
+    ARRAY(struct costing *) costings;
+    double next_progress;
+    bool shows_progress;
+};
+
+struct command {
+    const char *name, *operands, *description;
+    int least, most;
+    const char *options; /* those that it takes beside the common ones */
+    void (*run)(struct invocation *);
+};
+
+/* Ends with a row that has no name. The first is what a bare file gets. */
+extern const struct command commands[];
+
+/* options.c. Returns NULL if the options have been answered already, as --help is. */
+const struct command *parse_arguments(struct invocation *invocation, int argc, char **argv);
+
+/* common.c */
+struct project *open_project(struct invocation *invocation, const char *path);
+struct costing *keep_costing(struct invocation *invocation, struct costing *costing);
+const struct result *cost_project(struct invocation *invocation, struct project *project,
+                                  const setting_array *settings);
+void write_output(struct invocation *invocation, void (*writer)(FILE *, void *), void *context);
+bool output_is_terminal(const struct invocation *invocation);
+
+/* Shows progress on a terminal, and lets Ctrl-C stop the work between steps. */
+struct progress begin_progress(struct invocation *invocation);
+void end_progress(struct invocation *invocation);
+
+void run_explore(struct invocation *invocation);
+void run_report(struct invocation *invocation);
+void run_explain(struct invocation *invocation);
+void run_diff(struct invocation *invocation);
+void run_sweep(struct invocation *invocation);
+void run_check(struct invocation *invocation);
+void run_convert(struct invocation *invocation);
+void run_fit(struct invocation *invocation);
+void run_list(struct invocation *invocation);
+void run_script(struct invocation *invocation);
+
+#endif

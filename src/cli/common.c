@@ -1,0 +1,88 @@
+/* What the commands share: opening, writing, and progress. */
+#include "cli/cli.h"
+
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t interrupted;
+
+struct project *open_project(struct invocation *invocation, const char *path)
+{
+    struct request request = invocation->request;
+    request.path = path;
+    struct project *project = project_open(&invocation->fault, &request);
+    PUSH(&invocation->arena, invocation->projects, project);
+    return project;
+}
+
+struct costing *keep_costing(struct invocation *invocation, struct costing *costing)
+{
+    PUSH(&invocation->arena, invocation->costings, costing);
+    return costing;
+}
+
+const struct result *cost_project(struct invocation *invocation, struct project *project, const setting_array *settings)
+{
+    return keep_costing(invocation, costing_new(&invocation->fault, project, settings))->result;
+}
+
+void write_output(struct invocation *invocation, void (*writer)(FILE *, void *), void *context)
+{
+    end_progress(invocation);
+    for (int i = 0; i < invocation->projects.count; i++)
+        project_protect(invocation->projects.at[i], &invocation->fault, invocation->output);
+    file_write(&invocation->fault, invocation->output, writer, context);
+}
+
+bool output_is_terminal(const struct invocation *invocation)
+{
+    return !invocation->output && isatty(STDOUT_FILENO);
+}
+
+static void note_interrupt(int number)
+{
+    interrupted = number;
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static bool show_progress(void *context, int done, int total)
+{
+    struct invocation *invocation = context;
+    double now = seconds_now();
+    if (now >= invocation->next_progress && isatty(STDERR_FILENO)) {
+        if (total)
+            fprintf(stderr, "\r%d of %d (Ctrl-C stops)", done, total);
+        else
+            fprintf(stderr, "\r%d tried (Ctrl-C stops)", done);
+        invocation->next_progress = now + 0.1;
+        invocation->shows_progress = true;
+    }
+    return !interrupted;
+}
+
+struct progress begin_progress(struct invocation *invocation)
+{
+    invocation->next_progress = seconds_now() + 0.3;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
+    return (struct progress){show_progress, invocation};
+}
+
+void end_progress(struct invocation *invocation)
+{
+    if (invocation->shows_progress)
+        fprintf(stderr, "\r%40s\r", "");
+    if (invocation->next_progress)
+        signal(SIGINT, SIG_DFL);
+    invocation->shows_progress = false;
+    invocation->next_progress = 0;
+    /* Dying by the signal tells a calling shell to stop too. */
+    if (interrupted)
+        raise(SIGINT);
+}

@@ -1,0 +1,258 @@
+/* The options: one table drives parsing and --help. */
+#include "cli/cli.h"
+
+#include <getopt.h>
+#include <langinfo.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+struct flag;
+typedef void flag_taker(struct invocation *, const struct flag *, const char *value);
+
+struct flag {
+    const char *name;
+    char letter;
+    const char *value; /* its name in the help; NULL if it takes none */
+    bool common;
+    flag_taker *take;
+    const char *key; /* of the setting that it gives, or that setting's prefix */
+    size_t offset;   /* of the member that it sets */
+    const char *description;
+};
+
+#define MEMBER(type) ((type *)((char *)invocation + flag->offset))
+
+static void take_pair(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    settings_put(&invocation->arena, MEMBER(setting_array),
+                 setting_parse(&invocation->arena, &invocation->fault, flag->key, value));
+}
+
+static void take_setting(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    settings_put(&invocation->arena, &invocation->request.settings, (struct setting){.key = flag->key, .value = value});
+}
+
+static void take_text(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    *MEMBER(const char *) = value;
+}
+
+static void take_another(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    PUSH(&invocation->arena, *MEMBER(string_array), value);
+}
+
+static void take_switch(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    (void)value;
+    *MEMBER(bool) = true;
+}
+
+static void take_count(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    int64_t count;
+    if (!parse_integer(value, &count) || count < 0)
+        fail(&invocation->fault, NOWHERE, "--%s takes a whole number, 0 or more, not '%s'", flag->name, value);
+    *MEMBER(int) = (int)MIN(count, INT32_MAX);
+}
+
+static int choose(struct invocation *invocation, const struct flag *flag, const char *value, const char *const *names,
+                  int count)
+{
+    struct text choices = {.arena = &invocation->arena};
+    for (int i = 0; i < count; i++) {
+        if (loosely_equal(value, names[i]))
+            return i;
+        text_add_item(&choices, i == count - 1 ? " or " : ", ", names[i]);
+    }
+    fail(&invocation->fault, NOWHERE, "--%s takes %s, not '%s'", flag->name, text_string(&choices), value);
+}
+
+static void take_format(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    invocation->report.format =
+        (enum format)choose(invocation, flag, equal(value, "md") ? "markdown" : value, format_names, FORMAT_COUNT);
+    invocation->format_given = true;
+}
+
+static void take_by(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    invocation->report.by = (enum rollup)choose(invocation, flag, value, rollup_names, ROLLUP_COUNT);
+}
+
+static void take_sort(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    *MEMBER(int) = (int)column_find(&invocation->fault, value);
+}
+
+static void take_columns(struct invocation *invocation, const struct flag *flag, const char *value)
+{
+    string_array names = split_list(&invocation->arena, value, ",");
+    (void)flag;
+    for (int i = 0; i < names.count; i++)
+        PUSH(&invocation->arena, invocation->report.columns, column_find(&invocation->fault, names.at[i]));
+}
+
+#define AT(member) offsetof(struct invocation, member)
+
+/* clang-format off */
+static const struct flag flags[] = {
+    {"dim", 'D', "NAME=EXPR", true, take_pair, "dim.", AT(request.settings), "set a dim"},
+    {"shape", 0, "TENSOR=2,3", true, take_pair, "shape.", AT(request.settings), "set an input's or a param's shape"},
+    {"dtype", 0, "TYPE", true, take_setting, "dtype", 0, "set the floating-point type"},
+    {"preset", 'p', "NAME|FILE.lua", true, take_setting, "preset", 0, "choose cost weights and hardware"},
+    {"weight", 'w', "CLASS=N", true, take_pair, "weight.", AT(request.settings), "set one cost weight"},
+    {"fusion", 'f', "NAME|FILE.lua", true, take_setting, "fusion", 0, "choose a fusion heuristic"},
+    {"set", 's', "KEY=VALUE", true, take_pair, "", AT(request.settings), "set anything in `list settings`"},
+    {"lua", 0, "FILE", true, take_another, NULL, AT(request.scripts), "load a script"},
+    {"no-config", 0, NULL, true, take_switch, NULL, AT(request.no_config), "skip the scripts in ~/.config/graphcost"},
+    {"output", 'o', "FILE", true, take_text, NULL, AT(output), "write to a file; its extension sets the format"},
+    {"ascii", 0, NULL, true, take_switch, NULL, AT(report.ascii), "draw with ASCII only"},
+    {"format", 0, "FORMAT", false, take_format, NULL, 0, "table, json, csv or markdown"},
+    {"by", 0, "WHAT", false, take_by, NULL, 0, "report: node, op, block or group"},
+    {"depth", 0, "N", false, take_count, NULL, AT(report.depth), "report: how deep --by block goes"},
+    {"sort", 0, "COLUMN", false, take_sort, NULL, AT(report.sort), "report: largest first"},
+    {"top", 0, "N", false, take_count, NULL, AT(report.top), "report, diff: only the N largest rows"},
+    {"columns", 0, "A,B,...", false, take_columns, NULL, 0, "report: these, from `list columns`"},
+    {"measured", 0, "PROFILE", false, take_text, NULL, AT(request.profile), "join an ONNX Runtime profile or a CSV"},
+    {"vs", 0, "KEY=VALUE", false, take_pair, "", AT(versus), "diff: a setting of the second side"},
+    {"over", 0, "KEY=VALUES", false, take_another, NULL, AT(over), "sweep: 1,2,4 or 1..64 or 128..8192:x2"},
+    {"figure", 0, "FIGURE", false, take_text, NULL, AT(figure), "sweep: the total to chart"},
+    {"max", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(budgets), "check: a budget, such as total_memory_bytes=24GB"},
+    {"baseline", 0, "REPORT.json", false, take_text, NULL, AT(baseline), "check: lets a limit be +5%"},
+    {"largest", 0, "dim.NAME", false, take_text, NULL, AT(largest), "check: find the largest value that fits"},
+    {"name", 0, "NAME", false, take_text, NULL, AT(name), "fit: the new preset's name"},
+    {"help", 'h', NULL, true, NULL, NULL, 0, "show this help"},
+    {"version", 'V', NULL, true, NULL, NULL, 0, "show the version"},
+};
+/* clang-format on */
+
+enum { FIRST_FLAG = 256, OPERAND_CODE = 1 };
+
+static void write_help(FILE *out, void *context)
+{
+    struct arena *arena = context;
+    fputs("usage: graphcost [COMMAND] FILE [OPTIONS]\n\n"
+          "Shows the FLOPs, bytes and latency of each node of a tensor graph. FILE is graph\n"
+          "YAML, a scenario, ONNX, a Hugging Face config.json or an EinsumGraph; - reads\n"
+          "standard input.\n\nCommands:\n",
+          out);
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(out, "  %-22s%s\n", arena_printf(arena, "%s %s", command->name, command->operands),
+                command->description);
+    fputs("\nOptions:\n", out);
+    for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
+        fprintf(out, "  %s %-24s%s\n", flag->letter ? arena_printf(arena, "-%c,", flag->letter) : "   ",
+                arena_printf(arena, "--%s %s", flag->name, flag->value ? flag->value : ""), flag->description);
+    fputs("\nSee graphcost(1), the tour in graphcost(7), graphcost(5) and graphcost-lua(5).\n", out);
+}
+
+static void write_version(FILE *out, void *context)
+{
+    (void)context;
+    fputs("graphcost " PACKAGE_VERSION "\n", out);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (const struct command *command = commands; command->name; command++)
+        if (equal(command->name, name))
+            return command;
+    return NULL;
+}
+
+_Noreturn static void fail_option(struct invocation *invocation, int code, const char *word)
+{
+    struct nearest nearest = {.wanted = arena_string(&invocation->arena, word, strcspn(word, "="))};
+    if (code == ':')
+        fail(&invocation->fault, NOWHERE, "%s needs a value; see graphcost --help", word);
+    for (size_t i = 0; after_prefix(word, "--") && i < LENGTH(flags); i++)
+        nearest_offer(&nearest, arena_printf(&invocation->arena, "--%s", flags[i].name));
+    fail(&invocation->fault, NOWHERE, "unknown option '%s'%s", word,
+         nearest.best[0] ? nearest_advice(&nearest) : "; see graphcost --help");
+}
+
+/* Marks the flags that were given. What follows `run SCRIPT` belongs to the script. */
+static void read_words(struct invocation *invocation, int argc, char **argv, bool given[static LENGTH(flags)])
+{
+    struct option long_options[LENGTH(flags) + 1] = {0};
+    struct text letters = {.arena = &invocation->arena};
+    string_array *operands = &invocation->operands;
+    text_add(&letters, "-:");
+    for (size_t i = 0; i < LENGTH(flags); i++) {
+        long_options[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL,
+                                          flags[i].letter ? flags[i].letter : FIRST_FLAG + (int)i};
+        if (flags[i].letter)
+            text_printf(&letters, "%c%s", flags[i].letter, flags[i].value ? ":" : "");
+    }
+    while (operands->count != 2 || !equal(operands->at[0], "run")) {
+        int word = optind, code = getopt_long(argc, argv, text_string(&letters), long_options, NULL);
+        if (code == -1)
+            break;
+        if (code == '?' || code == ':')
+            fail_option(invocation, code, argv[word]);
+        if (code == OPERAND_CODE)
+            PUSH(&invocation->arena, *operands, optarg);
+        for (size_t i = 0; i < LENGTH(flags); i++) {
+            given[i] |= long_options[i].val == code;
+            if (long_options[i].val == code && flags[i].take)
+                flags[i].take(invocation, &flags[i], optarg);
+        }
+    }
+    for (; optind < argc; optind++)
+        PUSH(&invocation->arena, *operands, argv[optind]);
+}
+
+static const struct command *choose_command(struct invocation *invocation)
+{
+    string_array *operands = &invocation->operands;
+    if (!operands->count)
+        fail(&invocation->fault, NOWHERE, "name a file to open, as in `graphcost model.onnx`; see graphcost --help");
+    const struct command *command = find_command(operands->at[0]);
+    if (command) {
+        *operands = (string_array){operands->at + 1, operands->count - 1, operands->count - 1};
+    } else if (operands->count > 1 && !file_stamp(operands->at[0])) {
+        struct nearest nearest = {.wanted = operands->at[0]};
+        for (command = commands; command->name; command++)
+            nearest_offer(&nearest, command->name);
+        fail(&invocation->fault, NOWHERE, "unknown command '%s'%s", operands->at[0], nearest_advice(&nearest));
+    }
+    command = command ? command : commands;
+    if (operands->count < command->least || operands->count > command->most)
+        fail(&invocation->fault, NOWHERE, "usage: graphcost %s %s [OPTIONS]; see graphcost --help", command->name,
+             command->operands);
+    return command;
+}
+
+static void fit_to_output(struct invocation *invocation)
+{
+    struct winsize size;
+    if (invocation->output && !invocation->format_given)
+        format_of_path(invocation->output, &invocation->report.format);
+    if (output_is_terminal(invocation) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col >= 40)
+        invocation->report.width = size.ws_col;
+    invocation->report.ascii |= !equal(nl_langinfo(CODESET), "UTF-8");
+}
+
+const struct command *parse_arguments(struct invocation *invocation, int argc, char **argv)
+{
+    bool given[LENGTH(flags)] = {0};
+    read_words(invocation, argc, argv, given);
+    bool wants_help =
+        given[LENGTH(flags) - 2] || (invocation->operands.count && equal(invocation->operands.at[0], "help"));
+    if (wants_help || given[LENGTH(flags) - 1]) {
+        file_write(&invocation->fault, NULL, wants_help ? write_help : write_version, &invocation->arena);
+        return NULL;
+    }
+    const struct command *command = choose_command(invocation);
+    for (size_t i = 0; i < LENGTH(flags); i++) {
+        if (given[i] && !flags[i].common && !among_words(command->options, flags[i].name))
+            fail(&invocation->fault, NOWHERE, "%s does not take --%s; see graphcost --help", command->name,
+                 flags[i].name);
+        invocation->wants_report |= given[i] && among_words("output format by depth top", flags[i].name);
+    }
+    fit_to_output(invocation);
+    return command;
+}

@@ -1,0 +1,66 @@
+/* The commands that cost one graph once, and show it. */
+#include "cli/cli.h"
+
+#include "tui/tui.h"
+
+struct showing {
+    struct invocation *invocation;
+    const struct result *result;
+    int node;
+};
+
+static struct showing cost_file(struct invocation *invocation)
+{
+    struct project *project = open_project(invocation, invocation->operands.at[0]);
+    return (struct showing){invocation, cost_project(invocation, project, &project->settings), -1};
+}
+
+static void show_report(FILE *out, void *context)
+{
+    const struct showing *showing = context;
+    write_report(out, showing->result, &showing->invocation->report);
+}
+
+void run_report(struct invocation *invocation)
+{
+    struct showing showing = cost_file(invocation);
+    write_output(invocation, show_report, &showing);
+}
+
+void run_explore(struct invocation *invocation)
+{
+    if (invocation->wants_report || !output_is_terminal(invocation) || !terminal_is_capable()) {
+        run_report(invocation);
+        return;
+    }
+    invocation->request.path = invocation->operands.at[0];
+    explore(&invocation->fault, &invocation->request, &invocation->report);
+}
+
+static void show_explanation(FILE *out, void *context)
+{
+    const struct showing *showing = context;
+    struct invocation *invocation = showing->invocation;
+    string_array lines = explain_node(showing->result, &invocation->arena, showing->node);
+    for (int i = 0; i < lines.count; i++) {
+        fputs(i && lines.at[i][0] != ' ' ? "\n" : "", out);
+        write_wrapped(out, lines.at[i], invocation->report.width, "      ");
+    }
+    invocation->report.format = FORMAT_TABLE;
+    write_warnings(out, &showing->result->warnings, &invocation->report);
+}
+
+void run_explain(struct invocation *invocation)
+{
+    struct showing showing = cost_file(invocation);
+    const struct plan *plan = showing.result->plan;
+    struct nearest node = {.wanted = invocation->operands.at[1]}, output = node;
+    if ((showing.node = plan_find_node(plan, &node)) < 0) {
+        int tensor = plan_find_tensor(plan, &output);
+        showing.node = tensor < 0 ? -1 : plan->tensors.at[tensor].producer;
+    }
+    if (showing.node < 0)
+        fail(&invocation->fault, IN_FILE(plan->graph->path), "there is no node '%s'%s", node.wanted,
+             nearest_advice(&node));
+    write_output(invocation, show_explanation, &showing);
+}

@@ -1,0 +1,282 @@
+/* A node's figures, with the formulas that gave them. */
+#include "report/report.h"
+
+#include "ops/call.h"
+
+enum { MOST_LISTED = 24 };
+
+struct explanation {
+    const struct result *result;
+    struct arena *arena;
+    int index;
+    const struct plan_node *node;
+    const struct node_cost *cost;
+    string_array lines;
+};
+
+static void say(struct explanation *explanation, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static void say(struct explanation *explanation, const char *format, ...)
+{
+    struct text line = {.arena = explanation->arena};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&line, format, args);
+    va_end(args);
+    PUSH(explanation->arena, explanation->lines, text_string(&line));
+}
+
+#define NUMBER(value) (format_grouped(value).text)
+#define BYTES(value) (format_unit(value, UNIT_BYTES).text)
+#define TIME(value) (format_unit(value, UNIT_MS).text)
+
+static const char *node_name(const struct explanation *explanation, int node)
+{
+    return plan_node_name(explanation->result->plan, explanation->arena, node);
+}
+
+static void say_tensor(struct explanation *explanation, const char *role, int id, double moved, bool inside)
+{
+    const struct result *result = explanation->result;
+    const struct tensor *tensor = &result->tensors[id];
+    const char *name = plan_tensor_name(result->plan, explanation->arena, id);
+    if (!tensor->known) {
+        say(explanation, "  %s %s: shape unknown", role, name);
+        return;
+    }
+    struct text notes = {.arena = explanation->arena};
+    text_add(&notes, tensor->origin == FROM_PARAMS ? ", param" : tensor->is_state ? ", state" : "");
+    text_add(&notes, tensor->on_host ? ", on the host" : "");
+    if (explanation->cost->status == STATUS_RUNS && (inside || moved < tensor->bytes))
+        text_printf(&notes, ", %s",
+                    inside       ? "stays in the group"
+                    : moved <= 0 ? "free"
+                                 : arena_printf(explanation->arena, "%s of it moved", BYTES(moved)));
+    say(explanation, "  %s %s %s %s, %s%s", role, name, SHAPE(tensor), dtype_name(tensor->stored), BYTES(tensor->bytes),
+        text_string(&notes));
+}
+
+static void say_operands(struct explanation *explanation)
+{
+    const struct result *result = explanation->result;
+    const struct plan_node *node = explanation->node;
+    int group = explanation->cost->group;
+    say(explanation, "Operands");
+    for (int i = 0; i < MIN(node->operand_count, MOST_LISTED); i++) {
+        int id = plan_operands(result->plan, node)[i], source = id < 0 ? -1 : result_source(result, id);
+        if (id >= 0)
+            say_tensor(explanation, "in ", id, result->read[node->first_operand + i],
+                       group >= 0 && source >= 0 && result->nodes[source].group == group);
+    }
+    for (int i = 0; i < MIN(node->output_count, MOST_LISTED); i++)
+        if (result->plan->tensors.at[node->first_output + i].name)
+            say_tensor(explanation, "out", node->first_output + i, written_bytes(result, explanation->index, i),
+                       is_internal(result, node->first_output + i));
+    if (MAX(node->operand_count, node->output_count) > MOST_LISTED)
+        say(explanation, "  and more: %d operands and %d outputs in all", node->operand_count, node->output_count);
+}
+
+static void say_counts(struct explanation *explanation)
+{
+    const struct node_cost *cost = explanation->cost;
+    const double *weights = explanation->result->config.device.weights;
+    struct text formulas = {.arena = explanation->arena}, weighted = formulas;
+    double runs = cost->runs, macs = cost->work.counts[MAC] / runs;
+    if (runs == 1)
+        say(explanation, "Counts");
+    else
+        say(explanation, "Counts, for one of its %s runs", NUMBER(runs));
+    result_formulas(explanation->result, explanation->index, &formulas);
+    for (const char *line = text_string(&formulas); *line; line += strcspn(line, "\n") + 1)
+        say(explanation, "  %.*s", (int)strcspn(line, "\n"), line);
+    for (int i = 0; i < STATED_COUNT; i++)
+        if (cost->stated >> i & 1)
+            say(explanation, "  %s is stated, not worked out", stated_names[i]);
+    if (cost->stated >> STATED_FLOPS & 1)
+        say(explanation, "  flops = %s", NUMBER(cost->flops / runs));
+    else
+        say(explanation, "  flops = 2 x mac + other classes = 2 x %s + %s = %s", NUMBER(macs),
+            NUMBER(cost->flops / runs - 2 * macs), NUMBER(cost->flops / runs));
+    for (int i = 0; i < CLASS_COUNT; i++)
+        if (cost->work.counts[i])
+            text_printf(&weighted, "%s%s %s x %g", weighted.count ? " + " : "", NUMBER(cost->work.counts[i] / runs),
+                        class_names[i], weights[i]);
+    if (weighted.count)
+        say(explanation, "  weighted cost = %s = %s", text_string(&weighted), NUMBER(cost->weighted_cost / runs));
+    say(explanation, "  traffic = bytes read + written = %s", NUMBER(cost->traffic_bytes / runs));
+}
+
+static void say_roofline(struct explanation *explanation, const struct load *load)
+{
+    const struct device *device = &explanation->result->config.device;
+    struct price plain = price_with(load, device, -1);
+    double rate = matrix_rate(device, load->dtype);
+    struct text compute = {.arena = explanation->arena};
+    if (load->mac_cost)
+        text_printf(&compute, "%s / %s", NUMBER(load->mac_cost),
+                    format_scaled(1e9 * (rate ? rate : device->throughput_gflops), "FLOP/s").text);
+    if (load->vector_cost || !load->mac_cost)
+        text_printf(&compute, "%s%s / %s", compute.count ? " + " : "", NUMBER(load->vector_cost),
+                    format_scaled(1e9 * device->throughput_gflops, "FLOP/s").text);
+    say(explanation, "  compute = weighted cost / rate = %s = %s", text_string(&compute),
+        TIME(plain.terms[BOUND_COMPUTE]));
+    say(explanation, "  memory = traffic / bandwidth = %s / %s = %s", NUMBER(load->traffic_bytes),
+        format_scaled(device->memory_bandwidth, "B/s").text, TIME(plain.terms[BOUND_MEMORY]));
+    if (load->io_bytes)
+        say(explanation, "  io = %s / %s = %s", NUMBER(load->io_bytes), format_scaled(device->io_bandwidth, "B/s").text,
+            TIME(plain.terms[BOUND_IO]));
+    if (plain.terms[BOUND_COMMUNICATION])
+        say(explanation, "  communication = %s / %s + link latency = %s", NUMBER(load->communication_bytes),
+            format_scaled(device->link_bandwidth, "B/s").text, TIME(plain.terms[BOUND_COMMUNICATION]));
+    double transfers = plain.terms[BOUND_IO] + plain.terms[BOUND_COMMUNICATION];
+    say(explanation, "  %s = launch + max(compute, memory)%s = %s + %s%s%s = %s",
+        explanation->cost->kernel < 0 ? "latency" : "at peak rates", transfers ? " + transfers" : "",
+        TIME(plain.terms[BOUND_LAUNCH]), TIME(MAX(plain.terms[BOUND_COMPUTE], plain.terms[BOUND_MEMORY])),
+        transfers ? " + " : "", transfers ? TIME(transfers) : "", TIME(plain.latency_ms));
+}
+
+static void say_kernels(struct explanation *explanation, const struct load *load)
+{
+    const struct device *device = &explanation->result->config.device;
+    say(explanation, "Kernels");
+    for (int i = 0; i < device->kernels.count; i++) {
+        const struct kernel *kernel = &device->kernels.at[i];
+        if (!kernel_serves(kernel, load))
+            continue;
+        struct price priced = price_with(load, device, i);
+        struct tiling tiling = kernel_tiling(load, device, kernel);
+        bool chosen = i == explanation->cost->kernel;
+        say(explanation, "  %s %s: %s%s", chosen ? "*" : " ", kernel->name, TIME(priced.latency_ms),
+            chosen ? " (chosen)" : "");
+        if (!chosen)
+            continue;
+        say(explanation, "      launch %s, compute %s, memory %s%s%s", TIME(priced.terms[BOUND_LAUNCH]),
+            TIME(priced.terms[BOUND_COMPUTE]), TIME(priced.terms[BOUND_MEMORY]),
+            priced.terms[BOUND_COMMUNICATION] ? ", communication " : "",
+            priced.terms[BOUND_COMMUNICATION] ? TIME(priced.terms[BOUND_COMMUNICATION]) : "");
+        if (tiling.steps)
+            say(explanation, "      %.0f tiles of %gx%g in %.0f wave%s over %g cores, doing %.2f of the dense work",
+                tiling.tiles, kernel->tile[0], kernel->tile[1], tiling.waves, tiling.waves == 1 ? "" : "s",
+                MAX(device->cores, 1), tiling.padding);
+    }
+}
+
+static const char *basis_sentence(const char *basis)
+{
+    static const struct {
+        const char *basis, *sentence;
+    } sentences[] = {
+        {"generic", "a generic machine, not a real device"},
+        {"data sheet", "peak rates, not measurements"},
+        {"related", "measurements of other operators or types"},
+        {"measured", "measurements of this operator in this type"},
+    };
+    for (size_t i = 0; i < LENGTH(sentences); i++)
+        if (equal(basis, sentences[i].basis))
+            return sentences[i].sentence;
+    return "a stated cost";
+}
+
+static void say_time(struct explanation *explanation)
+{
+    const struct result *result = explanation->result;
+    const struct node_cost *cost = explanation->cost;
+    struct arena *arena = explanation->arena;
+    struct load load = launch_load(result, explanation->index);
+    struct row row = node_row(result, explanation->index);
+    say(explanation, "Time on %s, in %s%s", result->config.device.name, dtype_name(load.dtype),
+        cost->group < 0 ? "" : ", for its whole group");
+    say_roofline(explanation, &load);
+    say(explanation, "  this node: %s, %s-bound; %s of peak arithmetic, %s of peak bandwidth", TIME(cost->latency_ms),
+        bound_names[cost->bound], column_text(result, &row, COLUMN_PEAK_COMPUTE, arena),
+        column_text(result, &row, COLUMN_PEAK_BANDWIDTH, arena));
+    say(explanation, "  the prediction rests on %s", basis_sentence(column_text(result, &row, COLUMN_BASIS, arena)));
+    if (row.measured)
+        say(explanation, "  measured: %s, which is %s times the prediction", TIME(row.measured_ms),
+            column_text(result, &row, COLUMN_RATIO, arena));
+    if (cost->kernel >= 0)
+        say_kernels(explanation, &load);
+}
+
+static void say_fusion(struct explanation *explanation)
+{
+    const struct result *result = explanation->result;
+    const struct node_cost *cost = explanation->cost;
+    int listed = 0;
+    say(explanation, "Fusion: %s", result->config.heuristic.name);
+    if (!result->members)
+        say(explanation, "  not fused, because fusion is off; choose a heuristic, such as compiler");
+    if (cost->group >= 0)
+        say(explanation, "  in the group '%s', of %d nodes; alone it would move %s in %s",
+            group_name(result, explanation->arena, cost->group), result->groups.at[cost->group].count,
+            BYTES(cost->alone_bytes), TIME(cost->alone_ms));
+    for (const struct edge *edge = result->edges.at; edge < result->edges.at + result->edges.count; edge++) {
+        bool incoming = edge->consumer == explanation->index;
+        if ((incoming || edge->producer == explanation->index) && ++listed <= MOST_LISTED)
+            say(explanation, "  %s %s: %s%s", incoming ? "from" : "to",
+                node_name(explanation, incoming ? edge->producer : edge->consumer),
+                edge->reason ? "not fused: " : "fused", symbol_name(&result->reasons, edge->reason));
+    }
+    if (listed > MOST_LISTED)
+        say(explanation, "  and %d more edges", listed - MOST_LISTED);
+    if (result->members && !listed)
+        say(explanation, "  no node that does work feeds it or reads it");
+}
+
+static const char *status_sentence(const struct node_cost *cost, struct arena *arena)
+{
+    static const char *const sentences[] = {
+        [STATUS_VIEW] = "free: it only passes on bytes that are already in memory",
+        [STATUS_FOLDED] = "folded, and free: it depends only on params, constants and shapes",
+        [STATUS_SKIPPED] = "skipped: its branch is not taken, or its loop runs 0 times",
+    };
+    return cost->status == STATUS_UNKNOWN
+               ? arena_printf(arena, "unknown, and missing from the totals: %s", cost->why_unknown)
+               : sentences[cost->status];
+}
+
+string_array explain_node(const struct result *result, struct arena *arena, int index)
+{
+    struct explanation explanation = {result, arena, index, &result->plan->nodes.at[index],
+                                      .cost = &result->nodes[index]};
+    const struct op *op = explanation.node->op;
+    say(&explanation, "%s: %s (%s)", node_name(&explanation, index), op->name, op->description);
+    if (explanation.cost->status != STATUS_RUNS)
+        say(&explanation, "  %s", status_sentence(explanation.cost, arena));
+    if (explanation.cost->status != STATUS_SKIPPED)
+        say_operands(&explanation);
+    if (explanation.cost->status == STATUS_RUNS) {
+        say_counts(&explanation);
+        say_time(&explanation);
+        say_fusion(&explanation);
+    }
+    return explanation.lines;
+}
+
+const char *explain_briefly(const struct result *result, struct arena *arena, int index)
+{
+    const struct plan_node *node = &result->plan->nodes.at[index];
+    const struct node_cost *cost = &result->nodes[index];
+    struct row row = node_row(result, index);
+    struct text text = {.arena = arena};
+    if (cost->status != STATUS_RUNS)
+        return status_sentence(cost, arena);
+    for (int i = 0, shown = 0; i < node->operand_count && shown < 2; i++) {
+        int id = plan_operands(result->plan, node)[i];
+        if (id >= 0 && result->read[node->first_operand + i] != NOT_READ)
+            text_printf(&text, "%s%s",
+                        !shown++                                                               ? ""
+                        : node->op->family == FAMILY_MATMUL || node->op->family == FAMILY_CONV ? " by "
+                                                                                               : ", ",
+                        SHAPE(&result->tensors[id]));
+    }
+    text_printf(&text, " = %s; %s-bound",
+                row.macs ? format_scaled(row.macs, "MAC").text : format_scaled(row.flops, "FLOP").text,
+                bound_names[cost->bound]);
+    if (cost->group >= 0)
+        text_printf(&text, "; fused with %d more", result->groups.at[cost->group].count - 1);
+    if (cost->kernel >= 0)
+        text_printf(&text, "; kernel %s (%s)", column_text(result, &row, COLUMN_KERNEL, arena),
+                    column_text(result, &row, COLUMN_BASIS, arena));
+    return text_string(&text);
+}

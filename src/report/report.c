@@ -1,0 +1,242 @@
+/* `graphcost report`, in its four formats. */
+#include "report/report.h"
+
+#include "base/quote.h"
+#include "report/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static struct row unsorted_row(const struct result *result, const void *context, int position)
+{
+    const row_array *rows = context;
+    return rows->at ? rows->at[position] : node_row(result, result->order[position]);
+}
+
+struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
+                         enum rollup by)
+{
+    struct listing listing = {result, .count = result->plan->nodes.count};
+    if (by != BY_NODE) {
+        listing.rows = roll_up(result, arena, by, options->depth);
+        listing.count = listing.rows.count;
+    }
+    bool by_saving = by == BY_GROUP && result->groups.count;
+    if (options->sort >= 0 || options->top >= 0 || by != BY_NODE)
+        listing.order = sort_rows(result, arena, listing.count, unsorted_row, &listing.rows,
+                                  options->sort >= 0 ? (enum column_id)options->sort
+                                  : by_saving        ? COLUMN_SAVED_MS
+                                                     : COLUMN_LATENCY);
+    listing.hidden = options->top < 0 ? 0 : MAX(listing.count - options->top, 0);
+    listing.count -= listing.hidden;
+    return listing;
+}
+
+struct row listed_row(const struct listing *listing, int i)
+{
+    return unsorted_row(listing->result, &listing->rows, listing->order ? listing->order[i] : i);
+}
+
+static void write_json(FILE *out, const struct result *result, struct arena *arena,
+                       const struct report_options *options)
+{
+    json_t *head = json_report_head(result), *value;
+    const char *key, *opening = "{";
+    json_object_foreach (head, key, value) {
+        fprintf(out, "%s\"%s\": ", opening, key);
+        json_write(out, json_incref(value));
+        opening = ",\n";
+    }
+    json_decref(head);
+    for (int part = options->by == BY_NODE; part < 2; part++) {
+        struct listing listing = list_rows(result, arena, options, part ? BY_NODE : options->by);
+        fprintf(out, ",\n\"%s\": ", part ? "nodes" : "rows");
+        for (int i = 0; i < listing.count && !ferror(out); i++) {
+            struct row row = listed_row(&listing, i);
+            json_write_item(out, i, part ? json_node(result, row.node) : json_row(result, &row, options->by));
+        }
+        json_end_list(out, listing.count);
+    }
+    fputs("}\n", out);
+}
+
+struct grid {
+    struct table table;
+    struct listing listing;
+    enum column_id shown[MOST_TABLE_COLUMNS];
+    bool for_people;
+};
+
+static void add_column(struct grid *grid, enum column_id id, int priority)
+{
+    for (int i = 0; i < grid->table.column_count; i++) {
+        if (grid->shown[i] == id) {
+            grid->table.headings[i].priority = MIN(grid->table.headings[i].priority, priority);
+            return;
+        }
+    }
+    grid->shown[grid->table.column_count] = id;
+    table_add_heading(&grid->table, (struct heading){columns[id].key, columns[id].title, !columns[id].text, priority});
+}
+
+static void fill_cells(const void *context, int i, struct cell *cells, struct arena *arena)
+{
+    const struct grid *grid = context;
+    const struct result *result = grid->listing.result;
+    struct row row = listed_row(&grid->listing, i);
+    for (int j = 0; j < grid->table.column_count; j++) {
+        enum column_id id = grid->shown[j];
+        cells[j].value = columns[id].text ? NAN : column_value(result, &row, id);
+        if (columns[id].text || grid->for_people)
+            cells[j].text = column_text(result, &row, id, arena);
+    }
+    if (grid->for_people && row.name && row.unknown)
+        cells[0].text = arena_printf(arena, "%s (%d unknown)", cells[0].text, row.unknown);
+}
+
+/* A priority of -1 leaves a column out. */
+static void choose_columns(struct grid *grid, const struct result *result, const struct report_options *options)
+{
+    static const struct {
+        enum column_id id;
+        int priorities[ROLLUP_COUNT];
+    } usual[] = {
+        {COLUMN_NAME, {0, 0, 0, 0}},           {COLUMN_OP, {2, -1, -1, 1}},
+        {COLUMN_SHAPE, {5, -1, -1, -1}},       {COLUMN_NODES, {-1, 3, 4, 6}},
+        {COLUMN_FLOPS, {1, 1, 1, 5}},          {COLUMN_WEIGHTED, {3, 2, 2, 7}},
+        {COLUMN_TRAFFIC, {1, 1, 1, 4}},        {COLUMN_LATENCY, {0, 0, 0, 0}},
+        {COLUMN_SHARE, {6, 1, 1, 8}},          {COLUMN_BOUND, {2, 3, 3, 8}},
+        {COLUMN_SAVED_BYTES, {-1, -1, -1, 0}}, {COLUMN_SAVED_LAUNCHES, {-1, -1, -1, 0}},
+        {COLUMN_SAVED_MS, {-1, -1, -1, 0}},
+    };
+    for (int i = 0; i < options->columns.count; i++)
+        add_column(grid, options->columns.at[i], 0);
+    if (options->columns.count)
+        return;
+    for (enum column_id id = COLUMN_NAME;
+         !grid->for_people && id < (result->measured_ms ? COLUMN_COUNT : COLUMN_MEASURED); id++)
+        add_column(grid, id, 0);
+    for (size_t i = 0; i < LENGTH(usual); i++)
+        if (usual[i].priorities[options->by] >= 0)
+            add_column(grid, usual[i].id, usual[i].priorities[options->by]);
+    if (result->summary.total_communication_bytes)
+        add_column(grid, COLUMN_COMMUNICATION, 4);
+    if (result->summary.total_io_bytes)
+        add_column(grid, COLUMN_IO, 4);
+    if (result->config.device.kernels.count && options->by == BY_NODE)
+        add_column(grid, COLUMN_KERNEL, 7);
+    if (result->measured_ms) {
+        add_column(grid, COLUMN_MEASURED, 0);
+        add_column(grid, COLUMN_RATIO, 0);
+    }
+    if (options->sort >= 0)
+        add_column(grid, (enum column_id)options->sort, 0);
+}
+
+const char *describe_setup(const struct result *result, struct arena *arena)
+{
+    const struct config *config = &result->config;
+    return arena_printf(arena, "%s  %s (%s)  fusion: %s  %s", result_graph(result)->name, config->device.name,
+                        basis_names[device_basis(&config->device, NULL, DTYPE_DEFAULT)], config->heuristic.name,
+                        dtype_name(result->dtype));
+}
+
+const char *describe_dims(const struct result *result, struct arena *arena)
+{
+    enum { ALWAYS_SHOWN = 3, LONGEST = 400 };
+    const struct graph *graph = result_graph(result);
+    const struct config *config = &result->config;
+    struct text text = {.arena = arena};
+    for (int i = 0; i < graph->top.dims.list.count && text.count < LONGEST; i++)
+        if (i < ALWAYS_SHOWN || config->dims[i].value || config->dims[i].factor || graph->top.dims.list.at[i].assumed)
+            text_printf(&text, "%s%s=%" PRId64, text.count ? " " : "",
+                        graph_name(graph, graph->top.dims.list.at[i].name), result_dim(result, i));
+    for (const struct setting *setting = config->settings.at;
+         setting < config->settings.at + config->settings.count && text.count < LONGEST; setting++)
+        if (!after_prefix(setting->key, "dim.") && !among_words("preset fusion dtype", setting->key))
+            text_printf(&text, "%s%s=%s", text.count ? " " : "", setting->key, setting->value);
+    return text_string(&text);
+}
+
+void write_paragraph(FILE *out, const char *label, const char *text, const struct report_options *options)
+{
+    struct arena arena = {0};
+    if (options->format == FORMAT_MARKDOWN)
+        fprintf(out, "\n%s%s\n", label, markdown_quoted(&arena, text));
+    else
+        write_wrapped(out, arena_printf(&arena, "%s%s", label, text), options->width, "  ");
+    arena_free(&arena);
+}
+
+void write_warnings(FILE *out, const string_array *warnings, const struct report_options *options)
+{
+    for (int i = 0; i < warnings->count; i++)
+        write_paragraph(options->format == FORMAT_CSV ? stderr : out, "warning: ", warnings->at[i], options);
+}
+
+void write_totals(FILE *out, const struct result *result, const struct report_options *options)
+{
+    enum { CELL_WIDTH = 26 };
+    const struct summary *summary = &result->summary;
+    struct arena arena = {0};
+    int shown = 0, across = MAX(MIN(options->width / CELL_WIDTH, 4), 1);
+    bool markdown = options->format == FORMAT_MARKDOWN;
+    fputs(markdown ? "| TOTAL | VALUE |\n| --- | ---: |\n" : "", out);
+    for (const struct total *total = totals; total->key; total++) {
+        double value = total_value(summary, total);
+        bool is_rate = total->offset == offsetof(struct summary, items_per_s);
+        if (isnan(value) || (!value && among_words("unknown_nodes state_bytes", total->key)))
+            continue;
+        const char *title = is_rate
+                                ? arena_printf(&arena, "%s/s", shortened(&arena, result_graph(result)->item_name, 11))
+                                : total->title;
+        if (markdown)
+            fprintf(out, "| %s | %s |\n", markdown_quoted(&arena, title), format_unit(value, total->unit).text);
+        else
+            fprintf(out, "%s%-14s%9s",
+                    !shown           ? ""
+                    : shown % across ? "    "
+                                     : "\n",
+                    title, format_unit(value, total->unit).text);
+        shown++;
+    }
+    fputs(markdown ? "" : "\n", out);
+    if (summary->unknown_nodes)
+        write_paragraph(out, "",
+                        arena_printf(&arena, "These totals lack %.0f unknown node%s.", summary->unknown_nodes,
+                                     summary->unknown_nodes == 1 ? "" : "s"),
+                        options);
+    arena_free(&arena);
+}
+
+static void write_grid(FILE *out, const struct result *result, struct arena *arena,
+                       const struct report_options *options)
+{
+    struct grid grid = {.listing = list_rows(result, arena, options, options->by),
+                        .for_people = options->format != FORMAT_CSV};
+    grid.table = (struct table){.row_count = grid.listing.count, .fill = fill_cells, .context = &grid};
+    choose_columns(&grid, result, options);
+    if (options->by != BY_NODE && grid.shown[0] == COLUMN_NAME)
+        grid.table.headings[0].title = options->by == BY_OP ? "OP" : options->by == BY_BLOCK ? "BLOCK" : "GROUP";
+    if (grid.for_people) {
+        write_paragraph(out, "",
+                        arena_printf(arena, "%s  %s", describe_setup(result, arena), describe_dims(result, arena)),
+                        options);
+        fputc('\n', out);
+    }
+    table_write(out, &grid.table, options->format, options->width);
+    if (grid.for_people) {
+        if (grid.listing.hidden)
+            write_paragraph(out, "", arena_printf(arena, "and %d more", grid.listing.hidden), options);
+        fputc('\n', out);
+        write_totals(out, result, options);
+    }
+    write_warnings(out, &result->warnings, options);
+}
+
+void write_report(FILE *out, const struct result *result, const struct report_options *options)
+{
+    struct arena arena = {0};
+    (options->format == FORMAT_JSON ? write_json : write_grid)(out, result, &arena, options);
+    arena_free(&arena);
+}

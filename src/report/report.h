@@ -1,0 +1,72 @@
+/* The reports that commands print. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "report/rows.h"
+#include "report/table.h"
+#include "workspace/sweep.h"
+
+struct report_options {
+    enum format format;
+    enum rollup by;
+    int sort;  /* a column, or -1 */
+    int top;   /* -1 for all */
+    int depth; /* of --by block; 0 to choose */
+    int width;
+    bool ascii;
+    ARRAY(enum column_id) columns; /* empty for the usual ones */
+};
+
+#define DEFAULT_REPORT_OPTIONS ((struct report_options){.sort = -1, .top = -1, .width = PLAIN_WIDTH})
+
+void write_report(FILE *out, const struct result *result, const struct report_options *options);
+
+/* The rows that a report lists, in its order: nodes, or the roll-up. */
+struct listing {
+    const struct result *result;
+    row_array rows;
+    int *order;
+    int count, hidden;
+};
+
+struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
+                         enum rollup by);
+struct row listed_row(const struct listing *listing, int i);
+
+/* "gpt2  default (generic)  fusion none  f32", and "batch=1 seq=128". */
+const char *describe_setup(const struct result *result, struct arena *arena);
+const char *describe_dims(const struct result *result, struct arena *arena);
+
+void write_totals(FILE *out, const struct result *result, const struct report_options *options);
+void write_paragraph(FILE *out, const char *label, const char *text, const struct report_options *options);
+void write_warnings(FILE *out, const string_array *warnings, const struct report_options *options);
+
+/* explain.c: lines of text; one that starts without a space is a heading. */
+string_array explain_node(const struct result *result, struct arena *arena, int node);
+const char *explain_briefly(const struct result *result, struct arena *arena, int node);
+
+/* diff.c */
+struct change {
+    int a, b; /* the node on each side; -1 where it is absent */
+    double ms;
+};
+
+typedef ARRAY(struct change) change_array;
+
+/* The nodes that differ, by name, the largest change of time first. */
+change_array find_changes(const struct result *a, const struct result *b, struct arena *arena);
+const char *describe_change(struct arena *arena, double before, double after, enum unit unit);
+const char *describe_differences(const struct result *a, const struct result *b, struct arena *arena);
+void write_diff(FILE *out, const struct result *a, const struct result *b, const struct report_options *options);
+
+/* sweep.c. The chart is drawn only if `figure` is given. */
+void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figure,
+                 const struct report_options *options);
+
+/* convert.c. `path` is where the file will be, for the paths of scripts. */
+void write_graph(FILE *out, const struct graph *graph, const struct config *config, const char *path);
+
+/* preset.c: a script that defines the device in full. */
+void write_preset(FILE *out, const struct device *device, const char *base);
+
+#endif

@@ -1,0 +1,190 @@
+/* Making rows, rolling them up and sorting them. */
+#include "report/rows.h"
+
+#include "base/heap.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+const char *const rollup_names[ROLLUP_COUNT] = {"node", "op", "block", "group"};
+
+struct row node_row(const struct result *result, int node)
+{
+    const struct node_cost *cost = &result->nodes[node];
+    const struct device *device = &result->config.device;
+    bool runs = cost->status == STATUS_RUNS,
+         leads = cost->group < 0 || result->members[result->groups.at[cost->group].first] == node;
+    double rate = matrix_rate(device, cost->work.dtype), product_flops = 2 * cost->work.counts[MAC];
+    struct row row = {
+        .node = node,
+        .count = 1,
+        .unknown = cost->status == STATUS_UNKNOWN,
+        .idle = cost->status == STATUS_FOLDED || cost->status == STATUS_SKIPPED,
+        .flops = cost->flops,
+        .macs = cost->work.counts[MAC],
+        .weighted_cost = cost->weighted_cost,
+        .traffic_bytes = cost->traffic_bytes,
+        .resident_bytes = cost->resident_bytes,
+        .communication_bytes = cost->work.communication_bytes,
+        .io_bytes = cost->io_bytes,
+        .compute_ms = cost->compute_ms,
+        .memory_ms = cost->memory_ms,
+        .latency_ms = cost->latency_ms,
+        .launches = runs && leads ? cost->runs : 0,
+        .alone_bytes = cost->alone_bytes,
+        .alone_ms = cost->alone_ms,
+        .alone_launches = runs ? cost->runs : 0,
+        .peak_ms = (1 - cost->work.masked) *
+                   (product_flops / (rate ? rate : device->throughput_gflops) +
+                    fmax(cost->flops - product_flops, 0) / device->throughput_gflops) /
+                   1e6,
+    };
+    row.bound_ms[cost->bound] = cost->latency_ms;
+    if (result->measured_ms && !isnan(result->measured_ms[node])) {
+        row.measured = 1;
+        row.measured_ms = result->measured_ms[node];
+        row.compared_ms = row.unknown ? NAN : cost->latency_ms;
+    }
+    return row;
+}
+
+void row_add(const struct result *result, struct row *sum, const struct row *part)
+{
+    if (!part->count)
+        return;
+    const struct plan_node *nodes = result->plan->nodes.at;
+    sum->mixed |= part->mixed || (sum->count && nodes[sum->node].op != nodes[part->node].op);
+    if (!sum->count || result->nodes[part->node].latency_ms > result->nodes[sum->node].latency_ms)
+        sum->node = part->node;
+    sum->count += part->count;
+    sum->unknown += part->unknown;
+    sum->idle += part->idle;
+    sum->measured += part->measured;
+    sum->flops += part->flops;
+    sum->macs += part->macs;
+    sum->weighted_cost += part->weighted_cost;
+    sum->traffic_bytes += part->traffic_bytes;
+    sum->resident_bytes = fmax(sum->resident_bytes, part->resident_bytes);
+    sum->communication_bytes += part->communication_bytes;
+    sum->io_bytes += part->io_bytes;
+    sum->compute_ms += part->compute_ms;
+    sum->memory_ms += part->memory_ms;
+    sum->latency_ms += part->latency_ms;
+    sum->launches += part->launches;
+    sum->alone_bytes += part->alone_bytes;
+    sum->alone_ms += part->alone_ms;
+    sum->alone_launches += part->alone_launches;
+    sum->peak_ms += part->peak_ms;
+    sum->measured_ms += part->measured_ms;
+    sum->compared_ms += part->compared_ms;
+    for (int i = 0; i < BOUND_COUNT; i++)
+        sum->bound_ms[i] += part->bound_ms[i];
+}
+
+struct row total_row(const struct result *result)
+{
+    struct row total = {.name = "total"};
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        struct row row = node_row(result, i);
+        row_add(result, &total, &row);
+    }
+    return total;
+}
+
+const char *group_name(const struct result *result, struct arena *arena, int group)
+{
+    return plan_node_name(result->plan, arena, result->members[result->groups.at[group].first]);
+}
+
+/* The first `depth` blocks of the node's path; with fewer, its blocks, or at the top level its own name. */
+static const char *block_key(const struct result *result, struct arena *arena, int node, int depth)
+{
+    const char *path = plan_block_path(result->plan, arena, node), *end = path;
+    if (!*path)
+        return plan_node_name(result->plan, arena, node);
+    for (int i = 0; i < depth && *end; i++)
+        end += (i > 0) + strcspn(end + (i > 0), "/");
+    return arena_string(arena, path, (size_t)(end - path));
+}
+
+static row_array roll_up_at(const struct result *result, struct arena *arena, enum rollup by, int depth)
+{
+    row_array rows = {0};
+    struct symbols names = {0};
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        int node = result->order[i], group = result->nodes[node].group;
+        struct row row = node_row(result, node);
+        if (by == BY_GROUP && result->nodes[node].status != STATUS_RUNS && !row.unknown && !row.measured)
+            continue;
+        const char *key = by == BY_OP      ? result->plan->nodes.at[node].op->name
+                          : by == BY_BLOCK ? block_key(result, arena, node, depth)
+                          : group < 0      ? plan_node_name(result->plan, arena, node)
+                                           : group_name(result, arena, group);
+        symbol id = intern(arena, &names, key);
+        if (id > rows.count)
+            PUSH(arena, rows, (struct row){.name = symbol_name(&names, id)});
+        row_add(result, &rows.at[id - 1], &row);
+    }
+    return rows;
+}
+
+row_array roll_up(const struct result *result, struct arena *arena, enum rollup by, int depth)
+{
+    enum { DEEPEST_CHOSEN = 8 };
+    row_array rows = roll_up_at(result, arena, by, MAX(depth, 1));
+    for (int deeper = 2; by == BY_BLOCK && !depth && deeper <= DEEPEST_CHOSEN; deeper++) {
+        int largest = 0;
+        for (int i = 0; i < rows.count; i++)
+            largest = MAX(largest, rows.at[i].count);
+        if (2 * largest <= result->plan->nodes.count)
+            break;
+        rows = roll_up_at(result, arena, by, deeper);
+    }
+    return rows;
+}
+
+struct labelled {
+    const char *text;
+    int position;
+};
+
+/* Runs of digits compare as numbers, so that layer.2 comes before layer.10. */
+static int compare_labels(const void *left, const void *right)
+{
+    const struct labelled *a = left, *b = right;
+    for (const char *x = a->text, *y = b->text; *x || *y; x++, y++) {
+        size_t x_digits = strspn(x, "0123456789"), y_digits = strspn(y, "0123456789");
+        if (x_digits && y_digits && x_digits != y_digits)
+            return x_digits < y_digits ? -1 : 1;
+        if (*x != *y)
+            return (unsigned char)*x - (unsigned char)*y;
+    }
+    return a->position - b->position;
+}
+
+int *sort_rows(const struct result *result, struct arena *arena, int count, row_getter *row_at, const void *context,
+               enum column_id column)
+{
+    struct arena scratch = {0};
+    int *order = NEW(arena, int, count);
+    bool by_text = columns[column].text;
+    struct heap_item *items = NEW(&scratch, struct heap_item, by_text ? 0 : count);
+    struct labelled *labels = NEW(&scratch, struct labelled, by_text ? count : 0);
+    for (int i = 0; i < count; i++) {
+        struct row row = row_at(result, context, i);
+        double value = by_text ? 0 : column_value(result, &row, column);
+        /* Unknown nodes come first, where they are seen; a figure that does not apply comes last. */
+        if (by_text)
+            labels[i] = (struct labelled){column_text(result, &row, column, &scratch), i};
+        else
+            items[i] = (struct heap_item){!isnan(value) ? value : row.unknown ? HUGE_VAL : -HUGE_VAL, i};
+    }
+    if (by_text)
+        qsort(labels, (size_t)count, sizeof *labels, compare_labels);
+    else
+        sort_by_priority(items, count);
+    for (int i = 0; i < count; i++)
+        order[i] = by_text ? labels[i].position : items[i].id;
+    arena_free(&scratch);
+    return order;
+}

@@ -1,0 +1,112 @@
+/* Rows of figures, for one node or many, and the columns that show them. */
+#ifndef REPORT_ROWS_H
+#define REPORT_ROWS_H
+
+#include "base/units.h"
+#include "cost/result.h"
+
+struct row {
+    const char *name;         /* NULL for a single node, whose name is made when it is shown */
+    int node;                 /* the slowest of its nodes */
+    int count, unknown, idle; /* idle nodes are folded or skipped */
+    bool mixed;               /* its nodes differ in operator */
+    double flops, macs, weighted_cost, traffic_bytes, resident_bytes, communication_bytes, io_bytes;
+    double compute_ms, memory_ms, latency_ms, launches;
+    double alone_bytes, alone_ms, alone_launches;
+    double peak_ms;                  /* its arithmetic's time at the device's peak rates */
+    double measured_ms, compared_ms; /* compared: the prediction for the nodes that were measured */
+    int measured;
+    double bound_ms[BOUND_COUNT];
+};
+
+typedef ARRAY(struct row) row_array;
+
+struct row node_row(const struct result *result, int node);
+void row_add(const struct result *result, struct row *sum, const struct row *part);
+struct row total_row(const struct result *result);
+
+enum column_id {
+    COLUMN_NAME,
+    COLUMN_OP,
+    COLUMN_SHAPE,
+    COLUMN_DTYPE,
+    COLUMN_NODES,
+    COLUMN_FLOPS,
+    COLUMN_MACS,
+    COLUMN_WEIGHTED,
+    COLUMN_TRAFFIC,
+    COLUMN_RESIDENT,
+    COLUMN_COMMUNICATION,
+    COLUMN_IO,
+    COLUMN_INTENSITY,
+    COLUMN_COMPUTE_MS,
+    COLUMN_MEMORY_MS,
+    COLUMN_LATENCY,
+    COLUMN_SHARE,
+    COLUMN_BOUND,
+    COLUMN_KERNEL,
+    COLUMN_BASIS,
+    COLUMN_GROUP,
+    COLUMN_PEAK_COMPUTE,
+    COLUMN_PEAK_BANDWIDTH,
+    COLUMN_LAUNCHES,
+    COLUMN_SAVED_BYTES,
+    COLUMN_SAVED_LAUNCHES,
+    COLUMN_SAVED_MS,
+    COLUMN_MEASURED,
+    COLUMN_ERROR,
+    COLUMN_RATIO,
+    COLUMN_COUNT
+};
+
+struct column {
+    const char *key, *title, *aliases;
+    enum unit unit;
+    size_t offset; /* of its figure in a row, unless one of the functions gives it */
+    double (*derive)(const struct result *, const struct row *);
+    const char *(*text)(const struct result *, const struct row *, struct arena *);
+    const char *description;
+};
+
+extern const struct column columns[COLUMN_COUNT];
+
+enum column_id column_find(struct fault *fault, const char *name);
+
+/* NaN if it is not known. */
+double column_value(const struct result *result, const struct row *row, enum column_id column);
+
+/* As people read it: with units, "?" for unknown, and "-" where a figure does not apply. */
+const char *column_text(const struct result *result, const struct row *row, enum column_id column, struct arena *arena);
+const char *shape_label(const struct tensor *tensor, struct arena *arena);
+
+/* Positions 0 to count, in the column's order: largest first, or text from A. `row_at` gives each row. */
+typedef struct row row_getter(const struct result *result, const void *context, int position);
+int *sort_rows(const struct result *result, struct arena *arena, int count, row_getter *row_at, const void *context,
+               enum column_id column);
+
+enum rollup { BY_NODE, BY_OP, BY_BLOCK, BY_GROUP, ROLLUP_COUNT };
+extern const char *const rollup_names[ROLLUP_COUNT];
+
+/* Every node that costs anything is in exactly one row. A `depth` of 0 lets the blocks' sizes choose it. */
+row_array roll_up(const struct result *result, struct arena *arena, enum rollup by, int depth);
+
+/* A node's name for its group: that of its first node. */
+const char *group_name(const struct result *result, struct arena *arena, int group);
+
+/* A number of the summary. */
+struct total {
+    const char *key, *title;
+    enum unit unit;
+    size_t offset;
+};
+
+/* Ends with a row that has no key. */
+extern const struct total totals[];
+const struct total *total_find(struct fault *fault, const char *name);
+
+static inline double total_value(const struct summary *summary, const struct total *total)
+{
+    return *(const double *)((const char *)summary + total->offset);
+}
+
+#endif

@@ -1,0 +1,196 @@
+#include "workspace/history.h"
+
+static struct costing *cost_or_invalid(struct project *project, const setting_array *settings, struct fault *fault)
+{
+    struct costing *costing = costing_try(fault, project, settings);
+    return costing ? costing : costing_invalid(project, settings, fault->message);
+}
+
+static void make_current(struct history *history, struct costing *costing)
+{
+    costing_release(history->current);
+    history->current = costing;
+    if (!history->baseline || !history->baseline->result)
+        history_pin(history);
+}
+
+struct history *history_open(struct fault *fault, const struct request *request)
+{
+    struct project *project = project_open(fault, request);
+    struct costing *first = cost_or_invalid(project, &project->settings, fault);
+    bool mendable = fault->progress >= 0 &&
+                    (project->graph->top.dims.list.count || strstr(fault->message, "--shape")) && !project->profile;
+    if (!first->result && (!mendable || strstr(fault->message, ".lua:"))) {
+        costing_release(first);
+        project_release(project);
+        fail_again(fault);
+    }
+    struct history *history = arena_owner_new(sizeof *history);
+    project->tolerates_profile = true;
+    history->request = *request;
+    history->project = project;
+    history->saved = settings_copy(&history->arena, &project->settings);
+    history->saved_path = project->scenario ? arena_strdup(&history->arena, project->scenario) : NULL;
+    history->stamp = project_stamp(project, true);
+    history->position = -1;
+    history_commit(history, first);
+    return history;
+}
+
+void history_close(struct history *history)
+{
+    if (!history)
+        return;
+    costing_release(history->current);
+    costing_release(history->baseline);
+    project_release(history->project);
+    arena_owner_free(history);
+}
+
+static setting_array edited(struct arena *arena, const setting_array *settings, const char *key, const char *value)
+{
+    setting_array copy = settings_copy(arena, settings);
+    if (value)
+        settings_put(arena, &copy, (struct setting){.key = key, .value = value});
+    else
+        settings_remove(&copy, key);
+    return copy;
+}
+
+struct costing *history_preview(struct history *history, struct fault *fault, const char *key, const char *value)
+{
+    struct arena scratch = {0};
+    setting_array settings = edited(&scratch, &history->current->settings, key, value);
+    bool watched_all = !history_stale(history);
+    struct costing *costing = costing_try(fault, history->project, &settings);
+    int count = settings.count;
+    for (int i = count - 1; !costing && (equal(key, "preset") || equal(key, "fusion")) && i >= 0; i--)
+        if (setting_belongs_to(settings.at[i].key, key))
+            settings_remove(&settings, settings.at[i].key);
+    if (settings.count < count)
+        costing = costing_try(fault, history->project, &settings);
+    /* The setting may have named a script, which is watched from now on. */
+    if (watched_all)
+        history->stamp = project_stamp(history->project, false);
+    arena_free(&scratch);
+    return costing;
+}
+
+void history_commit(struct history *history, struct costing *costing)
+{
+    if (history->position < 0 || !settings_equal(&costing->settings, &history->current->settings)) {
+        history->states.count = ++history->position;
+        PUSH(&history->arena, history->states, settings_copy(&history->arena, &costing->settings));
+    }
+    make_current(history, costing);
+}
+
+bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value)
+{
+    struct costing *costing = history_preview(history, fault, key, value);
+    if (!costing && !history->current->result && fault->progress >= 0) {
+        setting_array settings = edited(&history->arena, &history->current->settings, key, value);
+        costing = costing_invalid(history->project, &settings, fault->message);
+    }
+    if (costing)
+        history_commit(history, costing);
+    return costing;
+}
+
+bool history_step(struct history *history, int step)
+{
+    struct fault fault = {0};
+    int position = history->position + step;
+    if (position < 0 || position >= history->states.count)
+        return false;
+    history->position = position;
+    make_current(history, cost_or_invalid(history->project, &history->states.at[position], &fault));
+    return true;
+}
+
+void history_pin(struct history *history)
+{
+    struct costing *old = history->baseline;
+    history->baseline = costing_hold(history->current);
+    costing_release(old);
+}
+
+bool history_unsaved(const struct history *history)
+{
+    return !settings_equal(&history->current->settings, &history->saved);
+}
+
+void history_save(struct history *history, struct fault *fault, const char *path)
+{
+    struct arena *arena = &history->arena;
+    const char *graph = history->project->graph->path;
+    path = path ? path : history->saved_path;
+    for (int i = 1; !path || (!history->saved_path && i > 1 && file_stamp(path)); i++)
+        path = path_beside(
+            arena, graph,
+            arena_printf(arena, i == 1 ? "%s.scenario.yaml" : "%s.scenario%d.yaml", path_stem(arena, graph), i));
+    bool watched_all = !history_stale(history);
+    scenario_write(history->project, fault, &history->current->settings, path);
+    history->saved = settings_copy(arena, &history->current->settings);
+    history->saved_path = arena_strdup(arena, path);
+    if (history->project->scenario && same_file(path, history->project->scenario))
+        history->project->settings = settings_copy(&history->project->arena, &history->saved);
+    if (watched_all)
+        history->stamp = project_stamp(history->project, false);
+}
+
+bool history_stale(const struct history *history)
+{
+    return project_stamp(history->project, false) != history->stamp;
+}
+
+struct reloading {
+    struct history *history;
+    struct fault *fault;
+    struct project *project;
+    struct costing *costing;
+};
+
+/* The user's edits are the differences from the settings that the files gave before. */
+static void reopen(void *context)
+{
+    struct reloading *reloading = context;
+    struct history *history = reloading->history;
+    const setting_array *before = &history->project->settings, *now = &history->current->settings;
+    struct project *project = reloading->project = project_open(reloading->fault, &history->request);
+    setting_array settings = settings_copy(&project->arena, &project->settings);
+    for (int i = 0; i < before->count; i++)
+        if (!settings_find(now, before->at[i].key))
+            settings_remove(&settings, before->at[i].key);
+    for (int i = 0; i < now->count; i++) {
+        const struct setting *old = settings_find(before, now->at[i].key);
+        if (!old || !equal(old->value, now->at[i].value))
+            settings_put(&project->arena, &settings, now->at[i]);
+    }
+    project->tolerates_profile = true;
+    reloading->costing = history->current->result ? costing_new(reloading->fault, project, &settings)
+                                                  : cost_or_invalid(project, &settings, reloading->fault);
+}
+
+bool history_reload(struct history *history, struct fault *fault)
+{
+    struct reloading reloading = {.history = history, .fault = fault};
+    history->stamp = project_stamp(history->project, false);
+    if (equal(history->request.path, "-")) {
+        snprintf(fault->message, sizeof fault->message,
+                 "the graph came from standard input, so it cannot be read again");
+        return false;
+    }
+    if (!attempt(fault, reopen, &reloading)) {
+        project_release(reloading.project);
+        return false;
+    }
+    if (!history_unsaved(history))
+        history->saved = settings_copy(&history->arena, &reloading.costing->settings);
+    project_release(history->project);
+    history->project = reloading.project;
+    history->stamp = project_stamp(history->project, true);
+    history->states.at[history->position] = settings_copy(&history->arena, &reloading.costing->settings);
+    make_current(history, reloading.costing);
+    return true;
+}

@@ -1,0 +1,46 @@
+/* The costs being explored: edits with undo and redo, a baseline, and reloading. */
+#ifndef WORKSPACE_HISTORY_H
+#define WORKSPACE_HISTORY_H
+
+#include "workspace/project.h"
+
+struct history {
+    struct arena arena;
+    struct request request;
+    struct project *project;
+    struct costing *current, *baseline;
+    ARRAY(setting_array) states;
+    int position;        /* of the current settings among the states */
+    setting_array saved; /* as last opened or written */
+    const char *saved_path;
+    uint64_t stamp; /* of the files when they were last read, whether or not that worked */
+};
+
+/* Opens even if the graph is invalid under the settings; current->result is then NULL. */
+struct history *history_open(struct fault *fault, const struct request *request);
+void history_close(struct history *history);
+
+/* The costs with one setting changed, or removed if `value` is NULL. NULL if that fails. Options of a
+ * preset or a heuristic that the new one lacks are dropped. */
+struct costing *history_preview(struct history *history, struct fault *fault, const char *key, const char *value);
+
+/* Makes a costing current, as one step to undo. Takes the reference. */
+void history_commit(struct history *history, struct costing *costing);
+
+/* Previews and commits. While the graph is invalid, a dim or a shape is taken even if that does not mend it. */
+bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value);
+
+/* A step of -1 undoes and +1 redoes. False if there is none. */
+bool history_step(struct history *history, int step);
+void history_pin(struct history *history);
+bool history_unsaved(const struct history *history);
+
+/* NULL means where it was last saved, or else beside the graph. */
+void history_save(struct history *history, struct fault *fault, const char *path);
+
+bool history_stale(const struct history *history);
+
+/* Reads the files again, keeping the edits. On failure the last good costs stay. */
+bool history_reload(struct history *history, struct fault *fault);
+
+#endif

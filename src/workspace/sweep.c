@@ -1,0 +1,194 @@
+#include "workspace/sweep.h"
+
+#include "base/bounds.h"
+#include "base/units.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { MOST_AXES = 16 };
+
+void progress_step(const struct progress *progress, struct fault *fault, int done, int total)
+{
+    if (progress && !progress->step(progress->context, done, total))
+        fail(fault, NOWHERE, "stopped");
+}
+
+_Noreturn static void fail_too_many(struct fault *fault)
+{
+    fail(fault, NOWHERE, "a sweep may have %d points at most; take larger steps, such as 1..1e6:x2", MAX_SWEEP_POINTS);
+}
+
+static void add_range(struct axis_values *axis, struct arena *arena, struct fault *fault, const char *text)
+{
+    const char *dots = strstr(text, ".."), *colon = strchr(dots, ':');
+    const char *step_text = colon ? trimmed(arena, colon + 1, strlen(colon + 1)) : "1";
+    bool multiplies = step_text[0] == 'x' || step_text[0] == '*';
+    double first = read_quantity(fault, NOWHERE, axis->key, trimmed(arena, text, (size_t)(dots - text)), NAN);
+    double last = read_quantity(fault, NOWHERE, axis->key,
+                                trimmed(arena, dots + 2, colon ? (size_t)(colon - dots - 2) : strlen(dots + 2)), NAN);
+    double step = read_quantity(fault, NOWHERE, multiplies ? "a factor" : axis->key, step_text + multiplies, NAN);
+    if (last < first || step <= multiplies || (multiplies && first <= 0))
+        fail(fault, NOWHERE,
+             "the range '%s' never reaches its end; write LOW..HIGH, with :STEP above 0 or :xFACTOR above 1", text);
+    double steps = floor((multiplies ? log(last / first) / log(step) : (last - first) / step) + 1e-9);
+    if (axis->values.count + steps >= MAX_SWEEP_POINTS)
+        fail_too_many(fault);
+    for (int i = 0; i <= (int)steps; i++) {
+        double value = multiplies ? first * pow(step, i) : first + step * i;
+        if (after_prefix(axis->key, "dim.") && multiplies)
+            value = round(value);
+        const char *written =
+            value == floor(value) ? arena_strdup(arena, format_exact(value).text) : arena_printf(arena, "%.12g", value);
+        if (!i || !equal(written, axis->values.at[axis->values.count - 1]))
+            PUSH(arena, axis->values, written);
+    }
+}
+
+void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const char *text)
+{
+    struct setting setting = setting_parse(arena, fault, "", text);
+    struct axis_values axis = {.key = setting.key};
+    string_array pieces = split_list(arena, setting.value, ",");
+    double points = 1;
+    for (int i = 0; i < pieces.count; i++) {
+        if (!*pieces.at[i])
+            fail(fault, NOWHERE, "'%s' has an empty value; write it like %s=1,2,4 or 1..64", text, axis.key);
+        if (strstr(pieces.at[i], "..") && !has_suffix(pieces.at[i], ".lua") && !strchr(pieces.at[i], '/'))
+            add_range(&axis, arena, fault, pieces.at[i]);
+        else
+            PUSH(arena, axis.values, pieces.at[i]);
+    }
+    for (int i = 0; i < sweep->axes.count; i++) {
+        if (i == MOST_AXES - 1)
+            fail(fault, NOWHERE, "a sweep may vary %d settings at most", MOST_AXES);
+        if (equal(sweep->axes.at[i].key, axis.key))
+            fail(fault, NOWHERE, "%s is swept twice; list all its values once", axis.key);
+        points *= sweep->axes.at[i].values.count;
+    }
+    if (points * axis.values.count > MAX_SWEEP_POINTS)
+        fail_too_many(fault);
+    PUSH(arena, sweep->axes, axis);
+}
+
+static void record(struct sweep *sweep, struct arena *arena, struct point *point, const struct result *result)
+{
+    double capacity = result->config.device.memory_capacity;
+    point->settings = settings_copy(arena, &result->config.settings);
+    point->summary = result->summary;
+    point->over_capacity = capacity && result->summary.total_memory_bytes > capacity;
+    for (int i = 0; i < result->warnings.count && sweep->warnings.count < 8; i++) {
+        bool known = after_prefix(result->warnings.at[i], "peak memory");
+        for (int j = 0; j < sweep->warnings.count; j++)
+            known |= equal(sweep->warnings.at[j], result->warnings.at[i]);
+        if (!known)
+            PUSH(arena, sweep->warnings, arena_strdup(arena, result->warnings.at[i]));
+    }
+}
+
+void sweep_run(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
+               const setting_array *settings, const struct progress *progress)
+{
+    setting_array varied = settings_copy(arena, settings);
+    int total = 1, valid = 0;
+    for (int i = 0; i < sweep->axes.count; i++)
+        total *= sweep->axes.at[i].values.count;
+    for (int index = 0; index < total; index++) {
+        struct point point = {.values = NEW(arena, const char *, sweep->axes.count)};
+        progress_step(progress, fault, index, total);
+        for (int i = 0, stride = total; i < sweep->axes.count; i++) {
+            const struct axis_values *axis = &sweep->axes.at[i];
+            stride /= axis->values.count;
+            point.values[i] = axis->values.at[index / stride % axis->values.count];
+            settings_put(arena, &varied, (struct setting){.key = axis->key, .value = point.values[i]});
+        }
+        struct costing *costing = costing_try(fault, project, &varied);
+        if (!costing && (fault->progress < 0 || (index == total - 1 && !valid)))
+            fail_again(fault);
+        if (costing) {
+            record(sweep, arena, &point, costing->result);
+        } else {
+            point.settings = settings_copy(arena, &varied);
+            point.error = arena_strdup(arena, fault->message);
+        }
+        valid += costing != NULL;
+        costing_release(costing);
+        PUSH(arena, sweep->points, point);
+    }
+}
+
+/* A graph may accept only multiples of something, so a search steps down this far to find a valid size. */
+enum { MOST_INVALID_IN_A_ROW = 256 };
+
+struct search {
+    struct fault *fault;
+    struct project *project;
+    struct arena arena;
+    setting_array settings;
+    const char *key;
+    fits_test *fits;
+    void *context;
+    const struct progress *progress;
+    struct costing *best;
+    int tries;
+    bool any_valid;
+};
+
+/* Tries the largest valid size in (low, *size], and moves *size to it. With none, reports that it fits. */
+static bool probe(struct search *search, int64_t low, int64_t *size)
+{
+    for (int64_t at = *size; at > low; at--) {
+        if (*size - at == MOST_INVALID_IN_A_ROW)
+            return false;
+        progress_step(search->progress, search->fault, search->tries++, 0);
+        settings_put(&search->arena, &search->settings,
+                     (struct setting){.key = search->key, .value = arena_printf(&search->arena, "%" PRId64, at)});
+        struct costing *costing = costing_try(search->fault, search->project, &search->settings);
+        if (!costing && search->fault->progress < 0)
+            fail_again(search->fault);
+        if (!costing)
+            continue;
+        search->any_valid = true;
+        bool fits = search->fits(search->context, costing->result);
+        costing_release(fits ? search->best : costing);
+        if (fits)
+            search->best = costing;
+        else
+            *size = at;
+        return fits;
+    }
+    return true;
+}
+
+static void search_largest(void *context)
+{
+    const int64_t unbounded = (int64_t)1 << 40;
+    struct search *search = context;
+    int64_t low = -1, high = 1;
+    for (; probe(search, low, &high); high *= 2) {
+        low = high;
+        if (high >= unbounded)
+            fail(search->fault, NOWHERE, "%s keeps within the budget at any size; give a budget that it affects",
+                 search->key);
+    }
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+        *(probe(search, low, &middle) ? &low : &high) = middle;
+    }
+    if (!search->any_valid)
+        fail_again(search->fault);
+}
+
+struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
+                                const char *key, fits_test *fits, void *context, const struct progress *progress)
+{
+    struct search search = {fault, project, .key = key, .fits = fits, .context = context, .progress = progress};
+    search.settings = settings_copy(&search.arena, settings);
+    bool done = attempt(fault, search_largest, &search);
+    arena_free(&search.arena);
+    if (!done) {
+        costing_release(search.best);
+        fail_again(fault);
+    }
+    return search.best;
+}

@@ -1,0 +1,47 @@
+/* Costing a graph under many settings: sweeps, and the search for the largest size that fits. */
+#ifndef WORKSPACE_SWEEP_H
+#define WORKSPACE_SWEEP_H
+
+#include "workspace/project.h"
+
+struct axis_values {
+    const char *key;
+    string_array values;
+};
+
+struct point {
+    setting_array settings; /* all that applied */
+    const char **values;    /* one for each axis */
+    struct summary summary;
+    bool over_capacity;
+    const char *error; /* the graph is invalid here, and there is no summary */
+};
+
+/* Told of each step of long work; returning false stops it. `total` is 0 if it is not known. */
+struct progress {
+    bool (*step)(void *context, int done, int total);
+    void *context;
+};
+
+struct sweep {
+    ARRAY(struct axis_values) axes;
+    ARRAY(struct point) points;
+    string_array warnings;
+};
+
+/* KEY=VALUES, where VALUES is like 1,2,4 or 1..64 or 0..4096:512 or 128..8192:x2. */
+void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const char *text);
+
+/* Costs every point of the grid; the last axis varies fastest. Fails if no point is valid. */
+void sweep_run(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
+               const setting_array *settings, const struct progress *progress);
+
+typedef bool fits_test(void *context, const struct result *result);
+
+/* The costing at the largest value of a dim that fits, taking costs to grow with it; NULL if none does. */
+struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
+                                const char *key, fits_test *fits, void *context, const struct progress *progress);
+
+void progress_step(const struct progress *progress, struct fault *fault, int done, int total);
+
+#endif
