@@ -14,7 +14,7 @@ const struct command commands[] = {
     {"check", "FILE", "budgets for CI, and the largest size within them", 1, 1, "format max baseline largest measured",
      run_check},
     {"convert", "FILE", "any input as graph YAML", 1, 1, "", run_convert},
-    {"fit", "MEASUREMENTS...", "a preset fitted to timings", 1, ANY, "name", run_fit},
+    {"fit", "MEASUREMENTS...", "a preset fitted to timings", 1, ANY, "name keep-rates", run_fit},
     {"list", "TOPIC", "presets, fusion, ops, settings or columns", 1, 1, "format", run_list},
     {"run", "SCRIPT [ARGS]", "a Lua script", 1, ANY, "", run_script},
     {0},

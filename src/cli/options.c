@@ -124,6 +124,7 @@ static const struct flag flags[] = {
     {"baseline", 0, "REPORT.json", false, take_text, NULL, AT(baseline), "check: lets a limit be +5%"},
     {"largest", 0, "dim.NAME", false, take_text, NULL, AT(largest), "check: find the largest value that fits"},
     {"name", 0, "NAME", false, take_text, NULL, AT(name), "fit: the new preset's name"},
+    {"keep-rates", 0, NULL, false, take_switch, NULL, AT(keep_rates), "fit: change only the kernels"},
     {"help", 'h', NULL, true, NULL, NULL, 0, "show this help"},
     {"version", 'V', NULL, true, NULL, NULL, 0, "show the version"},
 };

@@ -101,6 +101,9 @@ struct price price_with(const struct load *load, const struct device *device, in
         const struct kernel *kernel = &device->kernels.at[kernel_index];
         struct tiling tiling = kernel_tiling(load, device, kernel);
         double efficiency = size_efficiency(load, kernel), bytes = load->traffic_bytes;
+        /* A depthwise convolution has no matrices to give the matrix units. */
+        if (load->depthwise)
+            matrix_ms = load->mac_cost / device->throughput_gflops / 1e6;
         double work_ms = matrix_ms * tiling.padding + vector_ms * (1 - load->masked) / kernel->vector_efficiency;
         terms[BOUND_COMPUTE] = work_ms / (kernel->parallelization_efficiency * efficiency * tiling.occupancy);
         terms[BOUND_COMPUTE] += 1e3 * tiling.waves * (kernel->wave_overhead + tiling.steps * kernel->step_overhead);

@@ -43,8 +43,15 @@ void count_gemm(struct call *call, struct gemm gemm, const struct tensor *a, con
     COUNT(call, MAC, "batch x m x n x k", gemm.batch, gemm.m, gemm.n, gemm.k);
 }
 
+/* A kernel tiles rows as it would a product with one column. */
+static void note_rows(struct call *call, double rows, double width)
+{
+    call->work->gemm = (struct gemm){1, rows, 1, width};
+}
+
 void count_softmax(struct call *call, double rows, double width)
 {
+    note_rows(call, rows, width);
     count_reduction(call, CMP, rows, width, 1);
     count_each(call, (const uint8_t[CLASS_COUNT]){[ADD_SUB] = 1, [EXP] = 1, [DIV] = 1}, "softmax elements",
                rows * width);
@@ -53,6 +60,7 @@ void count_softmax(struct call *call, double rows, double width)
 
 void count_layer_norm(struct call *call, double rows, double width, int axes, bool centred)
 {
+    note_rows(call, rows, width);
     if (centred) {
         count_reduction(call, ADD_SUB, rows, width, axes);
         COUNT(call, DIV, "means", rows);

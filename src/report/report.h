@@ -66,7 +66,7 @@ void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figur
 /* convert.c. `path` is where the file will be, for the paths of scripts. */
 void write_graph(FILE *out, const struct graph *graph, const struct config *config, const char *path);
 
-/* preset.c: a script that defines the device in full. */
-void write_preset(FILE *out, const struct device *device, const char *base);
+/* preset.c: a script that defines the device, on a base that has no kernels. */
+void write_preset(FILE *out, const struct device *device, const struct device *base);
 
 #endif

@@ -172,7 +172,7 @@ static void push_node_field(lua_State *lua, int id, int field)
             push_name(lua, plan_node_name, result->members[result->groups.at[cost->group].first]);
         return;
     case NODE_GEMM:
-        if (cost->work.gemm.batch)
+        if (cost->work.gemm.batch && cost->work.counts[MAC])
             push_gemm(lua, cost->work.gemm);
         return;
     }

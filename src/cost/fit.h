@@ -1,0 +1,26 @@
+/* Fitting a device's constants to measured times. Deterministic. */
+#ifndef COST_FIT_H
+#define COST_FIT_H
+
+#include "cost/price.h"
+#include "cost/settings.h"
+
+struct sample {
+    struct load load;
+    double ms, weight;
+    bool held_out;
+};
+
+struct fit_request {
+    const struct sample *samples;
+    int count;
+    const setting_array *pinned;                      /* rates that these settings give are left alone */
+    bool keep_rates;                                  /* all are */
+    bool (*step)(void *context, int done, int total); /* false stops the fit where it is */
+    void *context;
+};
+
+/* Changes the device, whose arrays must be its own. Constants stay near their start where data is thin. */
+void fit_device(struct device *device, struct arena *arena, const struct fit_request *request);
+
+#endif
