@@ -65,6 +65,14 @@ void canvas_clear(struct canvas *canvas, struct box box)
             canvas_mark(canvas, x, y, ' ', ' ', STYLE_PLAIN);
 }
 
+void canvas_paste(struct canvas *canvas, int x, int y, const struct canvas *part)
+{
+    for (int row = 0; row < part->height; row++)
+        for (int column = 0; column < part->width; column++)
+            if (canvas_at(canvas, x + column, y + row))
+                *canvas_at(canvas, x + column, y + row) = part->glyphs[row * part->width + column];
+}
+
 void canvas_select(struct canvas *canvas, int x, int y, int width)
 {
     for (int i = x; i < x + width; i++)

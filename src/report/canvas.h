@@ -51,6 +51,7 @@ int canvas_text(struct canvas *canvas, int x, int y, int end, const char *text, 
 void canvas_bar(struct canvas *canvas, int x, int y, int width, double share, int style);
 void canvas_rule(struct canvas *canvas, struct box box);
 void canvas_clear(struct canvas *canvas, struct box box);
+void canvas_paste(struct canvas *canvas, int x, int y, const struct canvas *part);
 void canvas_select(struct canvas *canvas, int x, int y, int width);
 
 /* A row as text, without trailing spaces. */

@@ -42,7 +42,7 @@ static int *match_by_name(const struct result *a, const struct result *b, struct
     return partners;
 }
 
-change_array find_changes(const struct result *a, const struct result *b, struct arena *arena)
+static change_array find_changes(const struct result *a, const struct result *b, struct arena *arena)
 {
     struct arena scratch = {0};
     change_array found = {0}, sorted = {0};
@@ -97,12 +97,10 @@ const char *describe_differences(const struct result *a, const struct result *b,
     return text.count ? text_string(&text) : "the same";
 }
 
-struct diff {
-    const struct result *a, *b;
-    change_array changes;
-    const struct total *totals[MOST_TABLE_COLUMNS];
-    bool for_people;
-};
+struct diff diff_of(const struct result *a, const struct result *b, struct arena *arena)
+{
+    return (struct diff){a, b, find_changes(a, b, arena), .for_people = true};
+}
 
 static const enum column_id diffed[] = {COLUMN_LATENCY,  COLUMN_FLOPS,         COLUMN_TRAFFIC,
                                         COLUMN_WEIGHTED, COLUMN_COMMUNICATION, COLUMN_IO};
@@ -176,13 +174,24 @@ static void write_csv(FILE *out, const struct diff *diff, struct arena *arena)
     table_write(out, &table, FORMAT_CSV, 0);
 }
 
-static void write_for_people(FILE *out, struct diff *diff, struct arena *arena, const struct report_options *options)
+struct table diff_totals(struct diff *diff, const char *a, const char *b, bool only_changed)
 {
-    struct table sums = {
-        {{.title = "TOTAL"}, {"", "A", true, 0}, {"", "B", true, 0}, {"", "CHANGE", true, 0}}, 4, 0, fill_total, diff};
-    struct table nodes = {{{.title = "NODE"},
-                           {"", "TIME A", true, 1},
-                           {"", "TIME B", true, 1},
+    struct table table = {
+        {{.title = "TOTAL"}, {"", a, true, 1}, {"", b, true, 0}, {"", "+/-", true, 0}}, 4, 0, fill_total, diff};
+    for (const struct total *total = totals; total->key; total++) {
+        double before = total_value(&diff->a->summary, total), after = total_value(&diff->b->summary, total);
+        bool usual = before > 0 || after > 0 || among_words("total_communication_bytes total_io_bytes", total->key);
+        if (usual && (!only_changed || before != after))
+            diff->totals[table.row_count++] = total;
+    }
+    return table;
+}
+
+struct table diff_nodes(const struct diff *diff, const char *a, const char *b)
+{
+    return (struct table){{{.title = "NODE"},
+                           {"", a, true, 1},
+                           {"", b, true, 1},
                            {"", "+/- TIME", true, 0},
                            {"", "+/- FLOPS", true, 2},
                            {"", "+/- BYTES", true, 2}},
@@ -190,10 +199,11 @@ static void write_for_people(FILE *out, struct diff *diff, struct arena *arena, 
                           diff->changes.count,
                           fill_change,
                           diff};
-    for (const struct total *total = totals; total->key; total++)
-        if (total_value(&diff->a->summary, total) > 0 || total_value(&diff->b->summary, total) > 0 ||
-            strstr(total->key, "communication") || strstr(total->key, "io_bytes"))
-            diff->totals[sums.row_count++] = total;
+}
+
+static void write_for_people(FILE *out, struct diff *diff, struct arena *arena, const struct report_options *options)
+{
+    struct table sums = diff_totals(diff, "A", "B", false), nodes = diff_nodes(diff, "TIME A", "TIME B");
     write_paragraph(out,
                     "A: ", arena_printf(arena, "%s  %s", describe_setup(diff->a, arena), describe_dims(diff->a, arena)),
                     options);
@@ -209,8 +219,8 @@ void write_diff(FILE *out, const struct result *a, const struct result *b, const
 {
     enum { USUAL_ROWS = 20 };
     struct arena arena = {0};
-    struct diff diff = {a, b, find_changes(a, b, &arena),
-                        .for_people = options->format == FORMAT_TABLE || options->format == FORMAT_MARKDOWN};
+    struct diff diff = diff_of(a, b, &arena);
+    diff.for_people = options->format == FORMAT_TABLE || options->format == FORMAT_MARKDOWN;
     int changed = diff.changes.count, top = options->top >= 0 ? options->top : diff.for_people ? USUAL_ROWS : changed;
     diff.changes.count = MIN(changed, top);
     if (options->format == FORMAT_JSON) {

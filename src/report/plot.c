@@ -146,7 +146,7 @@ void plot_sweep(struct canvas *canvas, struct arena *arena, struct box box, cons
     static const int styles[] = {STYLE_ACCENT, STYLE_COMPUTE, STYLE_OVERHEAD, STYLE_EDITED};
     struct scale x, y = {figure->title, figure->unit, HUGE_VAL, 0, false};
     const double *positions = axis_positions(sweep->axes.at, arena, &x);
-    int count = sweep->axes.at->values.count, lines = sweep->points.count / count;
+    int count = sweep->axes.at->values.count, lines = sweep_size(sweep) / count;
     bool any_over = false;
     for (int i = 0; i < sweep->points.count; i++) {
         y.low = fmin(y.low, figure_at(&sweep->points.at[i], figure));

@@ -170,7 +170,7 @@ void write_paragraph(FILE *out, const char *label, const char *text, const struc
 
 void write_warnings(FILE *out, const string_array *warnings, const struct report_options *options)
 {
-    for (int i = 0; i < warnings->count; i++)
+    for (int i = 0; i < warnings->count && !(options->quiet && options->format == FORMAT_CSV); i++)
         write_paragraph(options->format == FORMAT_CSV ? stderr : out, "warning: ", warnings->at[i], options);
 }
 

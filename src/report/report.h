@@ -14,6 +14,7 @@ struct report_options {
     int depth; /* of --by block; 0 to choose */
     int width;
     bool ascii;
+    bool quiet;                    /* CSV's warnings are not written to standard error */
     ARRAY(enum column_id) columns; /* empty for the usual ones */
 };
 
@@ -53,8 +54,18 @@ struct change {
 
 typedef ARRAY(struct change) change_array;
 
-/* The nodes that differ, by name, the largest change of time first. */
-change_array find_changes(const struct result *a, const struct result *b, struct arena *arena);
+struct diff {
+    const struct result *a, *b;
+    change_array changes; /* the nodes that differ, by name, the largest change of time first */
+    const struct total *totals[MOST_TABLE_COLUMNS];
+    bool for_people;
+};
+
+struct diff diff_of(const struct result *a, const struct result *b, struct arena *arena);
+
+/* Tables for people, with these titles for the two sides. */
+struct table diff_totals(struct diff *diff, const char *a, const char *b, bool only_changed);
+struct table diff_nodes(const struct diff *diff, const char *a, const char *b);
 const char *describe_change(struct arena *arena, double before, double after, enum unit unit);
 const char *describe_differences(const struct result *a, const struct result *b, struct arena *arena);
 void write_diff(FILE *out, const struct result *a, const struct result *b, const struct report_options *options);

@@ -37,7 +37,7 @@ struct cell number_cell(struct arena *arena, double value, enum unit unit)
 
 void fit_columns(const struct heading *headings, int *widths, int count, int room)
 {
-    enum { GAP = 2, COMFORTABLE_FIRST = 24, LEAST_FIRST = 8, WIDEST_OTHER = 24 };
+    enum { GAP = 2, COMFORTABLE_FIRST = 20, LEAST_FIRST = 8, WIDEST_OTHER = 24 };
     int used = 0;
     for (int i = 1; i < count; i++) {
         if (i < count - 1 || headings[i].priority)

@@ -109,8 +109,16 @@ void join_profile(const struct project *project, struct fault *fault, struct res
         first_unmatched = unmatched++ ? first_unmatched : profile->names.names.at[i];
     }
     summary->total_measured_ms = summary->unmatched_measured_ms;
-    for (int i = 0; i < result->plan->nodes.count; i++)
-        summary->total_measured_ms += isnan(result->measured_ms[i]) ? 0 : result->measured_ms[i];
+    double folded_ms = 0;
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        double ms = isnan(result->measured_ms[i]) ? 0 : result->measured_ms[i];
+        summary->total_measured_ms += ms;
+        folded_ms += result->nodes[i].status == STATUS_FOLDED ? ms : 0;
+    }
+    if (folded_ms > 0.02 * summary->total_measured_ms)
+        result_warn(result,
+                    "the run spent %.3g ms in nodes that are folded here; fold=false costs those that depend on params",
+                    folded_ms);
     if (unmatched)
         result_warn(result, "%.3g ms of the profile match no node: %d names, such as '%s'",
                     summary->unmatched_measured_ms, unmatched, first_unmatched);

@@ -8,7 +8,7 @@
 
 enum { MOST_AXES = 16 };
 
-void progress_step(const struct progress *progress, struct fault *fault, int done, int total)
+static void progress_step(const struct progress *progress, struct fault *fault, int done, int total)
 {
     if (progress && !progress->step(progress->context, done, total))
         fail(fault, NOWHERE, "stopped");
@@ -86,35 +86,53 @@ static void record(struct sweep *sweep, struct arena *arena, struct point *point
     }
 }
 
+int sweep_size(const struct sweep *sweep)
+{
+    int total = 1;
+    for (int i = 0; i < sweep->axes.count; i++)
+        total *= sweep->axes.at[i].values.count;
+    return total;
+}
+
+bool sweep_step(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
+                const setting_array *settings)
+{
+    struct arena scratch = {0};
+    setting_array varied = {0};
+    struct point point = {.values = NEW(arena, const char *, sweep->axes.count)};
+    for (int i = 0, stride = sweep_size(sweep); i < sweep->axes.count; i++) {
+        const struct axis_values *axis = &sweep->axes.at[i];
+        stride /= axis->values.count;
+        point.values[i] = axis->values.at[sweep->points.count / stride % axis->values.count];
+        PUSH(&scratch, varied, (struct setting){.key = axis->key, .value = point.values[i]});
+    }
+    varied = settings_overlaid(&scratch, settings, &varied);
+    struct costing *costing = costing_try(fault, project, &varied);
+    if (costing) {
+        record(sweep, arena, &point, costing->result);
+    } else {
+        point.settings = settings_copy(arena, &varied);
+        point.error = arena_strdup(arena, fault->message);
+    }
+    PUSH(arena, sweep->points, point);
+    costing_release(costing);
+    arena_free(&scratch);
+    return !point.error;
+}
+
 void sweep_run(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
                const setting_array *settings, const struct progress *progress)
 {
-    setting_array varied = settings_copy(arena, settings);
-    int total = 1, valid = 0;
-    for (int i = 0; i < sweep->axes.count; i++)
-        total *= sweep->axes.at[i].values.count;
-    for (int index = 0; index < total; index++) {
-        struct point point = {.values = NEW(arena, const char *, sweep->axes.count)};
-        progress_step(progress, fault, index, total);
-        for (int i = 0, stride = total; i < sweep->axes.count; i++) {
-            const struct axis_values *axis = &sweep->axes.at[i];
-            stride /= axis->values.count;
-            point.values[i] = axis->values.at[index / stride % axis->values.count];
-            settings_put(arena, &varied, (struct setting){.key = axis->key, .value = point.values[i]});
-        }
-        struct costing *costing = costing_try(fault, project, &varied);
-        if (!costing && (fault->progress < 0 || (index == total - 1 && !valid)))
+    bool any_valid = false;
+    while (sweep->points.count < sweep_size(sweep)) {
+        progress_step(progress, fault, sweep->points.count, sweep_size(sweep));
+        if (sweep_step(sweep, arena, fault, project, settings))
+            any_valid = true;
+        else if (fault->progress < 0)
             fail_again(fault);
-        if (costing) {
-            record(sweep, arena, &point, costing->result);
-        } else {
-            point.settings = settings_copy(arena, &varied);
-            point.error = arena_strdup(arena, fault->message);
-        }
-        valid += costing != NULL;
-        costing_release(costing);
-        PUSH(arena, sweep->points, point);
     }
+    if (!any_valid)
+        fail_again(fault);
 }
 
 /* A graph may accept only multiples of something, so a search steps down this far to find a valid size. */

@@ -32,7 +32,13 @@ struct sweep {
 /* KEY=VALUES, where VALUES is like 1,2,4 or 1..64 or 0..4096:512 or 128..8192:x2. */
 void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const char *text);
 
-/* Costs every point of the grid; the last axis varies fastest. Fails if no point is valid. */
+int sweep_size(const struct sweep *sweep);
+
+/* Costs the next point of the grid, whose last axis varies fastest. False if the point is invalid. */
+bool sweep_step(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
+                const setting_array *settings);
+
+/* Costs them all. Fails on a bad setting, or if no point is valid. */
 void sweep_run(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
                const setting_array *settings, const struct progress *progress);
 
@@ -41,7 +47,5 @@ typedef bool fits_test(void *context, const struct result *result);
 /* The costing at the largest value of a dim that fits, taking costs to grow with it; NULL if none does. */
 struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
                                 const char *key, fits_test *fits, void *context, const struct progress *progress);
-
-void progress_step(const struct progress *progress, struct fault *fault, int done, int total);
 
 #endif

@@ -1,0 +1,87 @@
+AM_CPPFLAGS = -I$(srcdir)/src -D_GNU_SOURCE -DNCURSES_WIDECHAR=1 \
+	$(CURSES_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(LUA_CFLAGS)
+# Without contraction, every machine rounds each figure the same way.
+AM_CFLAGS = -std=c11 -ffp-contract=off -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings -Wvla $(WERROR)
+ARFLAGS = cr
+LDADD = libgraphcost.a $(CURSES_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) $(LUA_LIBS)
+
+bin_PROGRAMS = graphcost
+graphcost_SOURCES = \
+	src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/convert.c src/cli/diff.c src/cli/fit.c src/cli/list.c \
+	src/cli/main.c src/cli/options.c src/cli/report.c src/cli/run.c src/cli/sweep.c
+
+noinst_LIBRARIES = libgraphcost.a
+nodist_libgraphcost_a_SOURCES = src/script/shipped.c
+libgraphcost_a_SOURCES = \
+	src/base/arena.c src/base/arena.h src/base/bounds.h src/base/datum.c src/base/datum.h src/base/fault.c \
+	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/quote.c \
+	src/base/quote.h src/base/symbols.c src/base/symbols.h src/base/text.c src/base/text.h src/base/units.c \
+	src/base/units.h \
+	src/graph/dtype.c src/graph/dtype.h src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h \
+	src/graph/graph.c src/graph/graph.h src/graph/resolve.c \
+	src/ops/attention.c src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c src/ops/control.h \
+	src/ops/conv.c src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/gather.c src/ops/generate.c \
+	src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c \
+	src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c src/ops/shape.c src/ops/signal.c \
+	src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
+	src/cost/config.c src/cost/dag.c src/cost/dag.h src/cost/device.c src/cost/device.h src/cost/evaluate.c \
+	src/cost/fit.c src/cost/fit.h src/cost/fuse.c src/cost/grouping.h src/cost/latency.c src/cost/memory.c \
+	src/cost/names.c src/cost/passes.h src/cost/plan.c src/cost/plan.h src/cost/price.c src/cost/price.h \
+	src/cost/result.h src/cost/settings.c src/cost/settings.h src/cost/shapes.c src/cost/solver.c \
+	src/cost/solver.h src/cost/tally.c src/cost/tensors.c src/cost/traffic.c \
+	src/load/builder.c src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h \
+	src/load/einsum_graph.c src/load/graph_file.c src/load/json.c src/load/json.h src/load/load.c \
+	src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h src/load/onnx_dims.c \
+	src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/profile.c src/load/profile.h \
+	src/load/timings.c src/load/values.c src/load/wire.c src/load/wire.h \
+	src/script/define.c src/script/handles.c src/script/hooks.c src/script/sandbox.c src/script/script.c \
+	src/script/script.h src/script/state.h src/script/tables.c \
+	src/workspace/assume.c src/workspace/history.c src/workspace/history.h src/workspace/measured.c \
+	src/workspace/project.c src/workspace/project.h src/workspace/scenario.c src/workspace/sweep.c \
+	src/workspace/sweep.h \
+	src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c src/report/diff.c \
+	src/report/explain.c src/report/json.c src/report/json.h src/report/plot.c src/report/plot.h \
+	src/report/preset.c src/report/report.c src/report/report.h src/report/rows.c src/report/rows.h \
+	src/report/sweep.c src/report/table.c src/report/table.h \
+	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
+	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \
+	src/tui/outline.h src/tui/outline_draw.c src/tui/pane.c src/tui/terminal.c src/tui/tui.h \
+	src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c \
+	src/tui/view_roofline.c src/tui/view_sweep.c
+
+# Compiled into the program, and run in this order.
+shipped_lua = \
+	lua/sandbox.lua lua/fusion_model.lua lua/presets/default.lua lua/presets/simd_optimized.lua \
+	lua/presets/gpu_optimized.lua lua/presets/v100.lua lua/presets/t4.lua lua/presets/a100-pcie.lua \
+	lua/presets/a100.lua lua/presets/l4.lua lua/presets/l40s.lua lua/presets/rtx4090.lua lua/presets/h100.lua \
+	lua/presets/h200.lua lua/presets/b200.lua lua/presets/mi300x.lua lua/presets/tpu-v5e.lua lua/fusion/none.lua \
+	lua/fusion/elementwise.lua lua/fusion/compiler.lua lua/fusion/flash.lua lua/fusion/relative.lua \
+	lua/models/quantization.lua lua/models/decoder.lua lua/models/families.lua lua/models/deepseek_v3.lua
+
+src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
+	$(AM_V_GEN)$(MKDIR_P) src/script && $(SHELL) $(srcdir)/src/script/embed.sh $(srcdir) $(shipped_lua) >$@~ && mv $@~ $@
+
+dist_man_MANS = 
+dist_pkgdata_DATA = lua/types.lua
+examplesdir = $(pkgdatadir)/examples
+dist_examples_DATA = \
+	examples/conv-relu.lua examples/edge-npu.lua examples/fft-mix.lua examples/first.yaml examples/fnet.yaml \
+	examples/gpt2.yaml examples/llama.yaml examples/logic.yaml examples/rank-presets.lua examples/resnet50.yaml \
+	examples/scratchpad.lua
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = 
+
+# Tests speak TAP. Each extension needs the driver, or a test that prints "not ok" would pass.
+TEST_EXTENSIONS = .t .test
+tap_driver = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+T_LOG_DRIVER = $(tap_driver)
+T_LOG_COMPILER = bash
+TEST_LOG_DRIVER = $(tap_driver)
+AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
+
+script_tests = \
+	README.md
+check_PROGRAMS = 
+TESTS = $(check_PROGRAMS) $(script_tests)
+CLEANFILES = src/script/shipped.c

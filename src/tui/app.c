@@ -1,0 +1,207 @@
+#include "tui/app.h"
+
+const struct view *const views[VIEW_COUNT] = {&nodes_view,  &ops_view,   &roofline_view, &memory_view,
+                                              &fusion_view, &sweep_view, &compare_view};
+
+int key_named(const char *name, size_t length)
+{
+    static const struct {
+        const char *name;
+        int key;
+    } names[] = {
+        {"Tab", KEY_CODE_TAB},
+        {"Enter", KEY_CODE_ENTER},
+        {"Esc", KEY_CODE_ESCAPE},
+        {"Backspace", KEY_CODE_BACKSPACE},
+        {"Space", ' '},
+        {"Up", KEY_CODE_UP},
+        {"Down", KEY_CODE_DOWN},
+        {"Left", KEY_CODE_LEFT},
+        {"Right", KEY_CODE_RIGHT},
+        {"PgUp", KEY_CODE_PAGE_UP},
+        {"PgDn", KEY_CODE_PAGE_DOWN},
+        {"Home", KEY_CODE_HOME},
+        {"End", KEY_CODE_END},
+        {"Del", KEY_CODE_DELETE},
+        {"F1", KEY_CODE_F1},
+    };
+    if (length == 1 || (length == 3 && after_prefix(name, "C-")))
+        return length == 1 ? name[0] : CONTROL(name[2]);
+    for (size_t i = 0; i < LENGTH(names); i++)
+        if (loosely_equal_span(names[i].name, name, length))
+            return names[i].key;
+    return 0;
+}
+
+static void choose_columns(struct app *app, const struct report_options *options)
+{
+    static const enum column_id usual[] = {
+        COLUMN_OP,    COLUMN_SHAPE,  COLUMN_FLOPS, COLUMN_WEIGHTED,      COLUMN_TRAFFIC, COLUMN_LATENCY,  COLUMN_SHARE,
+        COLUMN_BOUND, COLUMN_KERNEL, COLUMN_BASIS, COLUMN_COMMUNICATION, COLUMN_IO,      COLUMN_MEASURED, COLUMN_RATIO};
+    for (size_t i = 0; !options->columns.count && i < LENGTH(usual); i++)
+        app->columns[usual[i]] = true;
+    for (int i = 0; i < options->columns.count; i++)
+        app->columns[options->columns.at[i]] = app->pinned_columns[options->columns.at[i]] = true;
+    app->sort = options->sort >= 0 ? options->sort : COLUMN_LATENCY;
+}
+
+struct app *app_open(struct fault *fault, const struct request *request, const struct report_options *options)
+{
+    struct request silent = *request;
+    silent.silent = true;
+    struct history *history = history_open(fault, &silent);
+    struct app *app = arena_owner_new(sizeof *app);
+    app->history = history;
+    app->ascii = options->ascii;
+    app->filter = app->search = "";
+    app->sweep_figure = totals;
+    app->in_settings = !history->current->result;
+    choose_columns(app, options);
+    return app;
+}
+
+void app_close(struct app *app)
+{
+    costing_release(app->preview);
+    history_close(app->history);
+    arena_free(&app->derived);
+    arena_free(&app->modal);
+    arena_free(&app->frame);
+    arena_owner_free(app);
+}
+
+const struct costing *app_costing(const struct app *app)
+{
+    return app->preview ? app->preview : app->history->current;
+}
+
+const struct result *app_result(const struct app *app)
+{
+    return app_costing(app)->result;
+}
+
+void *view_data(struct app *app)
+{
+    if (!app->data[app->view] && app_result(app))
+        app->data[app->view] = views[app->view]->build(app);
+    return app->data[app->view];
+}
+
+int view_rows(struct app *app)
+{
+    return view_data(app) ? views[app->view]->count(view_data(app)) : 0;
+}
+
+int selected_node(struct app *app)
+{
+    int rows = view_rows(app);
+    return rows && views[app->view]->node_at
+               ? views[app->view]->node_at(view_data(app), MIN(app->cursors[app->view].at, rows - 1))
+               : -1;
+}
+
+void app_refresh(struct app *app)
+{
+    arena_free(&app->derived);
+    memset(app->data, 0, sizeof app->data);
+    app->knobs = NULL;
+}
+
+void app_set_preview(struct app *app, struct costing *preview)
+{
+    if (!preview && !app->preview)
+        return;
+    costing_release(app->preview);
+    app->preview = preview;
+    app_refresh(app);
+}
+
+void app_say(struct app *app, bool is_error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(app->message, sizeof app->message, format, args);
+    va_end(args);
+    app->message_is_error = is_error;
+}
+
+bool app_edit(struct app *app, const char *key, const char *value)
+{
+    bool made = history_edit(app->history, &app->fault, key, value);
+    if (made)
+        app_say(app, false, "%s%s%s", key, value ? " = " : " is unset", value ? value : "");
+    else
+        app_say(app, true, "refused: %s", app->fault.message);
+    if (made)
+        app_refresh(app);
+    return made;
+}
+
+void close_modals(struct app *app)
+{
+    app->prompt = (struct prompt){0};
+    app->picker = (struct picker){0};
+    app->pager = (struct pager){0};
+    app_set_preview(app, NULL);
+}
+
+struct keystroke {
+    struct app *app;
+    int key;
+};
+
+static void dispatch(void *context)
+{
+    struct app *app = ((struct keystroke *)context)->app;
+    int key = ((struct keystroke *)context)->key;
+    if (key == CONTROL('l'))
+        app->redraw_all = true;
+    else if (app->prompt.kind)
+        prompt_key(app, key);
+    else if (app->picker.title)
+        picker_key(app, key);
+    else if (app->pager.title && !move_by_key(&app->pager.cursor, app->pager.rows, key))
+        close_modals(app);
+    else if (!app->pager.title && !run_key(app, key))
+        app_say(app, false, "That key does nothing here; ? lists the keys.");
+}
+
+void app_key(struct app *app, int key)
+{
+    app->message[0] = '\0';
+    /* An action may simply fail, and its message is shown. */
+    if (!attempt(&app->fault, dispatch, &(struct keystroke){app, key}))
+        app_say(app, true, "%s", app->fault.message);
+    if (!app->prompt.kind && !app->picker.title && !app->pager.title)
+        arena_free(&app->modal);
+    arena_free(&app->frame);
+}
+
+void app_interrupt(struct app *app)
+{
+    bool asking = app->prompt.kind && app->prompt.kind->one_key;
+    app_key(app, asking ? 'n' : app->prompt.kind || app->picker.title || app->pager.title ? KEY_CODE_ESCAPE : 'q');
+}
+
+bool app_work(struct app *app)
+{
+    const struct view *view = views[app->view];
+    return app->picker.title ? picker_work(app) : view->work && view_data(app) && view->work(app, view_data(app));
+}
+
+bool app_watch(struct app *app)
+{
+    /* A list of choices refers to the graph as it was, so a reload waits for it to close. */
+    if (app->picker.title || !history_stale(app->history))
+        return false;
+    app_set_preview(app, NULL);
+    app->prompt.changed = app->prompt.kind && !app->prompt.fresh;
+    if (history_reload(app->history, &app->fault)) {
+        app->broken[0] = '\0';
+        app_say(app, false, "Reloaded, with your edits.");
+        app_refresh(app);
+    } else {
+        snprintf(app->broken, sizeof app->broken, "%.1000s", app->fault.message);
+    }
+    return true;
+}

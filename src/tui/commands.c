@@ -1,0 +1,208 @@
+/* The command line, and the actions that change or save the settings. */
+#include "tui/actions.h"
+
+#include <glob.h>
+#include <stdlib.h>
+
+static const char *required(struct app *app, const char *argument, const char *usage)
+{
+    if (!*argument)
+        fail(&app->fault, NOWHERE, "usage: :%s", usage);
+    return argument;
+}
+
+static const char *with_home(struct app *app, const char *path)
+{
+    const char *home = getenv("HOME");
+    return home && after_prefix(path, "~/") ? arena_printf(&app->frame, "%s%s", home, path + 1) : path;
+}
+
+/* At the prompt, `seq` and `exp` will do for dim.seq and weight.exp. */
+static const char *full_key(struct app *app, const char *key)
+{
+    for (const char *const *prefix = (const char *const[]){"", "dim.", "weight.", NULL}; *prefix; prefix++)
+        if (find_knob(app, arena_printf(&app->frame, "%s%s", *prefix, key)))
+            return arena_printf(&app->frame, "%s%s", *prefix, key);
+    return key;
+}
+
+void do_set(struct app *app, const char *argument)
+{
+    struct setting setting = setting_parse(&app->frame, &app->fault, "", required(app, argument, "set KEY=VALUE"));
+    app_edit(app, full_key(app, setting.key), with_home(app, setting.value));
+}
+
+void do_unset(struct app *app, const char *argument)
+{
+    const char *key = full_key(app, required(app, argument, "unset KEY"));
+    if (!settings_find(&app->history->current->settings, key))
+        fail(&app->fault, NOWHERE, "'%s' is not among your edits; Tab after :unset lists them", key);
+    app_edit(app, key, NULL);
+}
+
+void do_write(struct app *app, const char *argument)
+{
+    history_save(app->history, &app->fault, *argument ? with_home(app, argument) : NULL);
+    app_say(app, false, "Wrote the scenario %s", app->history->saved_path);
+}
+
+void do_write_and_quit(struct app *app, const char *argument)
+{
+    do_write(app, argument);
+    app->quit = true;
+}
+
+struct exporting {
+    const struct result *result;
+    struct report_options options;
+};
+
+static void export_report(FILE *out, void *context)
+{
+    const struct exporting *exporting = context;
+    write_report(out, exporting->result, &exporting->options);
+}
+
+void do_export(struct app *app, const char *argument)
+{
+    struct exporting exporting = {app_result(app), DEFAULT_REPORT_OPTIONS};
+    const char *path = with_home(app, required(app, argument, "export FILE"));
+    exporting.options.quiet = true;
+    if (!format_of_path(path, &exporting.options.format))
+        fail(&app->fault, NOWHERE, "the name must end in .json, .csv, .md or .txt, to say the format");
+    if (!exporting.result)
+        fail(&app->fault, NOWHERE, "there are no costs to export until the graph is valid");
+    project_protect(app->history->project, &app->fault, path);
+    file_write(&app->fault, path, export_report, &exporting);
+    app_say(app, false, "Wrote %s", path);
+}
+
+static void answer_quit(struct app *app, const char *answer)
+{
+    if (among_words("y s w", answer))
+        do_write(app, "");
+    app->quit = among_words("y s w n q", answer);
+}
+
+void do_quit(struct app *app, const char *argument)
+{
+    static const struct prompt_kind question = {answer_quit, .one_key = true};
+    app->quit = *argument == '!' || !history_unsaved(app->history);
+    if (!app->quit)
+        prompt_open(app, &question, "Unsaved edits. y: save as a scenario and quit   n: quit anyway   Esc: stay", "");
+}
+
+void do_step_history(struct app *app, const char *argument)
+{
+    struct costing *before = costing_hold(app->history->current);
+    bool undoes = *argument == '-';
+    if (!history_step(app->history, undoes ? -1 : 1))
+        app_say(app, false, "There is nothing to %s.", undoes ? "undo" : "redo");
+    else if (before->result && app_result(app))
+        app_say(app, false, "%s: %s", undoes ? "Undone, back to" : "Redone",
+                describe_differences(before->result, app_result(app), &app->frame));
+    app_refresh(app);
+    costing_release(before);
+}
+
+void do_pin(struct app *app, const char *unused)
+{
+    (void)unused;
+    history_pin(app->history);
+    app_refresh(app);
+    app_say(app, false, "These costs are now the baseline; changes are shown against them.");
+}
+
+void do_show_warnings(struct app *app, const char *unused)
+{
+    const struct result *result = app_result(app);
+    (void)unused;
+    pager_open(app, "Warnings");
+    if (app->broken[0])
+        PUSH(&app->modal, app->pager.lines, arena_printf(&app->modal, " %s", app->broken));
+    for (int i = 0; result && i < result->warnings.count; i++)
+        PUSH(&app->modal, app->pager.lines, arena_printf(&app->modal, " %s", result->warnings.at[i]));
+    if (!app->pager.lines.count)
+        PUSH(&app->modal, app->pager.lines, " There are none.");
+}
+
+static const struct action *find_command(struct app *app, const char *name)
+{
+    static const char *const short_forms[][2] = {{"q", "quit"}, {"q!", "quit!"}, {"w", "write"}, {"x", "wq"}};
+    struct nearest nearest = {.wanted = name};
+    for (size_t i = 0; i < LENGTH(short_forms); i++)
+        name = equal(name, short_forms[i][0]) ? short_forms[i][1] : name;
+    for (const struct action *action = actions; action->description; action++) {
+        const char *own = arena_string(&app->frame, action->command, strcspn(action->command, " "));
+        if (equal(own, name))
+            return action;
+        nearest_offer(&nearest, own);
+    }
+    fail(&app->fault, NOWHERE, "unknown command '%s'%s", name, nearest_advice(&nearest));
+}
+
+static void run_command(struct app *app, const char *line)
+{
+    size_t length = strcspn(line, " ");
+    if (!length)
+        return;
+    if (!app->commands.count || !equal(app->commands.at[app->commands.count - 1], line))
+        PUSH(&app->arena, app->commands, arena_strdup(&app->arena, line));
+    const struct action *action = find_command(app, arena_string(&app->frame, line, length));
+    const char *argument = line + length + strspn(line + length, " ");
+    if (*argument && action->run == edit_setting) {
+        app_edit(app, action->argument, with_home(app, argument));
+        return;
+    }
+    if (*argument && !strchr(action->command, ' '))
+        fail(&app->fault, NOWHERE, ":%s takes no argument", action->command);
+    /* A command for some views brings up the first of them. */
+    if (!(action->where & 1U << app->view))
+        app->view = (enum view_id)__builtin_ctz(action->where);
+    action->run(app, *argument || !action->argument ? argument : action->argument);
+}
+
+static void complete_path(struct app *app, const char *line, const char *argument, string_array *choices)
+{
+    glob_t found;
+    if (glob(arena_printf(&app->frame, "%s*", argument), GLOB_MARK, NULL, &found) != 0)
+        return;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        PUSH(&app->frame, *choices,
+             arena_printf(&app->frame, "%.*s%s", (int)(argument - line), line, found.gl_pathv[i]));
+    globfree(&found);
+}
+
+static void complete_command(struct app *app, const char *line, string_array *choices)
+{
+    struct arena *arena = &app->frame;
+    const char *space = strchr(line, ' '), *sign = strchr(line, '=');
+    const char *name = arena_string(arena, line, strcspn(line, " "));
+    const struct knobs *knobs = app_knobs(app);
+    for (const struct action *action = actions; !space && action->description; action++)
+        if (*action->command)
+            PUSH(arena, *choices,
+                 arena_string(arena, action->command, strcspn(action->command, " ") + !!strchr(action->command, ' ')));
+    if (!space)
+        return;
+    for (const struct knob *knob = knobs->list.at;
+         !sign && among_words("set unset sweep", name) && knob < knobs->list.at + knobs->list.count; knob++)
+        if (knob->kind != KNOB_HEADING && (knob->edited || !equal(name, "unset")))
+            PUSH(arena, *choices, arena_printf(arena, "%s %s%s", name, knob->key, equal(name, "unset") ? "" : "="));
+    pick_array picks = knob_choices(app, sign && sign > space ? trimmed(arena, space, (size_t)(sign - space)) : name);
+    for (int i = 0; i < picks.count; i++)
+        if (picks.at[i].value)
+            PUSH(arena, *choices,
+                 arena_printf(arena, "%.*s%s", (int)((sign ? sign : space) - line) + 1, line, picks.at[i].value));
+    for (int i = 0; equal(name, "sort") && i < COLUMN_COUNT; i++)
+        PUSH(arena, *choices, arena_printf(arena, "sort %s", columns[i].key));
+    if (among_words("write w wq export", name))
+        complete_path(app, line, space + 1, choices);
+}
+
+void open_command_line(struct app *app, const char *unused)
+{
+    static const struct prompt_kind kind = {run_command, .complete = complete_command};
+    (void)unused;
+    prompt_open(app, &kind, ":", "");
+}

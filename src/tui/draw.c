@@ -1,0 +1,268 @@
+/* The whole screen: totals and tabs above, the view and the pane, and the status and keys below. */
+#include "tui/knobs.h"
+
+#include <math.h>
+
+enum { PANE_WIDTH = 28, PANE_ALWAYS_FROM = 110 };
+
+void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, const char *text, int style)
+{
+    string_array lines = wrap_text(&app->frame, text, box.width - 2, "");
+    for (int i = 0; i < MIN(lines.count, box.height); i++)
+        canvas_text(canvas, box.x + 1, box.y + i, box.x + box.width, lines.at[i], style);
+}
+
+static void draw_title(struct app *app, struct canvas *canvas)
+{
+    const struct result *result = app_result(app);
+    const struct graph *graph = app->history->project->graph;
+    const char *state = app->preview ? "preview" : history_unsaved(app->history) ? "edited" : "";
+    int end = canvas->width - 1 - (*state ? display_width(state) + 1 : 0);
+    int x = canvas_text(canvas, 1, 0, end, shortened(&app->frame, graph->name, canvas->width / 4), STYLE_STRONG);
+    if (result)
+        canvas_text(canvas, x, 0, end,
+                    arena_printf(&app->frame, "%s  %s", describe_setup(result, &app->frame) + strlen(graph->name),
+                                 describe_dims(result, &app->frame)),
+                    STYLE_PLAIN);
+    canvas_text(canvas, end + 1, 0, canvas->width, state, STYLE_EDITED);
+}
+
+/* The totals flow over this many rows, whatever their values, so that an edit does not shift the view. */
+static int totals_height(const struct canvas *canvas)
+{
+    return canvas->width < 100 ? 3 : 2;
+}
+
+static void draw_totals(struct app *app, struct canvas *canvas, const struct result *result)
+{
+    static const struct {
+        const char *key, *label;
+    } shown[] = {
+        {"total_latency_ms", "time"},    {"total_measured_ms", "measured"},
+        {"items_per_s", NULL},           {"total_flops", "FLOPs"},
+        {"total_weighted_cost", "cost"}, {"total_traffic_bytes", "moved"},
+        {"total_memory_bytes", "peak"},  {"total_communication_bytes", "comm"},
+        {"total_io_bytes", "I/O"},       {"launches", "launches"},
+        {"param_count", "params"},
+    };
+    const struct result *baseline = app->history->baseline->result;
+    double capacity = result->config.device.memory_capacity;
+    int x = 1, y = 1;
+    if (result->summary.unknown_nodes)
+        x = canvas_text(canvas, x, y, canvas->width,
+                        arena_printf(&app->frame, "without %.0f unknown node%s:", result->summary.unknown_nodes,
+                                     result->summary.unknown_nodes == 1 ? "" : "s"),
+                        STYLE_WARNING) +
+            1;
+    for (size_t i = 0; i < LENGTH(shown); i++) {
+        const struct total *total = total_find(&app->fault, shown[i].key);
+        double value = total_value(&result->summary, total),
+               before = baseline ? total_value(&baseline->summary, total) : value;
+        if (isnan(value))
+            continue;
+        bool is_peak = equal(shown[i].key, "total_memory_bytes") && capacity;
+        const char *label = shown[i].label ? shown[i].label
+                                           : arena_printf(&app->frame, "%s/s",
+                                                          shortened(&app->frame, result_graph(result)->item_name, 12));
+        const char *figure = arena_printf(&app->frame, "%s%s%s", format_unit(value, total->unit).text,
+                                          is_peak ? " of " : "", is_peak ? format_unit(capacity, UNIT_BYTES).text : "");
+        const char *change = value == before || isnan(before)
+                                 ? ""
+                                 : arena_printf(&app->frame, " (%s)",
+                                                compact(&app->frame, format_change(value - before, total->unit).text));
+        if (x + display_width(label) + display_width(figure) + display_width(change) + 1 >= canvas->width) {
+            x = 1;
+            if (++y > totals_height(canvas))
+                return;
+        }
+        x = canvas_text(canvas, x, y, canvas->width, label, STYLE_DIM);
+        x = canvas_text(canvas, x + 1, y, canvas->width, figure,
+                        is_peak && value > capacity ? STYLE_WARNING : STYLE_STRONG);
+        x = canvas_text(canvas, x, y, canvas->width, change,
+                        (value > before) == (shown[i].label != NULL) ? STYLE_WORSE : STYLE_BETTER) +
+            3;
+    }
+}
+
+static void draw_tabs(struct app *app, struct canvas *canvas, int y)
+{
+    int x = 0;
+    canvas_rule(canvas, (struct box){0, y, canvas->width, 1});
+    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
+        x = canvas_text(canvas, x, y, canvas->width,
+                        arena_printf(&app->frame, id == app->view ? "[%d %s]" : " %d %s ", id + 1, views[id]->title),
+                        id == app->view ? STYLE_ACCENT | STYLE_SELECTED : STYLE_PLAIN);
+    if (*app->filter)
+        canvas_text(canvas, x + 1, y, canvas->width, arena_printf(&app->frame, " F:%s ", app->filter), STYLE_EDITED);
+}
+
+static void draw_details(struct app *app, struct canvas *canvas, struct box box)
+{
+    int node = selected_node(app);
+    string_array lines = {0}, explained = node < 0 ? lines : explain_node(app_result(app), &app->frame, node);
+    for (int i = 0; i < explained.count; i++) {
+        string_array wrapped = wrap_text(&app->frame, explained.at[i], box.width - 2, "      ");
+        for (int j = 0; j < wrapped.count; j++)
+            PUSH(&app->frame, lines, wrapped.at[j]);
+    }
+    if (node < 0)
+        PUSH(&app->frame, lines, " Move to a node to see its details.");
+    app->details_top = MAX(MIN(app->details_top, lines.count - box.height + 1), 0);
+    bool more = app->details_top + box.height - 1 < lines.count;
+    canvas_rule(canvas, (struct box){box.x, box.y, box.width, 1});
+    canvas_text(canvas, box.x + 1, box.y, box.x + box.width,
+                more ? " J more  [ producer  ] consumer  Esc close " : " [ producer  ] consumer  Esc close ",
+                STYLE_DIM);
+    for (int y = 1, i = app->details_top; y < box.height && i < lines.count; y++, i++)
+        canvas_text(canvas, box.x + 1, box.y + y, box.x + box.width, lines.at[i],
+                    lines.at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
+}
+
+static void draw_body(struct app *app, struct canvas *canvas, struct box box)
+{
+    if (canvas->width >= PANE_ALWAYS_FROM || app->in_settings) {
+        box.width -= PANE_WIDTH + 1;
+        canvas_rule(canvas, (struct box){box.width, box.y, 1, box.height});
+        pane_draw(app, canvas, (struct box){box.width + 1, box.y, PANE_WIDTH, box.height});
+    }
+    if (!app_result(app)) {
+        draw_paragraph(
+            app, canvas, box,
+            arena_printf(&app->frame, "The graph is not valid as it stands. %s", app->history->current->error),
+            STYLE_WARNING);
+        return;
+    }
+    struct box upper = box;
+    if (app->shows_details && views[app->view]->node_at) {
+        /* A chart cannot share a short screen. */
+        bool is_chart = app->view == VIEW_ROOFLINE || app->view == VIEW_MEMORY || app->view == VIEW_COMPARE;
+        upper.height = is_chart ? (box.height < 30 ? 0 : box.height / 2) : MAX(box.height * 2 / 7, 4);
+        draw_details(app, canvas, (struct box){box.x, box.y + upper.height, box.width, box.height - upper.height});
+    }
+    app->cursors[app->view].page = upper.height - 1;
+    if (upper.height)
+        views[app->view]->draw(app, view_data(app), canvas, upper);
+    if (app->picker.title)
+        picker_draw(app, canvas, box);
+}
+
+static const char *status_text(struct app *app)
+{
+    const struct view *view = views[app->view];
+    const struct prompt *prompt = &app->prompt;
+    struct text choices = {.arena = &app->frame};
+    for (int i = MAX(prompt->choice, 0); prompt->kind && i < prompt->choices.count && choices.count < 400; i++)
+        text_add_item(&choices, "  ",
+                      strrchr(prompt->choices.at[i], ' ') && strrchr(prompt->choices.at[i], ' ')[1]
+                          ? strrchr(prompt->choices.at[i], ' ') + 1
+                          : prompt->choices.at[i]);
+    if (choices.count || app->picker.title || app->pager.title)
+        return text_string(&choices);
+    if (app->in_settings)
+        return pane_describe(app);
+    if (view_rows(app) && view->describe)
+        return view->describe(app, view_data(app), MIN(app->cursors[app->view].at, view_rows(app) - 1));
+    return selected_node(app) < 0 ? "" : explain_briefly(app_result(app), &app->frame, selected_node(app));
+}
+
+/* Draws upwards from the row above the footer, and returns the first row that it took. */
+static int draw_notices(struct app *app, struct canvas *canvas)
+{
+    const struct result *result = app_result(app);
+    int y = canvas->height - 2, warnings = result ? result->warnings.count : 0;
+    if (app->broken[0]) {
+        const char *text = arena_printf(&app->frame, "Showing the last good costs. %s", app->broken);
+        int height = MIN(wrap_text(&app->frame, text, canvas->width - 2, "").count, 3);
+        draw_paragraph(app, canvas, (struct box){0, y -= height, canvas->width, height}, text, STYLE_WARNING);
+    } else if (warnings) {
+        const char *more = arena_printf(&app->frame, warnings > 1 ? " (w: %d more)" : " (w)", warnings - 1);
+        int x = canvas_text(canvas, 1, --y, canvas->width - 1 - display_width(more),
+                            arena_printf(&app->frame, "! %s", result->warnings.at[0]), STYLE_WARNING);
+        canvas_text(canvas, x, y, canvas->width, more, STYLE_DIM);
+    }
+    return y;
+}
+
+/* A long message covers the rows above the status line. */
+static void draw_status(struct app *app, struct canvas *canvas)
+{
+    int y = canvas->height - 2;
+    if (!app->message[0]) {
+        canvas_text(canvas, 1, y, canvas->width, status_text(app), STYLE_PLAIN);
+        return;
+    }
+    int height = MIN(wrap_text(&app->frame, app->message, canvas->width - 2, "").count, 4);
+    struct box box = {0, y + 1 - height, canvas->width, height};
+    canvas_clear(canvas, box);
+    draw_paragraph(app, canvas, box, app->message, app->message_is_error ? STYLE_WARNING : STYLE_ACCENT);
+}
+
+static void draw_hints(struct app *app, struct canvas *canvas, int x, const char *hints)
+{
+    string_array each = split_list(&app->frame, hints, "\t");
+    for (int i = 0; i < each.count; i++) {
+        size_t key = strcspn(each.at[i], " ");
+        x = canvas_text(canvas, x, canvas->height - 1, canvas->width, arena_string(&app->frame, each.at[i], key),
+                        STYLE_ACCENT);
+        x = canvas_text(canvas, x, canvas->height - 1, canvas->width, each.at[i] + key, STYLE_PLAIN) + 2;
+    }
+}
+
+static void draw_prompt(struct app *app, struct canvas *canvas)
+{
+    static const char hints[] = "Esc cancel, then q quit";
+    const struct prompt *prompt = &app->prompt;
+    int y = canvas->height - 1, end = canvas->width - (int)sizeof hints - 1;
+    int x = canvas_text(
+        canvas, 1, y, canvas->width,
+        shortened(&app->frame, prompt->label, prompt->kind->one_key ? canvas->width : canvas->width / 3), STYLE_ACCENT);
+    if (prompt->kind->one_key)
+        return;
+    const char *before = arena_string(&app->frame, text_string(&prompt->text), (size_t)prompt->cursor);
+    while (*before && x + display_width(before) >= end)
+        next_char(&before);
+    x = canvas_text(canvas, x, y, end, before, prompt->fresh ? STYLE_SELECTED : STYLE_PLAIN);
+    canvas_text(canvas, x, y, end, text_string(&prompt->text) + prompt->cursor, STYLE_PLAIN);
+    canvas_select(canvas, x, y, 1);
+    canvas_text(canvas, end + 1, y, canvas->width, hints, STYLE_DIM);
+}
+
+static void draw_footer(struct app *app, struct canvas *canvas)
+{
+    if (app->prompt.kind)
+        draw_prompt(app, canvas);
+    else if (app->picker.title)
+        draw_hints(app, canvas, 1,
+                   app->picker.stays_open ? "j/k move\tSpace show or hide\tEsc done, then q quit"
+                                          : "j/k move\tEnter choose\tEsc cancel, then q quit");
+    else
+        draw_hints(app, canvas, 1,
+                   app->pager.title ? "j/k scroll\tEsc close, then q quit" : footer_hints(app, canvas->width));
+}
+
+void app_draw(struct app *app, struct canvas *canvas)
+{
+    settle_modals(app);
+    if (canvas->width < LEAST_WIDTH || canvas->height < LEAST_HEIGHT) {
+        const char *notice = arena_printf(
+            &app->frame, "graphcost needs %dx%d, but this terminal is %dx%d. Enlarge it, or press q to quit.",
+            LEAST_WIDTH, LEAST_HEIGHT, canvas->width, canvas->height);
+        draw_paragraph(app, canvas, (struct box){0, 0, canvas->width, canvas->height},
+                       app->prompt.kind && app->prompt.kind->one_key ? app->prompt.label : notice, STYLE_PLAIN);
+        arena_free(&app->frame);
+        return;
+    }
+    int top = totals_height(canvas) + 2, bottom = draw_notices(app, canvas);
+    draw_title(app, canvas);
+    if (app_result(app))
+        draw_totals(app, canvas, app_result(app));
+    draw_tabs(app, canvas, top - 1);
+    draw_body(app, canvas, (struct box){0, top, canvas->width, bottom - top});
+    if (app->picker.title && !app_result(app))
+        picker_draw(app, canvas, (struct box){0, top, canvas->width, bottom - top});
+    draw_status(app, canvas);
+    if (app->pager.title)
+        pager_draw(app, canvas, (struct box){0, 1, canvas->width, canvas->height - 2});
+    draw_footer(app, canvas);
+    arena_free(&app->frame);
+}

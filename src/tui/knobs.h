@@ -1,0 +1,45 @@
+/* The settings that the explorer offers, and the ways to change them. */
+#ifndef TUI_KNOBS_H
+#define TUI_KNOBS_H
+
+#include "tui/app.h"
+
+enum knob_kind { KNOB_HEADING, KNOB_COUNT, KNOB_WEIGHT, KNOB_RATE, KNOB_CHOICE, KNOB_TEXT };
+
+struct knob {
+    enum knob_kind kind;
+    const char *key, *label;
+    const char *shown, *typed; /* its value, to read and to edit */
+    double number;
+    bool edited;
+};
+
+struct knobs {
+    ARRAY(struct knob) list;
+};
+
+/* knobs.c */
+const struct knobs *app_knobs(struct app *app);
+const struct knob *find_knob(struct app *app, const char *key);
+
+/* The values that a KNOB_CHOICE may take, as picks whose value is NULL for "unset". Empty for other keys. */
+typedef ARRAY(struct pick) pick_array;
+pick_array knob_choices(struct app *app, const char *key);
+
+/* pane.c */
+void pane_draw(struct app *app, struct canvas *canvas, struct box box);
+const char *pane_describe(struct app *app);
+bool pane_move(struct app *app, int key);
+void edit_setting(struct app *app, const char *key);
+void pane_edit(struct app *app, const char *unused);
+void pane_step(struct app *app, const char *how); /* + - * or / */
+void pane_reset(struct app *app, const char *unused);
+void edit_from_node(struct app *app, const char *unused);
+
+/* view_sweep.c */
+void sweep_edit_range(struct app *app, const char *text);
+void sweep_pick_setting(struct app *app, const char *unused);
+void sweep_pick_figure(struct app *app, const char *unused);
+void sweep_take_point(struct app *app, const char *unused);
+
+#endif

@@ -1,0 +1,248 @@
+/* What takes the keys for a while: the prompt, pickers and the pager. */
+#include "tui/app.h"
+
+void prompt_open(struct app *app, const struct prompt_kind *kind, const char *label, const char *text)
+{
+    close_modals(app);
+    app->prompt = (struct prompt){kind, arena_strdup(&app->modal, label), .text = {.arena = &app->modal},
+                                  .recalled = app->commands.count, .fresh = *text};
+    text_add(&app->prompt.text, text);
+    app->prompt.cursor = app->prompt.text.count;
+}
+
+static void replace(struct prompt *prompt, int from, int to, const char *inserted)
+{
+    const char *rest = arena_strdup(prompt->text.arena, text_string(&prompt->text) + to);
+    text_cut(&prompt->text, from);
+    text_add(&prompt->text, inserted);
+    prompt->cursor = prompt->text.count;
+    text_add(&prompt->text, rest);
+    prompt->changed = true;
+}
+
+static int step_over(const struct prompt *prompt, int direction)
+{
+    int at = prompt->cursor;
+    do
+        at += direction;
+    while (at > 0 && at < prompt->text.count && (prompt->text.at[at] & 0xC0) == 0x80);
+    return MAX(MIN(at, prompt->text.count), 0);
+}
+
+/* Tab fills in what all the choices share, and after that goes through them. */
+static void complete(struct app *app)
+{
+    struct prompt *prompt = &app->prompt;
+    if (!prompt->choices.count) {
+        string_array all = {0};
+        prompt->kind->complete(app, text_string(&prompt->text), &all);
+        for (int i = 0; i < all.count; i++)
+            if (after_prefix(all.at[i], text_string(&prompt->text)))
+                PUSH(&app->modal, prompt->choices, arena_strdup(&app->modal, all.at[i]));
+        prompt->choice = -1;
+    }
+    if (!prompt->choices.count)
+        return;
+    size_t shared = strlen(prompt->choices.at[0]);
+    for (int i = 1; i < prompt->choices.count; i++)
+        while (strncmp(prompt->choices.at[0], prompt->choices.at[i], shared) != 0)
+            shared--;
+    if (prompt->choice < 0 && (int)shared > prompt->text.count) {
+        replace(prompt, 0, prompt->text.count, arena_string(&app->frame, prompt->choices.at[0], shared));
+    } else {
+        prompt->choice = (prompt->choice + 1) % prompt->choices.count;
+        replace(prompt, 0, prompt->text.count, prompt->choices.at[prompt->choice]);
+    }
+    prompt->choices.count = prompt->choices.count > 1 ? prompt->choices.count : 0;
+}
+
+static void recall(struct app *app, int step)
+{
+    struct prompt *prompt = &app->prompt;
+    if (!equal(prompt->label, ":"))
+        return;
+    prompt->recalled = MAX(MIN(prompt->recalled + step, app->commands.count), 0);
+    replace(prompt, 0, prompt->text.count,
+            prompt->recalled < app->commands.count ? app->commands.at[prompt->recalled] : "");
+}
+
+static void edit_line(struct app *app, int key)
+{
+    enum { LONGEST = 4096 };
+    struct prompt *prompt = &app->prompt;
+    struct text typed = {.arena = &app->frame};
+    int word = prompt->cursor;
+    switch (key) {
+    case KEY_CODE_LEFT: prompt->cursor = step_over(prompt, -1); break;
+    case KEY_CODE_RIGHT: prompt->cursor = step_over(prompt, 1); break;
+    case KEY_CODE_HOME:
+    case CONTROL('a'): prompt->cursor = 0; break;
+    case KEY_CODE_END:
+    case CONTROL('e'): prompt->cursor = prompt->text.count; break;
+    case KEY_CODE_UP: recall(app, -1); break;
+    case KEY_CODE_DOWN: recall(app, 1); break;
+    case KEY_CODE_BACKSPACE: replace(prompt, step_over(prompt, -1), prompt->cursor, ""); break;
+    case KEY_CODE_DELETE: replace(prompt, prompt->cursor, step_over(prompt, 1), ""); break;
+    case CONTROL('u'): replace(prompt, 0, prompt->cursor, ""); break;
+    case CONTROL('k'): replace(prompt, prompt->cursor, prompt->text.count, ""); break;
+    case CONTROL('w'):
+        while (word && (word == prompt->cursor || !strchr(" =.,/", prompt->text.at[word - 1])))
+            word--;
+        replace(prompt, word, prompt->cursor, "");
+        break;
+    default:
+        if (key >= KEY_CODE_UP || is_control((uint32_t)key) || prompt->text.count > LONGEST)
+            break;
+        text_add_char(&typed, (uint32_t)key);
+        replace(prompt, prompt->fresh ? 0 : prompt->cursor, prompt->fresh ? prompt->text.count : prompt->cursor,
+                text_string(&typed));
+    }
+}
+
+void prompt_key(struct app *app, int key)
+{
+    struct prompt *prompt = &app->prompt;
+    const struct prompt_kind *kind = prompt->kind;
+    if (key == KEY_CODE_ESCAPE || (key == KEY_CODE_BACKSPACE && !prompt->text.count && !prompt->key)) {
+        close_modals(app);
+        if (kind->cancel)
+            kind->cancel(app);
+    } else if (key == KEY_CODE_ENTER || kind->one_key) {
+        const char *text = kind->one_key ? arena_printf(&app->frame, "%c", key < 0x80 ? key : '?')
+                                         : trimmed(&app->frame, text_string(&prompt->text), (size_t)prompt->text.count);
+        const char *setting = prompt->key;
+        close_modals(app);
+        prompt->key = setting;
+        kind->accept(app, text);
+    } else if (key == KEY_CODE_TAB && kind->complete) {
+        if (prompt->fresh)
+            replace(prompt, 0, prompt->text.count, "");
+        prompt->fresh = false;
+        complete(app);
+    } else {
+        edit_line(app, key);
+        prompt->fresh = false;
+        prompt->choices.count = 0;
+    }
+}
+
+struct picker *picker_open(struct app *app, const char *title, void (*choose)(struct app *, const struct pick *))
+{
+    close_modals(app);
+    app->picker = (struct picker){arena_strdup(&app->modal, title), .choose = choose, .previewed = -1};
+    return &app->picker;
+}
+
+void picker_add(struct app *app, const char *label, const char *note, const char *value, bool marked)
+{
+    struct picker *picker = &app->picker;
+    if (marked && !picker->stays_open)
+        picker->cursor.at = picker->picks.count;
+    PUSH(&app->modal, picker->picks,
+         (struct pick){arena_strdup(&app->modal, label), arena_strdup(&app->modal, note),
+                       value ? arena_strdup(&app->modal, value) : NULL, "", marked});
+}
+
+void picker_key(struct app *app, int key)
+{
+    struct picker picker = app->picker;
+    if (move_by_key(&app->picker.cursor, picker.picks.count, key))
+        return;
+    bool chooses = (key == KEY_CODE_ENTER || key == ' ') && picker.picks.count;
+    if (key == KEY_CODE_ESCAPE || key == 'q' || (chooses && !picker.stays_open))
+        close_modals(app);
+    if (!chooses)
+        return;
+    struct pick *pick = &picker.picks.at[picker.cursor.at];
+    pick->marked = !pick->marked;
+    if (picker.key)
+        app_edit(app, picker.key, pick->value);
+    else
+        picker.choose(app, pick);
+}
+
+/* Works out one more choice's total. */
+bool picker_work(struct app *app)
+{
+    struct picker *picker = &app->picker;
+    if (!picker->key || picker->priced == picker->picks.count)
+        return false;
+    struct pick *pick = &picker->picks.at[picker->priced++];
+    struct costing *costing = history_preview(app->history, &app->fault, picker->key, pick->value);
+    pick->total = "fails";
+    if (costing) {
+        const struct summary *summary = &costing->result->summary;
+        double capacity = costing->result->config.device.memory_capacity;
+        pick->total =
+            arena_printf(&app->modal, "%s%s", capacity && summary->total_memory_bytes > capacity ? "no room " : "",
+                         format_unit(summary->total_latency_ms, UNIT_MS).text);
+    }
+    costing_release(costing);
+    return true;
+}
+
+void settle_modals(struct app *app)
+{
+    struct picker *picker = &app->picker;
+    if (app->prompt.kind && app->prompt.changed && app->prompt.kind->change)
+        app->prompt.kind->change(app, text_string(&app->prompt.text));
+    app->prompt.changed = false;
+    if (!picker->title || !picker->key || picker->previewed == picker->cursor.at)
+        return;
+    picker->previewed = picker->cursor.at;
+    app_set_preview(app,
+                    history_preview(app->history, &app->fault, picker->key, picker->picks.at[picker->cursor.at].value));
+    if (!app->preview)
+        app_say(app, true, "%s", app->fault.message);
+}
+
+static void fill_pick(const void *context, int row, struct cell *cells, struct arena *arena)
+{
+    const struct pick *pick = &((const struct picker *)context)->picks.at[row];
+    cells[0].text = arena_printf(arena, "%c %s", pick->marked ? '*' : ' ', pick->label);
+    cells[1].text = pick->total;
+    cells[2].text = pick->note;
+}
+
+void picker_draw(struct app *app, struct canvas *canvas, struct box box)
+{
+    struct picker *picker = &app->picker;
+    struct table table = {{{.title = picker->title}, {"", picker->key ? "       TIME" : "", true, 0}, {.title = ""}},
+                          3,
+                          picker->picks.count,
+                          fill_pick,
+                          picker};
+    box.height = MIN(box.height, picker->picks.count + 2);
+    canvas_clear(canvas, box);
+    canvas_rule(canvas, (struct box){box.x, box.y + --box.height, box.width, 1});
+    draw_table(app, canvas, box, &table, &picker->cursor);
+}
+
+void pager_open(struct app *app, const char *title)
+{
+    close_modals(app);
+    app->pager.title = title;
+}
+
+void pager_draw(struct app *app, struct canvas *canvas, struct box box)
+{
+    struct pager *pager = &app->pager;
+    string_array lines = {0};
+    for (int i = 0; i < pager->lines.count; i++) {
+        string_array wrapped = wrap_text(&app->frame, pager->lines.at[i], box.width - 2, "    ");
+        for (int j = 0; j < wrapped.count; j++)
+            PUSH(&app->frame, lines, wrapped.at[j]);
+    }
+    pager->rows = MAX(lines.count - box.height + 2, 1);
+    pager->cursor.page = box.height - 2;
+    cursor_move(&pager->cursor, pager->rows, 0);
+    canvas_clear(canvas, box);
+    canvas_rule(canvas, (struct box){box.x, box.y, box.width, 1});
+    canvas_text(
+        canvas, box.x + 1, box.y, box.x + box.width,
+        arena_printf(&app->frame, " %s%s ", pager->title, pager->cursor.at + 1 < pager->rows ? " (more below)" : ""),
+        STYLE_STRONG);
+    for (int y = 1, i = pager->cursor.at; y < box.height && i < lines.count; y++, i++)
+        canvas_text(canvas, box.x + 1, box.y + y, box.x + box.width, lines.at[i],
+                    lines.at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
+}

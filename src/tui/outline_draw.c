@@ -1,0 +1,179 @@
+/* An outline's rows on the screen. Only those that show are looked at. */
+#include "tui/outline.h"
+
+enum { SHARE_WIDTH = 6, BAR_WIDTH = 8, WIDE_BAR = 16 };
+
+struct layout {
+    enum column_id shown[COLUMN_COUNT];
+    struct heading headings[COLUMN_COUNT];
+    int widths[COLUMN_COUNT], count;
+};
+
+/* Lower priorities stay longer as the screen narrows. Widths are fixed, so that scrolling moves no column. */
+static const struct {
+    enum column_id id;
+    int priority, width;
+} looks[] = {
+    {COLUMN_OP, 3, 0},       {COLUMN_SHAPE, 5, 0},         {COLUMN_FLOPS, 1, 5},
+    {COLUMN_MACS, 1, 5},     {COLUMN_WEIGHTED, 1, 5},      {COLUMN_SHARE, 2, SHARE_WIDTH + BAR_WIDTH},
+    {COLUMN_BOUND, 2, 7},    {COLUMN_KERNEL, 6, 16},       {COLUMN_BASIS, 7, 10},
+    {COLUMN_GROUP, 6, 20},   {COLUMN_COMMUNICATION, 4, 6}, {COLUMN_IO, 4, 6},
+    {COLUMN_MEASURED, 0, 8}, {COLUMN_RATIO, 0, 5},         {COLUMN_LATENCY, 0, 6},
+    {COLUMN_TRAFFIC, 1, 6},
+};
+
+static bool has_figures(const struct result *result, enum column_id id)
+{
+    if (id == COLUMN_COMMUNICATION || id == COLUMN_IO)
+        return (id == COLUMN_IO ? result->summary.total_io_bytes : result->summary.total_communication_bytes) > 0;
+    if (id == COLUMN_KERNEL || id == COLUMN_BASIS)
+        return result->config.device.kernels.count;
+    return id < COLUMN_MEASURED || result->measured_ms;
+}
+
+static void add_column(struct layout *layout, const struct outline *outline, enum column_id id, bool pinned,
+                       bool sorted)
+{
+    int priority = 1, width = 7;
+    for (size_t i = 0; i < LENGTH(looks); i++) {
+        priority = looks[i].id == id ? looks[i].priority : priority;
+        width = looks[i].id == id ? looks[i].width : width;
+    }
+    width = id == COLUMN_NAME    ? outline->widest_label + 2
+            : id == COLUMN_OP    ? MIN(outline->widest_op, 16)
+            : id == COLUMN_SHAPE ? outline->widest_shape
+                                 : width;
+    layout->shown[layout->count] = id;
+    layout->headings[layout->count] =
+        (struct heading){"", columns[id].title, !columns[id].text, pinned || sorted ? 0 : priority};
+    layout->widths[layout->count++] = MAX(width, (int)strlen(columns[id].title) + sorted);
+}
+
+static struct layout lay_out(const struct app *app, const struct outline *outline, int sort, int width)
+{
+    struct layout layout = {0};
+    for (enum column_id id = COLUMN_NAME; id < COLUMN_COUNT; id++) {
+        bool of_fusion = id == COLUMN_OP || id == COLUMN_TRAFFIC || id == COLUMN_LATENCY || id == COLUMN_KERNEL ||
+                         (id >= COLUMN_SAVED_BYTES && id <= COLUMN_SAVED_MS);
+        bool pinned = app->pinned_columns[id] && !outline->about_fusion,
+             wanted = outline->about_fusion ? of_fusion : app->columns[id];
+        wanted &= id != COLUMN_OP || app->view != VIEW_OPS;
+        if (id == COLUMN_NAME || (int)id == sort || (wanted && (pinned || has_figures(outline->result, id))))
+            add_column(&layout, outline, id, pinned, (int)id == sort);
+    }
+    fit_columns(layout.headings, layout.widths, layout.count, width - 2);
+    int spare = width - 2;
+    for (int i = 0; i < layout.count; i++)
+        spare -= layout.widths[i] ? layout.widths[i] + 2 * (i > 0) : 0;
+    for (int i = 0; i < layout.count; i++) {
+        int more = layout.shown[i] == COLUMN_SHARE && layout.widths[i] ? MAX(MIN(spare, WIDE_BAR - BAR_WIDTH), 0) : 0;
+        layout.widths[i] += more;
+    }
+    return layout;
+}
+
+static void draw_name(struct app *app, const struct outline *outline, struct canvas *canvas, struct box box, int index)
+{
+    const struct item *item = &outline->items.at[index];
+    struct row row = item_row(outline, index);
+    int x = box.x + MIN(2 * item->depth, box.width / 2), end = box.x + box.width;
+    struct text suffix = {.arena = &app->frame};
+    if (item->copies > 1)
+        text_printf(&suffix, " x%d", item->copies);
+    if (row.unknown && item->first_child)
+        text_printf(&suffix, " (%d?)", row.unknown);
+    if (item->first_child)
+        canvas_text(canvas, x, box.y, end, item->open ? "-" : "+", STYLE_ACCENT);
+    const char *label =
+        shortened(&app->frame, item_label(outline, &app->frame, index), MAX(end - x - 2 - suffix.count, 4));
+    x = canvas_text(canvas, x + 2, box.y, end, label,
+                    item->first_child && !item->is_note                  ? STYLE_STRONG
+                    : row.alone_launches || row.unknown || item->is_note ? STYLE_PLAIN
+                                                                         : STYLE_DIM);
+    canvas_text(canvas, x, box.y, end, text_string(&suffix), row.unknown ? STYLE_WORSE : STYLE_ACCENT);
+}
+
+static void draw_cell(struct app *app, const struct result *result, struct canvas *canvas, struct box box,
+                      const struct row *row, enum column_id id)
+{
+    const char *text = column_text(result, row, id, &app->frame);
+    int style = id == COLUMN_BOUND ? bound_style(text) : row->alone_launches || row->unknown ? STYLE_PLAIN : STYLE_DIM;
+    text = equal(text, "communication")
+               ? "comm"
+               : shortened(&app->frame, columns[id].text ? text : compact(&app->frame, text), box.width);
+    canvas_text(canvas, box.x + (columns[id].text ? 0 : box.width - display_width(text)), box.y, box.x + box.width,
+                text, style);
+}
+
+static void draw_titles(struct app *app, struct canvas *canvas, struct box box, const struct layout *layout, int sort)
+{
+    for (int i = 0, x = box.x + 1; i < layout->count; x += layout->widths[i] ? layout->widths[i] + 2 : 0, i++) {
+        bool sorted = (int)layout->shown[i] == sort;
+        const char *title = arena_printf(&app->frame, "%s%s%s", i ? "" : "  ", layout->headings[i].title,
+                                         !sorted         ? ""
+                                         : app->reversed ? "^"
+                                                         : "v");
+        int width = layout->shown[i] == COLUMN_SHARE ? SHARE_WIDTH : layout->widths[i];
+        if (layout->widths[i])
+            canvas_text(canvas, x + (layout->headings[i].numeric ? width - display_width(title) : 0), box.y,
+                        box.x + box.width, title, sorted ? STYLE_ACCENT : STYLE_STRONG);
+    }
+}
+
+void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box box)
+{
+    const struct outline *outline = data;
+    struct cursor *cursor = &app->cursors[app->view];
+    int sort = outline->about_fusion ? COLUMN_SAVED_MS : app->sort;
+    if (!outline->visible.count) {
+        draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1}, outline->empty_message,
+                       STYLE_PLAIN);
+        return;
+    }
+    struct layout layout = lay_out(app, outline, sort, box.width);
+    draw_titles(app, canvas, box, &layout, sort);
+    cursor_fit(cursor, outline->visible.count, box.height - 1);
+    for (int y = box.y + 1, at = cursor->top; y < box.y + box.height && at < outline->visible.count; y++, at++) {
+        int index = outline->visible.at[at], x = box.x + 1;
+        bool is_note = outline->items.at[index].is_note;
+        struct row row = item_row(outline, index);
+        struct box bar = {0};
+        draw_name(app, outline, canvas, (struct box){x, y, is_note ? box.width - 2 : layout.widths[0], 1}, index);
+        for (int i = 1; i < layout.count && !is_note; i++) {
+            x += layout.widths[i - 1] ? layout.widths[i - 1] + 2 : 0;
+            if (!layout.widths[i] || x + layout.widths[i] > box.x + box.width)
+                continue;
+            if (layout.shown[i] == COLUMN_SHARE)
+                bar = (struct box){x + SHARE_WIDTH + 1, y, layout.widths[i] - SHARE_WIDTH - 1, 1};
+            draw_cell(app, outline->result, canvas,
+                      (struct box){x, y, layout.shown[i] == COLUMN_SHARE ? SHARE_WIDTH : layout.widths[i], 1}, &row,
+                      layout.shown[i]);
+        }
+        if (at == cursor->at && !app->in_settings && !app->picker.title)
+            canvas_select(canvas, box.x, y, box.width);
+        if (bar.width > 0) {
+            /* The bar stays out of the selection, where its gaps would look like the bar. */
+            canvas_clear(canvas, bar);
+            canvas_bar(canvas, bar.x, y, bar.width, column_value(outline->result, &row, COLUMN_SHARE),
+                       bound_style(column_text(outline->result, &row, COLUMN_BOUND, &app->frame)));
+        }
+    }
+}
+
+const char *outline_describe(struct app *app, void *data, int at)
+{
+    const struct outline *outline = data;
+    const struct result *result = outline->result;
+    const struct item *item = &outline->items.at[outline->visible.at[at]];
+    const char *label = item_label(outline, &app->frame, outline->visible.at[at]);
+    struct row row = item_row(outline, outline->visible.at[at]);
+    if (item->is_note)
+        return item->node < 0 ? label : outline->items.at[item->parent].label;
+    if (item->node >= 0)
+        return arena_printf(&app->frame, "%s: %s%s", label,
+                            row.count > 1 ? arena_printf(&app->frame, "%d x ", row.count) : "",
+                            explain_briefly(result, &app->frame, item->node));
+    return arena_printf(&app->frame, "%s: %d nodes, %.0f launches; %s of peak FLOP/s, %s of peak bandwidth", label,
+                        row.count, row.launches, column_text(result, &row, COLUMN_PEAK_COMPUTE, &app->frame),
+                        column_text(result, &row, COLUMN_PEAK_BANDWIDTH, &app->frame));
+}

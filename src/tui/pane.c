@@ -1,0 +1,200 @@
+/* The settings pane, and editing a setting from it or from a node. */
+#include "tui/knobs.h"
+
+#include <math.h>
+
+/* The cursor never rests on a heading. */
+static const struct knob *knob_at_cursor(struct app *app, int direction)
+{
+    const struct knobs *knobs = app_knobs(app);
+    struct cursor *cursor = &app->knob_cursor;
+    cursor_move(cursor, knobs->list.count, 0);
+    if (knobs->list.at[cursor->at].kind == KNOB_HEADING)
+        cursor->at += direction < 0 && cursor->at ? -1 : 1;
+    return &knobs->list.at[cursor->at];
+}
+
+bool pane_move(struct app *app, int key)
+{
+    int before = app->knob_cursor.at;
+    bool moved = move_by_key(&app->knob_cursor, app_knobs(app)->list.count, key);
+    knob_at_cursor(app, app->knob_cursor.at - before);
+    return moved;
+}
+
+void pane_draw(struct app *app, struct canvas *canvas, struct box box)
+{
+    const struct knobs *knobs = app_knobs(app);
+    struct cursor *cursor = &app->knob_cursor;
+    int end = box.x + box.width;
+    knob_at_cursor(app, 1);
+    cursor_fit(cursor, knobs->list.count, box.height);
+    cursor->top = cursor->at == 1 ? 0 : cursor->top;
+    for (int y = box.y, i = cursor->top; y < box.y + box.height && i < knobs->list.count; y++, i++) {
+        const struct knob *knob = &knobs->list.at[i];
+        if (knob->kind == KNOB_HEADING) {
+            canvas_text(canvas, box.x + 1, y, end, knob->label, STYLE_ACCENT);
+            continue;
+        }
+        const char *value =
+            shortened(&app->frame, knob->shown, MAX(box.width - 6 - display_width(knob->label), box.width / 2 - 2));
+        int start = end - 2 - display_width(value), style = knob->edited ? STYLE_EDITED : STYLE_PLAIN;
+        canvas_text(canvas, box.x + 2, y, end, shortened(&app->frame, knob->label, start - box.x - 3), style);
+        canvas_text(canvas, start, y, end, arena_printf(&app->frame, "%s%s", value, knob->edited ? "*" : ""), style);
+        if (i == cursor->at && app->in_settings)
+            canvas_select(canvas, box.x, y, box.width);
+    }
+}
+
+const char *pane_describe(struct app *app)
+{
+    const struct knob *knob = knob_at_cursor(app, 1);
+    const struct field *field = field_find(device_fields, knob->key);
+    const char *description = field ? field->description : "", *pattern;
+    for (int i = 0; !field && (pattern = setting_pattern(i, &description)); i++)
+        if (strncmp(pattern, knob->key, strcspn(knob->key, ".") + 1) == 0)
+            break;
+    return arena_printf(&app->frame, "%s = %s: %s", knob->key, *knob->typed ? knob->typed : "unset", description);
+}
+
+static void preview_typed(struct app *app, const char *text)
+{
+    struct costing *costing = *text ? history_preview(app->history, &app->fault, app->prompt.key, text) : NULL;
+    if (costing || !*text)
+        app_set_preview(app, costing);
+    else
+        app_say(app, true, "%s", app->fault.message);
+}
+
+static void accept_typed(struct app *app, const char *text)
+{
+    const char *key = app->prompt.key;
+    const struct knob *knob = find_knob(app, key);
+    if ((knob && equal(knob->typed, text)) || app_edit(app, key, *text ? text : NULL))
+        return;
+    /* What was refused stays there, to be mended. */
+    edit_setting(app, key);
+    text_cut(&app->prompt.text, 0);
+    text_add(&app->prompt.text, text);
+    app->prompt.cursor = app->prompt.text.count;
+}
+
+static const char *tensor_shape_text(struct app *app, const char *name)
+{
+    const struct result *result = app_result(app);
+    int tensor = result ? plan_find_tensor(result->plan, &(struct nearest){.wanted = name}) : -1;
+    return tensor >= 0 && result->tensors[tensor].known && result->tensors[tensor].rank
+               ? shape_label(&result->tensors[tensor], &app->frame)
+               : "";
+}
+
+void edit_setting(struct app *app, const char *name)
+{
+    static const struct prompt_kind kind = {accept_typed, .change = preview_typed};
+    const char *key = arena_strdup(&app->modal, name);
+    const struct knob *knob = find_knob(app, key);
+    pick_array picks = knob_choices(app, key);
+    if (!picks.count) {
+        prompt_open(app, &kind, arena_printf(&app->frame, "%s = ", key),
+                    knob                          ? knob->typed
+                    : after_prefix(key, "shape.") ? tensor_shape_text(app, after_prefix(key, "shape."))
+                                                  : "");
+        app->prompt.key = key;
+        return;
+    }
+    const char *now = arena_strdup(&app->frame, knob ? knob->shown : "-");
+    picker_open(app, key, NULL)->key = key;
+    for (int i = 0; i < picks.count; i++)
+        picker_add(app, picks.at[i].label, picks.at[i].note, picks.at[i].value, equal(picks.at[i].label, now));
+}
+
+void pane_edit(struct app *app, const char *unused)
+{
+    (void)unused;
+    edit_setting(app, knob_at_cursor(app, 1)->key);
+}
+
+static double stepped(const struct knob *knob, char how)
+{
+    double now = knob->number;
+    if (how == '*')
+        return now ? 2 * now : 1;
+    if (how == '/')
+        return knob->kind == KNOB_COUNT ? ceil(now / 2) : now / 2;
+    if (knob->kind == KNOB_RATE && now > 0)
+        return how == '+' ? now * 1.1 : now / 1.1;
+    return how == '+' ? now + 1 : fmax(now - 1, 0);
+}
+
+void pane_step(struct app *app, const char *how)
+{
+    const struct knob *knob = knob_at_cursor(app, 1);
+    const char *key = arena_strdup(&app->frame, knob->key);
+    pick_array picks = knob_choices(app, key);
+    int at = 0;
+    while (at < picks.count && !equal(picks.at[at].label, knob->shown))
+        at++;
+    if (picks.count)
+        app_edit(app, key, picks.at[(at + (strchr("+*", *how) ? 1 : picks.count - 1)) % picks.count].value);
+    else if (knob->kind == KNOB_TEXT)
+        app_say(app, false, "This is not a number; press Enter to type a value.");
+    else
+        app_edit(app, key, arena_printf(&app->frame, knob->kind == KNOB_COUNT ? "%.0f" : "%g", stepped(knob, *how)));
+}
+
+void pane_reset(struct app *app, const char *unused)
+{
+    const struct knob *knob = knob_at_cursor(app, 1);
+    (void)unused;
+    if (knob->edited)
+        app_edit(app, arena_strdup(&app->frame, knob->key), NULL);
+}
+
+static void choose_setting(struct app *app, const struct pick *pick)
+{
+    edit_setting(app, pick->value);
+}
+
+static void offer(struct app *app, const char *prefix, const char *name, const char *value)
+{
+    const char *key = arena_printf(&app->frame, "%s%s", prefix, name);
+    picker_add(app, key, value, key, false);
+}
+
+/* The declared tensor that an operand is, or is made from by views and folded nodes; -1 if there is none. */
+static int declared_source(const struct result *result, int tensor)
+{
+    for (int producer; tensor >= 0 && (producer = result->plan->tensors.at[tensor].producer) >= 0;) {
+        const struct plan_node *node = &result->plan->nodes.at[producer];
+        tensor = !result->nodes[producer].ordered && node->operand_count ? plan_operands(result->plan, node)[0] : -1;
+    }
+    return tensor >= 0 && result->tensors[tensor].origin != FROM_SHAPES ? tensor : -1;
+}
+
+void edit_from_node(struct app *app, const char *unused)
+{
+    enum { MOST_OPERANDS = 12 };
+    const struct result *result = app_result(app);
+    int index = selected_node(app);
+    (void)unused;
+    picker_open(app, "Edit what?", choose_setting);
+    const struct plan_node *node = index < 0 ? NULL : &result->plan->nodes.at[index];
+    for (int i = 0; node && i < MIN(node->operand_count, MOST_OPERANDS); i++) {
+        int tensor = declared_source(result, plan_operands(result->plan, node)[i]);
+        if (tensor < 0)
+            continue;
+        offer(app, "shape.", plan_tensor_name(result->plan, &app->frame, tensor),
+              shape_label(&result->tensors[tensor], &app->frame));
+        offer(app, "dtype.", plan_tensor_name(result->plan, &app->frame, tensor),
+              dtype_name(result->tensors[tensor].stored));
+    }
+    for (int i = 0; node && result->nodes[index].status == STATUS_UNKNOWN && i < MIN(node->output_count, MOST_OPERANDS);
+         i++)
+        offer(app, "shape.", plan_tensor_name(result->plan, &app->frame, node->first_output + i),
+              shape_label(&result->tensors[node->first_output + i], &app->frame));
+    const struct knobs *knobs = app_knobs(app);
+    for (const struct knob *knob = knobs->list.at; knob < knobs->list.at + knobs->list.count; knob++)
+        if (after_prefix(knob->key, "dim.") || after_prefix(knob->key, "weight.") ||
+            (!node && after_prefix(knob->key, "shape.")))
+            offer(app, "", knob->key, knob->shown);
+}
