@@ -260,7 +260,7 @@ const char *shortened(struct arena *arena, const char *string, int width)
     int left = display_width(string);
     if (left <= width)
         return string;
-    int head = MAX(width - 2, 0) / 2, tail = MAX(width - 2, 0) - head;
+    int head = MAX(width - 2, 0) / (strchr(string, '/') ? 4 : 2), tail = MAX(width - 2, 0) - head;
     struct text text = {.arena = arena};
     for (int used = 0; left > tail;) {
         uint32_t code = next_char(&string);

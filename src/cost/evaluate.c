@@ -53,8 +53,7 @@ static void warn_of_assumptions(struct result *result)
                         result_dim(result, i));
     }
     if (assumed.count)
-        result_warn(result, "assumed %s, which the file leaves open; set dims with -D NAME=SIZE",
-                    text_string(&assumed));
+        result_warn(result, "assumed %s, which the file leaves open (-D NAME=SIZE sets a dim)", text_string(&assumed));
 }
 
 static void warn_of_folded_outputs(struct result *result)

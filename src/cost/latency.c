@@ -58,10 +58,22 @@ struct load node_load(const struct result *result, int index)
     };
 }
 
+static struct tally group_tally(const struct result *result, const struct group *group)
+{
+    struct tally total = tally_of(result, result->members[group->first]);
+    for (int i = 1; i < group->count; i++) {
+        struct tally member = tally_of(result, result->members[group->first + i]);
+        total = tally_sum(result, &total, &member);
+    }
+    return total;
+}
+
 struct load launch_load(const struct result *result, int node)
 {
-    int group = result->nodes[node].group;
-    return group < 0 ? node_load(result, node) : result->groups.at[group].load;
+    if (result->nodes[node].group < 0)
+        return node_load(result, node);
+    struct tally total = group_tally(result, &result->groups.at[result->nodes[node].group]);
+    return tally_load(result, &total);
 }
 
 static void take_share(struct node_cost *cost, const struct price *price, double share)
@@ -107,16 +119,12 @@ void price_alone(struct pass *pass, int index)
     cost->alone_bytes = cost->traffic_bytes;
 }
 
-static void price_group(const struct result *result, struct group *group)
+static void price_group(const struct result *result, const struct group *group)
 {
     const int *members = result->members + group->first;
-    struct tally total = tally_of(result, members[0]);
-    for (int i = 1; i < group->count; i++) {
-        struct tally member = tally_of(result, members[i]);
-        total = tally_sum(result, &total, &member);
-    }
-    group->load = tally_load(result, &total);
-    struct price whole = price(&group->load, &result->config.device);
+    struct tally total = group_tally(result, group);
+    struct load load = tally_load(result, &total);
+    struct price whole = price(&load, &result->config.device);
     for (int i = 0; i < group->count; i++) {
         struct node_cost *cost = &result->nodes[members[i]];
         take_share(cost, &whole, total.alone_ms > 0 ? cost->alone_ms / total.alone_ms : 1.0 / group->count);
@@ -140,7 +148,7 @@ void price_launches(struct pass *pass)
 {
     const struct result *result = pass->result;
     for (int i = 0; i < result->groups.count; i++) {
-        struct group *group = &result->groups.at[i];
+        const struct group *group = &result->groups.at[i];
         bool changed = false;
         charge_traffic(pass, result->members + group->first, group->count);
         price_group(result, group);

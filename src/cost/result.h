@@ -31,7 +31,6 @@ struct node_cost {
 
 struct group {
     int first, count; /* in result->members */
-    struct load load; /* of one run */
 };
 
 /* A tensor passing between two nodes that touch data, through any views. */

@@ -35,16 +35,15 @@ struct cell number_cell(struct arena *arena, double value, enum unit unit)
     return (struct cell){arena_strdup(arena, format_unit(value, unit).text), value};
 }
 
-void fit_columns(const struct heading *headings, int *widths, int count, int room)
+void fit_columns(const struct heading *headings, int *widths, int count, int room, int first_keeps)
 {
-    enum { GAP = 2, COMFORTABLE_FIRST = 20, LEAST_FIRST = 8, WIDEST_OTHER = 24 };
-    int used = 0;
+    enum { GAP = 2, LEAST_FIRST = 8, WIDEST_OTHER = 24 };
+    int used = 0, last = count - 1, last_wants = widths[last];
     for (int i = 1; i < count; i++) {
-        if (i < count - 1 || headings[i].priority)
-            widths[i] = MIN(widths[i], WIDEST_OTHER);
+        widths[i] = MIN(widths[i], WIDEST_OTHER);
         used += widths[i] ? widths[i] + GAP : 0;
     }
-    while (used + MIN(widths[0], MAX(COMFORTABLE_FIRST, room / 4)) > room) {
+    while (used + MIN(widths[0], MAX(first_keeps, room / 4)) > room) {
         int dropped = 0;
         for (int i = 1; i < count; i++)
             if (widths[i] && headings[i].priority && (!dropped || headings[i].priority >= headings[dropped].priority))
@@ -55,6 +54,8 @@ void fit_columns(const struct heading *headings, int *widths, int count, int roo
         widths[dropped] = 0;
     }
     widths[0] = MIN(widths[0], MAX(room - used, LEAST_FIRST));
+    if (last && widths[last])
+        widths[last] = MIN(last_wants, widths[last] + MAX(room - used - widths[0], 0));
 }
 
 static void fill_row(const struct table *table, int row, struct cell *cells, struct arena *arena, enum format format)
@@ -80,7 +81,7 @@ static void measure(const struct table *table, int *widths, int room)
         }
         arena_free(&arena);
     }
-    fit_columns(table->headings, widths, table->column_count, room);
+    fit_columns(table->headings, widths, table->column_count, room, NAME_WIDTH);
 }
 
 static void add_aligned(struct text *line, const char *cell, int width, bool numeric)

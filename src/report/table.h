@@ -11,7 +11,7 @@ extern const char *const format_names[FORMAT_COUNT];
 /* By a file's extension; false if that names no format. */
 bool format_of_path(const char *path, enum format *format);
 
-enum { MOST_TABLE_COLUMNS = 48, PLAIN_WIDTH = 80 };
+enum { MOST_TABLE_COLUMNS = 48, PLAIN_WIDTH = 80, NAME_WIDTH = 24 };
 
 struct heading {
     const char *key, *title; /* CSV uses the key */
@@ -36,8 +36,9 @@ void table_add_heading(struct table *table, struct heading heading);
 struct cell number_cell(struct arena *arena, double value, enum unit unit);
 void table_write(FILE *out, const struct table *table, enum format format, int width);
 
-/* Decides which columns fit in `room`, two spaces apart. Dropped ones get width 0; the first gives way last. */
-void fit_columns(const struct heading *headings, int *widths, int count, int room);
+/* Decides which columns fit in `room`, two spaces apart. Dropped ones get width 0, and the first shrinks
+ * to `first_keeps` before any is dropped. */
+void fit_columns(const struct heading *headings, int *widths, int count, int room, int first_keeps);
 
 /* Splits at spaces into lines of at most `width` columns; later lines start with `indent`. */
 string_array wrap_text(struct arena *arena, const char *text, int width, const char *indent);

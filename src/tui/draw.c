@@ -177,7 +177,8 @@ static int draw_notices(struct app *app, struct canvas *canvas)
     } else if (warnings) {
         const char *more = arena_printf(&app->frame, warnings > 1 ? " (w: %d more)" : " (w)", warnings - 1);
         int x = canvas_text(canvas, 1, --y, canvas->width - 1 - display_width(more),
-                            arena_printf(&app->frame, "! %s", result->warnings.at[0]), STYLE_WARNING);
+                            arena_printf(&app->frame, "! %s", result->warnings.at[0]),
+                            result->summary.unknown_nodes ? STYLE_WARNING : STYLE_OVERHEAD);
         canvas_text(canvas, x, y, canvas->width, more, STYLE_DIM);
     }
     return y;

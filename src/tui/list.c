@@ -76,12 +76,13 @@ int draw_table(struct app *app, struct canvas *canvas, struct box box, const str
         for (int i = 0; i < columns_shown; i++)
             widths[i] = MAX(widths[i], display_width(printable(&app->frame, row[i].text)));
     }
-    fit_columns(table->headings, widths, columns_shown, box.width - 2);
+    fit_columns(table->headings, widths, columns_shown, box.width - 2, 32);
     row = cells;
     for (int y = 0; y <= rows && box.height > 0; y++, row += MOST_TABLE_COLUMNS) {
         used = 1;
         for (int i = 0; i < columns_shown; used += widths[i] ? widths[i] + 2 : 0, i++) {
-            const char *text = shortened(&app->frame, row[i].text, widths[i]);
+            bool is_prose = i == columns_shown - 1 && !table->headings[i].numeric && widths[i];
+            const char *text = is_prose ? row[i].text : shortened(&app->frame, row[i].text, widths[i]);
             int x = box.x + used + (table->headings[i].numeric ? widths[i] - display_width(text) : 0);
             canvas_text(canvas, x, box.y + y, box.x + box.width, text,
                         y ? change_style(&table->headings[i], row[0].text, text) : STYLE_STRONG);

@@ -59,9 +59,11 @@ static struct layout lay_out(const struct app *app, const struct outline *outlin
              wanted = outline->about_fusion ? of_fusion : app->columns[id];
         wanted &= id != COLUMN_OP || app->view != VIEW_OPS;
         if (id == COLUMN_NAME || (int)id == sort || (wanted && (pinned || has_figures(outline->result, id))))
-            add_column(&layout, outline, id, pinned, (int)id == sort);
+            add_column(&layout, outline, id, pinned || (outline->about_fusion && id >= COLUMN_SAVED_BYTES),
+                       (int)id == sort);
     }
-    fit_columns(layout.headings, layout.widths, layout.count, width - 2);
+    fit_columns(layout.headings, layout.widths, layout.count, width - 2,
+                app->view == VIEW_NODES && !app->flat ? 20 : 32);
     int spare = width - 2;
     for (int i = 0; i < layout.count; i++)
         spare -= layout.widths[i] ? layout.widths[i] + 2 * (i > 0) : 0;
