@@ -107,9 +107,12 @@ function Decoder:project_out(size)
 end
 
 ---An expression of `index` that is 1 in the layers where `holds` is true, by the shortest period.
-function Decoder:layer_pattern(holds)
+---A rule is followed past the config's own layers, so that it still holds when `layers` is raised.
+---@param holds fun(layer: integer): boolean
+---@param count? integer How many layers `holds` can answer for.
+function Decoder:layer_pattern(holds, count)
   local flags = {}
-  for layer = 1, math.min(self:size("num_hidden_layers"), 500) do
+  for layer = 1, math.min(count or self:size("num_hidden_layers") + 32, 500) do
     flags[layer] = holds(layer - 1) and 1 or 0
   end
   local text = table.concat(flags)
@@ -134,7 +137,7 @@ local function grouped_attention(model)
       return kinds[layer + 1] == "sliding_attention"
     end
     return family.sliding and family.sliding(layer)
-  end)
+  end, kinds and #kinds)
   local width = config.head_dim and model:size("head_dim") or "d/heads"
   model:dim("kv_heads", config.num_key_value_heads and model:size("num_key_value_heads") or "heads")
   model:dim("head_dim", width)
@@ -353,6 +356,7 @@ function graphcost.decoder(config, family)
     items = "batch*seq",
     item_name = "tokens",
     warnings = warnings,
+    settings = { state_dtype = model.packing.state },
     inputs = { tokens = { shape = { "batch", "seq" }, dtype = "i64" } },
     params = {
       embedding = { "own_vocab", "d" },

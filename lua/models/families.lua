@@ -1,4 +1,4 @@
--- Each family is the ways in which it differs from Llama. Defaults are those of transformers' config classes.
+-- Each family is the ways in which it differs from Llama.
 
 local function always()
   return true
@@ -21,6 +21,7 @@ local function gemma(c, period, qk_norm)
     defaults = {
       head_dim = 256, num_key_value_heads = 4, sliding_window = 4096, tie_word_embeddings = true,
       hidden_activation = "gelu_pytorch_tanh",
+      attn_logit_softcapping = not qk_norm and 50, final_logit_softcapping = not qk_norm and 30,
     },
     qkv_bias = c.attention_bias, out_bias = c.attention_bias, qk_norm = qk_norm,
     post_norms = true, scaled_embedding = true, sliding = every_but_each(period),
@@ -61,12 +62,12 @@ function FAMILIES.mixtral(c)
 end
 
 function FAMILIES.qwen2(c)
-  return { qkv_bias = true, sliding = beyond_full_layers(c) }
+  return { defaults = { sliding_window = 4096 }, qkv_bias = true, sliding = beyond_full_layers(c) }
 end
 
 function FAMILIES.qwen3(c)
   return {
-    defaults = { head_dim = 128 },
+    defaults = { head_dim = 128, sliding_window = 4096 },
     qkv_bias = c.attention_bias, out_bias = c.attention_bias, qk_norm = true, sliding = beyond_full_layers(c),
   }
 end
@@ -77,7 +78,7 @@ function FAMILIES.qwen3_moe(c)
     dense[layer] = true
   end
   return {
-    defaults = { num_key_value_heads = 4 },
+    defaults = { num_key_value_heads = 4, sliding_window = 4096 },
     qkv_bias = c.attention_bias, out_bias = c.attention_bias, qk_norm = true,
     sliding = c.use_sliding_window and always,
     experts = {

@@ -43,7 +43,8 @@ local METHODS = {
   end,
   ["compressed-tensors"] = function(q)
     local name, group = next(q.config_groups or {})
-    local weights = group and not next(q.config_groups, name) and group.weights
+    local all_linears = group and (not group.targets or table.concat(group.targets) == "Linear")
+    local weights = all_linears and not next(q.config_groups, name) and group.weights
     if weights and weights.type == "float" then
       return packing("f" .. weights.num_bits, weights.group_size, 8)
     end
@@ -56,9 +57,10 @@ local EXEMPTIONS = { self_attn = "attention", attn = "attention", mlp = "mlp", e
 local NEVER_PACKED = { lm_head = true, embed_tokens = true, router = true, gate = true }
 
 ---Returns how each part (attention, mlp, experts, head) is packed; a part that is not has no entry.
+---`state` is the type of a quantised cache.
 ---@param config table
 ---@param warnings string[]
----@return table<string, graphcost.Packing>
+---@return table<string, graphcost.Packing|string>
 function graphcost.quantization(config, warnings)
   local q = config.quantization_config
   if not q then
@@ -74,7 +76,10 @@ function graphcost.quantization(config, warnings)
   local dense = method ~= "mxfp4" and packed or nil
   local parts = { attention = dense, mlp = dense, experts = packed, head = q.lm_head and dense or nil }
   local missed
-  for _, module in ipairs(q.modules_to_not_convert or q.llm_int8_skip_modules or q.ignore or {}) do
+  if q.kv_cache_scheme then
+    parts.state = q.kv_cache_scheme.type == "int" and INTEGER[q.kv_cache_scheme.num_bits] or "f8"
+  end
+  for _, module in ipairs(q.modules_to_not_convert or q.llm_int8_skip_modules or q.ignore or q.ignored_layers or {}) do
     local last = tostring(module):match("([%w_]+)%$?$") or ""
     if EXEMPTIONS[last] and not module:find("%d") then
       parts[EXEMPTIONS[last]] = nil

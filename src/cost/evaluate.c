@@ -92,6 +92,7 @@ static void add_up(struct result *result)
     struct summary *summary = &result->summary;
     unsigned product_dtypes = 0;
     summary->node_count = result->plan->nodes.count;
+    result->slowest = -1;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         struct node_cost *cost = &result->nodes[i];
         summary->unknown_nodes += cost->status == STATUS_UNKNOWN;
@@ -99,6 +100,8 @@ static void add_up(struct result *result)
             continue;
         if (cost->runs != 1)
             scale_by_runs(cost);
+        if (result->slowest < 0 || cost->latency_ms > result->nodes[result->slowest].latency_ms)
+            result->slowest = i;
         summary->total_flops += cost->flops;
         summary->total_macs += cost->work.counts[MAC];
         summary->total_weighted_cost += cost->weighted_cost;

@@ -76,6 +76,13 @@ struct load launch_load(const struct result *result, int node)
     return tally_load(result, &total);
 }
 
+enum basis node_basis(const struct result *result, int node)
+{
+    const struct node_cost *cost = &result->nodes[node];
+    enum basis basis = device_basis(&result->config.device, result->plan->nodes.at[node].op, cost->work.dtype);
+    return basis >= BASIS_RELATED && cost->kernel < 0 ? BASIS_DATA_SHEET : basis;
+}
+
 static void take_share(struct node_cost *cost, const struct price *price, double share)
 {
     cost->compute_ms = price->terms[BOUND_COMPUTE] * share;

@@ -66,7 +66,7 @@ struct tiling kernel_tiling(const struct load *load, const struct device *device
         tiling.padding = 1 - load->masked;
     }
     tiling.waves = ceil(tiling.tiles / cores * (1 - 1e-12));
-    tiling.busy = fmin(tiling.tiles / cores, 1);
+    tiling.busy = load->elements ? fmin(tiling.tiles / cores, 1) : 1;
     if (tiled || kernel->scaling[THREAD_SCALING].shape != CURVE_UNSET)
         tiling.occupancy = along(kernel->scaling[THREAD_SCALING], tiling.tiles / (tiling.waves * cores));
     return tiling;

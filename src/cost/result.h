@@ -80,6 +80,7 @@ struct result {
     int *members;
     int *order; /* nodes in running order */
     int step_count, peak_step;
+    int slowest; /* node; -1 if none runs */
     struct lifetime *lifetimes;
     double resident_param_bytes;
 
@@ -94,6 +95,9 @@ struct result *evaluate(struct fault *fault, const struct catalog *catalog, cons
                         struct plan **plans, const setting_array *settings);
 void result_free(struct result *result);
 void result_warn(struct result *result, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* What a node's predicted time rests on. */
+enum basis node_basis(const struct result *result, int node);
 
 int64_t result_dim(const struct result *result, int dim);
 

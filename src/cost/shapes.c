@@ -49,10 +49,20 @@ static void begin_call(struct call *call, const struct result *result, int index
     }
 }
 
+/* Shapes are still computed in floats when the dtype setting makes the data integers. */
+static void choose_types(struct call *call, bool reads_data)
+{
+    const struct graph *graph = result_graph(call->result);
+    bool retyped = reads_data || dtype_is_float(call->result->dtype);
+    call->default_dtype = retyped ? call->result->dtype : graph->dtype;
+    call->every_float = retyped && graph->imported ? call->result->config.dtype : DTYPE_DEFAULT;
+}
+
 static struct call new_call(const struct result *result, struct fault *fault, struct arena *arena)
 {
-    return (struct call){fault, arena, .default_dtype = result->dtype, .result = result,
-                         .every_float = result_graph(result)->imported ? result->config.dtype : DTYPE_DEFAULT};
+    struct call call = {fault, arena, .result = result};
+    choose_types(&call, true);
+    return call;
 }
 
 static bool is_taken(struct walk *walk, int index)
@@ -97,8 +107,11 @@ static void settle_bodies(struct walk *walk, const struct plan_node *node)
     if (node->op->variant != CONTROL_IF) {
         double trips = (double)control_trips(call);
         const struct region *body = &walk->result->plan->regions.at[node->body];
-        for (int i = body->first; i < body->end; i++)
+        for (int i = body->first; i < body->end; i++) {
+            if (trips > 1 && walk->result->plan->nodes.at[i].op->flags & OP_IN_PLACE)
+                undetermined(call, "a cache in its body grows from one trip to the next");
             walk->result->nodes[i].runs *= trips;
+        }
         if (!trips)
             set_region(walk, node->body, STATUS_SKIPPED, NULL);
         return;
@@ -119,7 +132,7 @@ struct lineage {
     enum origin origin;
     double param_bytes;
     int sources; /* operands whose data it uses */
-    bool on_host;
+    double host_bytes;
 };
 
 static struct lineage trace_operands(struct walk *walk)
@@ -133,12 +146,12 @@ static struct lineage trace_operands(struct walk *walk)
             continue;
         }
         lineage.origin = MAX(lineage.origin, (enum origin)x->origin);
-        lineage.on_host |= x->on_host;
         if (op_has_operand(call->op->shape_operands, i)) {
             call->read[i] = x->origin == FROM_DATA ? 0 : NOT_READ;
             continue;
         }
         lineage.sources++;
+        lineage.host_bytes += x->on_host ? x->bytes : 0;
         lineage.param_bytes += x->origin == FROM_PARAMS ? x->bytes : 0;
         if (x->origin == FROM_SHAPES && x->elements == 1)
             call->read[i] = NOT_READ;
@@ -171,8 +184,8 @@ static void place_output(struct walk *walk, int i, const struct lineage *lineage
     out->origin = (uint8_t)lineage->origin;
     out->storage = (int)(out - walk->result->tensors);
     out->bytes = tensor_bytes(walk->result, (double)out->elements, out->stored);
-    if (source && (is_view || call->op->flags & OP_IN_PLACE ||
-                   (out->origin == FROM_PARAMS && (family == FAMILY_LAYOUT || family == FAMILY_GATHER))))
+    bool rearranges = lineage->sources == 1 && (is_view || (out->origin == FROM_PARAMS && family == FAMILY_LAYOUT));
+    if (source && (rearranges || (out->origin == FROM_PARAMS && family == FAMILY_GATHER)))
         store_like(out, source);
     if (source && family == FAMILY_LAYOUT && lineage->sources == 1)
         out->quantised = source->quantised;
@@ -183,7 +196,7 @@ static void place_output(struct walk *walk, int i, const struct lineage *lineage
         out->borrowed = true;
     } else if (out->origin == FROM_PARAMS) {
         out->bytes = lineage->param_bytes ? MIN(out->bytes, lineage->param_bytes) : out->bytes;
-        out->on_host = lineage->on_host;
+        out->on_host = lineage->host_bytes > 0;
         out->persistent = true;
     } else if (source && call->op->flags & OP_IN_PLACE) {
         out->stored = source->stored;
@@ -202,7 +215,9 @@ static void settle_node(struct walk *walk, struct node_cost *cost)
     struct lineage lineage = trace_operands(walk);
     bool is_view = op->family == FAMILY_VIEW || (call->node->is_view && op != &op_body_input),
          stated = call->node->stated && op != &op_body_input;
-    bool unfolded = lineage.origin == FROM_PARAMS && !walk->result->config.fold && !is_view;
+    /* What is made from params on both sides of the host link has no one place to be kept. */
+    bool straddles = op->family == FAMILY_LAYOUT && lineage.host_bytes > 0 && lineage.host_bytes < lineage.param_bytes;
+    bool unfolded = lineage.origin == FROM_PARAMS && (straddles || (!walk->result->config.fold && !is_view));
     if (op->flags & OP_NEVER_FOLDED || stated || unfolded || cost->status == STATUS_UNKNOWN)
         lineage.origin = FROM_DATA;
     for (int i = 0; i < call->out_count; i++)
@@ -306,9 +321,13 @@ static void visit(struct walk *walk)
     if (node->op->flags & OP_CONTROL)
         settle_bodies(walk, node);
     int written = node->operand_count - (node->op == &op_body_input ? 0 : node->source->made_count);
-    for (int i = 0; i < written; i++)
-        if (call->in[i] && !call->in[i]->known)
+    bool states_shape = node->op->flags & OP_NO_TRAFFIC && node_attr(node->source, "shape"), reads_data = false;
+    for (int i = 0; i < written; i++) {
+        if (call->in[i] && !call->in[i]->known && !states_shape)
             cost->status = STATUS_UNKNOWN;
+        reads_data |= call->in[i] && call->in[i]->origin != FROM_SHAPES;
+    }
+    choose_types(call, reads_data);
     if (cost->status == STATUS_UNKNOWN) {
         cost->why_unknown = "the shape of an operand is not known";
         assume_outputs(walk, NULL);
@@ -346,6 +365,16 @@ _Noreturn static void fail_at_node(struct walk *walk)
          plan_node_name(walk->result->plan, &walk->pass->scratch, walk->cursor), node->op->name, fault->message);
 }
 
+/* In a branch that data selects, an error may never be met. */
+static bool may_not_run(const struct walk *walk)
+{
+    const struct plan *plan = walk->result->plan;
+    for (int at = plan->nodes.at[walk->cursor].region; at; at = plan->regions.at[at].parent)
+        if (plan->regions.at[at].condition >= 0 && !walk->result->tensors[plan->regions.at[at].condition].values)
+            return true;
+    return false;
+}
+
 void infer_shapes(struct pass *pass)
 {
     struct result *result = pass->result;
@@ -357,9 +386,12 @@ void infer_shapes(struct pass *pass)
     result->read = NEW(&result->arena, double, plan->operands.count);
     pass->charged_tensor = NEW(&pass->scratch, double, plan->tensors.count);
     pass->charged_storage = NEW(&pass->scratch, double, plan->tensors.count);
-    while (!attempt(pass->fault, walk_on, &walk))
+    while (!attempt(pass->fault, walk_on, &walk)) {
+        if (walk.in_rule && !walk.call.undetermined && !pass->fault->located && may_not_run(&walk))
+            walk.call.undetermined = arena_printf(&result->arena, "if its branch is taken, %s", pass->fault->message);
         if (!walk.call.undetermined || !walk.in_rule)
             fail_at_node(&walk);
+    }
     if (walk.warnings > MOST_NODE_WARNINGS)
         result_warn(result, "%d more nodes have warnings like these", walk.warnings - MOST_NODE_WARNINGS);
 }

@@ -75,14 +75,13 @@ static struct packing choose_packing(struct pass *pass, int id, enum role role, 
     struct tensor *tensor = &result->tensors[id];
     enum dtype by_glob = apply_globs(pass, id, role);
     if (by_glob) {
-        bool full_float = dtype_is_float(by_glob) && dtype_bits(by_glob) >= 16 && dtype_is_float(tensor->dtype);
-        if (role == ROLE_INPUT || full_float)
+        if (role == ROLE_INPUT)
             tensor->dtype = (uint8_t)by_glob;
         return (struct packing){.dtype = by_glob};
     }
     if (role == ROLE_STATE)
         return (struct packing){.dtype = config->state_dtype};
-    if (role != ROLE_PARAM || tensor->rank < 2 || !dtype_is_float(tensor->dtype))
+    if (role != ROLE_PARAM || tensor->rank < 2 || !(dtype_is_float(tensor->dtype) || tensor->dtype == result->dtype))
         return (struct packing){0};
     if (config->param_dtype)
         own = (struct packing){config->param_dtype, 0, SCALE_BITS};
@@ -134,6 +133,8 @@ static void declare(struct pass *pass, int id, struct text *missing)
     const struct declaration *declaration = planned->declaration;
     const struct frame *frame = &result->frames[planned->scope];
     result->tensors[id].dtype = (uint8_t)declared_dtype(result, declaration->dtype);
+    if (declaration->values.is_real && !dtype_is_float(result->tensors[id].dtype))
+        result->tensors[id].dtype = F32;
     result->tensors[id].on_host = declaration->on_host;
     bool edited = take_shape_edit(pass, id);
     if (!edited && declaration->shapeless) {

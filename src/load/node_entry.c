@@ -91,6 +91,10 @@ static void read_cost(struct entry *entry)
 {
     struct loader *loader = entry->loader;
     struct numbers *stated = NEW(&loader->graph->arena, struct numbers, STATED_COUNT);
+    if (entry->node.op->flags & OP_CONTROL)
+        fail(loader->fault, entry->key->place,
+             "%s costs what its body does; state the costs of the body's nodes, or use `op: custom`",
+             entry->node.op->name);
     datum_check_keys(loader->fault, entry->value, "macs flops traffic_bytes communication_bytes io_bytes latency_ms",
                      "cost");
     for (int i = 0; i < STATED_COUNT; i++) {

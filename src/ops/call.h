@@ -87,6 +87,18 @@ static inline int64_t dim(const struct tensor *tensor, int axis)
     return tensor->dims[axis < 0 ? axis + tensor->rank : axis];
 }
 
+/* The type of a result that cannot be integers, such as a norm's. */
+static inline enum dtype fractional_dtype(const struct call *call, const struct tensor *x)
+{
+    return x->dtype >= I64 && x->dtype <= BOOL ? call->default_dtype : x->dtype;
+}
+
+/* Integers times floating-point weights give floats. */
+static inline enum dtype product_dtype(const struct tensor *x, const struct tensor *weights)
+{
+    return !dtype_is_float(x->dtype) && dtype_is_float(weights->dtype) ? weights->dtype : x->dtype;
+}
+
 int64_t dims_product(const struct tensor *tensor, int from, int to);
 
 /* Attributes */

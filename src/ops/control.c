@@ -150,7 +150,7 @@ static void custom(struct call *call)
     struct shape shape = {0};
     append_dims(call, &shape, sizes.count < 0 ? x->dims : sizes.at, sizes.count < 0 ? x->rank : sizes.count);
     for (int i = 0; i < call->out_count; i++)
-        emit(call, i, attr_dtype(call, "dtype", x ? x->dtype : DTYPE_DEFAULT), &shape);
+        emit(call, i, attr_dtype(call, "dtype", x && x->known ? x->dtype : DTYPE_DEFAULT), &shape);
 }
 
 static void unknown(struct call *call)

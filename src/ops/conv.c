@@ -48,7 +48,9 @@ static void finish(struct call *call, const struct shape *shape, struct gemm gem
     const struct tensor *bias = layout->bias ? optional(call, layout->bias) : NULL;
     if (bias && bias->elements != shape->dims[1])
         reject(call, "its output is %s, so its bias cannot be %s", SHAPE(shape), SHAPE(bias));
-    double outputs = emit(call, 0, layout->type_from < 0 ? I32 : operand(call, layout->type_from)->dtype, shape);
+    enum dtype dtype =
+        layout->type_from < 0 ? I32 : product_dtype(operand(call, layout->type_from), call->in[layout->weights]);
+    double outputs = emit(call, 0, dtype, shape);
     count_gemm(call, gemm, call->in[0], call->in[layout->weights]);
     call->work->depthwise = gemm.batch > 1 && gemm.batch == (double)dim(call->in[0], 1);
     COUNT(call, ADD_SUB, "biased outputs", bias ? outputs : 0);

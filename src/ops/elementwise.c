@@ -1,13 +1,13 @@
 #include "ops/values.h"
 
-/* Activations decide the type: a param or a constant beside them does not. */
+/* Activations decide the type, and the widest float among them wins; a param or a constant beside them does not. */
 static enum dtype result_dtype(const struct call *call, int first)
 {
     const struct tensor *leader = operand(call, first);
     for (int i = first + 1; i < call->in_count; i++) {
         const struct tensor *other = call->in[i];
-        bool promotes =
-            other && other->origin == leader->origin && dtype_is_float(other->dtype) && !dtype_is_float(leader->dtype);
+        bool promotes = other && other->origin == leader->origin && dtype_is_float(other->dtype) &&
+                        (!dtype_is_float(leader->dtype) || dtype_bits(other->dtype) > dtype_bits(leader->dtype));
         if (other && (other->origin > leader->origin || promotes))
             leader = other;
     }

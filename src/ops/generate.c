@@ -94,7 +94,7 @@ static void range(struct call *call)
     if (terms[2] == 0)
         reject(call, "delta cannot be 0");
     double steps = (terms[1] - terms[0]) / terms[2];
-    int64_t length = whole_number(call, fmax(ceil(dtype == F32 ? (float)steps : steps), 0));
+    int64_t length = whole_number(call, fmax(ceil(steps), 0));
     count_each(call, call->op->each, "output elements", emit(call, 0, dtype, SHAPE_OF(length)));
     int64_t *values = value_room(call, 0);
     for (int64_t i = 0; values && i < length; i++) {

@@ -20,8 +20,8 @@ static const struct layout layouts[] = {
 static enum dtype output_dtype(const struct call *call, const struct layout *layout)
 {
     const struct tensor *model = optional(call, layout->type_from), *b = call->in[layout->b];
-    if (layout == &layouts[PLAIN] && model && model->origin < b->origin)
-        return b->dtype;
+    if (layout == &layouts[PLAIN] && model)
+        return model->origin < b->origin ? product_dtype(b, model) : product_dtype(model, b);
     return model ? model->dtype : layout->type_from < 0 ? I32 : call->default_dtype;
 }
 

@@ -39,7 +39,7 @@ static void layer_norm(struct call *call)
     struct shape shape;
     copy_shape(&shape, x);
     make_params(call, x->dims + axis, x->rank - axis);
-    normalise_rows(call, &shape, x->dtype, axis, optional(call, 1), optional(call, 2));
+    normalise_rows(call, &shape, fractional_dtype(call, x), axis, optional(call, 1), optional(call, 2));
 }
 
 static void skip_layer_norm(struct call *call)

@@ -98,7 +98,7 @@ static void softmax(struct call *call)
     bool flatten = attr_int(call, "flatten", attr_int(call, "opset", 13) < 13);
     double width = (double)dims_product(x, axis, flatten ? x->rank : axis + 1);
     double rows = flatten ? (double)dims_product(x, 0, axis) : rows_beside(x, axis);
-    emit_same(call, x);
+    emit_like(call, 0, call->in_count > 1 ? x->dtype : fractional_dtype(call, x), x);
     if (call->op->variant == SOFTMAX)
         count_softmax(call, rows, width);
     else if (call->op->variant == LOG_SOFTMAX)

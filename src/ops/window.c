@@ -49,6 +49,9 @@ int64_t window_positions(const struct call *call, const struct window *window, i
     int64_t slack = checked_sub(call, padded, reach(call, window, axis));
     bool round_up = attr_int(call, "ceil_mode", 0);
     int64_t last = round_up ? ceil_div(slack, stride) : floor_div(slack, stride);
+    /* Runtimes give a pool one position as long as its window overhangs by less than a stride. */
+    if (last == -1 && slack > -stride && size > 0 && call->op->family == FAMILY_REDUCTION)
+        last = 0;
     /* A window that would start in the trailing padding is dropped. */
     if (round_up && last > 0 && checked_mul(call, last, stride) >= checked_add(call, size, window->pads[axis]))
         last--;
@@ -62,9 +65,9 @@ int64_t window_positions(const struct call *call, const struct window *window, i
 
 int64_t window_extent(const struct call *call, const struct window *window, int axis, int64_t positions)
 {
-    if (pads_to_same(call))
-        return checked_mul(call, positions, window->strides[axis]);
     int64_t covered =
         checked_add(call, checked_mul(call, positions - 1, window->strides[axis]), reach(call, window, axis));
+    if (pads_to_same(call))
+        return MIN(checked_mul(call, positions, window->strides[axis]), covered);
     return checked_sub(call, covered, padding(call, window, axis));
 }

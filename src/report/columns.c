@@ -17,9 +17,13 @@ static const char *name_of(const struct result *result, const struct row *row, s
 static const char *op_of(const struct result *result, const struct row *row, struct arena *arena)
 {
     const char *name = row->count ? result->plan->nodes.at[row->node].op->name : "";
-    bool one_launch = row->count && result->nodes[row->node].group >= 0 &&
-                      result->groups.at[result->nodes[row->node].group].count == row->count;
-    return !row->mixed ? name : one_launch ? arena_printf(arena, "%s+%d", name, row->count - 1) : "";
+    bool one_launch = row->count && result->nodes[row->node].group >= 0 && row->name && row->launches &&
+                      row->count * result->nodes[row->node].runs ==
+                          row->launches * result->groups.at[result->nodes[row->node].group].count;
+    return !row->mixed ? name
+           : one_launch
+               ? arena_printf(arena, "%s+%d", name, result->groups.at[result->nodes[row->node].group].count - 1)
+               : "";
 }
 
 const char *shape_label(const struct tensor *tensor, struct arena *arena)
@@ -75,11 +79,7 @@ static const char *basis_of(const struct result *result, const struct row *row, 
     (void)arena;
     if (!row->alone_launches || row->mixed)
         return "";
-    const struct node_cost *cost = &result->nodes[row->node];
-    enum basis basis = device_basis(&result->config.device, result->plan->nodes.at[row->node].op, cost->work.dtype);
-    if (basis >= BASIS_RELATED && cost->kernel < 0)
-        basis = BASIS_DATA_SHEET;
-    return cost->stated ? "stated" : basis_names[basis == BASIS_MEASURED && cost->group >= 0 ? BASIS_RELATED : basis];
+    return result->nodes[row->node].stated ? "stated" : basis_names[node_basis(result, row->node)];
 }
 
 static const char *group_of(const struct result *result, const struct row *row, struct arena *arena)

@@ -85,7 +85,7 @@ const char *describe_differences(const struct result *a, const struct result *b,
     const setting_array *before = &a->config.settings, *after = &b->config.settings;
     if (result_graph(a) != result_graph(b))
         text_add(&text,
-                 equal(result_graph(a)->path, result_graph(b)->path) ? "the file as it is now" : result_graph(b)->path);
+                 equal(result_graph(a)->path, result_graph(b)->path) ? "the file, read again" : result_graph(b)->path);
     for (int i = 0; i < after->count; i++) {
         const struct setting *old = settings_find(before, after->at[i].key);
         if (!old || !equal(old->value, after->at[i].value))
@@ -181,7 +181,7 @@ struct table diff_totals(struct diff *diff, const char *a, const char *b, bool o
     for (const struct total *total = totals; total->key; total++) {
         double before = total_value(&diff->a->summary, total), after = total_value(&diff->b->summary, total);
         bool usual = before > 0 || after > 0 || among_words("total_communication_bytes total_io_bytes", total->key);
-        if (usual && (!only_changed || before != after))
+        if (usual && (!only_changed || (before != after && !equal(total->key, "total_macs"))))
             diff->totals[table.row_count++] = total;
     }
     return table;

@@ -253,14 +253,15 @@ string_array explain_node(const struct result *result, struct arena *arena, int 
     return explanation.lines;
 }
 
-const char *explain_briefly(const struct result *result, struct arena *arena, int index)
+const char *explain_briefly(const struct result *result, struct arena *arena, const struct row *row)
 {
-    const struct plan_node *node = &result->plan->nodes.at[index];
-    const struct node_cost *cost = &result->nodes[index];
-    struct row row = node_row(result, index);
+    const struct plan_node *node = &result->plan->nodes.at[row->node];
+    const struct node_cost *cost = &result->nodes[row->node];
     struct text text = {.arena = arena};
     if (cost->status != STATUS_RUNS)
         return status_sentence(cost, arena);
+    if (row->count > 1)
+        text_printf(&text, "%d x ", row->count);
     for (int i = 0, shown = 0; i < node->operand_count && shown < 2; i++) {
         int id = plan_operands(result->plan, node)[i];
         if (id >= 0 && result->read[node->first_operand + i] != NOT_READ)
@@ -271,12 +272,14 @@ const char *explain_briefly(const struct result *result, struct arena *arena, in
                         SHAPE(&result->tensors[id]));
     }
     text_printf(&text, " = %s; %s-bound",
-                row.macs ? format_scaled(row.macs, "MAC").text : format_scaled(row.flops, "FLOP").text,
+                row->macs ? format_scaled(row->macs, "MAC").text : format_scaled(row->flops, "FLOP").text,
                 bound_names[cost->bound]);
+    if (cost->kernel >= 0 && cost->work.masked > 0.005)
+        text_printf(&text, "; %.0f%% is masked and skipped", 100 * cost->work.masked);
     if (cost->group >= 0)
         text_printf(&text, "; fused with %d more", result->groups.at[cost->group].count - 1);
     if (cost->kernel >= 0)
-        text_printf(&text, "; kernel %s (%s)", column_text(result, &row, COLUMN_KERNEL, arena),
-                    column_text(result, &row, COLUMN_BASIS, arena));
+        text_printf(&text, "; kernel %s (%s)", column_text(result, row, COLUMN_KERNEL, arena),
+                    column_text(result, row, COLUMN_BASIS, arena));
     return text_string(&text);
 }

@@ -136,9 +136,10 @@ static void choose_columns(struct grid *grid, const struct result *result, const
 const char *describe_setup(const struct result *result, struct arena *arena)
 {
     const struct config *config = &result->config;
+    enum basis basis =
+        result->slowest < 0 ? device_basis(&config->device, NULL, DTYPE_DEFAULT) : node_basis(result, result->slowest);
     return arena_printf(arena, "%s  %s (%s)  fusion: %s  %s", result_graph(result)->name, config->device.name,
-                        basis_names[device_basis(&config->device, NULL, DTYPE_DEFAULT)], config->heuristic.name,
-                        dtype_name(result->dtype));
+                        basis_names[basis], config->heuristic.name, dtype_name(result->dtype));
 }
 
 const char *describe_dims(const struct result *result, struct arena *arena)

@@ -44,7 +44,7 @@ void write_warnings(FILE *out, const string_array *warnings, const struct report
 
 /* explain.c: lines of text; one that starts without a space is a heading. */
 string_array explain_node(const struct result *result, struct arena *arena, int node);
-const char *explain_briefly(const struct result *result, struct arena *arena, int node);
+const char *explain_briefly(const struct result *result, struct arena *arena, const struct row *row);
 
 /* diff.c */
 struct change {

@@ -34,7 +34,7 @@ struct row node_row(const struct result *result, int node)
         .alone_bytes = cost->alone_bytes,
         .alone_ms = cost->alone_ms,
         .alone_launches = runs ? cost->runs : 0,
-        .peak_ms = (1 - cost->work.masked) *
+        .peak_ms = (cost->kernel < 0 ? 1 : 1 - cost->work.masked) *
                    (product_flops / (rate ? rate : device->throughput_gflops) +
                     fmax(cost->flops - product_flops, 0) / device->throughput_gflops) /
                    1e6,

@@ -127,9 +127,17 @@ void app_say(struct app *app, bool is_error, const char *format, ...)
 
 bool app_edit(struct app *app, const char *key, const char *value)
 {
+    const setting_array *before = &app->history->current->settings;
+    int expected = before->count + (value != NULL) - (settings_find(before, key) != NULL);
     bool made = history_edit(app->history, &app->fault, key, value);
+    /* The edit may be what kept a saved file from loading. */
+    if (made && app->broken[0])
+        app->history->stamp = 0;
     if (made)
-        app_say(app, false, "%s%s%s", key, value ? " = " : " is unset", value ? value : "");
+        app_say(app, false, "%s%s%s%s", key, value ? " = " : " is unset", value ? value : "",
+                app->history->current->settings.count < expected
+                    ? "; your edits of the last one's options are dropped (u brings them back)"
+                    : "");
     else
         app_say(app, true, "refused: %s", app->fault.message);
     if (made)
@@ -201,6 +209,7 @@ bool app_watch(struct app *app)
         app_say(app, false, "Reloaded, with your edits.");
         app_refresh(app);
     } else {
+        app->message[0] = '\0';
         snprintf(app->broken, sizeof app->broken, "%.1000s", app->fault.message);
     }
     return true;

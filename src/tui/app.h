@@ -110,7 +110,7 @@ struct app {
     struct fault fault;
     struct history *history;
     struct costing *preview; /* shown in place of the current costs while an edit is not yet made */
-    bool ascii, quit, redraw_all;
+    bool ascii, quit, redraw_all, wrote;
 
     enum view_id view;
     void *data[VIEW_COUNT];

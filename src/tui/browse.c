@@ -99,6 +99,7 @@ void do_toggle(struct app *app, const char *what)
 
 static void go_to(struct app *app, int node)
 {
+    app->details_top = 0;
     if (in_outline(app) && outline_go_to(app, node))
         return;
     app->view = VIEW_NODES;

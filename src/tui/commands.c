@@ -43,6 +43,7 @@ void do_unset(struct app *app, const char *argument)
 void do_write(struct app *app, const char *argument)
 {
     history_save(app->history, &app->fault, *argument ? with_home(app, argument) : NULL);
+    app->wrote = true;
     app_say(app, false, "Wrote the scenario %s", app->history->saved_path);
 }
 
@@ -73,6 +74,8 @@ void do_export(struct app *app, const char *argument)
     if (!exporting.result)
         fail(&app->fault, NOWHERE, "there are no costs to export until the graph is valid");
     project_protect(app->history->project, &app->fault, path);
+    if (file_holds(app->history->project, path) >= HOLDS_GRAPH)
+        fail(&app->fault, IN_FILE(path), "this file holds a graph, which would be lost; export to another");
     file_write(&app->fault, path, export_report, &exporting);
     app_say(app, false, "Wrote %s", path);
 }

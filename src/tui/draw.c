@@ -12,6 +12,14 @@ void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, cons
         canvas_text(canvas, box.x + 1, box.y + i, box.x + box.width, lines.at[i], style);
 }
 
+/* One line, cut between words, because half a number is a wrong number. */
+static int draw_words(struct app *app, struct canvas *canvas, struct box box, const char *text, int style)
+{
+    if (display_width(printable(&app->frame, text)) > box.width)
+        text = arena_printf(&app->frame, "%s ..", wrap_text(&app->frame, text, box.width - 3, "").at[0]);
+    return canvas_text(canvas, box.x, box.y, box.x + box.width, text, style);
+}
+
 static void draw_title(struct app *app, struct canvas *canvas)
 {
     const struct result *result = app_result(app);
@@ -20,10 +28,10 @@ static void draw_title(struct app *app, struct canvas *canvas)
     int end = canvas->width - 1 - (*state ? display_width(state) + 1 : 0);
     int x = canvas_text(canvas, 1, 0, end, shortened(&app->frame, graph->name, canvas->width / 4), STYLE_STRONG);
     if (result)
-        canvas_text(canvas, x, 0, end,
-                    arena_printf(&app->frame, "%s  %s", describe_setup(result, &app->frame) + strlen(graph->name),
-                                 describe_dims(result, &app->frame)),
-                    STYLE_PLAIN);
+        draw_words(app, canvas, (struct box){x, 0, end - x, 1},
+                   arena_printf(&app->frame, "%s  %s", describe_setup(result, &app->frame) + strlen(graph->name),
+                                describe_dims(result, &app->frame)),
+                   STYLE_PLAIN);
     canvas_text(canvas, end + 1, 0, canvas->width, state, STYLE_EDITED);
 }
 
@@ -93,7 +101,9 @@ static void draw_tabs(struct app *app, struct canvas *canvas, int y)
                         arena_printf(&app->frame, id == app->view ? "[%d %s]" : " %d %s ", id + 1, views[id]->title),
                         id == app->view ? STYLE_ACCENT | STYLE_SELECTED : STYLE_PLAIN);
     if (*app->filter)
-        canvas_text(canvas, x + 1, y, canvas->width, arena_printf(&app->frame, " F:%s ", app->filter), STYLE_EDITED);
+        canvas_text(canvas, x, y, canvas->width,
+                    arena_printf(&app->frame, " F:%s ", shortened(&app->frame, app->filter, canvas->width - x - 4)),
+                    STYLE_EDITED);
 }
 
 static void draw_details(struct app *app, struct canvas *canvas, struct box box)
@@ -162,7 +172,10 @@ static const char *status_text(struct app *app)
         return pane_describe(app);
     if (view_rows(app) && view->describe)
         return view->describe(app, view_data(app), MIN(app->cursors[app->view].at, view_rows(app) - 1));
-    return selected_node(app) < 0 ? "" : explain_briefly(app_result(app), &app->frame, selected_node(app));
+    if (selected_node(app) < 0)
+        return "";
+    struct row row = node_row(app_result(app), selected_node(app));
+    return explain_briefly(app_result(app), &app->frame, &row);
 }
 
 /* Draws upwards from the row above the footer, and returns the first row that it took. */
@@ -176,9 +189,9 @@ static int draw_notices(struct app *app, struct canvas *canvas)
         draw_paragraph(app, canvas, (struct box){0, y -= height, canvas->width, height}, text, STYLE_WARNING);
     } else if (warnings) {
         const char *more = arena_printf(&app->frame, warnings > 1 ? " (w: %d more)" : " (w)", warnings - 1);
-        int x = canvas_text(canvas, 1, --y, canvas->width - 1 - display_width(more),
-                            arena_printf(&app->frame, "! %s", result->warnings.at[0]),
-                            result->summary.unknown_nodes ? STYLE_WARNING : STYLE_OVERHEAD);
+        int x = draw_words(app, canvas, (struct box){1, --y, canvas->width - 2 - display_width(more), 1},
+                           arena_printf(&app->frame, "! %s", result->warnings.at[0]),
+                           result->summary.unknown_nodes ? STYLE_WARNING : STYLE_OVERHEAD);
         canvas_text(canvas, x, y, canvas->width, more, STYLE_DIM);
     }
     return y;
@@ -189,7 +202,7 @@ static void draw_status(struct app *app, struct canvas *canvas)
 {
     int y = canvas->height - 2;
     if (!app->message[0]) {
-        canvas_text(canvas, 1, y, canvas->width, status_text(app), STYLE_PLAIN);
+        draw_words(app, canvas, (struct box){1, y, canvas->width - 1, 1}, status_text(app), STYLE_PLAIN);
         return;
     }
     int height = MIN(wrap_text(&app->frame, app->message, canvas->width - 2, "").count, 4);

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_DIMS = 200, MOST_SHAPES = 24 };
+enum { FIRST_DIMS = 6, MOST_DIMS = 200, MOST_SHAPES = 24 };
 
 struct lister {
     struct app *app;
@@ -39,11 +39,11 @@ static const char *setting_or(const struct lister *lister, const char *prefix, c
     return setting ? setting->value : otherwise;
 }
 
-static void add_dims(struct lister *lister)
+static void add_dims(struct lister *lister, int first, int end)
 {
     const struct graph *graph = lister->costing->project->graph;
-    lister->heading = "dims";
-    for (int i = 0; i < MIN(graph->top.dims.list.count, MOST_DIMS); i++) {
+    lister->heading = first ? "more dims" : "dims";
+    for (int i = first; i < MIN(graph->top.dims.list.count, end); i++) {
         const struct dim *dim = &graph->top.dims.list.at[i];
         const char *name = graph_name(graph, dim->name), *written = setting_or(lister, "dim.", name, dim->value->text);
         int64_t value = lister->result ? result_dim(lister->result, i) : 0;
@@ -137,9 +137,10 @@ const struct knobs *app_knobs(struct app *app)
         return app->knobs;
     app->knobs = NEW(&app->derived, struct knobs, 1);
     struct lister lister = {app, &app->derived, app->knobs, app_costing(app), .result = app_result(app)};
-    add_dims(&lister);
+    add_dims(&lister, 0, FIRST_DIMS);
     if (lister.result)
         add_costing(&lister);
+    add_dims(&lister, FIRST_DIMS, MOST_DIMS);
     add_shapes(&lister);
     if (lister.result)
         add_hardware(&lister);

@@ -23,6 +23,14 @@ int outline_add(struct outline *outline, int parent, const char *label, int node
     return above->last_child = index;
 }
 
+void outline_add_twin(struct outline *outline, int item, int node)
+{
+    PUSH(outline->arena, outline->items, (struct item){.node = node});
+    struct item *items = outline->items.at;
+    items[items[item].last_twin].twin = outline->items.count - 1;
+    items[item].last_twin = outline->items.count - 1;
+}
+
 bool outline_wants(struct app *app, int node)
 {
     const struct result *result = app_result(app);
@@ -121,8 +129,6 @@ static void sort_children(struct outline *outline, enum column_id column, bool r
         if (!parent->first_child || !items[parent->first_child].next || parent->is_note)
             continue;
         int *link = &parent->first_child;
-        while (*link && items[*link].is_note)
-            link = &items[*link].next;
         siblings.items.count = 0;
         for (int child = *link; child; child = items[child].next)
             PUSH(&scratch, siblings.items, child);

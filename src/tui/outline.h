@@ -29,6 +29,7 @@ struct outline {
 
 struct outline *outline_new(struct app *app);
 int outline_add(struct outline *outline, int parent, const char *label, int node);
+void outline_add_twin(struct outline *outline, int item, int node);
 
 /* Whether the node passes the filter, and is not hidden for being folded. */
 bool outline_wants(struct app *app, int node);

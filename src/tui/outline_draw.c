@@ -39,7 +39,7 @@ static void add_column(struct layout *layout, const struct outline *outline, enu
         priority = looks[i].id == id ? looks[i].priority : priority;
         width = looks[i].id == id ? looks[i].width : width;
     }
-    width = id == COLUMN_NAME    ? outline->widest_label + 2
+    width = id == COLUMN_NAME    ? MAX(outline->widest_label, 5) + 2
             : id == COLUMN_OP    ? MIN(outline->widest_op, 16)
             : id == COLUMN_SHAPE ? outline->widest_shape
                                  : width;
@@ -172,9 +172,7 @@ const char *outline_describe(struct app *app, void *data, int at)
     if (item->is_note)
         return item->node < 0 ? label : outline->items.at[item->parent].label;
     if (item->node >= 0)
-        return arena_printf(&app->frame, "%s: %s%s", label,
-                            row.count > 1 ? arena_printf(&app->frame, "%d x ", row.count) : "",
-                            explain_briefly(result, &app->frame, item->node));
+        return arena_printf(&app->frame, "%s: %s", label, explain_briefly(result, &app->frame, &row));
     return arena_printf(&app->frame, "%s: %d nodes, %.0f launches; %s of peak FLOP/s, %s of peak bandwidth", label,
                         row.count, row.launches, column_text(result, &row, COLUMN_PEAK_COMPUTE, &app->frame),
                         column_text(result, &row, COLUMN_PEAK_BANDWIDTH, &app->frame));

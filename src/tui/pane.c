@@ -126,6 +126,16 @@ static double stepped(const struct knob *knob, char how)
     return how == '+' ? now + 1 : fmax(now - 1, 0);
 }
 
+/* A dim may have to divide something, so a step goes on to the next size that the graph accepts. */
+static void step_to_valid(struct app *app, const char *key, double now, int direction)
+{
+    enum { MOST_TRIED = 64 };
+    for (int step = 1; step <= MOST_TRIED && now + step * direction >= 0; step++)
+        if (app_edit(app, key, format_exact(now + step * direction).text))
+            return;
+    app_edit(app, key, format_exact(fmax(now + direction, 0)).text);
+}
+
 void pane_step(struct app *app, const char *how)
 {
     const struct knob *knob = knob_at_cursor(app, 1);
@@ -138,6 +148,8 @@ void pane_step(struct app *app, const char *how)
         app_edit(app, key, picks.at[(at + (strchr("+*", *how) ? 1 : picks.count - 1)) % picks.count].value);
     else if (knob->kind == KNOB_TEXT)
         app_say(app, false, "This is not a number; press Enter to type a value.");
+    else if (knob->kind == KNOB_COUNT && strchr("+-", *how) && app_result(app))
+        step_to_valid(app, key, knob->number, *how == '+' ? 1 : -1);
     else
         app_edit(app, key, arena_printf(&app->frame, knob->kind == KNOB_COUNT ? "%.0f" : "%g", stepped(knob, *how)));
 }

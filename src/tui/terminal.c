@@ -179,6 +179,8 @@ void explore(struct fault *fault, const struct request *request, const struct re
         delscreen(screen);
     }
     catch_signals(false);
+    if (terminal.app->wrote && !ending_signal)
+        printf("Saved the scenario %s\n", printable(&terminal.app->frame, terminal.app->history->saved_path));
     app_close(terminal.app);
     if (ending_signal)
         raise(ending_signal);

@@ -1,5 +1,7 @@
-/* The Fusion view: the edges that were refused, by reason, and the groups by time saved. */
+/* The Fusion view: the groups by time saved, and the edges that were refused, by reason. */
 #include "tui/outline.h"
+
+#include <inttypes.h>
 
 static int add_note(struct outline *outline, int parent, const char *label, int node)
 {
@@ -32,6 +34,38 @@ static void add_refusals(struct app *app, struct outline *outline)
     }
 }
 
+/* Groups that do the same work, as those of a repeated layer do, share a row. */
+static void add_groups(struct app *app, struct outline *outline)
+{
+    const struct result *result = outline->result;
+    struct symbols kinds = {0};
+    int_array branches = {0};
+    for (const struct group *group = result->groups.at; group < result->groups.at + result->groups.count; group++) {
+        const int *members = result->members + group->first;
+        uint64_t hash = 1;
+        bool wanted = false;
+        for (int i = 0; i < group->count; i++) {
+            const struct node_cost *cost = &result->nodes[members[i]];
+            hash = hash_mix(hash_mix(hash, (uintptr_t)result->plan->nodes.at[members[i]].op),
+                            (uint64_t)real_cell(cost->latency_ms));
+            wanted |= outline_wants(app, members[i]);
+        }
+        if (!wanted)
+            continue;
+        symbol kind = intern(outline->arena, &kinds, arena_printf(outline->arena, "%d %" PRIx64, group->count, hash));
+        if (kind > branches.count) {
+            PUSH(outline->arena, branches,
+                 outline_add(outline, 0, plan_node_name(result->plan, outline->arena, members[0]), -1));
+            for (int i = 0; i < group->count; i++)
+                outline_add(outline, branches.at[kind - 1], NULL, members[i]);
+            continue;
+        }
+        outline->items.at[branches.at[kind - 1]].copies++;
+        for (int i = 0; i < group->count; i++)
+            outline_add_twin(outline, branches.at[kind - 1] + 1 + i, members[i]);
+    }
+}
+
 static void *build(struct app *app)
 {
     struct outline *outline = outline_new(app);
@@ -42,16 +76,8 @@ static void *build(struct app *app)
             result->members
                 ? "No two nodes that do work are connected, so there is nothing to fuse."
                 : "Fusion is off, so every node is launched on its own. Press f to see what each heuristic would save.";
+    add_groups(app, outline);
     add_refusals(app, outline);
-    for (int i = 0; i < result->groups.count; i++) {
-        const int *members = result->members + result->groups.at[i].first;
-        bool wanted = false;
-        for (int j = 0; j < result->groups.at[i].count; j++)
-            wanted |= outline_wants(app, members[j]);
-        int branch = wanted ? outline_add(outline, 0, group_name(result, outline->arena, i), -1) : 0;
-        for (int j = 0; wanted && j < result->groups.at[i].count; j++)
-            outline_add(outline, branch, NULL, members[j]);
-    }
     outline_finish(app, outline, COLUMN_SAVED_MS, false);
     return outline;
 }

@@ -1,5 +1,5 @@
 /* The Roofline view. Launches with the same work are one point. */
-#include "tui/app.h"
+#include "tui/outline.h"
 
 #include "base/heap.h"
 #include "report/plot.h"
@@ -29,7 +29,7 @@ static void add_launch(struct roofline *roofline, struct arena *scratch, struct 
         ms += result->nodes[result->members[result->groups.at[cost->group].first + i]].latency_ms;
     if (load.flops <= 0 || load.traffic_bytes <= 0 || ms <= 0)
         return;
-    double flops = load.flops * (1 - load.masked);
+    double flops = load.flops * (cost->kernel < 0 ? 1 : 1 - load.masked);
     struct spot spot = {node, 1, flops / load.traffic_bytes, flops * cost->runs / ms * 1e3, ms};
     symbol key =
         (symbol)(hash_mix(hash_mix((uintptr_t)load.op, (uint64_t)real_cell(spot.intensity)), (uint64_t)real_cell(ms)) %
@@ -55,7 +55,7 @@ static void *build(struct app *app)
     roofline->dtype = result->dtype;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
-        if (cost->status == STATUS_RUNS &&
+        if (cost->status == STATUS_RUNS && outline_wants(app, i) &&
             (cost->group < 0 || result->members[result->groups.at[cost->group].first] == i))
             add_launch(roofline, &scratch, &known, i);
         if (cost->work.counts[MAC] && (product_ms[cost->work.dtype] += cost->latency_ms) > product_ms[roofline->dtype])
@@ -129,7 +129,7 @@ static void fill_spot(const void *context, int row, struct cell *cells, struct a
     const struct result *result = roofline->result;
     const struct spot *spot = &roofline->spots.at[row];
     const char *name = plan_node_name(result->plan, arena, spot->node);
-    cells[0].text = spot->count > 1 ? arena_printf(arena, "%s x%d", name, spot->count) : name;
+    cells[0].text = spot->count > 1 ? arena_printf(arena, "%s +%d alike", name, spot->count - 1) : name;
     cells[1].text = result->plan->nodes.at[spot->node].op->name;
     cells[2] = number_cell(arena, spot->intensity, UNIT_RATIO);
     cells[3] = number_cell(arena, spot->rate, UNIT_COUNT);

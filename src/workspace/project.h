@@ -67,6 +67,8 @@ struct costing *costing_hold(struct costing *costing);
 void costing_release(struct costing *costing);
 
 /* scenario.c */
+enum holding { HOLDS_NOTHING, HOLDS_OTHER, HOLDS_GRAPH, HOLDS_SCENARIO };
+enum holding file_holds(const struct project *project, const char *path);
 const char *scenario_read(struct project *project, struct fault *fault, const struct datum *root);
 void scenario_write(struct project *project, struct fault *fault, const setting_array *settings, const char *path);
 

@@ -3,6 +3,8 @@
 
 #include "base/quote.h"
 
+#include <sys/stat.h>
+
 bool setting_names_script(const struct setting *setting)
 {
     return (equal(setting->key, "preset") || equal(setting->key, "fusion")) && has_suffix(setting->value, ".lua");
@@ -34,6 +36,25 @@ const char *scenario_read(struct project *project, struct fault *fault, const st
     if (!file_stamp(target))
         fail(fault, graph->place, "the graph '%s' does not exist; the path is relative to this scenario", target);
     return target;
+}
+
+static void load_it(void *loader)
+{
+    load_file(loader);
+}
+
+enum holding file_holds(const struct project *project, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return HOLDS_NOTHING;
+    struct fault fault = {0};
+    struct arena scratch = {0};
+    struct loader loader = {&fault, &script_catalog(project->script)->ops, graph_new(path), .scratch = &scratch};
+    bool loads = attempt(&fault, load_it, &loader);
+    graph_free(loader.graph);
+    arena_free(&scratch);
+    return !loads ? HOLDS_OTHER : loader.kind == LOADED_SCENARIO ? HOLDS_SCENARIO : HOLDS_GRAPH;
 }
 
 struct saving {
@@ -85,6 +106,8 @@ void scenario_write(struct project *project, struct fault *fault, const setting_
              "convert` first");
     if (!project->scenario || !same_file(path, project->scenario))
         project_protect(project, fault, path);
+    if (file_holds(project, path) != HOLDS_NOTHING && file_holds(project, path) != HOLDS_SCENARIO)
+        fail(fault, IN_FILE(path), "this file exists and is no scenario, so it would be lost; write to another");
     name_defining_scripts(project, fault, settings);
     file_write(fault, path, write_scenario, &(struct saving){project, settings, path});
 }
