@@ -70,7 +70,7 @@ dist_examples_DATA = \
 	examples/gpt2.yaml examples/llama.yaml examples/logic.yaml examples/rank-presets.lua examples/resnet50.yaml \
 	examples/scratchpad.lua
 completiondir = $(datadir)/bash-completion/completions
-dist_completion_DATA = 
+dist_completion_DATA = src/cli/completion/graphcost
 
 # Tests speak TAP. Each extension needs the driver, or a test that prints "not ok" would pass.
 TEST_EXTENSIONS = .t .test
@@ -81,7 +81,24 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	README.md
-check_PROGRAMS = 
+	t/commands.t t/costs.t t/examples.t t/files.t t/format.t t/fusion.t t/lua.t t/measured.t t/models.t \
+	t/operators.t t/terminal.t
+check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
+t_onnx_test_SOURCES = t/onnx.c t/harness.c t/harness.h
+t_properties_test_SOURCES = t/properties.c t/harness.c t/harness.h
+t_screens_test_SOURCES = t/screens.c t/harness.c t/harness.h
 TESTS = $(check_PROGRAMS) $(script_tests)
-CLEANFILES = src/script/shipped.c
+
+EXTRA_PROGRAMS = t/bench/bench
+t_bench_bench_SOURCES = t/bench/bench.c t/harness.c t/harness.h
+
+# MODEL names an ONNX file with a dim `batch`, to measure beside the generated graphs.
+bench: graphcost t/bench/bench
+	@t/bench/bench ./graphcost $(MODEL)
+	@bash $(srcdir)/t/bench/peer ./graphcost $(MODEL)
+.PHONY: bench
+
+EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) t/tap.sh \
+	t/bench/peer t/fuzz/run t/fuzz/fuzz.h t/fuzz/fuzz.c t/fuzz/csv.c t/fuzz/einsum.c t/fuzz/expr.c t/fuzz/graph.c \
+	t/fuzz/onnx.c t/fuzz/settings.c
+CLEANFILES = src/script/shipped.c $(EXTRA_PROGRAMS)

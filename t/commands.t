@@ -1,0 +1,64 @@
+#!/bin/bash
+# The commands and their formats.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+given <<'E'
+dims: {n: 100, heads: 4}
+inputs: {x: [n, 12]}
+blocks: {b: {inputs: [h], nodes: [{name: fc, op: linear, features: 12/heads*heads}, {name: act, op: relu}]}}
+nodes: [{name: layer, block: b, repeat: 2}]
+E
+macs='2*12*12' peak='(2*144*4 + 2*48*100)'
+costs "--by op" ".rows[0] | .name == \"linear\", .macs == 100*$macs, .node_count == 2" --by op
+costs "--by block" '[.rows[].name] == ["layer.0", "layer.1"]' --by block
+costs "--top shortens the list, not the summary" '[.nodes[].name] == ["layer.0/act"], .summary.node_count == 4' --sort name --top 1
+prints "CSV has full numbers" '^layer.0/fc,14400$' report graph.yaml --format csv --columns name,macs
+prints "Markdown is a table" '^\| layer.0/fc \| linear \| 100x12 \| 28.8 k \|' report graph.yaml --format markdown
+holds "a table fits 80 columns" bash -c "! graphcost report '$SOURCE/examples/llama.yaml' -p h100 -f flash | grep -q '.\{81\}'"
+holds "- reads standard input" bash -c 'graphcost - <graph.yaml | grep -q layer.1/act'
+holds "-o takes the format from the name" bash -c 'graphcost graph.yaml -o base.json && jq -e ".schema == 1" base.json'
+prints "explain fills in the formulas" "1 x 100 x 12 x 12 = 14,400" explain graph.yaml layer.1/fc
+fails "and suggests a name" "did you mean 'layer.0/fc'" explain graph.yaml layer0/fc
+
+holds "diff" satisfies ".b.total_macs - .a.total_macs == 50*$macs, (.nodes | length) == 4" diff graph.yaml --vs dim.n=150
+sed 's/repeat: 2/repeat: 3/' graph.yaml >longer.yaml
+holds "diff of two files" satisfies '[.nodes[] | [.name, .a]] == [["layer.2/fc", null], ["layer.2/act", null]]' diff graph.yaml longer.yaml
+holds "sweep: ranges, steps, factors and a grid" satisfies \
+    "[.[].summary.total_macs / ($macs)] == ([1, 2, 10, 20, 64, 128] | map(., .))" sweep graph.yaml --over dim.n=1..2,10..25:10,64..200:x2 --over preset=default,h100
+holds "sweep marks an invalid point" satisfies '[.[].summary == null] == [false, true]' sweep graph.yaml --over dim.heads=4,5
+fails "but refuses a bad setting" "unknown preset" sweep graph.yaml --over preset=default,h1000
+prints "sweep draws a chart" '\+-+\+-' sweep graph.yaml --over dim.n=1..9 --figure flops --ascii
+prints "check passes at the limit" ok check graph.yaml --max "total_memory_bytes=$((peak))"
+holds "and fails past it" exits_saying 1 "over by 1 B" check graph.yaml --max "total_memory_bytes=$((peak - 1))"
+holds "check --baseline" exits_saying 1 "over by" check graph.yaml -D n=106 --baseline base.json --max total_flops=+5%
+prints "within it" ok check graph.yaml -D n=104 --baseline base.json --max total_flops=+5%
+prints "check --largest" "^dim.n=$(((1000000 - 2 * 144 * 4) / 96))$" check graph.yaml -s memory_capacity=1MB --largest dim.n
+echo '{dims: {d: 8}, inputs: {x: [d/8, 8]}, nodes: [{op: relu}]}' >multiples.yaml
+prints "which skips sizes that the graph refuses" "^dim.d=1000$" check multiples.yaml --max flops=1005 --largest d
+holds "or finds none" exits_saying 1 "no value" check graph.yaml --max memory_bytes=1 --largest dim.n
+echo '{inputs: {x: [4]}, nodes: [{op: unknown}]}' >unknown.yaml
+holds "unknown nodes fail a check" exits_saying 1 "lack 1 unknown" check unknown.yaml --max flops=1T
+
+mkdir saved
+echo 'graphcost.preset { name = "mine", launch_us = 1 }' >mine.lua
+given saved/scenario.yaml <<<'{graph: ../graph.yaml, scripts: [../mine.lua], settings: {dim.n: 7, preset: mine}}'
+costs "a scenario's paths are relative to it" "total(\"macs\") == 7*$macs, .device.launch_us == 1"
+costs "and flags win" "total(\"macs\") == 9*$macs" -D n=9
+prints "list" "^compiler " list fusion
+prints "--version" "^graphcost [0-9]" --version
+fails "an unknown option" "did you mean '--format'" report graph.yaml --fromat json
+fails "an option of another command" "report does not take --over" report graph.yaml --over dim.n=1
+fails "an unknown command" "did you mean 'report'" reprot graph.yaml
+completed() { # completed WANT WORDS...
+    # shellcheck source=src/cli/completion/graphcost
+    . "$SOURCE/src/cli/completion/graphcost"
+    COMP_WORDS=(graphcost "${@:2}") COMP_CWORD=$(($# - 1))
+    _graphcost
+    [ "${COMPREPLY[*]}" = "$1" ]
+}
+holds "bash completes commands" completed sweep swe
+holds "and options" completed --baseline check --base
+holds "and presets" completed "h100 h200" report -p h
+
+finish

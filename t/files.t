@@ -1,0 +1,66 @@
+#!/bin/bash
+# Files as people save them, names that stay text, failed writes, and limits.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+cp "$SOURCE/examples/first.yaml" clean.yaml
+echo '{"model_type": "gpt2", "n_embd": 8, "n_head": 2, "n_layer": 1, "vocab_size": 9}' >clean.json
+for kind in yaml json; do
+    sed 's/$/\r/' clean.$kind >crlf.$kind
+    { printf '\xef\xbb\xbf' && cat clean.$kind; } >bom.$kind
+    iconv -t utf-16 clean.$kind >utf16.$kind
+    sed -E 's/: ([0-9]+)/: "\1"/g; s/relu/ReLU/; s/gpt2/GPT2/' clean.$kind >typed.$kind
+    for variant in crlf bom utf16 typed; do
+        same "$variant $kind" clean.$kind $variant.$kind
+    done
+done
+printf '# Gr\xf6\xdfe\n' | cat clean.yaml - >latin.yaml
+fails "another encoding is named" "latin.yaml:11:.*UTF-8" report latin.yaml
+for sample in 'version https://git-lfs.github.com/spec/v1=Git LFS' 'GGUF\x03=GGUF file' 'PK\x03\x04=PyTorch' '\x10\0\0\0\0\0\0\0{}=safetensors' '\x08\x09\x3a\x50ab=truncated'; do
+    printf %b "${sample%=*}" >model.onnx
+    fails "${sample#*=}" "^model.onnx: .*${sample#*=}" report model.onnx
+done
+
+given <<'E'
+inputs: {x: [4]}
+nodes: [{name: "=cmd|\e[2J", op: relu}, {name: "\"投影\", \u009b*a*", op: exp}]
+E
+costs "JSON keeps names whole" '[.nodes[].name] == ["=cmd|\u001b[2J", "\"投影\", \u009b*a*"]'
+prints "CSV disarms a formula" "^\"'=cmd" report graph.yaml --format csv
+prints "Markdown escapes its syntax" '^\| =cmd\\\|.*\| relu' report graph.yaml --format markdown
+for command in "report" "report --format csv" "report --format json" "convert" "diff --vs dtype=f16" "report -D n=1"; do
+    holds "no control reaches the terminal from $command" bash -c "! graphcost $command graph.yaml 2>&1 | LC_ALL=C grep -q $'\\x1b\\|\\xc2\\x9b'"
+done
+converts "such names convert"
+
+fails "an output never replaces an input" "would be lost" convert graph.yaml -o ./graph.yaml
+[ ! -w /dev/full ] || fails "a full disk is an error" "No space" report graph.yaml -o /dev/full
+mkdir out && echo before >out/report.json
+holds "a failed write leaves the old file, and nothing else" bash -c \
+    "(ulimit -f 1; ! graphcost '$SOURCE/examples/gpt2.yaml' -o out/report.json) && [ \"\$(cat out/*)\" = before ]"
+
+# Far below the limits nothing is quadratic, or these would not end.
+large() {
+    awk -v n=100000 "BEGIN { $2 }" >graph.yaml
+    prints "$1" "launches +$3 " report graph.yaml --top 1 -f compiler
+}
+large "a long chain, written backwards" 'print "inputs: {n0: [4]}\nnodes:"; for (i = n; i; i--) print "- {name: n" i ", op: relu, in: n" i - 1 "}"' 1
+large "a node with many readers" 'print "inputs: {x: [4]}\nnodes:\n- {name: a, op: exp}"; while (n--) print "- {op: relu, in: a}"' 1
+large "many inputs to one node" 'print "inputs:"; for (i = 0; i < n; i++) print "  x" i ": [4]"; print "nodes:\n- op: sum\n  in:"; while (n--) print "  - x" n' 1
+large "a skip to every layer" 'print "inputs: {x: [4, 4]}\nnodes:\n- {name: a, op: exp}\n- {name: s0, op: neg}"
+    for (i = 1; i < n/2; i++) print "- {name: p" i ", op: matmul, in: [s" i - 1 ", x]}\n- {name: s" i ", op: add, in: [p" i ", a]}"' 50,000
+large "a long name" 'printf "inputs: {x: [4]}\nnodes: [{op: relu, name: "; while (n--) printf "abcdefghij"; print "}]"' 1
+
+limit() {
+    awk "BEGIN { $3 }" >graph.yaml
+    refuses "$1" "$2"
+}
+limit "blocks that double" "16 million" 'print "inputs: {x: [4]}\nnodes: [{block: b40}]\nblocks:\n  b0: {inputs: [h], nodes: [{op: relu}]}"
+    for (i = 1; i <= 40; i++) print "  b" i ": {inputs: [h], nodes: [{block: b" i - 1 "}, {block: b" i - 1 "}]}"'
+limit "blocks that nest too deep" "more than 256 deep" 'print "inputs: {x: [4]}\nnodes: [{block: b999}]\nblocks:\n  b0: {inputs: [h], nodes: [{op: relu}]}"
+    for (i = 1; i < 1000; i++) print "  b" i ": {inputs: [h], nodes: [{block: b" i - 1 "}]}"'
+limit "aliases that multiply" "aliases expand" 'print "a0: &a0 [1, 1]"; for (i = 1; i < 50; i++) print "a" i ": &a" i " [*a" i - 1 ", *a" i - 1 "]"'
+limit "too many axes" "32 axes" 'printf "nodes: []\ninputs: {x: [1"; for (i = 0; i < 32; i++) printf ", 1"; print "]}"'
+fails "too many points" "100000 points" sweep clean.yaml --over dim.batch=1..1e15
+
+finish

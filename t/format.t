@@ -1,0 +1,87 @@
+#!/bin/bash
+# The graph file format: dims, blocks, order, and what is refused.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+given <<'E'
+dims: {e: "max(a, b) % 4 + ceil_div(b, 2)", a: 7//2, b: 1_0, c: 1e1/2, y: "pick(a == 3, 100, 2.0)", n: -7//2 + 5}
+inputs: {x: [a, e, c, y, n]}
+nodes: [{name: r, op: relu}]
+E
+costs "dims are expressions, in any order" 'shape("r") == [3, 10 % 4 + 5, 5, 2, 1]'
+costs "a dim can be set to an expression" 'shape("r")[0] == 20' -D a=2*b
+costs "or multiplied" 'shape("r")[2] == 15' -D c=x3
+refuses "/ must divide exactly" "10 does not divide by 3" -D c=b/3
+refuses "a dim cannot depend on itself" "depends on itself" -D b=e
+refuses "overflow is an error" "63 bits" -D 'a=4e18*b'
+refuses "a negative size is an error" "graph.yaml:2:10: 'x' would be \[-1," -D a=-1
+
+given <<'E'
+dims: {stages: 2}
+inputs: {x: [2, 4], mask: [1]}
+params: {tied: [4, 4]}
+blocks:
+  unit:
+    dims: {width: 99}
+    inputs: [h, m]
+    nodes:
+      - {name: up, op: linear, features: width}
+      - {name: down, op: linear, features: 4}
+      - {name: mix, op: matmul, in: [down, tied]}
+      - {name: masked, op: mul, in: [mix, m]}
+nodes:
+  - {name: stage, block: unit, in: [x, mask], repeat: stages, with: {width: 8*(index + 1)}}
+  - {name: extra, block: unit, in: [stage, mask], when: stages > 2}
+  - {name: last, op: relu}
+E
+costs "each repeat has its own index and params, and shares the top level's" \
+    'shape("stage.1/up") == [2, 16], .summary.param_count == 2*4*8 + 2*4*16 + 16, total("macs") == 2*(2*4*8 + 2*4*16 + 2*16)'
+costs "outputs replace the leading inputs" 'node("stage.1/up").inputs[0] == "stage.0/masked", node("stage.1/masked").inputs[1] == "mask"'
+costs "repeat 0 passes through" 'node("last").inputs == ["x"], .summary.node_count == 1' -D stages=0
+costs "when adds a use, with the block's own dims" 'shape("extra/up") == [2, 99]' -D stages=3
+converts "a graph with blocks converts to the same costs" -D stages=3
+
+given <<'E'
+inputs: {x: [4]}
+nodes:
+  - {name: c, op: add, in: [a, b]}
+  - &unary {name: a, op: exp, in: x}
+  - {<<: *unary, name: b}
+  - {op: relu, in: c}
+  - {op: ReLU}
+E
+costs "nodes run in file order as far as they can, and unnamed ones are numbered" '[.nodes[].name] == ["a", "b", "c", "relu", "relu_2"]'
+
+given <<'E'
+inputs: {x: [2, 6]}
+constants: {target: [3, -1], half: {value: 0.5}}
+nodes:
+  - {name: r, op: reshape, in: [x, target]}
+  - {name: s, op: mul, in: [r, half]}
+  - {name: c, op: clip, in: [s, ~, 6]}
+E
+costs "constants give shapes, and scalars are free" 'shape("r") == [3, 4], node("s").traffic_bytes == 2*48, node("c").flops == 12'
+converts "constants and omitted operands convert"
+
+bad() { # bad LABEL PATTERN NODES [MORE]
+    printf 'inputs: {x: [2, 3], w: [4, 5]}\nnodes: [%s]\n%s\n' "$3" "${4:-}" >graph.yaml
+    refuses "$1" "$2"
+}
+bad "a shape mismatch names the node and both shapes" "graph.yaml:2:9: node 'p'.*\[2,3\].*\[4,5\]" '{name: p, op: matmul, in: [x, w]}'
+bad "a misspelt operator" ":2:14: .*did you mean 'softmax'" '{op: sofmax}'
+bad "a misspelt attribute" "did you mean 'axis'" '{op: softmax, axes: 1}'
+bad "a misspelt tensor" "did you mean 'x'" '{op: relu, in: xx}'
+bad "a misspelt dim" "did you mean 'width'" '{op: linear, features: widht}' 'dims: {width: 2}'
+bad "a misspelt section" "did you mean 'params'" '{op: relu}' 'prams: {}'
+bad "a misspelt choice" "auto_pad must be one of" '{op: max_pool, auto_pad: same}'
+bad "an unquoted equation" "quote" '{op: einsum, in: [x, w], equation: ij,jk->ik}'
+bad "a duplicate key" "'op' is given twice" '{op: relu, op: exp}'
+bad "a duplicate name" "already a node named 'a'" '{name: a, op: relu}, {name: a, op: exp}'
+bad "a cycle" "cycle: a reads b reads a" '{name: a, op: relu, in: b}, {name: b, op: relu}'
+bad "too few operands" "add takes 2 operands" '{op: add}'
+bad "a with that nothing reads" "nothing in the block 'b' reads the dim 'n'" '{block: b, with: {n: 1}}' 'blocks: {b: {inputs: [h], nodes: [{op: relu}]}}'
+bad "a block in itself" "uses itself" '{block: b}' 'blocks: {b: {inputs: [h], nodes: [{block: b}]}}'
+bad "a later format" "format version 2" '{op: relu}' 'graphcost: 2'
+bad "a second document" "second document" '{op: relu}' $'---\na: 1'
+
+finish

@@ -1,0 +1,73 @@
+#!/bin/bash
+# Fusion: the shipped heuristics, and what the engine allows a script.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+given <<'E'
+inputs: {x: [1000]}
+nodes:
+  - {name: a, op: exp}
+  - {op: reshape, shape: [10, 100]}
+  - {name: b, op: relu}
+  - {name: c, op: neg, in: reshape}
+  - {name: d, op: add, in: [b, c]}
+outputs: [b, d]
+E
+costs "a diamond fuses through a view, and an inner output is still written" \
+    '.summary.launches == 1, total("traffic_bytes") == 3*4000, total("memory_bytes") == 3*4000, node("a").traffic_bytes == 4000, node("c").traffic_bytes == 0' -f elementwise
+costs "--by group gives what was saved" '.rows[0] | .saved_bytes == (2 + 2 + 2 + 3 - 3)*4000, .saved_launches == 3, .nodes == ["a", "b", "c", "d"]' -f elementwise --by group
+
+given <<'E'
+inputs: {x: [64, 64]}
+nodes:
+  - {name: pre, op: relu}
+  - {name: fc, op: linear, features: 64}
+  - {name: sum, op: add, in: [pre, fc]}
+  - {name: norm, op: softmax}
+  - {name: stated, op: exp, cost: {latency_ms: 1}}
+E
+costs "a cycle is refused" '.summary.launches == 5' -f elementwise
+prints "and explained" "from pre: not fused: the group would form a cycle" explain graph.yaml sum -f elementwise
+prints "a stated cost is never fused" "stated cost" explain graph.yaml stated -f compiler
+costs "compiler gives a product its tail, and no more" 'node("sum").group != null, node("pre").group == null, .summary.launches == 4' -f compiler
+
+given <<'E'
+inputs: {q: [4, 32, 8], k: [4, 8, 32], v: [4, 32, 8]}
+nodes:
+  - {name: scores, op: matmul, in: [q, k]}
+  - {name: wide, op: cast, to: f64}
+  - {name: most, op: reduce_max, axes: -1}
+  - {op: sub, in: [wide, most]}
+  - {name: e, op: exp}
+  - {name: total, op: reduce_sum, axes: -1}
+  - {op: div, in: [e, total]}
+  - {name: p, op: cast, to: f32}
+  - {name: y, op: matmul, in: [p, v]}
+  - {op: relu}
+E
+costs "flash fuses attention that arrives in pieces" '.summary.launches == 1, total("traffic_bytes") == 4*4096' -f flash
+
+{
+    echo 'inputs: {x: [1024]}'
+    echo 'nodes:'
+    for _ in 1 2 3 4 5 6 7 8 9 10; do echo '- {op: relu}'; done
+} >graph.yaml
+costs "relative stops at max_size, and leaves a pair apart" '.summary.launches == 1 + 2' -f relative
+costs "and follows its options" '.summary.launches == 2' -f relative -s fusion.max_size=5
+
+heuristic() {
+    echo "graphcost.fusion { name = 'h', $1 }" >h.lua
+}
+heuristic 'fuse = function(p, _, edge) return edge.group_size <= 2 and p.index end'
+costs "the highest priority merges first, and an edge is asked again" '[.nodes[].group] == ([1, 3, 5, 7, 9] | map(if . == 1 then "relu" else "relu_\(.)" end | ., .))' -f h.lua
+heuristic 'fuse = function(_, _, e)
+  local n = e.group_size
+  assert(#e.nodes == n and e.count.elementwise == n and e.count.matmul == 0 and e.tensor.bytes == 4096)
+  assert(e.working_set_bytes == (n + 1) * 4096 and e.saved_bytes == (n - 1) * 8192)
+  assert(math.abs(e.saved_ms - (n * (0.01 + 8192e-8) - 0.01 - math.max(8192e-8, n * 1024e-8))) < 1e-12)
+  return true end'
+costs "an edge describes the group that fusing would make" '.summary.launches == 1' -f h.lua
+heuristic 'groups = function(g) local n = g.nodes; return { { n[1], n[3] }, { n[4], n[5], n[6] }, { n[6], n[7] } } end'
+costs "groups that would form a cycle or overlap are refused" '.summary.launches == 8, warns("cycle")' -f h.lua
+
+finish

@@ -1,0 +1,15 @@
+#include "fuzz.h"
+
+static void read_profile(void *context)
+{
+    struct input *input = context;
+    profile_parse(&input->arena, &input->fault, "input.csv", input->bytes);
+}
+
+void fuzz(struct input *input)
+{
+    struct loader loader = loader_for(input, "input.csv");
+    attempt(&input->fault, read_profile, input);
+    read_timings(&loader, input->bytes);
+    cost(input);
+}

@@ -1,0 +1,36 @@
+/* What the compiled tests share: TAP output, a scratch folder, and opening a graph from text. */
+#ifndef T_HARNESS_H
+#define T_HARNESS_H
+
+#include "tui/app.h"
+
+struct test {
+    struct arena arena;
+    struct fault fault;
+    char folder[64];
+    string_array files;
+    int count;
+};
+
+bool test_open(struct test *test);
+void test_close(struct test *test);
+
+/* Runs `body`, turns a failure into a failed check, and prints the plan. */
+int run_tests(void (*body)(void *test));
+
+bool check(struct test *test, bool holds, const char *format, ...) PRINTF_LIKE(3, 4);
+void check_equal(struct test *test, double got, double want, const char *label);
+
+/* Returns the file's path. */
+const char *write_bytes(struct test *test, const char *name, const void *bytes, size_t size);
+const char *write_text(struct test *test, const char *name, const char *text);
+
+/* `settings` is KEY=VALUE pairs, separated by spaces. */
+struct request request_for(struct test *test, const char *path, const char *settings);
+struct costing *cost_file(struct test *test, const char *path, const char *settings);
+
+/* The file as `graphcost convert` writes it; returns the new path. */
+const char *convert_file(struct test *test, const char *path);
+bool same_totals(const struct result *a, const struct result *b);
+
+#endif

@@ -1,0 +1,80 @@
+#!/bin/bash
+# Scripts: presets, operators, models, run, and the sandbox.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+given <<'E'
+dims: {n: 10}
+inputs: {x: [n, 100]}
+nodes: [{name: e, op: exp}, {name: r, op: relu}]
+E
+cat >p.lua <<'E'
+graphcost.preset { name = "first", base = "gpu_optimized", weights = { cmp = 9 } }
+graphcost.preset {
+  name = "second", base = "first", options = { factor = 2 },
+  cost = function(node, cost, device)
+    if node.op == "exp" then return { traffic_bytes = cost.traffic_bytes * device.options.factor * 1e6 } end
+  end,
+}
+E
+costs "a preset builds on its base; a file gives its last" '.device.name == "second", node("r").weighted_cost == 9000, .device.weights.exp == 3' -p p.lua
+costs "latency follows from what cost returns" 'node("e") | .traffic_bytes == 8000*5e6, (.latency_ms | near(0.005 + 40))' -p p.lua -s preset.factor=5
+mkdir -p config/graphcost && cp p.lua config/graphcost/
+costs "the config folder is loaded" '.device.name == "first"' -p first
+refuses "unless --no-config is given" "unknown preset 'first'" -p first --no-config
+rm -r config
+
+script() { # script LABEL PATTERN CODE
+    printf -- '-- line 1\n%s\n' "$3" >s.lua
+    refuses "$1" "$2" -p s.lua
+}
+script "a syntax error has its line" "^s.lua:2: " 'x = = 1'
+script "so has a misspelt field" "^s.lua:2: .*did you mean 'launch_us'" 'graphcost.preset { name = "p", lanch_us = 1 }'
+script "and an error in a hook" "^s.lua:3: .*did you mean 'inputs'" $'graphcost.preset { name = "p", cost = function(n)\n return n.input end }'
+script "and a wrong answer" "^s.lua:2: .*latency_ms = -1" 'graphcost.preset { name = "p", cost = function() return { latency_ms = -1 } end }'
+script "a shipped name is refused" "shipped name" 'graphcost.preset { name = "h100" }'
+script "a file must define a preset" "defines no preset" 'local x = 1'
+script "there are no files" "^s.lua:2: io.open is not available" 'io.open("x", "w")'
+script "there is no bytecode" "attempt to load a binary" 'assert(load("\27Lua"))'
+script "a loop under xpcall is stopped" "^s.lua:2: .*time limit" 'while true do xpcall(function() while true do end end, function() while true do end end) end'
+script "growth is stopped" "^s.lua:2: .*memory limit" 'local t = {} while true do t[#t + 1] = ("x"):rep(1e7) .. #t end'
+script "a pattern that backtracks is refused" "^s.lua:2: .*find could run past" '("a"):rep(1e4):find(".-.-.-.-b")'
+script "so is an endless repeat" "^s.lua:2: .*rep could run past" '(""):rep(math.maxinteger)'
+script "and a finaliser" "__gc" 'setmetatable({}, { __gc = function() while true do end end })'
+
+cat >op.lua <<'E'
+graphcost.op {
+  name = "halves", family = "elementwise",
+  shape = function(node)
+    assert(node.attrs.mode == "fast")
+    return { node.attrs.rows, 50 }, { shape = { 1 }, dtype = "i8" }
+  end,
+  counts = function(node) return { exp = node.outputs[1].elements } end,
+}
+E
+given <<'E'
+dims: {n: 10}
+inputs: {x: [n, 100]}
+nodes: [{name: y, op: halves, rows: 2*n, mode: fast, out: [a, b]}]
+E
+costs "an operator has shapes, types, attributes and counts" 'shape("a") == [20, 50], node("y").counts.exp == 1000, total("traffic_bytes") == 4000 + 4000 + 1' --lua op.lua
+
+cat >model.lua <<'E'
+graphcost.model { types = { "toy" }, build = function(config)
+  return { dims = { batch = 2 }, inputs = { x = { "batch", config.width } }, nodes = { { op = "linear", features = 3 } } }
+end }
+E
+given config.json <<<'{"model_type": "toy", "width": 7}'
+costs "a script adds a model family" 'total("macs") == 5*7*3' --lua model.lua -D batch=5
+
+cat >run.lua <<'E'
+local model = graphcost.fusion_model {}
+print(model:cost_separate(3, 1024), model:cost_fused(3, 1024), ("%.5f %.5f"):format(model:fusion_benefit(3, 1024), model:fusion_benefit(5, 1024)))
+print((pcall(model.cost_fused, model, 0, 1)), graphcost.load(arg[1]):cost { ["dim.batch"] = arg[2] }.summary.total_macs)
+return 7
+E
+holds "run has the relative model" exits_saying 7 $'^3102.0\t2058.3\t0.33646 0.60184$' run --lua model.lua run.lua config.json 4
+holds "and costs graphs" exits_saying 7 $'^false\t84$' run --lua model.lua run.lua config.json 4
+fails "a bad graph is reported from the script's line" "^run.lua:3: .*cannot open" run run.lua missing.yaml
+
+finish

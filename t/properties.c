@@ -1,0 +1,197 @@
+/* What must hold of any graph, tried on seeded random graphs, heuristics and edits. */
+#include "harness.h"
+
+#include <math.h>
+
+enum { GRAPHS = 150, MOST_NODES = 60 };
+
+struct trial {
+    struct test *test;
+    uint64_t seed;
+};
+
+static int below(struct trial *trial, int limit)
+{
+    trial->seed = hash_mix(trial->seed, 1);
+    return (int)((trial->seed >> 20) % (uint64_t)limit);
+}
+
+/* Every tensor is [n, n], so any node may read any earlier one. */
+static const char *random_graph(struct trial *trial)
+{
+    static const struct {
+        const char *keys;
+        int operands;
+    } kinds[] = {
+        {"op: relu", 1},
+        {"op: exp", 1},
+        {"op: add", 2},
+        {"op: mul", 2},
+        {"op: matmul", 2},
+        {"op: softmax", 1},
+        {"op: transpose", 1},
+        {"op: identity", 1},
+        {"op: transpose, view: true", 1},
+        {"op: linear, features: n", 1},
+        {"op: layer_norm", 1},
+        {"op: sum", 3},
+        {"op: abs, cost: {flops: 7}", 1},
+        {"block: pair, repeat: uses", 1},
+    };
+    struct text text = {.arena = &trial->test->arena};
+    int count = 2 + below(trial, MOST_NODES);
+    text_add(&text, "dims: {n: 16, uses: 2}\ninputs: {t0: [n, n]}\nparams: {t1: [n, n]}\nblocks: {pair: {inputs: [h], "
+                    "nodes: [{op: neg}, {op: add, in: [h, neg]}]}}\nnodes:\n");
+    for (int i = 2; i <= count; i++) {
+        int kind = below(trial, LENGTH(kinds));
+        text_printf(&text, "- {name: t%d, %s, in: [", i, kinds[kind].keys);
+        for (int j = 0; j < kinds[kind].operands; j++)
+            text_printf(&text, "t%d, ", below(trial, 3) ? i - 1 - below(trial, MIN(i, 3)) : below(trial, i));
+        text_add(&text, "]}\n");
+    }
+    if (below(trial, 2))
+        text_printf(&text, "outputs: [t%d, t%d]\n", count, below(trial, count));
+    return write_text(trial->test, "graph.yaml", text_string(&text));
+}
+
+static const char *random_heuristic(struct trial *trial)
+{
+    static const char *const shipped[] = {"elementwise", "compiler", "flash", "relative"};
+    if (!below(trial, 4))
+        return shipped[below(trial, LENGTH(shipped))];
+    return write_text(trial->test, "random.lua",
+                      arena_printf(&trial->test->arena,
+                                   "math.randomseed(%d)\n"
+                                   "graphcost.fusion { name = 'random',\n"
+                                   "  fuse = function(_, _, edge) return edge.saved_bytes >= 0 and math.random() < "
+                                   "0.%d and math.random() end,\n"
+                                   "  groups = function(graph)\n"
+                                   "    local groups = { {}, {}, {} }\n"
+                                   "    for i = 1, #graph.nodes > 0 and 7 or 0 do table.insert(groups[i %% 3 + 1], "
+                                   "graph.nodes[math.random(#graph.nodes)]) end\n"
+                                   "    return groups\n"
+                                   "  end }\n",
+                                   below(trial, 1000), 3 + below(trial, 7)));
+}
+
+/* Each producer runs in an earlier step or in the same group, which could not be if groups formed a cycle. */
+static bool runs_in_order(const struct result *result)
+{
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        const struct plan_node *node = &result->plan->nodes.at[i];
+        const struct node_cost *cost = &result->nodes[i];
+        for (int j = 0; cost->status == STATUS_RUNS && j < node->operand_count; j++) {
+            int source = result_source(result, plan_operands(result->plan, node)[j]);
+            bool together = source >= 0 && cost->group >= 0 && result->nodes[source].group == cost->group;
+            if (source >= 0 &&
+                (together ? result->nodes[source].step != cost->step : result->nodes[source].step >= cost->step))
+                return false;
+        }
+        if (i && result->nodes[result->order[i - 1]].step > result->nodes[result->order[i]].step)
+            return false;
+    }
+    return true;
+}
+
+static bool adds_up(const struct result *result)
+{
+    struct row sum = total_row(result);
+    const struct summary *summary = &result->summary;
+    return sum.flops == summary->total_flops && sum.traffic_bytes == summary->total_traffic_bytes &&
+           sum.launches == summary->launches && sum.resident_bytes == summary->total_memory_bytes &&
+           fabs(sum.latency_ms - summary->total_latency_ms) <= 1e-12 * sum.latency_ms;
+}
+
+static bool same_counts(const struct result *a, const struct result *b)
+{
+    for (int i = 0; i < a->plan->nodes.count; i++)
+        for (int j = 0; j < CLASS_COUNT; j++)
+            if (a->nodes[i].work.counts[j] != b->nodes[i].work.counts[j])
+                return false;
+    return true;
+}
+
+static bool same_figures(const struct result *a, const struct result *b)
+{
+    struct arena scratch = {0};
+    bool same = same_totals(a, b) && !diff_of(a, b, &scratch).changes.count;
+    arena_free(&scratch);
+    return same;
+}
+
+enum property { ACYCLIC, COUNTS_KEPT, TRAFFIC_FALLS, ADDS_UP, CONVERTS, UNDOES, RECOSTS, PROPERTY_COUNT };
+
+static const char *const property_names[PROPERTY_COUNT] = {
+    "groups stay acyclic",           "fusion keeps every count",         "traffic, launches and time never rise",
+    "nodes add up to the totals",    "a converted graph costs the same", "undo restores every figure",
+    "a re-cost equals a fresh load",
+};
+
+static void try_edits(struct trial *trial, const char *path, bool *holds)
+{
+    static const char *const edits[][2] = {
+        {"dim.n", "x2"},       {"dim.n", "0"},    {"dim.uses", "0"},  {"dim.uses", "3"},   {"dtype", "f16"},
+        {"param_dtype", "i4"}, {"fold", "false"}, {"preset", "h100"}, {"fusion", "flash"}, {"weight.exp", "x3"},
+        {"offload", "t1"},     {"dim.n", NULL},   {"dim.n", "-1"},
+    };
+    struct test *test = trial->test;
+    struct request request = request_for(test, path, "");
+    struct history *history = history_open(&test->fault, &request);
+    for (int i = 0; i < 8; i++) {
+        const char *const *edit = edits[below(trial, LENGTH(edits))];
+        struct costing *before = costing_hold(history->current);
+        int position = history->position;
+        history_edit(history, &test->fault, edit[0], edit[1]);
+        if (history->position > position)
+            history_step(history, -1);
+        holds[UNDOES] &= same_figures(before->result, history->current->result);
+        history_step(history, 1);
+        costing_release(before);
+    }
+    request.settings = history->current->settings;
+    struct history *fresh = history_open(&test->fault, &request);
+    holds[RECOSTS] = same_figures(fresh->current->result, history->current->result);
+    history_close(fresh);
+    history_close(history);
+}
+
+static void all(void *context)
+{
+    struct test *test = context;
+    int failures[PROPERTY_COUNT] = {0};
+    double launches_saved = 0;
+    for (uint64_t seed = 1; seed <= GRAPHS; seed++) {
+        struct trial trial = {test, seed};
+        const char *path = random_graph(&trial),
+                   *fusion = arena_printf(&test->arena, "fusion=%s", random_heuristic(&trial));
+        struct costing *plain = cost_file(test, path, ""), *fused = cost_file(test, path, fusion),
+                       *converted = cost_file(test, convert_file(test, path), "");
+        const struct summary *before = &plain->result->summary, *after = &fused->result->summary;
+        bool holds[PROPERTY_COUNT] = {
+            runs_in_order(fused->result),
+            same_counts(plain->result, fused->result),
+            after->total_traffic_bytes <= before->total_traffic_bytes && after->launches <= before->launches &&
+                after->total_latency_ms <= before->total_latency_ms * (1 + 1e-12),
+            adds_up(fused->result),
+            same_figures(plain->result, converted->result),
+            true,
+            true,
+        };
+        try_edits(&trial, path, holds);
+        for (int i = 0; i < PROPERTY_COUNT; i++)
+            if (!holds[i] && !failures[i]++)
+                printf("# seed %d breaks: %s\n", (int)seed, property_names[i]);
+        launches_saved += before->launches - after->launches;
+        costing_release(plain);
+        costing_release(fused);
+        costing_release(converted);
+    }
+    for (int i = 0; i < PROPERTY_COUNT; i++)
+        check_equal(test, failures[i], 0, property_names[i]);
+    check(test, launches_saved > GRAPHS, "and the heuristics did fuse");
+}
+
+int main(void)
+{
+    return run_tests(all);
+}

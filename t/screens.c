@@ -1,0 +1,169 @@
+/* The explorer's screens, after scripted keys. On the default preset a launch takes 10 us, and 100 MFLOP 1 ms. */
+#include "harness.h"
+
+#include <locale.h>
+
+static const char graph[] =
+    "name: toy\n"
+    "dims: {n: 100, d: 1000}\n"
+    "inputs: {x: [n, d]}\n"
+    "blocks:\n"
+    "  layer: {inputs: [h], nodes: [{name: fc, op: linear, features: d}, {name: act, op: exp}]}\n"
+    "nodes:\n"
+    "  - {name: layer, block: layer, repeat: 4}\n"
+    "  - {name: sizes, op: shape}\n"
+    "  - {name: halves, op: reshape, in: layer, shape: [n/2, -1]}\n"
+    "  - {name: last, op: relu}\n"
+    "outputs: [last]\n";
+
+/* `keys` are named as in the help, and a word after = is typed. Each line of `wanted` must be on the screen,
+ * where runs of spaces count as one; a line after ! must not be. */
+static const struct scene {
+    const char *label, *settings, *keys, *wanted;
+} scenes[] = {
+    {"repeats share a row, and folded nodes are hidden", "", "",
+     "- layer x4 800M 804M\nfc linear 800M 800M 19.2MB 8.04ms\ntime 8.14 ms\nq quit\n!sizes"},
+    {"z shows them", "", "z", "sizes shape 0 0 0 0 0 folded"},
+    {"r parts the repeats", "", "r", "layer.3"},
+    {"t flattens", "", "t", "layer.2/fc linear 200M"},
+    {"h closes a block", "", "h", "+ layer x4\n!fc linear"},
+    {"sorting", "", ": =sort Space =name Enter t Enter", "halves: reshape"},
+    {"running order", "", "t o j", "layer.0/act: [100,1000]"},
+    {"search looks in closed blocks", "", "H / =act", "act: 4 x [100,1000]"},
+    {"a filter", "", "F =relu Enter", "last relu 50x2000 100k\nF:relu\n!layer x4"},
+    {"a column can be added", "", "c j j j j j Space Esc", "MACS\n400M"},
+    {"details give the formulas", "", "j Enter", "1 x 100 x 1,000 x 1,000 = 100,000,000"},
+    {"and jumps follow the data", "", "G k [", "act: 4 x"},
+    {"a typed value shows before Enter", "", "Tab Enter =200", "preview\nFLOPs 1.60 G (+800M)"},
+    {"and Esc takes it back", "", "Tab Enter =200 Esc", "FLOPs 800 M\n!edited"},
+    {"a step goes on to a size that the graph accepts", "", "Tab +", "n 102*"},
+    {"a repeated row adds up its copies", "", "j", "fc: 4 x [100,1000] by [1000,1000] = 400 MMAC"},
+    {"one key halves", "", "Tab /", "n 50*\nedited"},
+    {"an invalid edit is refused", "", ": =set Space =n=101 Enter", "refused\n101 does not divide by 2\n!edited"},
+    {"a weight edit shows", "", ": =set Space =exp=1010 Enter", "cost 1.20 G (+400M)\nFLOPs 800 M cost"},
+    {"undo", "", "Tab * * u", "n=200"},
+    {"redo", "", "Tab * * u u C-r", "n=200"},
+    {"a param is edited from its node", "", "j e j j j Enter j j j j j j j Enter",
+     "dtype.layer.0/fc.weight = i8\n(-3.00MB)"},
+    {"a picker previews", "", "p j", "simd_optimized (generic)\npreview\ndefault 8.14 ms"},
+    {"Tab completes", "", ": =se Tab Tab Esc : =set Space =weight.e Tab", ":set weight.exp="},
+    {"Up recalls", "", ": =set Space =n=8 Enter : Up", ":set n=8"},
+    {"help comes from the actions", "", "?", "C-r :redo redo"},
+    {"Ops", "", "2 Enter", "- linear x4 800M\nlayer.3/fc 200M"},
+    {"Roofline", "", "3", "f32 products 100 GFLOP/s\nslope 100 GB/s\nlayer.0/fc +3 alike linear 41.7\n@"},
+    {"Memory", "memory_capacity=10MB", "4",
+     "params 16.0 MB\nactivations 800 kB\ncapacity 10.0 MB, exceeded\n6.80 MB too much"},
+    {"Fusion, when off", "", "5", "Fusion is off"},
+    {"Fusion", "fusion=compiler", "5",
+     "not fused: a product reads its operands from memory x3\nlayer.3/fc linear+2\n1.60MB 2"},
+    {"Sweep", "memory_capacity=20MB", "6 : =sweep Space =dim.n=100..800:x2 Enter",
+     "400 32.3 ms 3.20 G 19.2 MB\nout of memory\nbetween dim.n=400 and 800"},
+    {"a point can be applied", "", "6 : =sweep Space =dim.n=2,4 Enter j Enter", "n=4 "},
+    {"Compare", "", "Tab * Tab 7",
+     "Since the baseline: dim.n=200\nFLOPs 800 M 1.60 G +800 M (x2)\n10% more arithmetic -1.46 ms\n10% cheaper "
+     "launches "
+     "-9.00 us"},
+    {"b pins a new baseline", "", "Tab * Tab b 7", "Nothing differs"},
+    {"an invalid graph opens", "dim.n=7", "", "not valid\n7 does not divide by 2"},
+    {"to be mended", "dim.n=7", "+", "n=8\nlayer x4"},
+};
+
+static void press(struct test *test, struct app *app, const char *word)
+{
+    if (word[0] != '=')
+        app_key(app, key_named(word, strlen(word)));
+    for (const char *typed = word + 1; word[0] == '=' && *typed; typed++)
+        app_key(app, *typed);
+    struct canvas canvas = canvas_new(&test->arena, LEAST_WIDTH, LEAST_HEIGHT, true);
+    app_draw(app, &canvas);
+}
+
+static const char *screen_of(struct test *test, struct app *app, int width, int height)
+{
+    struct canvas canvas = canvas_new(&test->arena, width, height, true);
+    struct text screen = {.arena = &test->arena};
+    while (app_work(app))
+        continue;
+    app_draw(app, &canvas);
+    for (int y = 0; y < height; y++) {
+        text_add(&screen, "#");
+        for (const char *at = canvas_line(&canvas, &test->arena, y); *at; at++)
+            text_add_span(&screen, at, *at != ' ' || at[1] != ' ');
+        text_add(&screen, " \n");
+    }
+    return text_string(&screen);
+}
+
+static struct app *open_app(struct test *test, const char *path, const char *settings)
+{
+    struct request request = request_for(test, path, settings);
+    struct app *app = app_open(&test->fault, &request, &DEFAULT_REPORT_OPTIONS);
+    screen_of(test, app, LEAST_WIDTH, LEAST_HEIGHT);
+    return app;
+}
+
+static void play(struct test *test, const char *path, const struct scene *scene)
+{
+    struct app *app = open_app(test, path, scene->settings);
+    string_array keys = split_list(&test->arena, scene->keys, " "),
+                 wanted = split_list(&test->arena, scene->wanted, "\n");
+    for (int i = 0; *scene->keys && i < keys.count; i++)
+        press(test, app, keys.at[i]);
+    const char *screen = screen_of(test, app, LEAST_WIDTH, LEAST_HEIGHT), *missed = NULL;
+    for (int i = 0; i < wanted.count; i++)
+        if (wanted.at[i][0] == '!' ? strstr(screen, wanted.at[i] + 1) != NULL : !strstr(screen, wanted.at[i]))
+            missed = wanted.at[i];
+    if (!check(test, !missed, "%s", scene->label))
+        printf("# wanted: %s\n%s", missed, screen);
+    app_close(app);
+}
+
+/* Under the sanitizers this finds what no scene thought of. It leaves out the keys that write files. */
+static void press_at_random(struct test *test, const char *path)
+{
+    string_array keys = split_list(&test->arena,
+                                   "1 2 3 4 5 6 7 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
+                                   "S o c z t r p f u C-r b w x + - * d ? 0 Backspace",
+                                   " ");
+    struct app *app = open_app(test, path, "");
+    int lacking = 0;
+    uint64_t seed = 1;
+    for (int i = 0; i < 6000; i++) {
+        seed = hash_mix(seed, 1);
+        const char *key = keys.at[(seed >> 20) % (uint64_t)keys.count];
+        struct arena arena = {0};
+        struct canvas canvas =
+            canvas_new(&arena, i % 7 ? 80 + i % 90 : 1 + i % 80, i % 11 ? 24 + i % 30 : 1 + i % 24, i % 2);
+        app_key(app, key_named(key, strlen(key)));
+        app_work(app);
+        app_draw(app, &canvas);
+        lacking += canvas.width >= LEAST_WIDTH && canvas.height >= LEAST_HEIGHT &&
+                   !strstr(canvas_line(&canvas, &arena, canvas.height - 1), "quit");
+        arena_free(&arena);
+    }
+    check_equal(test, lacking, 0, "whatever is pressed, the footer shows how to quit");
+    app_close(app);
+}
+
+static void wide_characters(struct test *test)
+{
+    struct canvas canvas = canvas_new(&test->arena, 6, 1, false);
+    int end = canvas_text(&canvas, 1, 0, 6, "\u6295\u5f71\u5c64", STYLE_PLAIN);
+    check(test, end == 5 && equal(canvas_line(&canvas, &test->arena, 0), " \u6295\u5f71"),
+          "a wide character takes two columns, or none");
+}
+
+static void all(void *test)
+{
+    const char *path = write_text(test, "toy.yaml", graph);
+    for (size_t i = 0; i < LENGTH(scenes); i++)
+        play(test, path, &scenes[i]);
+    press_at_random(test, path);
+    if (setlocale(LC_CTYPE, "C.UTF-8"))
+        wide_characters(test);
+}
+
+int main(void)
+{
+    return run_tests(all);
+}

@@ -1,0 +1,134 @@
+# Shared by the test scripts: TAP output, a scratch folder, and checks on what graphcost prints.
+# Expected figures are written as the arithmetic that gives them.
+# shellcheck shell=bash
+set -u
+: "${SOURCE:=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)}"
+: "${GRAPHCOST:=$SOURCE/graphcost}"
+scratch=$(mktemp -d)
+trap 'tmux -S "$scratch/tmux" kill-server 2>/dev/null; rm -rf "$scratch"' EXIT
+cd "$scratch" || exit 1
+export XDG_CONFIG_HOME=$scratch/config LC_ALL=C.UTF-8
+PATH=$(dirname "$GRAPHCOST"):$PATH
+count=0
+file=graph.yaml
+
+# holds LABEL COMMAND...
+holds() {
+    local label=$1 said
+    shift
+    count=$((count + 1))
+    if said=$("$@" 2>&1); then
+        echo "ok $count - $label"
+    else
+        echo "not ok $count - $label"
+        printf '%s\n' "$said" | head -30 | sed 's/^/# /'
+    fi
+}
+
+# given [NAME]: writes standard input to the file that later checks read.
+given() {
+    file=${1:-graph.yaml}
+    cat >"$file"
+}
+
+# shellcheck disable=SC2016 # these are jq's variables
+helpers='
+def node($name): .nodes[] | select(.name == $name);
+def shape($name): .nodes[].outputs[] | select(.name == $name) | .shape;
+def near($want): (. - $want | fabs) <= 1e-9 * ($want | fabs);
+def warns($text): any(.warnings[]; contains($text));
+def total($key): .summary["total_" + $key];'
+
+# satisfies CLAIM ARGS...: graphcost's JSON makes the jq expression true, and true only.
+satisfies() {
+    local claim=$1 json
+    shift
+    json=$(graphcost "$@" --format json) || return
+    [ "$(jq -c "$helpers [$claim] | unique" <<<"$json")" = '[true]' ] || {
+        echo "not so: $claim"
+        jq -c '.summary?, .warnings?, (.nodes?[:8][]? | {name, outputs, counts, traffic_bytes, latency_ms})' <<<"$json"
+        return 1
+    }
+}
+
+# costs LABEL CLAIM [FLAGS...]
+costs() {
+    holds "$1" satisfies "$2" report "$file" "${@:3}"
+}
+
+exits_saying() {
+    local status=$1 pattern=$2 said got
+    shift 2
+    said=$(timeout 60 graphcost "$@" 2>&1)
+    got=$?
+    echo "exit $got: $said"
+    [ "$got" = "$status" ] && grep -Eq -- "$pattern" <<<"$said"
+}
+
+# prints LABEL PATTERN ARGS..., and fails LABEL PATTERN ARGS...
+prints() {
+    holds "$1" exits_saying 0 "${@:2}"
+}
+
+fails() {
+    holds "$1" exits_saying 2 "${@:2}"
+}
+
+# refuses LABEL PATTERN [FLAGS...]
+refuses() {
+    fails "$1" "$2" report "$file" "${@:3}"
+}
+
+# same LABEL FILE FILE [FLAGS...]: both have one summary.
+same() {
+    local want
+    want=$(graphcost report "$2" "${@:4}" --format json | jq -c .summary)
+    holds "$1" satisfies ".summary == ${want:-0}" report "$3" "${@:4}"
+}
+
+# converts LABEL [FLAGS...]
+converts() {
+    rm -f converted.yaml
+    graphcost convert "$file" -o converted.yaml
+    same "$1" "$file" converted.yaml "${@:2}"
+}
+
+# The explorer, in a real terminal.
+terminal() {
+    tmux -u -f /dev/null -S "$scratch/tmux" "$@"
+}
+
+screen() {
+    terminal capture-pane -p -t "$session"
+}
+
+# start WIDTHxHEIGHT COMMAND
+start() {
+    session=s$((${sessions:=0} + 1)) sessions=$((sessions + 1))
+    terminal new-session -d -s "$session" -x "${1%x*}" -y "${1#*x}" "PATH='$PATH'; $2; sleep 600"
+}
+
+press() {
+    terminal send-keys -t "$session" "$@"
+}
+
+eventually() {
+    for _ in $(seq 400); do
+        "$@" >/dev/null 2>&1 && return
+        sleep 0.05
+    done
+    "$@"
+}
+
+screen_has() {
+    screen | grep -E -- "$1" || ! screen
+}
+
+# shows LABEL PATTERN
+shows() {
+    holds "$1" eventually screen_has "$2"
+}
+
+finish() {
+    echo "1..$count"
+}

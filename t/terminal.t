@@ -1,0 +1,74 @@
+#!/bin/bash
+# The explorer in a real terminal.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+cp "$SOURCE/examples/first.yaml" graph.yaml
+# Says how the explorer ended, and whether it left the terminal as it was.
+cat >explore <<'E'
+before=$(stty -g)
+trap : INT
+sh -c 'echo $$ >pid; exec graphcost "$@"' sh "$@"
+echo "status $? $([ "$(stty -g)" = "$before" ] && echo restored)"
+E
+
+start 80x24 "sh explore graph.yaml"
+shows "it opens with every node" "probabilities"
+press Tab '*'
+shows "one key doubles a dim" "batch=64"
+press :export Space out.json Enter
+holds ":export writes the edited costs" eventually jq -e '.summary.total_macs == 64*(784*256 + 256*10)' out.json
+cp graph.yaml other.yaml
+press :write Space other.yaml Enter
+shows ":write never replaces a graph" "is no scenario"
+sed 's/name: act/name: 激活/' graph.yaml >new.yaml && mv new.yaml graph.yaml
+shows "a save is picked up" "激活"
+shows "with the edits kept" "batch=64"
+echo '  - {op: rleu}' >>graph.yaml
+shows "a broken save shows its error over the last costs" "last good costs.*graph.yaml:11"
+sed -i '$d' graph.yaml
+shows "until it is mended" "Reloaded"
+terminal resize-window -t "$session" -x 40 -y 10
+shows "a small terminal gets a notice" "needs 80x24"
+terminal resize-window -t "$session" -x 160 -y 50
+shows "a large one more columns" "OP +SHAPE"
+press q
+shows "q asks about unsaved edits" "Unsaved edits"
+press y
+shows "and restores the terminal" "status 0 restored"
+holds "the scenario has the edit" satisfies '.dims.batch == 64' report graph.scenario.yaml
+
+for signal in TERM:143 HUP:129 INT:0; do
+    start 80x24 "sh explore graph.yaml"
+    eventually screen_has "q quit" >/dev/null
+    kill -"${signal%:*}" "$(cat pid)"
+    shows "SIG${signal%:*} restores the terminal" "status ${signal#*:} restored"
+done
+
+start 80x24 "sh explore graph.yaml"
+eventually screen_has "q quit" >/dev/null
+terminal kill-session -t "$session"
+holds "a lost terminal ends it" eventually sh -c "! ps -o stat= -p $(cat pid) | grep -qv Z"
+
+start 80x24 "bash --norc -i"
+press "graphcost graph.yaml" Enter
+eventually screen_has "q quit" >/dev/null
+press C-z
+shows "Ctrl-Z suspends" "Stopped"
+press fg Enter
+shows "and fg resumes" "q quit"
+
+start 80x24 "LC_ALL=C NO_COLOR=1 graphcost - <graph.yaml"
+shows "keys come from the terminal when the graph is piped" "q quit"
+press 3
+shows "to another view" "FLOP/byte"
+holds "outside UTF-8 all is ASCII, and NO_COLOR is kept" bash -c \
+    "! tmux -S '$scratch/tmux' capture-pane -e -p -t $session | LC_ALL=C grep -E $'[\\x80-\\xff]|\\[([0-9;]*;)?3[0-7]m'"
+
+start 80x24 "sh explore sweep '$SOURCE/examples/llama.yaml' -D layers=400 --over dim.seq=1..100000 -o swept.csv"
+shows "a long sweep shows progress" "of 100000"
+press C-c
+shows "and stops on Ctrl-C" "status 130"
+holds "leaving no file" test ! -e swept.csv
+
+finish
