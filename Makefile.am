@@ -62,7 +62,7 @@ shipped_lua = \
 src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/script && $(SHELL) $(srcdir)/src/script/embed.sh $(srcdir) $(shipped_lua) >$@~ && mv $@~ $@
 
-dist_man_MANS = 
+dist_man_MANS = man/graphcost-lua.5 man/graphcost.1 man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \
@@ -81,8 +81,8 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/commands.t t/costs.t t/examples.t t/files.t t/format.t t/fusion.t t/lua.t t/measured.t t/models.t \
-	t/operators.t t/terminal.t
+	t/commands.t t/costs.t t/examples.t t/files.t t/format.t t/fusion.t t/lua.t t/manual.t t/measured.t \
+	t/models.t t/operators.t t/terminal.t
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 t_onnx_test_SOURCES = t/onnx.c t/harness.c t/harness.h
 t_properties_test_SOURCES = t/properties.c t/harness.c t/harness.h

@@ -64,7 +64,7 @@ graphcost.model { types = { "toy" }, build = function(config)
   return { dims = { batch = 2 }, inputs = { x = { "batch", config.width } }, nodes = { { op = "linear", features = 3 } } }
 end }
 E
-given config.json <<<'{"model_type": "toy", "width": 7}'
+given_as config.json <<<'{"model_type": "toy", "width": 7}'
 costs "a script adds a model family" 'total("macs") == 5*7*3' --lua model.lua -D batch=5
 
 cat >run.lua <<'E'

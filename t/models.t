@@ -4,7 +4,7 @@
 . "$(dirname "$0")/tap.sh"
 
 config() {
-    given config.json <<<"{\"vocab_size\": 100, \"hidden_size\": 32, \"intermediate_size\": 48, \"num_hidden_layers\": 2,
+    given_as config.json <<<"{\"vocab_size\": 100, \"hidden_size\": 32, \"intermediate_size\": 48, \"num_hidden_layers\": 2,
         \"num_attention_heads\": 4, \"num_key_value_heads\": 2, \"torch_dtype\": \"bfloat16\", $1}"
 }
 config '"model_type": "llama", "head_dim": 16'
@@ -53,14 +53,14 @@ config '"model_type": "deepseek_v3", "q_lora_rank": null, "kv_lora_rank": 12, "q
 costs "deepseek_v3: prefill expands the latent" 'node("layer.0/attention/prefill/kv").macs == 3*12*4*11, node("layer.0/attention/prefill/attend").macs == 4*9*15' -D seq=3
 costs "and decode absorbs it, reading the cache once" \
     '.summary.state_bytes == 2*51*16*2, (node("layer.0/attention/decode/attend") | .macs == 4*51*(16 + 12), .traffic_bytes == 2*(4*16 + 51*16 + 4*12))' -D seq=1 -D past=50
-given config.json <<<'{"model_type": "gpt2", "n_embd": 768, "n_head": 12, "n_layer": 12, "vocab_size": 50257}'
+given_as config.json <<<'{"model_type": "gpt2", "n_embd": 768, "n_head": 12, "n_layer": 12, "vocab_size": 50257}'
 costs "gpt2 has its published size" '.summary.param_count == 124439808, warns("names no dtype")'
 config '"model_type": "mamba"'
 refuses "an unknown family is refused, with the known ones" "unknown model_type 'mamba'.*gpt2, llama.*deepseek_v3"
-given config.json <<<'{"model_type": "llama", "hidden_size": 8}'
+given_as config.json <<<'{"model_type": "llama", "hidden_size": 8}'
 refuses "a missing size is asked for" "^config.json:1:1: this config needs num_hidden_layers"
 
-given program.json <<'E'
+given_as program.json <<'E'
 {"nodes": [{"op": {"Einsum": {"spec": "ab,bc->ac"}}, "inputs": [0, 1], "outputs": [2]},
            {"op": {"ElemBinary": {"op": "LessThanOrEqual"}}, "inputs": [2, 2], "outputs": [3]},
            {"op": {"ElemBinary": {"op": "xor"}}, "inputs": [3, 2], "outputs": [4]},

@@ -25,13 +25,16 @@ holds() {
     fi
 }
 
-# given [NAME]: writes standard input to the file that later checks read.
-given() {
-    file=${1:-graph.yaml}
+# Both write standard input to the file that later checks read.
+given_as() {
+    file=$1
     cat >"$file"
 }
 
-# shellcheck disable=SC2016 # these are jq's variables
+given() {
+    given_as graph.yaml
+}
+
 helpers='
 def node($name): .nodes[] | select(.name == $name);
 def shape($name): .nodes[].outputs[] | select(.name == $name) | .shape;

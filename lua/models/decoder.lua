@@ -145,7 +145,8 @@ local function grouped_attention(model)
     model:dim("window", model:size("sliding_window"))
   end
   model:dim("own_kv_heads", "kv_heads/min(tp, kv_heads)")
-  local percent = math.floor(100 * (config.partial_rotary_factor or (config.rope_parameters or {}).partial_rotary_factor or 1))
+  local share = config.partial_rotary_factor or (config.rope_parameters or {}).partial_rotary_factor or 1
+  local percent = math.floor(100 * share + 0.5)
   model.rotated = percent == 100 and "head_dim" or ("head_dim*%d//100"):format(percent)
 
   local counts = { q = "own_heads", k = "own_kv_heads", v = "own_kv_heads" }
@@ -265,13 +266,15 @@ local function layer_block(model, positions)
       { name = "attention", block = "attention", ["in"] = { "attention_norm", table.unpack(positions) } },
       across_devices("attention_reduce"),
       family.post_norms and { name = "attention_post_norm", op = norm },
-      { name = "attention_sum", op = "add", ["in"] = { "x", family.post_norms and "attention_post_norm" or "attention_reduce" } },
+      { name = "attention_sum", op = "add",
+        ["in"] = { "x", family.post_norms and "attention_post_norm" or "attention_reduce" } },
       { name = "mlp_norm", op = norm },
       sparse ~= "1" and { name = "mlp", block = "mlp", when = mixed and ("1 - (%s)"):format(sparse) or nil },
       sparse ~= "0" and { name = "moe", block = "moe", when = mixed and sparse or nil },
       across_devices("mlp_reduce"),
       family.post_norms and { name = "mlp_post_norm", op = norm },
-      { name = "mlp_sum", op = "add", ["in"] = { "attention_sum", family.post_norms and "mlp_post_norm" or "mlp_reduce" } }
+      { name = "mlp_sum", op = "add",
+        ["in"] = { "attention_sum", family.post_norms and "mlp_post_norm" or "mlp_reduce" } }
     ),
   }
 end
@@ -282,7 +285,8 @@ local function top_nodes(model, positions)
   local nodes = sequence(
     { name = "embed", op = "gather", ["in"] = { "embedding", "tokens" } },
     across_devices("embed_reduce"),
-    family.scaled_embedding and { name = "embed_scale", op = "mul", ["in"] = { "embed_reduce", math.sqrt(model.dims.d) } }
+    family.scaled_embedding
+      and { name = "embed_scale", op = "mul", ["in"] = { "embed_reduce", math.sqrt(model.dims.d) } }
   )
   local embedded = nodes[#nodes].name
   return sequence(
@@ -341,7 +345,8 @@ function graphcost.decoder(config, family)
     model:dim(dim[1], dim[2])
   end
   local positions = family.learned_positions and {} or { "cos", "sin" }
-  model.blocks.attention = merged((family.attention or grouped_attention)(model), { inputs = { "x", table.unpack(positions) } })
+  model.blocks.attention = (family.attention or grouped_attention)(model)
+  model.blocks.attention.inputs = { "x", table.unpack(positions) }
   model.blocks.layer = layer_block(model, positions)
   model:dim("own_heads", "heads/tp")
   model:dim("own_vocab", "ceil_div(vocab, tp)")

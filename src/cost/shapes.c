@@ -387,8 +387,10 @@ void infer_shapes(struct pass *pass)
     pass->charged_tensor = NEW(&pass->scratch, double, plan->tensors.count);
     pass->charged_storage = NEW(&pass->scratch, double, plan->tensors.count);
     while (!attempt(pass->fault, walk_on, &walk)) {
-        if (walk.in_rule && !walk.call.undetermined && !pass->fault->located && may_not_run(&walk))
+        if (walk.in_rule && !walk.call.undetermined && !pass->fault->located && may_not_run(&walk)) {
             walk.call.undetermined = arena_printf(&result->arena, "if its branch is taken, %s", pass->fault->message);
+            memset(walk.call.out, 0, (size_t)walk.call.out_count * sizeof *walk.call.out);
+        }
         if (!walk.call.undetermined || !walk.in_rule)
             fail_at_node(&walk);
     }

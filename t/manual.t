@@ -1,0 +1,61 @@
+#!/bin/bash
+# Runs what the README and the man pages show. A comment before each literal block says what it is:
+#   file NAME            a file that later blocks use
+#   run                  commands after "$ ", with what they print
+#   screen KEYS -- ARGS  the explorer at 80x24 after those keys
+#   text                 nothing to run
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+cp -r "$SOURCE/examples" .
+
+transcript() {
+    grep '^\$ ' "$1" | while read -r line; do
+        echo "$line"
+        bash -c "${line#\$ }" 2>&1 </dev/null
+    done | sed 's/ *$//' | diff "$1" -
+}
+
+screen_is() {
+    screen | sed 's/ *$//' | diff "$1" -
+}
+
+for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
+    rm -f block.*
+    awk '/^(\.\\"|<!--) (file|run|screen|text)/ { tag = $0; sub(/^[^ ]* /, "", tag); sub(/ -->$/, "", tag); next }
+         name && /^(\.Ed|```)/ { close(name); name = ""; next }
+         /^(\.Bd -literal|```)/ { name = sprintf("block.%04d", NR); print (tag ? tag : "untagged") >name; tag = ""; next }
+         name { sub(/^\\&/, ""); print >name }' "$page"
+    for block in block.*; do
+        label="${page##*/}:${block#block.}"
+        read -r kind rest <"$block"
+        sed 1d "$block" >body
+        case $kind in
+        file) cp body "$rest" ;;
+        run) holds "$label" transcript body ;;
+        screen)
+            start 80x24 "graphcost --ascii ${rest#*-- }"
+            eventually screen_has "q quit" >/dev/null
+            read -ra keys <<<"${rest%%--*}"
+            [ ${#keys[@]} = 0 ] || press "${keys[@]}"
+            holds "$label" eventually screen_is body
+            ;;
+        text) ;;
+        *) holds "$label has a comment that says what it is" false ;;
+        esac
+    done
+done
+
+documented() { # documented PAGE WORDS...
+    for word in "${@:2}"; do
+        grep -qF -- "$word" "$SOURCE/man/$1" || ! echo "$1 lacks $word" || return
+    done
+}
+mapfile -t words < <(graphcost --help | sed -n 's/^  .... *--\([a-z-]*\).*/Fl -\1/p')
+holds "every option is in graphcost(1)" documented graphcost.1 "${words[@]}"
+mapfile -t words < <(graphcost list settings --format json | jq -r '.[].name')
+holds "and every setting" documented graphcost.1 "${words[@]}"
+mapfile -t words < <(graphcost report examples/first.yaml -p h100 --format json | jq -r '.device.kernels[0] | keys[]')
+holds "every field of a kernel is in graphcost(5)" documented graphcost.5 "${words[@]}"
+
+finish
