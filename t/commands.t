@@ -42,6 +42,8 @@ holds "unknown nodes fail a check" exits_saying 1 "lack 1 unknown" check unknown
 
 mkdir saved
 echo 'graphcost.preset { name = "mine", launch_us = 1 }' >mine.lua
+given_as saved/scenario.yaml <<<'{graph: , settings: {dim.n: 7}}'
+refuses "a scenario without its graph asks for it" "a scenario needs .graph."
 given_as saved/scenario.yaml <<<'{graph: ../graph.yaml, scripts: [../mine.lua], settings: {dim.n: 7, preset: mine}}'
 costs "a scenario's paths are relative to it" "total(\"macs\") == 7*$macs, .device.launch_us == 1"
 costs "and flags win" "total(\"macs\") == 9*$macs" -D n=9

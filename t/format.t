@@ -82,6 +82,9 @@ bad "too few operands" "add takes 2 operands" '{op: add}'
 bad "a with that nothing reads" "nothing in the block 'b' reads the dim 'n'" '{block: b, with: {n: 1}}' 'blocks: {b: {inputs: [h], nodes: [{op: relu}]}}'
 bad "a block in itself" "uses itself" '{block: b}' 'blocks: {b: {inputs: [h], nodes: [{block: b}]}}'
 bad "a later format" "format version 2" '{op: relu}' 'graphcost: 2'
+bad "a pasted fence" "remove the \`\`\` lines" '{op: relu}' '```'
+bad "a pasted no-break space" "no-break space" '{op: relu}' $'items:\xc2\xa01\nname: a'
+bad "a comment from another language" "starts with #" '{op: relu}' $'// note\nname: a'
 bad "a second document" "second document" '{op: relu}' $'---\na: 1'
 
 finish

@@ -192,7 +192,7 @@ end
 ---The feed-forward nodes; `project(name, input, features)` makes each of its products.
 local function feed_forward(model, project, width)
   local config, family = model.config, model.family
-  local name = config.hidden_activation or config.hidden_act
+  local name = config.hidden_activation or config.hidden_act or "null"
   local activation = ACTIVATIONS[tostring(name):lower()]
   if not activation then
     error(("the activation '%s' is not known; hidden_act may be silu, relu or a form of gelu"):format(name), 0)

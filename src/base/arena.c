@@ -140,7 +140,7 @@ void *array_reserve(struct arena *arena, void *items, int *capacity, size_t want
         out_of_memory();
     size_t bytes = checked_size(wanted, size);
     *capacity = (int)wanted;
-    if (old_bytes >= LARGE) {
+    if (items && old_bytes >= LARGE) {
         struct chunk *chunk = (struct chunk *)items - 1;
         unlink_chunk(arena, chunk);
         return link_chunk(arena, realloc(chunk, sizeof *chunk + bytes));

@@ -60,6 +60,12 @@ void *array_reserve(struct arena *arena, void *items, int *capacity, size_t want
         (array).count++; \
     } while (0)
 
+/* An empty array may have no items to point at, and nothing may be added to a null pointer. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a new name */
+#define EACH(type, item, array) \
+    for (type *item = (array).at; (array).count && item < (array).at + (array).count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 typedef ARRAY(int) int_array;
 typedef ARRAY(const char *) string_array;
 

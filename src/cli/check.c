@@ -47,7 +47,7 @@ static void apply_baseline(const json_t *report, void *context)
     if (json_number_value(json_object_get(report, "schema")) > REPORT_SCHEMA)
         fail(&invocation->fault, IN_FILE(invocation->baseline),
              "this report has a later schema than %d; write it again with this graphcost", REPORT_SCHEMA);
-    for (struct budget *budget = check->budgets.at; budget < check->budgets.at + check->budgets.count; budget++) {
+    EACH (struct budget, budget, check->budgets) {
         const json_t *value = json_object_get(summary, budget->figure->key);
         if (budget->relative && !json_is_number(value))
             fail(&invocation->fault, IN_FILE(invocation->baseline),
@@ -94,7 +94,7 @@ static void fill_budget(const void *context, int row, struct cell *cells, struct
 static void write_json(FILE *out, const struct check *check)
 {
     json_t *budgets = json_array();
-    for (const struct budget *budget = check->budgets.at; budget < check->budgets.at + check->budgets.count; budget++)
+    EACH (const struct budget, budget, check->budgets)
         json_array_append_new(budgets,
                               json_pack("{sssososb}", "figure", budget->figure->key, "value",
                                         json_figure(total_value(&check->result->summary, budget->figure)), "limit",

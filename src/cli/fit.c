@@ -67,8 +67,7 @@ static void add_samples(struct fitter *fitter, const char *path, const struct re
 static setting_array device_settings(struct invocation *invocation)
 {
     setting_array kept = {0};
-    for (const struct setting *each = invocation->request.settings.at;
-         each < invocation->request.settings.at + invocation->request.settings.count; each++)
+    EACH (const struct setting, each, invocation->request.settings)
         if (equal(each->key, "preset") || setting_belongs_to(each->key, "preset") ||
             field_find(device_fields, each->key) || after_prefix(each->key, "weight.") ||
             after_prefix(each->key, "matrix_gflops."))
@@ -156,14 +155,14 @@ static void fit_twice(struct fitter *fitter)
                                   invocation->keep_rates, progress.step,         progress.context};
     struct device trial = device_copy(&invocation->arena, &fitter->device);
     fit_device(&trial, &invocation->arena, &request);
-    for (struct source *source = fitter->sources.at; source < fitter->sources.at + fitter->sources.count; source++) {
+    EACH (struct source, source, fitter->sources) {
         source->before = median_error(fitter, source, &fitter->device, false);
         source->held_out = median_error(fitter, source, &trial, true);
     }
     for (int i = 0; i < fitter->samples.count; i++)
         fitter->samples.at[i].held_out = false;
     fit_device(&fitter->device, &invocation->arena, &request);
-    for (struct source *source = fitter->sources.at; source < fitter->sources.at + fitter->sources.count; source++)
+    EACH (struct source, source, fitter->sources)
         source->after = median_error(fitter, source, &fitter->device, false);
 }
 

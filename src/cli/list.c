@@ -34,8 +34,7 @@ static void list_presets(struct list *list)
         const struct device *device = list->catalog->presets.at[i];
         struct text text = {.arena = list->arena};
         text_add(&text, device->description);
-        for (const struct evidence *each = device->measured.at; each < device->measured.at + device->measured.count;
-             each++) {
+        EACH (const struct evidence, each, device->measured) {
             if (each == device->measured.at || each[-1].dtype != each->dtype)
                 text_printf(&text, "; timed in %s:", dtype_name(each->dtype));
             text_printf(&text, " %s", each->op);
@@ -94,11 +93,11 @@ static void write_aligned(FILE *out, const struct list *list)
 {
     enum { WIDEST_NAME = 22 };
     int names = 0, kinds = 0;
-    for (const struct entry *entry = list->entries.at; entry < list->entries.at + list->entries.count; entry++) {
+    EACH (const struct entry, entry, list->entries) {
         names = MAX(names, MIN(display_width(entry->name), WIDEST_NAME) + 2);
         kinds = MAX(kinds, *entry->kind ? display_width(entry->kind) + 2 : 0);
     }
-    for (const struct entry *entry = list->entries.at; entry < list->entries.at + list->entries.count; entry++) {
+    EACH (const struct entry, entry, list->entries) {
         const char *name = printable(list->arena, entry->name);
         const char *line = arena_printf(list->arena, "%s%*s%-*s%s", name, MAX(names - display_width(name), 2), "",
                                         kinds, entry->kind, entry->description);

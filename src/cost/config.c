@@ -192,7 +192,7 @@ static void set_kernel_field(struct builder *builder)
 static void set_option(struct builder *builder, option_array *options, const char *owner)
 {
     struct nearest nearest = {.wanted = builder->rest};
-    for (struct tunable *option = options->at; option < options->at + options->count; option++) {
+    EACH (struct tunable, option, *options) {
         nearest_offer(&nearest, option->name);
         if (!equal(option->name, builder->rest))
             continue;

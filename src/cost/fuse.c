@@ -205,7 +205,7 @@ static void number_groups(struct grouping *grouping)
             result->members[group->first + group->count++] = i;
         }
     }
-    for (struct edge *edge = result->edges.at; edge < result->edges.at + result->edges.count; edge++)
+    EACH (struct edge, edge, result->edges)
         if (dag_find(&grouping->dag, edge->producer) == dag_find(&grouping->dag, edge->consumer))
             edge->reason = 0;
 }

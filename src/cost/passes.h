@@ -39,7 +39,7 @@ void fuse_nodes(struct pass *pass);
 void measure_memory(struct pass *pass);
 
 /* latency.c */
-void price_alone(struct pass *pass, int node);
+void price_alone(struct pass *pass, int index);
 void price_launches(struct pass *pass);
 
 #endif

@@ -144,8 +144,8 @@ static void expand_use(struct expansion *expansion, struct site site, const stru
         for (int i = 0; i < block->outputs.count; i++)
             carried->at[i] = tensor_in(expansion, inner.depth, block->outputs.at[i]);
     }
-    memcpy(expansion->levels[site.depth].slots.at + node->first_slot, carried->at,
-           (size_t)node->output_count * sizeof(int));
+    for (int i = 0; i < node->output_count; i++)
+        expansion->levels[site.depth].slots.at[node->first_slot + i] = carried->at[i];
 }
 
 static int add_body_input(struct expansion *expansion, struct site site, struct site inner, int ordinal, int operand)
@@ -220,7 +220,7 @@ static void mark_outputs(struct expansion *expansion)
             plan->tensors.at[tensor_in(expansion, 0, top->outputs.at[i])].is_output = true;
     if (top->lists_outputs)
         return;
-    for (struct plan_tensor *tensor = plan->tensors.at; tensor < plan->tensors.at + plan->tensors.count; tensor++)
+    EACH (struct plan_tensor, tensor, plan->tensors)
         tensor->is_output = tensor->producer >= 0 ? tensor->name && !plan->nodes.at[tensor->producer].region
                                                   : !tensor->made && tensor->declaration->role == ROLE_INPUT;
     for (int i = 0; i < plan->operands.count; i++)

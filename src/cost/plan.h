@@ -59,12 +59,12 @@ static inline const int *plan_operands(const struct plan *plan, const struct pla
     return plan->operands.at + node->first_operand;
 }
 
-void plan_add_scope_path(const struct plan *plan, int scope, struct text *text);
-const char *plan_node_name(const struct plan *plan, struct arena *arena, int node);
-const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int tensor);
+void plan_add_scope_path(const struct plan *plan, int index, struct text *text);
+const char *plan_node_name(const struct plan *plan, struct arena *arena, int index);
+const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int index);
 
 /* The blocks that hold a node, joined by '/'; empty at the top level. */
-const char *plan_block_path(const struct plan *plan, struct arena *arena, int node);
+const char *plan_block_path(const struct plan *plan, struct arena *arena, int index);
 
 /* By full name; -1 if there is none, and then `nearest` has been offered the others. */
 int plan_find_node(const struct plan *plan, struct nearest *nearest);

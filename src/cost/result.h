@@ -103,17 +103,17 @@ int64_t result_dim(const struct result *result, int dim);
 
 /* The node that makes the data in a tensor, through any views; -1 if it is declared or folded. */
 int result_source(const struct result *result, int tensor);
-double written_bytes(const struct result *result, int node, int output);
+double written_bytes(const struct result *result, int index, int output);
 
 /* Whether a storage is made and read only inside one fused group. */
 bool is_internal(const struct result *result, int storage);
 
 /* One run of the node on its own, and of whatever it is launched as. */
-struct load node_load(const struct result *result, int node);
+struct load node_load(const struct result *result, int index);
 struct load launch_load(const struct result *result, int node);
 
 /* Runs a node's rule again, adding its formulas to `notes`. */
-void result_formulas(const struct result *result, int node, struct text *notes);
+void result_formulas(const struct result *result, int index, struct text *notes);
 
 static inline const struct graph *result_graph(const struct result *result)
 {

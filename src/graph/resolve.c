@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <assert.h>
+
 /* What a name means in the block that last touched it. */
 struct meaning {
     const struct block *block;
@@ -97,6 +99,7 @@ static void add_node_slots(struct resolver *resolver, int index)
 {
     struct node *node = &resolver->block->nodes.at[index];
     const char *name = name_of(resolver, node->name);
+    assert(node->op || node->use);
     if (!node->op) {
         int given = node->use->blocks[0]->outputs.count;
         if (node->outputs && node->output_count > given)

@@ -34,6 +34,29 @@ static struct place place_of(const struct reader *reader, yaml_mark_t mark)
     return (struct place){reader->path, (int)mark.line + 1, (int)mark.column + 1};
 }
 
+/* The parser often stops a line after the cause, so both lines are looked at. */
+static const char *advice_for(const struct reader *reader)
+{
+    static const struct {
+        const char *mark, *advice;
+    } causes[] = {
+        {"```", "remove the ``` lines that came with the pasted text"},
+        {"\xC2\xA0", "replace the no-break space here, as pasted from a web page, with a plain one"},
+        {"// ", "check the indentation, brackets and quotes here; a comment starts with #, not //"},
+    };
+    const char *problem = reader->parser.problem;
+    size_t line = reader->parser.problem_mark.line, start = 0, end = 0;
+    for (size_t passed = 0; end < reader->bytes.size && passed <= line; end++)
+        if (reader->bytes.at[end] == '\n' && ++passed < line)
+            start = end;
+    for (size_t i = 0; i < LENGTH(causes); i++)
+        if (memmem(reader->bytes.at + start, end - start, causes[i].mark, strlen(causes[i].mark)))
+            return causes[i].advice;
+    return strstr(problem, "cannot start any token") || strstr(problem, "tab")
+               ? "indent with spaces, not tabs, and quote text that starts with @, ` or %"
+               : "check the indentation, brackets and quotes here";
+}
+
 _Noreturn static void fail_to_parse(const struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -46,9 +69,7 @@ _Noreturn static void fail_to_parse(const struct reader *reader)
                                                 : (struct place){reader->path, place.line, place.column + 1};
         fail(reader->fault, place, "%s; if this is a graph or a config, save it as UTF-8 text", parser->problem);
     }
-    const char *advice = strstr(parser->problem, "cannot start any token") || strstr(parser->problem, "tab")
-                             ? "indent with spaces, not tabs, and quote text that starts with @, ` or %"
-                             : "check the indentation, brackets and quotes here";
+    const char *advice = advice_for(reader);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         fail(reader->fault, place_of(reader, parser->problem_mark), "%s, %s from line %zu; %s", parser->problem,
              parser->context, parser->context_mark.line + 1, advice);
@@ -92,7 +113,8 @@ static void read_scalar(struct reader *reader, struct arena *arena, struct datum
 
 static void pop_items(struct reader *reader, struct arena *arena, struct datum *datum, int base)
 {
-    datum->items = COPY(arena, const struct datum *, reader->stack.at + base, reader->stack.count - base);
+    datum->items = COPY(arena, const struct datum *, base ? reader->stack.at + base : reader->stack.at,
+                        reader->stack.count - base);
     datum->count = (reader->stack.count - base) / (datum->kind == DATUM_MAP ? 2 : 1);
     reader->stack.count = base;
 }

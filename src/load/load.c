@@ -74,6 +74,8 @@ static void load_document(struct loader *loader, struct bytes bytes)
         read_einsum_graph(loader, datum_get(root, "tensors") ? root : inner);
     else if (inner)
         loader->kind = LOADED_SCENARIO;
+    else if (datum_get(root, "settings") && !datum_get(root, "nodes") && !datum_get(root, "inputs"))
+        fail(loader->fault, root->place, "a scenario needs `graph`, the path of its graph; a graph needs `nodes`");
     else if (datum_get(root, "architectures") || datum_get(root, "hidden_size"))
         fail(loader->fault, root->place, "this config has no model_type; add one, such as \"model_type\": \"llama\"");
     else

@@ -28,7 +28,7 @@ void read_graph(struct loader *loader, const struct datum *root);
 void read_onnx(struct loader *loader, struct bytes bytes);
 void read_einsum_graph(struct loader *loader, const struct datum *root);
 
-void read_node(struct loader *loader, struct block *block, const struct datum *entry);
+void read_node(struct loader *loader, struct block *block, const struct datum *map);
 void read_dims(struct loader *loader, struct block *scope, const struct datum *map, struct dims *dims);
 void require_version(struct fault *fault, const struct datum *root);
 

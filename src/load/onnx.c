@@ -25,12 +25,13 @@ static void mark_packed(struct onnx *onnx, const struct onnx_node *node, int ope
 /* Works backwards from the shape operands to the constants that they are computed from. */
 static void find_uses(struct onnx *onnx, const struct onnx_graph *graph)
 {
-    for (const struct onnx_node *node = graph->nodes.at + graph->nodes.count; node > graph->nodes.at;) {
-        const struct op *op = onnx_find_op(onnx, --node);
+    for (int index = graph->nodes.count - 1; index >= 0; index--) {
+        const struct onnx_node *node = &graph->nodes.at[index];
+        const struct op *op = onnx_find_op(onnx, node);
         bool needed = false;
         for (int i = 0; i < node->outputs.count; i++)
             needed |= node->outputs.at[i] && onnx->uses[node->outputs.at[i]].value_needed;
-        for (const struct onnx_attr *attr = node->attrs.at; attr < node->attrs.at + node->attrs.count; attr++) {
+        EACH (const struct onnx_attr, attr, node->attrs) {
             for (int i = 0; attr->graph && i < attr->graph->outputs.count; i++)
                 onnx->uses[attr->graph->outputs.at[i].name].value_needed |= needed;
             if (attr->graph)
@@ -60,7 +61,7 @@ static void find_captures(struct onnx *onnx, const struct onnx_node *owner, stru
 
 static void capture(struct onnx *onnx, struct captures *captures, const struct symbol_map *own, const int_array *names)
 {
-    for (const int *name = names->at; name < names->at + names->count; name++) {
+    EACH (const int, name, *names) {
         if (!*name || map_get(own, *name) >= 0 || map_get(&captures->seen, *name) >= 0)
             continue;
         map_put(onnx->loader->scratch, &captures->seen, *name, 1);
@@ -84,10 +85,10 @@ static void capture_from(struct onnx *onnx, const struct onnx_graph *body, struc
         map_put(scratch, &own, body->inputs.at[i].name, 1);
     for (int i = 0; i < body->initializers.count; i++)
         map_put(scratch, &own, body->initializers.at[i].name, 1);
-    for (const struct onnx_node *node = body->nodes.at; node < body->nodes.at + body->nodes.count; node++)
+    EACH (const struct onnx_node, node, body->nodes)
         for (int i = 0; i < node->outputs.count; i++)
             map_put(scratch, &own, node->outputs.at[i], 1);
-    for (const struct onnx_node *node = body->nodes.at; node < body->nodes.at + body->nodes.count; node++) {
+    EACH (const struct onnx_node, node, body->nodes) {
         struct captures inner = {0};
         find_captures(onnx, node, &inner);
         capture(onnx, captures, &own, &node->inputs);
@@ -206,8 +207,7 @@ static void build_node(struct builder *builder, const struct onnx_node *source)
 static void build_block(struct onnx *onnx, struct block *block, const struct onnx_graph *source)
 {
     struct builder builder = {onnx, block, .source = source};
-    for (const struct onnx_tensor *tensor = source->initializers.at;
-         tensor < source->initializers.at + source->initializers.count; tensor++)
+    EACH (const struct onnx_tensor, tensor, source->initializers)
         onnx_declare_tensor(onnx, block, tensor->name, tensor->name, tensor);
     for (int i = 0; i < source->nodes.count; i++)
         build_node(&builder, &source->nodes.at[i]);

@@ -119,8 +119,7 @@ struct profile *profile_parse(struct arena *arena, struct fault *fault, const ch
     else
         read_table(&reading, bytes);
     reading.profile->path = reading.path;
-    for (struct timed_node *node = reading.profile->nodes.at;
-         node < reading.profile->nodes.at + reading.profile->nodes.count; node++)
+    EACH (struct timed_node, node, reading.profile->nodes)
         node->ms = median(node->samples.at, node->samples.count);
     return reading.profile;
 }

@@ -210,7 +210,7 @@ static void say_fusion(struct explanation *explanation)
         say(explanation, "  in the group '%s', of %d nodes; alone it would move %s in %s",
             group_name(result, explanation->arena, cost->group), result->groups.at[cost->group].count,
             BYTES(cost->alone_bytes), TIME(cost->alone_ms));
-    for (const struct edge *edge = result->edges.at; edge < result->edges.at + result->edges.count; edge++) {
+    EACH (const struct edge, edge, result->edges) {
         bool incoming = edge->consumer == explanation->index;
         if ((incoming || edge->producer == explanation->index) && ++listed <= MOST_LISTED)
             say(explanation, "  %s %s: %s%s", incoming ? "from" : "to",

@@ -33,7 +33,7 @@ static void put_figure(json_t *object, const char *key, double value)
 json_t *json_settings(const setting_array *settings)
 {
     json_t *object = json_object();
-    for (const struct setting *setting = settings->at; setting < settings->at + settings->count; setting++) {
+    EACH (const struct setting, setting, *settings) {
         double number;
         bool is_number = !after_prefix(setting->key, "shape.") && parse_real(setting->value, &number);
         bool is_switch = among_words("true false", setting->value);
@@ -108,8 +108,7 @@ static json_t *json_device(const struct device *device)
         if (device->matrix_gflops[dtype])
             put_figure(rates, dtype_name(dtype), device->matrix_gflops[dtype]);
     put(object, "matrix_gflops", rates);
-    for (const struct tunable *option = device->options.at; option < device->options.at + device->options.count;
-         option++)
+    EACH (const struct tunable, option, device->options)
         put(options, option->name,
             option->type == OPTION_TEXT     ? json_text(option->text)
             : option->type == OPTION_SWITCH ? json_boolean(option->number)

@@ -13,7 +13,7 @@ json_t *json_figure(double value);
 json_t *json_text(const char *text);
 json_t *json_settings(const setting_array *settings);
 json_t *json_summary(const struct summary *summary);
-json_t *json_node(const struct result *result, int node);
+json_t *json_node(const struct result *result, int index);
 json_t *json_row(const struct result *result, const struct row *row, enum rollup by);
 
 /* All but `nodes` and `rows`, which can be too large to hold at once. */

@@ -152,9 +152,9 @@ const char *describe_dims(const struct result *result, struct arena *arena)
         if (i < ALWAYS_SHOWN || config->dims[i].value || config->dims[i].factor || graph->top.dims.list.at[i].assumed)
             text_printf(&text, "%s%s=%" PRId64, text.count ? " " : "",
                         graph_name(graph, graph->top.dims.list.at[i].name), result_dim(result, i));
-    for (const struct setting *setting = config->settings.at;
-         setting < config->settings.at + config->settings.count && text.count < LONGEST; setting++)
-        if (!after_prefix(setting->key, "dim.") && !among_words("preset fusion dtype", setting->key))
+    EACH (const struct setting, setting, config->settings)
+        if (text.count < LONGEST && !after_prefix(setting->key, "dim.") &&
+            !among_words("preset fusion dtype", setting->key))
             text_printf(&text, "%s%s=%s", text.count ? " " : "", setting->key, setting->value);
     return text_string(&text);
 }

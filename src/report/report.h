@@ -43,7 +43,7 @@ void write_paragraph(FILE *out, const char *label, const char *text, const struc
 void write_warnings(FILE *out, const string_array *warnings, const struct report_options *options);
 
 /* explain.c: lines of text; one that starts without a space is a heading. */
-string_array explain_node(const struct result *result, struct arena *arena, int node);
+string_array explain_node(const struct result *result, struct arena *arena, int index);
 const char *explain_briefly(const struct result *result, struct arena *arena, const struct row *row);
 
 /* diff.c */

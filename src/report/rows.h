@@ -73,10 +73,10 @@ extern const struct column columns[COLUMN_COUNT];
 enum column_id column_find(struct fault *fault, const char *name);
 
 /* NaN if it is not known. */
-double column_value(const struct result *result, const struct row *row, enum column_id column);
+double column_value(const struct result *result, const struct row *row, enum column_id id);
 
 /* As people read it: with units, "?" for unknown, and "-" where a figure does not apply. */
-const char *column_text(const struct result *result, const struct row *row, enum column_id column, struct arena *arena);
+const char *column_text(const struct result *result, const struct row *row, enum column_id id, struct arena *arena);
 const char *shape_label(const struct tensor *tensor, struct arena *arena);
 
 /* Positions 0 to count, in the column's order: largest first, or text from A. `row_at` gives each row. */

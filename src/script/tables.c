@@ -151,7 +151,7 @@ void set_string(lua_State *lua, const char *key, const char *value)
 void push_options(lua_State *lua, const option_array *options)
 {
     lua_createtable(lua, 0, options->count);
-    for (const struct tunable *option = options->at; option < options->at + options->count; option++) {
+    EACH (const struct tunable, option, *options) {
         if (option->type == OPTION_SWITCH)
             lua_pushboolean(lua, option->number != 0);
         else if (option->type == OPTION_TEXT)

@@ -188,10 +188,10 @@ static void complete_command(struct app *app, const char *line, string_array *ch
                  arena_string(arena, action->command, strcspn(action->command, " ") + !!strchr(action->command, ' ')));
     if (!space)
         return;
-    for (const struct knob *knob = knobs->list.at;
-         !sign && among_words("set unset sweep", name) && knob < knobs->list.at + knobs->list.count; knob++)
-        if (knob->kind != KNOB_HEADING && (knob->edited || !equal(name, "unset")))
-            PUSH(arena, *choices, arena_printf(arena, "%s %s%s", name, knob->key, equal(name, "unset") ? "" : "="));
+    if (!sign && among_words("set unset sweep", name))
+        EACH (const struct knob, knob, knobs->list)
+            if (knob->kind != KNOB_HEADING && (knob->edited || !equal(name, "unset")))
+                PUSH(arena, *choices, arena_printf(arena, "%s %s%s", name, knob->key, equal(name, "unset") ? "" : "="));
     pick_array picks = knob_choices(app, sign && sign > space ? trimmed(arena, space, (size_t)(sign - space)) : name);
     for (int i = 0; i < picks.count; i++)
         if (picks.at[i].value)

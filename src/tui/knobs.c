@@ -83,7 +83,7 @@ static void add_shapes(struct lister *lister)
 
 static void add_options(struct lister *lister, const char *prefix, const option_array *options)
 {
-    for (const struct tunable *option = options->at; option < options->at + options->count; option++) {
+    EACH (const struct tunable, option, *options) {
         bool is_number = option->type == OPTION_NUMBER,
              is_count = is_number && option->number == (double)(int)MIN(MAX(option->number, 0), 1000);
         add(lister,
@@ -149,8 +149,7 @@ const struct knobs *app_knobs(struct app *app)
              (const char *const[]){"param_group_size", "element_size_bytes", "offload", "fold", NULL};
          *key; key++)
         add(&lister, KNOB_TEXT, "", *key, setting_or(&lister, "", *key, "-"), 0);
-    for (const struct setting *setting = lister.costing->settings.at;
-         setting < lister.costing->settings.at + lister.costing->settings.count; setting++)
+    EACH (const struct setting, setting, lister.costing->settings)
         if (!find_knob(app, setting->key))
             add(&lister, KNOB_TEXT, "", setting->key, setting->value, 0);
     return app->knobs;
@@ -159,7 +158,7 @@ const struct knobs *app_knobs(struct app *app)
 const struct knob *find_knob(struct app *app, const char *key)
 {
     const struct knobs *knobs = app_knobs(app);
-    for (const struct knob *knob = knobs->list.at; knob < knobs->list.at + knobs->list.count; knob++)
+    EACH (const struct knob, knob, knobs->list)
         if (equal(knob->key, key))
             return knob;
     return NULL;

@@ -30,7 +30,7 @@ pick_array knob_choices(struct app *app, const char *key);
 void pane_draw(struct app *app, struct canvas *canvas, struct box box);
 const char *pane_describe(struct app *app);
 bool pane_move(struct app *app, int key);
-void edit_setting(struct app *app, const char *key);
+void edit_setting(struct app *app, const char *name);
 void pane_edit(struct app *app, const char *unused);
 void pane_step(struct app *app, const char *how); /* + - * or / */
 void pane_reset(struct app *app, const char *unused);

@@ -36,13 +36,13 @@ bool outline_wants(struct app *app, int node);
 
 /* Sums, sorts and opens the items, and puts the cursor back on its row. */
 void outline_finish(struct app *app, struct outline *outline, int sort, bool opens_large);
-struct row item_row(const struct outline *outline, int item);
-const char *item_label(const struct outline *outline, struct arena *arena, int item);
+struct row item_row(const struct outline *outline, int index);
+const char *item_label(const struct outline *outline, struct arena *arena, int index);
 
 int outline_count(const void *data);
 int outline_node_at(const void *data, int row);
 void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box box);
-const char *outline_describe(struct app *app, void *data, int row);
+const char *outline_describe(struct app *app, void *data, int at);
 
 #define OUTLINE_VIEW(title, build) \
     { \

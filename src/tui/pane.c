@@ -205,7 +205,7 @@ void edit_from_node(struct app *app, const char *unused)
         offer(app, "shape.", plan_tensor_name(result->plan, &app->frame, node->first_output + i),
               shape_label(&result->tensors[node->first_output + i], &app->frame));
     const struct knobs *knobs = app_knobs(app);
-    for (const struct knob *knob = knobs->list.at; knob < knobs->list.at + knobs->list.count; knob++)
+    EACH (const struct knob, knob, knobs->list)
         if (after_prefix(knob->key, "dim.") || after_prefix(knob->key, "weight.") ||
             (!node && after_prefix(knob->key, "shape.")))
             offer(app, "", knob->key, knob->shown);

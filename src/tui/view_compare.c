@@ -37,8 +37,9 @@ static void pull(struct arena *arena, setting_array *settings, const struct devi
     for (enum dtype dtype = F64; lever == ARITHMETIC && dtype < DTYPE_COUNT; dtype++)
         scale(arena, settings, arena_printf(arena, "matrix_gflops.%s", dtype_name(dtype)), device->matrix_gflops[dtype],
               factor);
-    for (const struct kernel *kernel = device->kernels.at;
-         lever == LAUNCHES && kernel < device->kernels.at + device->kernels.count; kernel++) {
+    if (lever != LAUNCHES)
+        return;
+    EACH (const struct kernel, kernel, device->kernels) {
         scale(arena, settings, arena_printf(arena, "kernel.%s.initialization_overhead", kernel->name),
               kernel->initialization_overhead, factor);
         scale(arena, settings, arena_printf(arena, "kernel.%s.minimum_time", kernel->name), kernel->minimum_time,

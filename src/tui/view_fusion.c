@@ -15,7 +15,7 @@ static void add_refusals(struct app *app, struct outline *outline)
     enum { MOST_LISTED = 2000 };
     const struct result *result = outline->result;
     int *branches = NEW(outline->arena, int, result->reasons.names.count + 1);
-    for (const struct edge *edge = result->edges.at; edge < result->edges.at + result->edges.count; edge++) {
+    EACH (const struct edge, edge, result->edges) {
         if (!edge->reason || !(outline_wants(app, edge->producer) || outline_wants(app, edge->consumer)))
             continue;
         int *branch = &branches[edge->reason];
@@ -40,7 +40,7 @@ static void add_groups(struct app *app, struct outline *outline)
     const struct result *result = outline->result;
     struct symbols kinds = {0};
     int_array branches = {0};
-    for (const struct group *group = result->groups.at; group < result->groups.at + result->groups.count; group++) {
+    EACH (const struct group, group, result->groups) {
         const int *members = result->members + group->first;
         uint64_t hash = 1;
         bool wanted = false;

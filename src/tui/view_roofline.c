@@ -93,7 +93,7 @@ static void draw_chart(struct app *app, struct roofline *roofline, struct box bo
     double peak = (matrix ? matrix * 1e9 : vector) * (device->weights[MAC] ? 2 / device->weights[MAC] : 1);
     struct scale x = {"FLOP/byte", UNIT_COUNT, fmin(peak, vector) / bandwidth / 4, peak / bandwidth * 4, true},
                  y = {"FLOP/s", UNIT_COUNT, peak / 30, peak, true};
-    for (const struct spot *spot = roofline->spots.at; spot < roofline->spots.at + roofline->spots.count; spot++) {
+    EACH (const struct spot, spot, roofline->spots) {
         x.low = fmin(x.low, spot->intensity / 1.5);
         x.high = fmax(x.high, spot->intensity * 1.5);
         y.low = fmin(y.low, spot->rate / 1.5);

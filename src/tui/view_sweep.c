@@ -162,7 +162,7 @@ void sweep_pick_setting(struct app *app, const char *unused)
     const struct knobs *knobs = app_knobs(app);
     (void)unused;
     picker_open(app, "Sweep which setting?", choose_setting);
-    for (const struct knob *knob = knobs->list.at; knob < knobs->list.at + knobs->list.count; knob++)
+    EACH (const struct knob, knob, knobs->list)
         if (knob->kind == KNOB_COUNT || knob->kind == KNOB_WEIGHT || knob->kind == KNOB_RATE)
             picker_add(app, knob->key, knob->shown, knob->key,
                        app->sweep_range && after_prefix(app->sweep_range, arena_printf(&app->frame, "%s=", knob->key)));

@@ -38,8 +38,7 @@ static void list_sizes(struct search *search)
     const struct block *top = &search->project->graph->top;
     for (size_t i = 0; i < LENGTH(common); i++)
         add_size(search, common[i]);
-    for (const struct declaration *each = top->declarations.at; each < top->declarations.at + top->declarations.count;
-         each++)
+    EACH (const struct declaration, each, top->declarations)
         for (int i = 0; i < each->shape.count; i++)
             add_size(search, each->shape.exprs && each->shape.exprs[i] ? 0 : each->shape.cells[i]);
 }

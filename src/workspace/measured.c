@@ -30,7 +30,7 @@ void take_dims_from_profile(struct project *project)
 {
     const struct graph *graph = project->graph;
     const struct block *top = &graph->top;
-    for (const struct node *node = top->nodes.at; node < top->nodes.at + top->nodes.count; node++) {
+    EACH (const struct node, node, top->nodes) {
         const struct timed_node *timed = find_timed(project->profile, graph_name(graph, node->name));
         /* The profile leaves out the operands that the node does. */
         for (int i = 0, recorded = 0; timed && i < node->operand_count && recorded < timed->inputs.count;

@@ -98,7 +98,7 @@ static void load_graph(struct opening *opening, const char *path)
         path = scenario_read(project, opening->fault, loader.document);
     }
     struct graph *graph = project->graph;
-    for (struct setting *setting = graph->settings.at; setting < graph->settings.at + graph->settings.count; setting++)
+    EACH (struct setting, setting, graph->settings)
         if (setting_names_script(setting))
             setting->value = path_beside(&graph->arena, graph->path, setting->value);
     load_named_scripts(project, opening->fault, &graph->settings);

@@ -24,7 +24,7 @@ const char *scenario_read(struct project *project, struct fault *fault, const st
     require_version(fault, root);
     datum_check_keys(fault, root, "graphcost graph settings scripts name description", "a scenario");
     read_settings(arena, fault, datum_get(root, "settings"), &own);
-    for (struct setting *setting = own.at; setting < own.at + own.count; setting++)
+    EACH (struct setting, setting, own)
         if (setting_names_script(setting))
             setting->value = path_beside(arena, path, setting->value);
     project->settings = settings_overlaid(arena, &own, &project->settings);
@@ -74,8 +74,7 @@ static void write_scenario(FILE *out, void *context)
         fprintf(out, "%s  - %s\n", i ? "" : "scripts:\n",
                 yaml_quoted(&arena, path_relative_to(&arena, saving->path, project->scripts.at[i])));
     fputs(saving->settings->count ? "settings:\n" : "settings: {}\n", out);
-    for (const struct setting *setting = saving->settings->at; setting < saving->settings->at + saving->settings->count;
-         setting++)
+    EACH (const struct setting, setting, *saving->settings)
         fprintf(out, "  %s: %s\n", yaml_quoted(&arena, setting->key),
                 yaml_quoted(&arena, setting_value_for(&arena, setting, saving->path)));
     arena_free(&arena);
@@ -85,7 +84,7 @@ static void write_scenario(FILE *out, void *context)
 static void name_defining_scripts(struct project *project, struct fault *fault, const setting_array *settings)
 {
     const struct catalog *catalog = script_catalog(project->script);
-    for (const struct setting *setting = settings->at; setting < settings->at + settings->count; setting++) {
+    EACH (const struct setting, setting, *settings) {
         bool is_preset = equal(setting->key, "preset");
         if ((!is_preset && !equal(setting->key, "fusion")) || setting_names_script(setting))
             continue;
