@@ -1,6 +1,7 @@
 /* Einsum: reading the equation, and finding the cheapest order of pairwise steps. */
 #include "ops/call.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* An index is a letter, in ASCII order, or an axis under the ellipsis, counted from its right end. */
@@ -38,6 +39,7 @@ static struct set without(struct set a, struct set b)
 
 static struct set only(int index)
 {
+    assert(index >= 0 && index < INDICES);
     return index < LETTERS ? (struct set){(uint64_t)1 << index, 0} : (struct set){0, 1U << (index - LETTERS)};
 }
 

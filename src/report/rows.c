@@ -3,6 +3,7 @@
 
 #include "base/heap.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -121,6 +122,7 @@ static row_array roll_up_at(const struct result *result, struct arena *arena, en
                           : group < 0      ? plan_node_name(result->plan, arena, node)
                                            : group_name(result, arena, group);
         symbol id = intern(arena, &names, key);
+        assert(id > 0);
         if (id > rows.count)
             PUSH(arena, rows, (struct row){.name = symbol_name(&names, id)});
         row_add(result, &rows.at[id - 1], &row);

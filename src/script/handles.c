@@ -51,8 +51,8 @@ enum { KIND_BITS = 3, ID_BITS = 29, COUNTS_PER_EDGE = 3 };
 
 static void *encode(const struct script *script, uintptr_t kind_and_id)
 {
-    return (void *)(uintptr_t)((uint64_t)script->generation << (KIND_BITS + ID_BITS) |
-                               kind_and_id); /* NOLINT(performance-no-int-to-ptr) */
+    uintptr_t bits = (uint64_t)script->generation << (KIND_BITS + ID_BITS) | kind_and_id;
+    return (void *)bits; /* NOLINT(performance-no-int-to-ptr): a handle is never followed */
 }
 
 void push_handle(lua_State *lua, enum handle kind, int id)

@@ -1,6 +1,8 @@
 /* What takes the keys for a while: the prompt, pickers and the pager. */
 #include "tui/app.h"
 
+#include <assert.h>
+
 void prompt_open(struct app *app, const struct prompt_kind *kind, const char *label, const char *text)
 {
     close_modals(app);
@@ -242,6 +244,7 @@ void pager_draw(struct app *app, struct canvas *canvas, struct box box)
         canvas, box.x + 1, box.y, box.x + box.width,
         arena_printf(&app->frame, " %s%s ", pager->title, pager->cursor.at + 1 < pager->rows ? " (more below)" : ""),
         STYLE_STRONG);
+    assert(pager->cursor.at >= 0);
     for (int y = 1, i = pager->cursor.at; y < box.height && i < lines.count; y++, i++)
         canvas_text(canvas, box.x + 1, box.y + y, box.x + box.width, lines.at[i],
                     lines.at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);

@@ -1,6 +1,7 @@
 /* The Fusion view: the groups by time saved, and the edges that were refused, by reason. */
 #include "tui/outline.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 static int add_note(struct outline *outline, int parent, const char *label, int node)
@@ -41,6 +42,7 @@ static void add_groups(struct app *app, struct outline *outline)
     struct symbols kinds = {0};
     int_array branches = {0};
     EACH (const struct group, group, result->groups) {
+        assert(result->members);
         const int *members = result->members + group->first;
         uint64_t hash = 1;
         bool wanted = false;
@@ -53,6 +55,7 @@ static void add_groups(struct app *app, struct outline *outline)
         if (!wanted)
             continue;
         symbol kind = intern(outline->arena, &kinds, arena_printf(outline->arena, "%d %" PRIx64, group->count, hash));
+        assert(kind > 0);
         if (kind > branches.count) {
             PUSH(outline->arena, branches,
                  outline_add(outline, 0, plan_node_name(result->plan, outline->arena, members[0]), -1));

@@ -1,6 +1,8 @@
 /* The Ops view: each operator, opening onto its nodes. */
 #include "tui/outline.h"
 
+#include <assert.h>
+
 static void *build(struct app *app)
 {
     struct outline *outline = outline_new(app);
@@ -12,6 +14,7 @@ static void *build(struct app *app)
         if (!outline_wants(app, node))
             continue;
         symbol id = intern(outline->arena, &names, result->plan->nodes.at[node].op->name);
+        assert(id > 0);
         if (id > branches.count)
             PUSH(outline->arena, branches, outline_add(outline, 0, symbol_name(&names, id), -1));
         int branch = branches.at[id - 1];
