@@ -25,5 +25,13 @@ PKG_CHECK_MODULES([LUA], [$lua_package])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+# Some clangs take `if (a_double)` for a narrowing conversion. Other compilers keep the warning.
+AC_MSG_CHECKING([whether -Wfloat-conversion allows a test for zero])
+saved_cflags=$CFLAGS
+CFLAGS="$CFLAGS -Wconversion -Werror"
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([int is_set(double x) { return x ? 1 : 0; }])], [AC_MSG_RESULT([yes])],
+                  [AC_MSG_RESULT([no]); AC_SUBST([FALSE_ALARMS], [-Wno-float-conversion])])
+CFLAGS=$saved_cflags
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -19,6 +19,7 @@ holds "a table fits 80 columns" bash -c "! graphcost report '$SOURCE/examples/ll
 holds "- reads standard input" bash -c 'graphcost - <graph.yaml | grep -q layer.1/act'
 holds "-o takes the format from the name" bash -c 'graphcost graph.yaml -o base.json && jq -e ".schema == 1" base.json'
 prints "explain fills in the formulas" "1 x 100 x 12 x 12 = 14,400" explain graph.yaml layer.1/fc
+prints "a node with no edges to judge is explained" "because fusion is off" explain graph.yaml layer.1/fc
 fails "and suggests a name" "did you mean 'layer.0/fc'" explain graph.yaml layer0/fc
 
 holds "diff" satisfies ".b.total_macs - .a.total_macs == 50*$macs, (.nodes | length) == 4" diff graph.yaml --vs dim.n=150

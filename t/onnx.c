@@ -149,6 +149,11 @@ static void shape_arithmetic(struct test *test)
                    "");
     check_shape(test, costing->result, "x", "1x77");
     costing_release(costing);
+
+    hex = model(test, 17, JOIN(INPUT("x", FLOAT, "3"), NODE("Relu", "x", "y", ""), OUTPUT("y")), "");
+    costing = cost(test, "no initializers and no attributes", hex, "");
+    check_shape(test, costing->result, "y", "3");
+    costing_release(costing);
 }
 
 static void old_opsets(struct test *test)
