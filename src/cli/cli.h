@@ -16,7 +16,7 @@ struct invocation {
     setting_array versus;
     string_array over, budgets;
     bool format_given, wants_report; /* an option that only a report honours was given */
-    bool keep_rates;
+    bool keep_rates, wants_help, wants_version;
     int status;
 
     /* Released when the command ends, however it ends. */

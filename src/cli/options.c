@@ -125,8 +125,8 @@ static const struct flag flags[] = {
     {"largest", 0, "dim.NAME", false, take_text, NULL, AT(largest), "check: find the largest value that fits"},
     {"name", 0, "NAME", false, take_text, NULL, AT(name), "fit: the new preset's name"},
     {"keep-rates", 0, NULL, false, take_switch, NULL, AT(keep_rates), "fit: change only the kernels"},
-    {"help", 'h', NULL, true, NULL, NULL, 0, "show this help"},
-    {"version", 'V', NULL, true, NULL, NULL, 0, "show the version"},
+    {"help", 'h', NULL, true, take_switch, NULL, AT(wants_help), "show this help"},
+    {"version", 'V', NULL, true, take_switch, NULL, AT(wants_version), "show the version"},
 };
 /* clang-format on */
 
@@ -198,7 +198,7 @@ static void read_words(struct invocation *invocation, int argc, char **argv, boo
             PUSH(&invocation->arena, *operands, optarg);
         for (size_t i = 0; i < LENGTH(flags); i++) {
             given[i] |= long_options[i].val == code;
-            if (long_options[i].val == code && flags[i].take)
+            if (long_options[i].val == code)
                 flags[i].take(invocation, &flags[i], optarg);
         }
     }
@@ -242,8 +242,8 @@ const struct command *parse_arguments(struct invocation *invocation, int argc, c
     bool given[LENGTH(flags)] = {0};
     read_words(invocation, argc, argv, given);
     bool wants_help =
-        given[LENGTH(flags) - 2] || (invocation->operands.count && equal(invocation->operands.at[0], "help"));
-    if (wants_help || given[LENGTH(flags) - 1]) {
+        invocation->wants_help || (invocation->operands.count && equal(invocation->operands.at[0], "help"));
+    if (wants_help || invocation->wants_version) {
         file_write(&invocation->fault, NULL, wants_help ? write_help : write_version, &invocation->arena);
         return NULL;
     }

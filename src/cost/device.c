@@ -122,8 +122,7 @@ void device_set_matrix_rate(struct fault *fault, struct place place, struct devi
                             const char *text)
 {
     enum dtype found = dtype_parse(fault, place, dtype);
-    double rate = matrix_rate(device, found);
-    device->matrix_gflops[found] = rate ? rate : device->throughput_gflops;
+    device->matrix_gflops[found] = product_rate(device, found);
     set_within(fault, place, &device->matrix_gflops[found],
                (struct field){"matrix_gflops", .least = TINY, .most = VAST}, text);
 }
@@ -227,6 +226,12 @@ void op_set_add(struct arena *arena, struct fault *fault, struct place place, co
 double matrix_rate(const struct device *device, enum dtype dtype)
 {
     return device->matrix_gflops[dtype] ? device->matrix_gflops[dtype] : device->matrix_gflops[dtype_signed(dtype)];
+}
+
+double product_rate(const struct device *device, enum dtype dtype)
+{
+    double rate = matrix_rate(device, dtype);
+    return rate ? rate : device->throughput_gflops;
 }
 
 bool has_matrix_rates(const struct device *device)

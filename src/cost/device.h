@@ -118,6 +118,9 @@ void op_set_add(struct arena *arena, struct fault *fault, struct place place, co
 double matrix_rate(const struct device *device, enum dtype dtype);
 bool has_matrix_rates(const struct device *device);
 
+/* The GFLOP/s that products run at: their matrix rate, or else throughput_gflops. */
+double product_rate(const struct device *device, enum dtype dtype);
+
 /* The name under which an operator's timings are recorded. */
 const char *evidence_name(const struct op *op);
 

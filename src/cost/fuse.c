@@ -141,8 +141,9 @@ static void queue_edges(struct fusion *fusion)
     const struct plan_node *planned = result->plan->nodes.at;
     for (int id = 0; id < result->edges.count; id++) {
         struct edge *edge = &result->edges.at[id];
-        const char *never =
-            why_never(result, edge->producer) ? why_never(result, edge->producer) : why_never(result, edge->consumer);
+        const char *never = why_never(result, edge->producer);
+        if (!never)
+            never = why_never(result, edge->consumer);
         if (!never && planned[edge->producer].region != planned[edge->consumer].region)
             never = "it crosses into or out of a loop or branch";
         int a, b, size = joined_size(&fusion->grouping, edge, &a, &b);

@@ -37,7 +37,6 @@ struct grouping {
 };
 
 /* All take roots, as dag_find gives them. */
-struct tally grouping_tally(const struct grouping *grouping, int root);
 struct tally *grouping_union(struct grouping *grouping, int a, int b);
 double grouping_ms(struct grouping *grouping, int root);
 double tally_ms(const struct result *result, struct tally *tally);

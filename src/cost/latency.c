@@ -97,7 +97,10 @@ static void price_node(const struct result *result, int index)
 {
     struct load load = node_load(result, index);
     struct price alone = price(&load, &result->config.device);
-    take_share(&result->nodes[index], &alone, 1);
+    struct node_cost *cost = &result->nodes[index];
+    take_share(cost, &alone, 1);
+    cost->alone_ms = cost->latency_ms;
+    cost->alone_bytes = cost->traffic_bytes;
 }
 
 void price_alone(struct pass *pass, int index)
@@ -122,8 +125,6 @@ void price_alone(struct pass *pass, int index)
     else
         weigh(&result->config.device, cost);
     price_node(result, index);
-    cost->alone_ms = cost->latency_ms;
-    cost->alone_bytes = cost->traffic_bytes;
 }
 
 static void price_group(const struct result *result, const struct group *group)
@@ -165,11 +166,8 @@ void price_launches(struct pass *pass)
             price_group(result, group);
     }
     for (int i = 0; result->config.device.cost && i < result->plan->nodes.count; i++) {
-        struct node_cost *cost = &result->nodes[i];
-        if (cost->status != STATUS_RUNS || cost->group >= 0 || !ask_preset(pass, i))
-            continue;
-        price_node(result, i);
-        cost->alone_ms = cost->latency_ms;
-        cost->alone_bytes = cost->traffic_bytes;
+        const struct node_cost *cost = &result->nodes[i];
+        if (cost->status == STATUS_RUNS && cost->group < 0 && ask_preset(pass, i))
+            price_node(result, i);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "ops/control.h"
 
-void plan_add_scope_path(const struct plan *plan, int index, struct text *text)
+static void plan_add_scope_path(const struct plan *plan, int index, struct text *text)
 {
     const struct scope *scope = &plan->scopes.at[index];
     if (!scope->node)

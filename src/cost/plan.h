@@ -59,7 +59,6 @@ static inline const int *plan_operands(const struct plan *plan, const struct pla
     return plan->operands.at + node->first_operand;
 }
 
-void plan_add_scope_path(const struct plan *plan, int index, struct text *text);
 const char *plan_node_name(const struct plan *plan, struct arena *arena, int index);
 const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int index);
 

@@ -83,8 +83,7 @@ static double overlapped(double a, double b, double overlap)
 
 struct price price_with(const struct load *load, const struct device *device, int kernel_index)
 {
-    double rate = matrix_rate(device, load->dtype);
-    double matrix_ms = load->mac_cost / (rate ? rate : device->throughput_gflops) / 1e6;
+    double matrix_ms = load->mac_cost / product_rate(device, load->dtype) / 1e6;
     double vector_ms = load->vector_cost / device->throughput_gflops / 1e6;
     double link_ms = load->communication_bytes / device->link_bandwidth * 1e3;
     double start_ms = load->ranks > 1 ? device->link_latency_us / 1e3 : 0;

@@ -84,7 +84,7 @@ double tally_ms(const struct result *result, struct tally *tally)
     return tally->ms;
 }
 
-struct tally grouping_tally(const struct grouping *grouping, int root)
+static struct tally grouping_tally(const struct grouping *grouping, int root)
 {
     return grouping->tallies[root] ? *grouping->tallies[root] : tally_of(grouping->result, root);
 }

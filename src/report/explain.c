@@ -110,11 +110,10 @@ static void say_roofline(struct explanation *explanation, const struct load *loa
 {
     const struct device *device = &explanation->result->config.device;
     struct price plain = price_with(load, device, -1);
-    double rate = matrix_rate(device, load->dtype);
+    double rate = product_rate(device, load->dtype);
     struct text compute = {.arena = explanation->arena};
     if (load->mac_cost)
-        text_printf(&compute, "%s / %s", NUMBER(load->mac_cost),
-                    format_scaled(1e9 * (rate ? rate : device->throughput_gflops), "FLOP/s").text);
+        text_printf(&compute, "%s / %s", NUMBER(load->mac_cost), format_scaled(1e9 * rate, "FLOP/s").text);
     if (load->vector_cost || !load->mac_cost)
         text_printf(&compute, "%s%s / %s", compute.count ? " + " : "", NUMBER(load->vector_cost),
                     format_scaled(1e9 * device->throughput_gflops, "FLOP/s").text);

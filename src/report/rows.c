@@ -15,7 +15,7 @@ struct row node_row(const struct result *result, int node)
     const struct device *device = &result->config.device;
     bool runs = cost->status == STATUS_RUNS,
          leads = cost->group < 0 || result->members[result->groups.at[cost->group].first] == node;
-    double rate = matrix_rate(device, cost->work.dtype), product_flops = 2 * cost->work.counts[MAC];
+    double rate = product_rate(device, cost->work.dtype), product_flops = 2 * cost->work.counts[MAC];
     struct row row = {
         .node = node,
         .count = 1,
@@ -36,9 +36,7 @@ struct row node_row(const struct result *result, int node)
         .alone_ms = cost->alone_ms,
         .alone_launches = runs ? cost->runs : 0,
         .peak_ms = (cost->kernel < 0 ? 1 : 1 - cost->work.masked) *
-                   (product_flops / (rate ? rate : device->throughput_gflops) +
-                    fmax(cost->flops - product_flops, 0) / device->throughput_gflops) /
-                   1e6,
+                   (product_flops / rate + fmax(cost->flops - product_flops, 0) / device->throughput_gflops) / 1e6,
     };
     row.bound_ms[cost->bound] = cost->latency_ms;
     if (result->measured_ms && !isnan(result->measured_ms[node])) {

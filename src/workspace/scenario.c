@@ -105,7 +105,8 @@ void scenario_write(struct project *project, struct fault *fault, const setting_
              "convert` first");
     if (!project->scenario || !same_file(path, project->scenario))
         project_protect(project, fault, path);
-    if (file_holds(project, path) != HOLDS_NOTHING && file_holds(project, path) != HOLDS_SCENARIO)
+    enum holding held = file_holds(project, path);
+    if (held != HOLDS_NOTHING && held != HOLDS_SCENARIO)
         fail(fault, IN_FILE(path), "this file exists and is no scenario, so it would be lost; write to another");
     name_defining_scripts(project, fault, settings);
     file_write(fault, path, write_scenario, &(struct saving){project, settings, path});
