@@ -62,7 +62,8 @@ shipped_lua = \
 src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/script && $(SHELL) $(srcdir)/src/script/embed.sh $(srcdir) $(shipped_lua) >$@~ && mv $@~ $@
 
-dist_man_MANS = man/graphcost-lua.5 man/graphcost.1 man/graphcost.5 man/graphcost.7
+dist_man_MANS = man/graphcost-lua.5 man/graphcost.1 man/graphcost.5 man/graphcost.7 \
+	man/graphcost-latency.7 man/graphcost-measured.5 man/graphcost-models.5 man/graphcost-onnx.5
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \

@@ -27,6 +27,7 @@ for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
          /^(\.Bd -literal|```)/ { name = sprintf("block.%04d", NR); print (tag ? tag : "untagged") >name; tag = ""; next }
          name { sub(/^\\&/, ""); print >name }' "$page"
     for block in block.*; do
+        [ -f "$block" ] || continue
         label="${page##*/}:${block#block.}"
         read -r kind rest <"$block"
         sed 1d "$block" >body
