@@ -1,12 +1,13 @@
 AM_CPPFLAGS = -I$(srcdir)/src -D_GNU_SOURCE -DNCURSES_WIDECHAR=1 \
-	$(CURSES_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(LUA_CFLAGS)
+	$(CURSES_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(LUA_CFLAGS) $(ZIP_CFLAGS) $(ZLIB_CFLAGS)
 # Without contraction, every machine rounds each figure the same way.
 AM_CFLAGS = -std=c11 -ffp-contract=off -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wvla $(FALSE_ALARMS) $(WERROR)
 ARFLAGS = cr
-LDADD = libgraphcost.a $(CURSES_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) $(LUA_LIBS)
+libraries = libgraphcost.a $(CURSES_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) $(LUA_LIBS) $(ZIP_LIBS) $(ZLIB_LIBS)
 
 bin_PROGRAMS = graphcost
+graphcost_LDADD = $(libraries)
 graphcost_SOURCES = \
 	src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/convert.c src/cli/diff.c src/cli/fit.c src/cli/list.c \
 	src/cli/main.c src/cli/options.c src/cli/report.c src/cli/run.c src/cli/sweep.c
@@ -18,52 +19,52 @@ libgraphcost_a_SOURCES = \
 	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/quote.c \
 	src/base/quote.h src/base/symbols.c src/base/symbols.h src/base/text.c src/base/text.h src/base/units.c \
 	src/base/units.h \
+	src/cost/config.c src/cost/config.h src/cost/dag.c src/cost/dag.h src/cost/evaluate.c src/cost/fuse.c \
+	src/cost/grouping.h src/cost/latency.c src/cost/memory.c src/cost/passes.h src/cost/result.h src/cost/shapes.c \
+	src/cost/tally.c src/cost/tensors.c src/cost/traffic.c \
+	src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h src/device/price.c \
+	src/device/price.h src/device/solver.c src/device/solver.h \
 	src/graph/dtype.c src/graph/dtype.h src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h \
-	src/graph/graph.c src/graph/graph.h src/graph/resolve.c \
+	src/graph/graph.c src/graph/graph.h src/graph/resolve.c src/graph/settings.c src/graph/settings.h \
+	src/load/builder.c src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h \
+	src/load/einsum_graph.c src/load/graph_file.c src/load/json.c src/load/json.h src/load/load.c src/load/load.h \
+	src/load/node_entry.c src/load/onnx.c src/load/onnx.h src/load/onnx_dims.c src/load/onnx_node.c \
+	src/load/onnx_parse.c src/load/onnx_tensor.c src/load/profile.c src/load/profile.h src/load/timings.c \
+	src/load/values.c src/load/wire.c src/load/wire.h \
 	src/ops/attention.c src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c src/ops/control.h \
 	src/ops/conv.c src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/gather.c src/ops/generate.c \
 	src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c \
 	src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c src/ops/shape.c src/ops/signal.c \
 	src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
-	src/cost/config.c src/cost/dag.c src/cost/dag.h src/cost/device.c src/cost/device.h src/cost/evaluate.c \
-	src/cost/fit.c src/cost/fit.h src/cost/fuse.c src/cost/grouping.h src/cost/latency.c src/cost/memory.c \
-	src/cost/names.c src/cost/passes.h src/cost/plan.c src/cost/plan.h src/cost/price.c src/cost/price.h \
-	src/cost/result.h src/cost/settings.c src/cost/settings.h src/cost/shapes.c src/cost/solver.c \
-	src/cost/solver.h src/cost/tally.c src/cost/tensors.c src/cost/traffic.c \
-	src/load/builder.c src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h \
-	src/load/einsum_graph.c src/load/graph_file.c src/load/json.c src/load/json.h src/load/load.c \
-	src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h src/load/onnx_dims.c \
-	src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/profile.c src/load/profile.h \
-	src/load/timings.c src/load/values.c src/load/wire.c src/load/wire.h \
-	src/script/define.c src/script/handles.c src/script/hooks.c src/script/sandbox.c src/script/script.c \
-	src/script/script.h src/script/state.h src/script/tables.c \
-	src/workspace/assume.c src/workspace/history.c src/workspace/history.h src/workspace/measured.c \
-	src/workspace/project.c src/workspace/project.h src/workspace/scenario.c src/workspace/sweep.c \
-	src/workspace/sweep.h \
+	src/plan/names.c src/plan/plan.c src/plan/plan.h \
 	src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c src/report/diff.c \
 	src/report/explain.c src/report/json.c src/report/json.h src/report/plot.c src/report/plot.h \
 	src/report/preset.c src/report/report.c src/report/report.h src/report/rows.c src/report/rows.h \
 	src/report/sweep.c src/report/table.c src/report/table.h \
+	src/script/define.c src/script/handles.c src/script/hooks.c src/script/sandbox.c src/script/script.c \
+	src/script/script.h src/script/state.h src/script/tables.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \
 	src/tui/outline.h src/tui/outline_draw.c src/tui/pane.c src/tui/terminal.c src/tui/tui.h \
 	src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c \
-	src/tui/view_roofline.c src/tui/view_sweep.c
+	src/tui/view_roofline.c src/tui/view_sweep.c \
+	src/workspace/assume.c src/workspace/history.c src/workspace/history.h src/workspace/measured.c \
+	src/workspace/project.c src/workspace/project.h src/workspace/scenario.c src/workspace/sweep.c \
+	src/workspace/sweep.h
 
 # Compiled into the program, and run in this order.
+include lua/presets/presets.am
+include lua/fusion/fusion.am
+include lua/models/models.am
 shipped_lua = \
-	lua/sandbox.lua lua/fusion_model.lua lua/presets/default.lua lua/presets/simd_optimized.lua \
-	lua/presets/gpu_optimized.lua lua/presets/v100.lua lua/presets/t4.lua lua/presets/a100-pcie.lua \
-	lua/presets/a100.lua lua/presets/l4.lua lua/presets/l40s.lua lua/presets/rtx4090.lua lua/presets/h100.lua \
-	lua/presets/h200.lua lua/presets/b200.lua lua/presets/mi300x.lua lua/presets/tpu-v5e.lua lua/fusion/none.lua \
-	lua/fusion/elementwise.lua lua/fusion/compiler.lua lua/fusion/flash.lua lua/fusion/relative.lua \
-	lua/models/quantization.lua lua/models/decoder.lua lua/models/families.lua lua/models/deepseek_v3.lua
+	lua/sandbox.lua lua/fusion_model.lua $(preset_scripts) $(fusion_scripts) $(model_scripts)
 
 src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/script && $(SHELL) $(srcdir)/src/script/embed.sh $(srcdir) $(shipped_lua) >$@~ && mv $@~ $@
 
-dist_man_MANS = man/graphcost-lua.5 man/graphcost.1 man/graphcost.5 man/graphcost.7 \
-	man/graphcost-latency.7 man/graphcost-measured.5 man/graphcost-models.5 man/graphcost-onnx.5
+dist_man_MANS = \
+	man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 man/graphcost-models.5 \
+	man/graphcost-onnx.5 man/graphcost.1 man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \
@@ -82,16 +83,16 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/commands.t t/costs.t t/examples.t t/files.t t/format.t t/fusion.t t/lua.t t/manual.t t/measured.t \
-	t/models.t t/operators.t t/terminal.t
+	t/commands.t t/costs.t t/examples.t t/files.t t/format.t t/fusion.t t/lua.t t/manual.t t/measured.t t/models.t \
+	t/operators.t t/terminal.t
+# Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
-t_onnx_test_SOURCES = t/onnx.c t/harness.c t/harness.h
-t_properties_test_SOURCES = t/properties.c t/harness.c t/harness.h
-t_screens_test_SOURCES = t/screens.c t/harness.c t/harness.h
+check_LIBRARIES = t/libharness.a
+t_libharness_a_SOURCES = t/harness.c t/harness.h
+LDADD = t/libharness.a $(libraries)
 TESTS = $(check_PROGRAMS) $(script_tests)
 
 EXTRA_PROGRAMS = t/bench/bench
-t_bench_bench_SOURCES = t/bench/bench.c t/harness.c t/harness.h
 
 # MODEL names an ONNX file with a dim `batch`, to measure beside the generated graphs.
 bench: graphcost t/bench/bench
@@ -99,7 +100,10 @@ bench: graphcost t/bench/bench
 	@bash $(srcdir)/t/bench/peer ./graphcost $(MODEL)
 .PHONY: bench
 
-EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) t/tap.sh \
-	t/bench/peer t/fuzz/run t/fuzz/fuzz.h t/fuzz/fuzz.c t/fuzz/csv.c t/fuzz/einsum.c t/fuzz/expr.c t/fuzz/graph.c \
-	t/fuzz/onnx.c t/fuzz/settings.c
+test_tools = \
+	t/bench/peer \
+	t/fuzz/csv.c t/fuzz/einsum.c t/fuzz/expr.c t/fuzz/fuzz.c t/fuzz/fuzz.h t/fuzz/graph.c t/fuzz/onnx.c t/fuzz/run \
+	t/fuzz/settings.c \
+	t/tap.sh
+EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) $(test_tools)
 CLEANFILES = src/script/shipped.c $(EXTRA_PROGRAMS)

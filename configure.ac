@@ -14,6 +14,8 @@ AC_SEARCH_LIBS([pow], [m])
 PKG_CHECK_MODULES([CURSES], [ncursesw])
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([ZIP], [libzip])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 
 dnl Each system has its own name for Lua.
 lua_package=lua5.4

@@ -1,7 +1,7 @@
 /* `graphcost fit`: gathers samples, fits, and reports the error on rows that the fit did not see. */
 #include "cli/cli.h"
 
-#include "cost/fit.h"
+#include "device/fit.h"
 
 #include <math.h>
 

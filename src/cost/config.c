@@ -1,5 +1,5 @@
 /* What each setting means. */
-#include "cost/settings.h"
+#include "cost/config.h"
 
 #include "base/bounds.h"
 #include "base/file.h"

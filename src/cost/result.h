@@ -2,9 +2,9 @@
 #ifndef COST_RESULT_H
 #define COST_RESULT_H
 
-#include "cost/plan.h"
-#include "cost/price.h"
-#include "cost/settings.h"
+#include "cost/config.h"
+#include "device/price.h"
+#include "plan/plan.h"
 
 enum status {
     STATUS_RUNS,

@@ -3,7 +3,7 @@
 #define SCRIPT_SCRIPT_H
 
 #include "base/datum.h"
-#include "cost/settings.h"
+#include "cost/config.h"
 
 struct script;
 

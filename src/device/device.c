@@ -1,4 +1,4 @@
-#include "cost/device.h"
+#include "device/device.h"
 
 #include "base/units.h"
 

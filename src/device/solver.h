@@ -1,6 +1,6 @@
 /* Robust nonlinear least squares, by Levenberg-Marquardt, on the logarithms of positive unknowns. */
-#ifndef COST_SOLVER_H
-#define COST_SOLVER_H
+#ifndef DEVICE_SOLVER_H
+#define DEVICE_SOLVER_H
 
 #include "base/arena.h"
 

@@ -1,5 +1,5 @@
 /* The full names of a plan's nodes and tensors, which exist as text only when they are asked for. */
-#include "cost/plan.h"
+#include "plan/plan.h"
 
 #include "ops/control.h"
 

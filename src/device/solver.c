@@ -1,4 +1,4 @@
-#include "cost/solver.h"
+#include "device/solver.h"
 
 #include <math.h>
 #include <string.h>

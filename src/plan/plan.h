@@ -1,7 +1,7 @@
 /* The plan: a graph with its blocks expanded into flat arrays. It depends on the dims only through how often
  * each block is used, so most edits keep it. */
-#ifndef COST_PLAN_H
-#define COST_PLAN_H
+#ifndef PLAN_PLAN_H
+#define PLAN_PLAN_H
 
 #include "base/text.h"
 #include "graph/frame.h"

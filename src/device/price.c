@@ -1,4 +1,4 @@
-#include "cost/price.h"
+#include "device/price.h"
 
 #include <math.h>
 

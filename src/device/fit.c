@@ -1,8 +1,8 @@
 /* First the device's rates, then each set of kernels that compete for the same samples. */
-#include "cost/fit.h"
+#include "device/fit.h"
 
 #include "base/bounds.h"
-#include "cost/solver.h"
+#include "device/solver.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* Fitting a device's constants to measured times. Deterministic. */
-#ifndef COST_FIT_H
-#define COST_FIT_H
+#ifndef DEVICE_FIT_H
+#define DEVICE_FIT_H
 
-#include "cost/price.h"
-#include "cost/settings.h"
+#include "device/price.h"
+#include "graph/settings.h"
 
 struct sample {
     struct load load;

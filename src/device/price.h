@@ -1,8 +1,8 @@
 /* From work to time. Pure functions, shared by nodes, fused groups, `explain` and `fit`. */
-#ifndef COST_PRICE_H
-#define COST_PRICE_H
+#ifndef DEVICE_PRICE_H
+#define DEVICE_PRICE_H
 
-#include "cost/device.h"
+#include "device/device.h"
 
 /* One launch's work, weighted. */
 struct load {

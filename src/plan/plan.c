@@ -1,5 +1,5 @@
 /* Expanding blocks. A first walk counts, so that an oversized graph is refused before anything is built. */
-#include "cost/plan.h"
+#include "plan/plan.h"
 
 #include "base/bounds.h"
 #include "ops/control.h"

@@ -1,5 +1,6 @@
-/* Lists of settings. */
-#include "cost/settings.h"
+#include "graph/settings.h"
+
+#include "base/text.h"
 
 const struct setting *settings_find(const setting_array *settings, const char *key)
 {

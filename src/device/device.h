@@ -1,6 +1,6 @@
 /* Cost presets: weights, rates and kernels. A device is a preset with the user's settings applied. */
-#ifndef COST_DEVICE_H
-#define COST_DEVICE_H
+#ifndef DEVICE_DEVICE_H
+#define DEVICE_DEVICE_H
 
 #include "base/text.h"
 #include "ops/op.h"

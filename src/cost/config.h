@@ -1,9 +1,10 @@
-/* Settings: the list of KEY=VALUE that a user gives, and the configuration that it stands for. */
-#ifndef COST_SETTINGS_H
-#define COST_SETTINGS_H
+/* The configuration that a list of settings stands for. */
+#ifndef COST_CONFIG_H
+#define COST_CONFIG_H
 
-#include "cost/device.h"
+#include "device/device.h"
 #include "graph/frame.h"
+#include "graph/settings.h"
 
 struct grouping;
 struct edge;
@@ -66,23 +67,5 @@ void config_build(struct config *config, struct arena *arena, struct fault *faul
 
 /* The settings that are not fields of a preset, for `list settings`. NULL past the last. */
 const char *setting_pattern(int i, const char **description);
-
-const struct setting *settings_find(const setting_array *settings, const char *key);
-
-/* Both copy the strings. A key that is already there keeps its position. */
-void settings_put(struct arena *arena, setting_array *settings, struct setting setting);
-setting_array settings_copy(struct arena *arena, const setting_array *settings);
-
-/* `nearer` wins. Options for a preset or a heuristic of `farther` lapse if `nearer` picks another. */
-setting_array settings_overlaid(struct arena *arena, const setting_array *farther, const setting_array *nearer);
-bool setting_lapses(const char *key, const setting_array *farther, const setting_array *nearer);
-bool settings_remove(setting_array *settings, const char *key);
-bool settings_equal(const setting_array *a, const setting_array *b);
-
-/* Splits KEY=VALUE, and puts `prefix` before the key. */
-struct setting setting_parse(struct arena *arena, struct fault *fault, const char *prefix, const char *text);
-
-/* Whether the key is an option or a kernel of whichever preset or heuristic the setting `owner` picks. */
-bool setting_belongs_to(const char *key, const char *owner);
 
 #endif
