@@ -57,6 +57,6 @@ holds "every option is in graphcost(1)" documented graphcost.1 "${words[@]}"
 mapfile -t words < <(graphcost list settings --format json | jq -r '.[].name')
 holds "and every setting" documented graphcost.1 "${words[@]}"
 mapfile -t words < <(graphcost report examples/first.yaml -p h100 --format json | jq -r '.device.kernels[0] | keys[]')
-holds "every field of a kernel is in graphcost(5)" documented graphcost.5 "${words[@]}"
+holds "every field of a kernel is in graphcost-latency(7)" documented graphcost-latency.7 "${words[@]}"
 
 finish
