@@ -9,6 +9,7 @@ graphcost.preset {
   throughput_gflops = 100,
   memory_bandwidth = 100e9,
   launch_us = 10,
+  host_us = 10,
   link_bandwidth = 10e9,
   link_latency_us = 10,
   io_bandwidth = 10e9,

@@ -23,6 +23,9 @@ const struct field device_fields[] = {
     {DEVICE(io_bandwidth), 0, TINY, VAST, "bytes/s from the host"},
     {DEVICE(memory_capacity), 0, 0, VAST, "bytes of device memory; 0 for no limit"},
     {DEVICE(cores), 0, 0, 1e9, "units that each run one of a kernel's tiles at a time"},
+    {DEVICE(cache_bytes), 0, 0, VAST, "bytes of cache or SRAM that keep tensors between launches; 0 for none"},
+    {DEVICE(cache_bandwidth), 0, 0, VAST, "bytes/s from that cache; 0 for memory_bandwidth"},
+    {DEVICE(host_us), 0, 0, VAST, "microseconds that the host spends on a call, under runtime=eager"},
     {0},
 };
 

@@ -87,6 +87,7 @@ struct device {
     double weights[CLASS_COUNT];
     double throughput_gflops, matrix_gflops[DTYPE_COUNT], memory_bandwidth, launch_us;
     double link_bandwidth, link_latency_us, io_bandwidth, memory_capacity, cores;
+    double cache_bytes, cache_bandwidth, host_us;
     double pattern_factors[PATTERN_COUNT];
     ARRAY(struct kernel) kernels;
     ARRAY(struct evidence) measured;

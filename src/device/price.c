@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "launch", "communication", "io"};
+const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "launch", "communication", "io", "host"};
 
 /* What one core takes at a time from a kernel that states no tile. */
 enum { ELEMENTS_PER_TILE = 1024 };
@@ -81,6 +81,14 @@ static double overlapped(double a, double b, double overlap)
     return longer * pow(1 + pow(shorter / longer, 1 / (1 - overlap)), 1 - overlap);
 }
 
+/* The time of `bytes` at full bandwidth, `cached` of them from the cache. */
+static double transfer_ms(const struct device *device, double bytes, double cached)
+{
+    if (!cached || !device->cache_bandwidth)
+        return bytes / device->memory_bandwidth * 1e3;
+    return ((bytes - cached) / device->memory_bandwidth + cached / device->cache_bandwidth) * 1e3;
+}
+
 struct price price_with(const struct load *load, const struct device *device, int kernel_index)
 {
     double matrix_ms = load->mac_cost / product_rate(device, load->dtype) / 1e6;
@@ -90,7 +98,7 @@ struct price price_with(const struct load *load, const struct device *device, in
     struct price price = {.kernel = kernel_index};
     double *terms = price.terms;
     terms[BOUND_COMPUTE] = matrix_ms + vector_ms;
-    terms[BOUND_MEMORY] = load->traffic_bytes / device->memory_bandwidth * 1e3;
+    terms[BOUND_MEMORY] = transfer_ms(device, load->traffic_bytes, load->cached_bytes);
     terms[BOUND_LAUNCH] = device->launch_us / 1e3;
     terms[BOUND_COMMUNICATION] = link_ms + start_ms;
     terms[BOUND_IO] = load->io_bytes / device->io_bandwidth * 1e3;
@@ -112,7 +120,7 @@ struct price price_with(const struct load *load, const struct device *device, in
         double share = kernel->memory_bandwidth_utilization * device->pattern_factors[kernel->pattern] * efficiency;
         if (tiling.busy < kernel->saturation)
             share *= tiling.busy / kernel->saturation;
-        terms[BOUND_MEMORY] = bytes / (device->memory_bandwidth * share) * 1e3;
+        terms[BOUND_MEMORY] = transfer_ms(device, bytes, load->cached_bytes) / share;
         terms[BOUND_COMMUNICATION] = link_ms / (kernel->link_utilization * efficiency) + start_ms +
                                      1e3 * kernel->step_overhead * MAX(load->ranks - 1, 0);
         busy_ms = overlapped(terms[BOUND_COMPUTE], terms[BOUND_MEMORY], kernel->overlap);

@@ -15,9 +15,11 @@ struct load {
     struct gemm gemm;
     double masked, elements, flops, mac_cost, vector_cost;
     double traffic_bytes, io_bytes, communication_bytes;
+    double cached_bytes; /* the part of traffic_bytes that the cache serves */
 };
 
-enum bound { BOUND_COMPUTE, BOUND_MEMORY, BOUND_LAUNCH, BOUND_COMMUNICATION, BOUND_IO, BOUND_COUNT };
+/* A price has no host term: only the schedule knows when the device waits for the host. */
+enum bound { BOUND_COMPUTE, BOUND_MEMORY, BOUND_LAUNCH, BOUND_COMMUNICATION, BOUND_IO, BOUND_HOST, BOUND_COUNT };
 extern const char *const bound_names[BOUND_COUNT];
 
 struct price {
