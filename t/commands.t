@@ -15,9 +15,9 @@ costs "--by block" '[.rows[].name] == ["layer.0", "layer.1"]' --by block
 costs "--top shortens the list, not the summary" '[.nodes[].name] == ["layer.0/act"], .summary.node_count == 4' --sort name --top 1
 prints "CSV has full numbers" '^layer.0/fc,14400$' report graph.yaml --format csv --columns name,macs
 prints "Markdown is a table" '^\| layer.0/fc \| linear \| 100x12 \| 28.8 k \|' report graph.yaml --format markdown
-holds "a table fits 80 columns" bash -c "! graphcost report '$SOURCE/examples/llama.yaml' -p h100 -f flash | grep -q '.\{81\}'"
-holds "- reads standard input" bash -c 'graphcost - <graph.yaml | grep -q layer.1/act'
-holds "-o takes the format from the name" bash -c 'graphcost graph.yaml -o base.json && jq -e ".schema == 1" base.json'
+omits "a table fits 80 columns" '.{81}' report "$SOURCE/examples/llama.yaml" -p h100 -f flash
+prints "- reads standard input" layer.1/act - <graph.yaml
+holds "-o takes the format from the name" bash -c 'graphcost graph.yaml -o base.json && jq -en "input.schema == 1" base.json'
 prints "explain fills in the formulas" "1 x 100 x 12 x 12 = 14,400" explain graph.yaml layer.1/fc
 prints "a node with no edges to judge is explained" "because fusion is off" explain graph.yaml layer.1/fc
 fails "and suggests a name" "did you mean 'layer.0/fc'" explain graph.yaml layer0/fc

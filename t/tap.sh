@@ -35,18 +35,22 @@ given() {
     given_as graph.yaml
 }
 
+# What a claim may use. Asking for something that the report lacks is an error, so a misspelt name cannot pass.
 helpers='
-def node($name): .nodes[] | select(.name == $name);
-def shape($name): .nodes[].outputs[] | select(.name == $name) | .shape;
+def named($what; $name): map(select(.name == $name)) | if . == [] then error("there is no \($what) \($name)") else .[] end;
+def node($name): .nodes | named("node"; $name);
+def row($name): .rows | named("row"; $name);
+def tensor($name): [.nodes[].outputs[]] | named("tensor"; $name);
+def shape($name): tensor($name).shape;
 def near($want): (. - $want | fabs) <= 1e-9 * ($want | fabs);
 def warns($text): any(.warnings[]; contains($text));
-def total($key): .summary["total_" + $key];'
+def total($key): .summary | if has("total_" + $key) then .["total_" + $key] else error("there is no total_\($key)") end;'
 
 # satisfies CLAIM ARGS...: graphcost's JSON makes the jq expression true, and true only.
 satisfies() {
     local claim=$1 json
     shift
-    json=$(graphcost "$@" --format json) || return
+    json=$(timeout 60 graphcost "$@" --format json) || return
     [ "$(jq -c "$helpers [$claim] | unique" <<<"$json")" = '[true]' ] || {
         echo "not so: $claim"
         jq -c '.summary?, .warnings?, (.nodes?[:8][]? | {name, outputs, counts, traffic_bytes, latency_ms})' <<<"$json"
@@ -77,6 +81,31 @@ fails() {
     holds "$1" exits_saying 2 "${@:2}"
 }
 
+exits_without() {
+    local status=$1 pattern=$2 said got
+    shift 2
+    said=$(timeout 60 graphcost "$@" 2>&1)
+    got=$?
+    echo "exit $got: $said"
+    [ "$got" = "$status" ] && [ -n "$said" ] && { grep -Eq -- "$pattern" <<<"$said"; [ $? = 1 ]; }
+}
+
+# omits LABEL PATTERN ARGS...: graphcost succeeds and prints something, but not that.
+# Use it in place of `! graphcost | grep`, which a crash satisfies.
+omits() {
+    holds "$1" exits_without 0 "${@:2}"
+}
+
+exits_keeping() {
+    local kept=$1 before
+    before=$(cksum <"$kept") && exits_saying 2 "${@:2}" && [ "$(cksum <"$kept")" = "$before" ]
+}
+
+# keeps LABEL FILE PATTERN ARGS...: graphcost refuses, and FILE is as it was.
+keeps() {
+    holds "$1" exits_keeping "${@:2}"
+}
+
 # refuses LABEL PATTERN [FLAGS...]
 refuses() {
     fails "$1" "$2" report "$file" "${@:3}"
@@ -101,8 +130,9 @@ terminal() {
     tmux -u -f /dev/null -S "$scratch/tmux" "$@"
 }
 
+# shellcheck disable=SC2120
 screen() {
-    terminal capture-pane -p -t "$session"
+    terminal capture-pane -p -t "$session" "$@"
 }
 
 # start WIDTHxHEIGHT COMMAND
@@ -115,8 +145,9 @@ press() {
     terminal send-keys -t "$session" "$@"
 }
 
+# eventually COMMAND...: tries it for 20 seconds, or PATIENCE times.
 eventually() {
-    for _ in $(seq 400); do
+    for _ in $(seq "${PATIENCE:-400}"); do
         "$@" >/dev/null 2>&1 && return
         sleep 0.05
     done
@@ -124,7 +155,9 @@ eventually() {
 }
 
 screen_has() {
-    screen | grep -E -- "$1" || ! screen
+    local shown
+    shown=$(screen) || return
+    grep -E -- "$1" <<<"$shown" || ! echo "$shown"
 }
 
 # shows LABEL PATTERN

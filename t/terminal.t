@@ -17,7 +17,7 @@ shows "it opens with every node" "probabilities"
 press Tab '*'
 shows "one key doubles a dim" "batch=64"
 press :export Space out.json Enter
-holds ":export writes the edited costs" eventually jq -e '.summary.total_macs == 64*(784*256 + 256*10)' out.json
+holds ":export writes the edited costs" eventually jq -en 'input.summary.total_macs == 64*(784*256 + 256*10)' out.json
 cp graph.yaml other.yaml
 press :write Space other.yaml Enter
 shows ":write never replaces a graph" "is no scenario"
@@ -46,9 +46,13 @@ for signal in TERM:143 HUP:129 INT:0; do
 done
 
 start 80x24 "sh explore graph.yaml"
-eventually screen_has "q quit" >/dev/null
-terminal kill-session -t "$session"
-holds "a lost terminal ends it" eventually sh -c "! ps -o stat= -p $(cat pid) | grep -qv Z"
+has_ended() {
+    ! ps -o stat= -p "$(cat pid)" | grep -qv Z
+}
+loses_terminal() {
+    eventually screen_has "q quit" && terminal kill-session -t "$session" && eventually has_ended
+}
+holds "a lost terminal ends it" loses_terminal
 
 start 80x24 "bash --norc -i"
 press "graphcost graph.yaml" Enter
@@ -62,13 +66,17 @@ start 80x24 "LC_ALL=C NO_COLOR=1 graphcost - <graph.yaml"
 shows "keys come from the terminal when the graph is piped" "q quit"
 press 3
 shows "to another view" "FLOP/byte"
-holds "outside UTF-8 all is ASCII, and NO_COLOR is kept" bash -c \
-    "! tmux -S '$scratch/tmux' capture-pane -e -p -t $session | LC_ALL=C grep -E $'[\\x80-\\xff]|\\[([0-9;]*;)?3[0-7]m'"
+is_plain() {
+    screen_has "FLOP/byte" && ! screen -e | LC_ALL=C grep -E $'[\x80-\xff]|\\[([0-9;]*;)?3[0-7]m'
+}
+holds "outside UTF-8 all is ASCII, and NO_COLOR is kept" is_plain
 
 start 80x24 "sh explore sweep '$SOURCE/examples/llama.yaml' -D layers=400 --over dim.seq=1..100000 -o swept.csv"
 shows "a long sweep shows progress" "of 100000"
 press C-c
-shows "and stops on Ctrl-C" "status 130"
-holds "leaving no file" test ! -e swept.csv
+stopped_cleanly() {
+    eventually screen_has "status 130" && test ! -e swept.csv
+}
+holds "and stops on Ctrl-C, leaving no file" stopped_cleanly
 
 finish
