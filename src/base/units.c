@@ -79,6 +79,20 @@ bool parse_integer(const char *string, int64_t *value)
     return scan_integer(string, value, &end) && !*end;
 }
 
+bool scan_size(const char *string, int64_t *value, const char **end)
+{
+    double real;
+    const char *unit;
+    if (!scan_real(string, &real, &unit) || !*unit || !strchr("kKM", *unit))
+        return scan_integer(string, value, end);
+    real *= *unit == 'M' ? 0x1p20 : 0x1p10;
+    *end = unit + 1 + (unit[1] == 'i');
+    if (real != floor(real) || fabs(real) > 0x1p53)
+        return false;
+    *value = (int64_t)real;
+    return true;
+}
+
 bool parse_quantity(const char *string, double *value, bool *suffixed)
 {
     static const char prefixes[] = "kKmMgGtTpP";
@@ -97,24 +111,81 @@ bool parse_quantity(const char *string, double *value, bool *suffixed)
     return isfinite(*value) && (!*unit || among_words("B B/s FLOP FLOPS FLOP/s OPS OP/s", unit));
 }
 
-bool parse_duration(const char *string, double *ms)
+/* Units are kept in nanoseconds, which are all whole, so that 5us as microseconds is exactly 5. */
+static bool parse_time(const char *string, double own_ns, double *value)
 {
     static const struct {
-        const char *name;
-        double ms;
+        const char *names;
+        double ns;
     } units[] = {
-        {"", 1}, {"ms", 1}, {"s", 1e3}, {"us", 1e-3}, {"\u00b5s", 1e-3}, {"ns", 1e-6},
+        {"ns", 1}, {"us \u00b5s \u03bcs", 1e3}, {"ms", 1e6}, {"s sec", 1e9}, {"min", 60e9}, {"h", 3600e9},
     };
     const char *unit;
-    if (!scan_real(string, ms, &unit))
+    if (!scan_real(string, value, &unit))
         return false;
-    for (size_t i = 0; i < LENGTH(units); i++) {
-        if (loosely_equal(unit + strspn(unit, " "), units[i].name)) {
-            *ms *= units[i].ms;
-            return true;
+    for (size_t i = 0; *unit && i < LENGTH(units); i++) {
+        if (among_words(units[i].names, unit + strspn(unit, " "))) {
+            *value = units[i].ns < own_ns ? *value / (own_ns / units[i].ns) : *value * (units[i].ns / own_ns);
+            return isfinite(*value);
         }
     }
-    return false;
+    return !*unit;
+}
+
+bool parse_duration(const char *string, double *ms)
+{
+    return parse_time(string, 1e6, ms);
+}
+
+static bool parse_size(const char *string, double *value)
+{
+    int64_t size;
+    const char *end;
+    if (!scan_size(string, &size, &end) || *end)
+        return false;
+    *value = (double)size;
+    return true;
+}
+
+bool parse_measure(const char *string, enum measure measure, double *value)
+{
+    bool suffixed;
+    switch (measure) {
+    case MEASURE_SECONDS: return parse_time(string, 1e9, value);
+    case MEASURE_MS: return parse_time(string, 1e6, value);
+    case MEASURE_US: return parse_time(string, 1e3, value);
+    case MEASURE_SIZE: return parse_size(string, value);
+    case MEASURE_AMOUNT:
+    case MEASURE_GFLOPS: break;
+    }
+    if (!parse_quantity(string, value, &suffixed))
+        return false;
+    if (suffixed && measure == MEASURE_GFLOPS)
+        *value /= 1e9;
+    return true;
+}
+
+const char *measure_examples(enum measure measure)
+{
+    static const char *const examples[] = {
+        [MEASURE_AMOUNT] = "a number such as 2.5, 3.35e12, 80GB or 989T",
+        [MEASURE_GFLOPS] = "a rate such as 989T or 989000 (GFLOP/s)",
+        [MEASURE_SECONDS] = "a time such as 5us, 5ms or 0.005 (seconds)",
+        [MEASURE_MS] = "a time such as 5us, 5ms or 5 (milliseconds)",
+        [MEASURE_US] = "a time such as 5us, 5ms or 5 (microseconds)",
+        [MEASURE_SIZE] = "a whole number such as 512, or 8k for 8192",
+    };
+    return examples[measure];
+}
+
+enum measure measure_of_option(const char *name)
+{
+    static const char *const endings[] = {
+        [MEASURE_GFLOPS] = "_gflops", [MEASURE_SECONDS] = "_seconds", [MEASURE_MS] = "_ms", [MEASURE_US] = "_us"};
+    for (size_t i = MEASURE_GFLOPS; i < LENGTH(endings); i++)
+        if (has_suffix(name, endings[i]))
+            return (enum measure)i;
+    return MEASURE_AMOUNT;
 }
 
 bool parse_switch(const char *string, bool *value)

@@ -20,6 +20,21 @@ bool parse_real(const char *string, double *value);
 bool scan_integer(const char *string, int64_t *value, const char **end);
 bool parse_integer(const char *string, int64_t *value);
 
+/* As scan_integer, for a dim: 8k is 8192 and 1M is 1048576, as context lengths are written. */
+bool scan_size(const char *string, int64_t *value, const char **end);
+
+/* What a setting's number measures. That decides which units it may be written with. */
+enum measure { MEASURE_AMOUNT, MEASURE_GFLOPS, MEASURE_SECONDS, MEASURE_MS, MEASURE_US, MEASURE_SIZE };
+
+/* A bare number is in the measure's own unit, and any other is converted to it: 5ms as MEASURE_US is 5000. */
+bool parse_measure(const char *string, enum measure measure, double *value);
+
+/* For an error message, after "write". */
+const char *measure_examples(enum measure measure);
+
+/* A script's option declares its unit by how its name ends: _gflops, _seconds, _ms or _us. */
+enum measure measure_of_option(const char *name);
+
 /* Accepts 80GB, 80GiB, 3.35T and 3.35 TB/s. `suffixed` tells whether a unit was given. */
 bool parse_quantity(const char *string, double *value, bool *suffixed);
 
