@@ -39,7 +39,7 @@ static void find_uses(struct onnx *onnx, const struct onnx_graph *graph)
         }
         if (!op)
             continue;
-        bool passes_values = op->flags & OP_KEEPS_VALUES || (op->family == FAMILY_ELEMENTWISE && op->variant);
+        bool passes_values = op->flags & OP_KEEPS_VALUES || (op->family == FAMILY_ELEMENTWISE && op->arithmetic);
         for (int i = 0; i < node->inputs.count; i++)
             if (op_has_operand(op->shape_operands, i) ||
                 (needed && passes_values && !op_has_operand(op->metadata_operands, i)))
@@ -111,7 +111,7 @@ static void add_bodies(struct onnx *onnx, const struct onnx_node *source, struct
 {
     static const char *const branches[] = {"then_branch", "else_branch"};
     struct graph *graph = onnx->loader->graph;
-    bool is_if = node->op->variant == CONTROL_IF;
+    bool is_if = node->op->control == CONTROL_IF;
     node->use = NEW(&graph->arena, struct use, 1);
     for (int i = 0; i <= is_if; i++) {
         const char *key = is_if ? branches[i] : "body";

@@ -111,19 +111,20 @@ static int64_t filled_length(struct call *call, int past_index, int length_index
                                         : past_length(call, past_index);
 }
 
-/* The variant marks the quantised form, whose scales come before its mask and its past. */
 static void projected_attention(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 3, 3), *weights = ranked(call, 1, 2, 2);
-    bool quantised = call->op->variant;
-    int past_index = quantised ? 8 : 4;
+    const struct operand_roles *roles = &call->op->roles;
+    bool quantised = roles->scales;
+    int past_index = roles->past;
     int64_t count = required_int(call, "num_heads"), widths[3];
     struct ints stated = given_ints(call, "qkv_hidden_sizes", -1);
     per_axis(call, "qkv_hidden_sizes", stated, 3, dim(weights, 1) / 3, widths);
     if (dim(x, 2) != dim(weights, 0) ||
         checked_add(call, widths[0], checked_add(call, widths[1], widths[2])) != dim(weights, 1))
         reject(call, "%s cannot be projected to queries, keys and values by %s", SHAPE(x), SHAPE(weights));
-    int64_t past = filled_length(call, past_index, quantised ? -1 : 6), total = checked_add(call, past, dim(x, 1));
+    int64_t past = filled_length(call, past_index, roles->past_length ? roles->past_length : -1),
+            total = checked_add(call, past, dim(x, 1));
     struct heads parts[3];
     for (int i = 0; i < 3; i++)
         parts[i] = (struct heads){dim(x, 0), count, i ? total : dim(x, 1),
@@ -135,7 +136,7 @@ static void projected_attention(struct call *call)
     count_attention(call, parts[0], parts[1], parts[2],
                     (struct masking){attr_int(call, "unidirectional", 0), added, 0, past});
     call->work->masked = 0; /* the projection, which is most of the work, is not skipped */
-    enum dtype dtype = operand(call, quantised ? 3 : 0)->dtype;
+    enum dtype dtype = operand(call, roles->scales)->dtype;
     emit(call, 0, dtype, SHAPE_OF(dim(x, 0), dim(x, 1), widths[2]));
     emit(call, 1, dtype, SHAPE_OF(2, dim(x, 0), count, MAX(total, past_length(call, past_index)), parts[1].size));
 }
@@ -232,9 +233,9 @@ const struct op attention_ops[] = {
      "q_num_heads kv_num_heads scale:real chunk_size update_rule:linear|gated|delta|gated_delta", .max_out = 2,
      .each = {[ADD_SUB] = 1, [MUL] = 1}},
     {"ms.attention", A, projected_attention, 2, 7, "projects to q, k and v, then attends", PROJECTED_ATTRS,
-     .max_out = 2, .shape_operands = OPERAND(6)},
+     .max_out = 2, .shape_operands = OPERAND(6), .roles = {.past = 4, .past_length = 6}},
     {"ms.qattention", A, projected_attention, 5, 9, "ms.attention with a quantised projection", PROJECTED_ATTRS,
-     .max_out = 2, .variant = 1},
+     .max_out = 2, .roles = {.scales = 3, .past = 8}},
     {"ms.multi_head_attention", A, multi_head_attention, 1, 10, "attention over [batch, length, heads * size]",
      RUNTIME_ATTRS, .max_out = 4, .shape_operands = OPERAND(8)},
     {"ms.group_query_attention", A, group_query_attention, 1, 12, "causal attention with shared key-value heads",

@@ -76,6 +76,12 @@ static inline const struct tensor *optional(const struct call *call, int i)
     return i >= 0 && i < call->in_count ? call->in[i] : NULL;
 }
 
+/* The operand in one of the row's roles; NULL if the row has no such role, or the node leaves it out. */
+static inline const struct tensor *in_role(const struct call *call, int role)
+{
+    return role ? optional(call, role) : NULL;
+}
+
 const struct tensor *operand(const struct call *call, int i);
 const struct tensor *ranked(const struct call *call, int i, int min_rank, int max_rank);
 void read_elements(struct call *call, int i, double elements);
@@ -146,6 +152,9 @@ static inline void emit_same(struct call *call, const struct tensor *model)
     emit_like(call, 0, model->dtype, model);
 }
 
+/* Output i is the operand itself, with `share` of it overwritten: nothing is copied, and only that part is written. */
+void emit_updated(struct call *call, int i, int operand_index, double share);
+
 /* Room for output i's values; NULL if it is too large to carry them, or empty. */
 int64_t *value_room(struct call *call, int i);
 
@@ -165,6 +174,8 @@ void count_product(struct call *call, enum class class, const char *formula, con
     count_product(call, class, formula, (const double[]){__VA_ARGS__}, (int)LENGTH(((double[]){__VA_ARGS__})))
 
 void count_each(struct call *call, const uint8_t each[CLASS_COUNT], const char *what, double elements);
+
+enum class combining_class(enum arithmetic arithmetic);
 
 /* `outputs` results, each combining `inputs` elements over `axes` axes. */
 void count_reduction(struct call *call, enum class class, double outputs, double inputs, int axes);

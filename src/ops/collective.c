@@ -3,25 +3,22 @@
 
 #include "base/units.h"
 
-enum { ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL };
-
 static void collective(struct call *call)
 {
     const struct tensor *x = operand(call, 0);
-    int variant = call->op->variant;
+    enum collective kind = call->op->collective;
     int64_t ranks = positive(call, required_int(call, "ranks"), "ranks");
     struct shape shape;
     copy_shape(&shape, x);
-    if (variant == ALL_GATHER || variant == REDUCE_SCATTER) {
+    if (kind == ALL_GATHER || kind == REDUCE_SCATTER) {
         int64_t *size = &shape.dims[attr_axis(call, 0, x)];
-        *size = variant == ALL_GATHER ? checked_mul(call, *size, ranks) : exact_div(call, *size, ranks, "ranks");
+        *size = kind == ALL_GATHER ? checked_mul(call, *size, ranks) : exact_div(call, *size, ranks, "ranks");
     }
     emit(call, 0, x->dtype, &shape);
-    double r = (double)ranks, larger = x->bytes * (variant == ALL_GATHER ? r : 1),
-           rounds = variant == ALL_REDUCE ? 2 : 1;
+    double r = (double)ranks, larger = x->bytes * (kind == ALL_GATHER ? r : 1), rounds = kind == ALL_REDUCE ? 2 : 1;
     call->work->ranks = (int)MIN(ranks, INT32_MAX);
     call->work->communication_bytes = rounds * larger * (r - 1) / r;
-    if (variant == ALL_REDUCE || variant == REDUCE_SCATTER)
+    if (kind == ALL_REDUCE || kind == REDUCE_SCATTER)
         COUNT(call, ADD_SUB, "elements x (ranks - 1) / ranks", (double)x->elements * (r - 1) / r);
     if (call->notes)
         text_printf(call->notes, "sent: rounds x bytes x (ranks - 1) / ranks = %g x %s x %g / %g = %s\n", rounds,
@@ -32,9 +29,9 @@ static void collective(struct call *call)
     name, FAMILY_COLLECTIVE, collective, 1, 1, description, "ranks axis", .flags = OP_NEVER_FOLDED
 
 const struct op collective_ops[] = {
-    {COLLECTIVE("all_reduce", "every device gets the sum"), .variant = ALL_REDUCE},
-    {COLLECTIVE("all_gather", "every device gets all the parts"), .variant = ALL_GATHER},
-    {COLLECTIVE("reduce_scatter", "each device gets its part of the sum"), .variant = REDUCE_SCATTER},
-    {COLLECTIVE("all_to_all", "each device sends a part to each other"), .variant = ALL_TO_ALL},
+    {COLLECTIVE("all_reduce", "every device gets the sum"), .collective = ALL_REDUCE},
+    {COLLECTIVE("all_gather", "every device gets all the parts"), .collective = ALL_GATHER},
+    {COLLECTIVE("reduce_scatter", "each device gets its part of the sum"), .collective = REDUCE_SCATTER},
+    {COLLECTIVE("all_to_all", "each device sends a part to each other"), .collective = ALL_TO_ALL},
     {0},
 };

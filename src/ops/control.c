@@ -11,7 +11,7 @@ static int literal_count(const struct node *node, struct fault *fault, const cha
 
 struct control_operands control_operands(const struct node *node, struct fault *fault)
 {
-    enum control kind = (enum control)node->op->variant;
+    enum control kind = node->op->control;
     int bodies = kind == CONTROL_IF ? 2 : 1;
     if (!node->use || !node->use->blocks[bodies - 1])
         fail(fault, node->place, "%s needs %s, naming a block", node->op->name,
@@ -60,7 +60,7 @@ static int64_t scan_trips(struct call *call, struct control_operands parts)
 int64_t control_trips(struct call *call)
 {
     struct control_operands parts = control_operands(call->node, call->fault);
-    if (call->op->variant == CONTROL_SCAN)
+    if (call->op->control == CONTROL_SCAN)
         return scan_trips(call, parts);
     const struct tensor *starts = optional(call, 1), *continues = optional(call, call->node->operand_count);
     if (starts && starts->values && !starts->values[0])
@@ -86,7 +86,7 @@ static void hand_on(struct call *call, int i, const struct tensor *body_output)
 static void repeat_body(struct call *call)
 {
     struct control_operands parts = control_operands(call->node, call->fault);
-    int first = call->node->operand_count + (call->op->variant == CONTROL_LOOP);
+    int first = call->node->operand_count + (call->op->control == CONTROL_LOOP);
     for (int i = 0; i < parts.carried; i++) {
         const struct tensor *before = operand(call, parts.leading + i), *after = operand(call, first + i);
         if (!same_dims(before, after->dims, after->rank))
@@ -158,7 +158,8 @@ static void unknown(struct call *call)
     if (node_attr(call->node, "shape"))
         custom(call);
     const char *was = attr_text(call, "was", NULL);
-    undetermined(call, was ? arena_printf(call->arena, "graphcost has no rule for %s", was) : "it is marked unknown");
+    const char *why = was ? arena_printf(call->arena, "graphcost has no rule for %s", was) : "it is marked unknown";
+    undetermined(call, attr_text(call, "why", why));
 }
 
 #define CONTROL .max_out = ANY, .flags = OP_CONTROL | OP_NO_TRAFFIC
@@ -167,14 +168,15 @@ static void unknown(struct call *call)
 /* clang-format off */
 const struct op control_ops[] = {
     {"loop", FAMILY_OPAQUE, repeat_body, 2, ANY, "runs `body` again and again: [trips, condition, carried...]",
-     "body:block trips captures", CONTROL, .shape_operands = OPERAND(0) | OPERAND(1), .variant = CONTROL_LOOP},
+     "body:block trips captures", CONTROL, .shape_operands = OPERAND(0) | OPERAND(1), .control = CONTROL_LOOP},
     {"scan", FAMILY_OPAQUE, repeat_body, 1, ANY, "runs `body` on each row: [carried..., scanned...]",
      "body:block num_scan_inputs captures scan_input_axes:ints scan_input_directions:ints scan_output_axes:ints "
-     "scan_output_directions:ints", CONTROL, .variant = CONTROL_SCAN},
+     "scan_output_directions:ints", CONTROL, .control = CONTROL_SCAN},
     {"if", FAMILY_OPAQUE, branch, 1, ANY, "runs one of two blocks: [condition, their inputs...]",
-     "then_branch:block else_branch:block", CONTROL, .shape_operands = OPERAND(0), .variant = CONTROL_IF},
+     "then_branch:block else_branch:block", CONTROL, .shape_operands = OPERAND(0), .control = CONTROL_IF},
     {"custom", FAMILY_OPAQUE, custom, 0, ANY, "costs only what `cost` says", "shape:ints dtype:dtype", STATED},
-    {"unknown", FAMILY_OPAQUE, unknown, 0, ANY, "a node that cannot be costed", "was:text shape:ints dtype:dtype", STATED},
+    {"unknown", FAMILY_OPAQUE, unknown, 0, ANY, "a node that cannot be costed", "was:text why:text shape:ints dtype:dtype",
+     STATED},
     {0},
 };
 /* clang-format on */

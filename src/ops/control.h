@@ -5,9 +5,6 @@
 
 #include "ops/call.h"
 
-/* The variant of a control operator. */
-enum control { CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };
-
 /* How a control node's written operands divide. The trailing `captures` reach the body unchanged. */
 struct control_operands {
     int leading; /* a loop's trip count and condition, or an if's condition */

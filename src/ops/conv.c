@@ -1,17 +1,6 @@
 /* Convolutions, counted as the products that they become. */
 #include "ops/call.h"
 
-/* Where a row's operands are; 0 for one that it does not have. */
-struct layout {
-    int weights, bias, addend;
-    int type_from; /* the operand whose dtype the output has; -1 for i32 */
-};
-
-enum { PLAIN, INTEGER, QLINEAR, DEFORMED };
-
-static const struct layout layouts[] = {
-    [PLAIN] = {1, 2, 3, 0}, [INTEGER] = {1, 0, 0, -1}, [QLINEAR] = {3, 8, 0, 7}, [DEFORMED] = {1, 3, 0, 0}};
-
 static void make_params(struct call *call, int64_t first, int64_t second)
 {
     struct window window;
@@ -25,7 +14,7 @@ static void make_params(struct call *call, int64_t first, int64_t second)
 
 static const struct tensor *weights_of(struct call *call, struct window *window)
 {
-    int index = layouts[call->op->variant].weights, rank = call->in[0]->rank;
+    int index = call->op->roles.weights, rank = call->in[0]->rank;
     if (!optional(call, index))
         reject(call, "it needs `features` and `kernel_shape`, or weights as an operand");
     const struct tensor *weights = ranked(call, index, rank, rank);
@@ -44,18 +33,19 @@ static void require_channels(const struct call *call, const struct tensor *weigh
 
 static void finish(struct call *call, const struct shape *shape, struct gemm gemm)
 {
-    const struct layout *layout = &layouts[call->op->variant];
-    const struct tensor *bias = layout->bias ? optional(call, layout->bias) : NULL;
+    const struct operand_roles *roles = &call->op->roles;
+    const struct tensor *bias = in_role(call, roles->bias);
     if (bias && bias->elements != shape->dims[1])
         reject(call, "its output is %s, so its bias cannot be %s", SHAPE(shape), SHAPE(bias));
-    enum dtype dtype =
-        layout->type_from < 0 ? I32 : product_dtype(operand(call, layout->type_from), call->in[layout->weights]);
+    enum dtype dtype = call->op->flags & OP_INTEGER_SUMS
+                           ? I32
+                           : product_dtype(operand(call, roles->output_type), call->in[roles->weights]);
     double outputs = emit(call, 0, dtype, shape);
-    count_gemm(call, gemm, call->in[0], call->in[layout->weights]);
+    count_gemm(call, gemm, call->in[0], call->in[roles->weights]);
     call->work->depthwise = gemm.batch > 1 && gemm.batch == (double)dim(call->in[0], 1);
     COUNT(call, ADD_SUB, "biased outputs", bias ? outputs : 0);
-    COUNT(call, ADD_SUB, "outputs with an addend", layout->addend && optional(call, layout->addend) ? outputs : 0);
-    COUNT(call, MUL, "rescaled outputs", layout == &layouts[QLINEAR] ? outputs : 0);
+    COUNT(call, ADD_SUB, "outputs with an addend", in_role(call, roles->addend) ? outputs : 0);
+    COUNT(call, MUL, "rescaled outputs", call->op->flags & OP_RESCALES ? outputs : 0);
     count_activation(call, attr_text(call, "activation", ""), outputs);
 }
 
@@ -117,22 +107,25 @@ static void causal_conv_with_state(struct call *call)
 }
 
 #define C FAMILY_CONV
+#define WEIGHTS_AND_BIAS .roles = {.weights = 1, .bias = 2}
 #define CONV_ATTRS WINDOW_ATTRS " group"
 
 /* clang-format off */
 const struct op conv_ops[] = {
     {"conv", C, conv, 1, 3, "convolution, channels first: [x, w, b]; `features` makes them", CONV_ATTRS " " MAKES_ATTRS,
-     .makes = makes_weight_and_bias},
+     WEIGHTS_AND_BIAS, .makes = makes_weight_and_bias},
     {"conv_transpose", C, conv_transpose, 1, 3, "transposed convolution",
-     CONV_ATTRS " output_padding:ints output_shape:ints " MAKES_ATTRS, .makes = makes_weight_and_bias},
-    {"conv_integer", C, conv, 2, 4, "convolution of integers, into i32", CONV_ATTRS, .variant = INTEGER},
-    {"qlinear_conv", C, conv, 8, 9, "conv, quantised", CONV_ATTRS, .variant = QLINEAR},
-    {"deform_conv", C, conv, 3, 5, "convolution at learned offsets", CONV_ATTRS " offset_group", .variant = DEFORMED,
-     .each = {[MUL] = 4, [ADD_SUB] = 3}},
+     CONV_ATTRS " output_padding:ints output_shape:ints " MAKES_ATTRS, WEIGHTS_AND_BIAS, .makes = makes_weight_and_bias},
+    {"conv_integer", C, conv, 2, 4, "convolution of integers, into i32", CONV_ATTRS,
+     .flags = OP_INTEGER_SUMS, .roles.weights = 1},
+    {"qlinear_conv", C, conv, 8, 9, "conv, quantised", CONV_ATTRS, .flags = OP_RESCALES,
+     .roles = {.weights = 3, .bias = 8, .output_type = 7}},
+    {"deform_conv", C, conv, 3, 5, "convolution at learned offsets", CONV_ATTRS " offset_group",
+     .roles = {.weights = 1, .bias = 3}, .each = {[MUL] = 4, [ADD_SUB] = 3}},
     {"causal_conv_with_state", C, causal_conv_with_state, 2, 4, "causal depthwise convolution that carries its tail",
-     "activation:none|silu|swish", .max_out = 2},
+     "activation:none|silu|swish", .max_out = 2, WEIGHTS_AND_BIAS},
     {"ms.fused_conv", C, conv, 2, 4, "conv, an addend and an activation",
-     .attrs = CONV_ATTRS " activation:text activation_params:reals"},
+     CONV_ATTRS " activation:text activation_params:reals", .roles = {.weights = 1, .bias = 2, .addend = 3}},
     {0},
 };
 /* clang-format on */

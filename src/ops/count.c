@@ -28,6 +28,12 @@ void count_each(struct call *call, const uint8_t each[CLASS_COUNT], const char *
     }
 }
 
+enum class combining_class(enum arithmetic arithmetic) {
+    return arithmetic == PRODUCT                           ? MUL
+           : arithmetic == LEAST || arithmetic == GREATEST ? CMP
+                                                           : ADD_SUB;
+}
+
 void count_reduction(struct call *call, enum class class, double outputs, double inputs, int axes)
 {
     COUNT(call, class, "results x (elements in each - 1)", outputs, MAX(inputs - 1, 0));

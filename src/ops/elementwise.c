@@ -47,7 +47,7 @@ static void finish(struct call *call, enum dtype dtype)
 {
     count_each(call, call->op->each, "output elements", emit_broadcast(call, dtype));
     if (!node_attr(call->node, "axis"))
-        elementwise_values(call, (enum arithmetic)call->op->variant, call->in_count);
+        elementwise_values(call, call->op->arithmetic, call->in_count);
 }
 
 static void map(struct call *call)
@@ -74,10 +74,10 @@ static void where(struct call *call)
 static void variadic(struct call *call)
 {
     double elements = emit_broadcast(call, result_dtype(call, 0));
-    bool adds = call->op->variant == SUM || call->op->variant == NO_VALUES;
+    bool adds = call->op->arithmetic == SUM || call->op->arithmetic == NO_VALUES;
     COUNT(call, adds ? ADD_SUB : CMP, "(operands - 1) x output elements", call->in_count - 1, elements);
     count_each(call, call->op->each, "output elements", elements);
-    elementwise_values(call, (enum arithmetic)call->op->variant, call->in_count);
+    elementwise_values(call, call->op->arithmetic, call->in_count);
 }
 
 static void clip(struct call *call)
@@ -132,8 +132,7 @@ static void cast(struct call *call)
 
 static void rotary_embedding(struct call *call)
 {
-    bool runtime_order = after_prefix(call->op->name, "ms.");
-    int cosines = runtime_order ? 2 : 1, positions = runtime_order ? 1 : 3;
+    int cosines = call->op->roles.cosines, positions = call->op->roles.positions;
     const struct tensor *x = ranked(call, 0, 2, 4), *table = ranked(call, cosines, 1, 3);
     int64_t turned = attr_int(call, "rotary_embedding_dim", 0), heads = attr_int(call, "num_heads", 0);
     int64_t head = x->rank == 4 ? dim(x, 3)
@@ -156,24 +155,24 @@ static void rotary_embedding(struct call *call)
 
 /* clang-format off */
 const struct op elementwise_ops[] = {
-    {"add", E, map, 2, 2, "a + b", LEGACY, .variant = SUM, .each = {[ADD_SUB] = 1}},
-    {"sub", E, map, 2, 2, "a - b", LEGACY, .variant = DIFFERENCE, .each = {[ADD_SUB] = 1}},
-    {"mul", E, map, 2, 2, "a * b", LEGACY, .variant = PRODUCT, .each = {[MUL] = 1}},
-    {"div", E, map, 2, 2, "a / b", LEGACY, .variant = QUOTIENT, .each = {[DIV] = 1}},
-    {"mod", E, map, 2, 2, "remainder of a / b", "fmod", .variant = REMAINDER, .each = {[DIV] = 1}},
-    {"pow", E, map_first, 2, 2, "a to the power b", LEGACY, .variant = POWER, .each = {[POW] = 1}},
-    {"sum", E, variadic, 1, ANY, "sum of the operands", .variant = SUM},
+    {"add", E, map, 2, 2, "a + b", LEGACY, .arithmetic = SUM, .each = {[ADD_SUB] = 1}},
+    {"sub", E, map, 2, 2, "a - b", LEGACY, .arithmetic = DIFFERENCE, .each = {[ADD_SUB] = 1}},
+    {"mul", E, map, 2, 2, "a * b", LEGACY, .arithmetic = PRODUCT, .each = {[MUL] = 1}},
+    {"div", E, map, 2, 2, "a / b", LEGACY, .arithmetic = QUOTIENT, .each = {[DIV] = 1}},
+    {"mod", E, map, 2, 2, "remainder of a / b", "fmod", .arithmetic = REMAINDER, .each = {[DIV] = 1}},
+    {"pow", E, map_first, 2, 2, "a to the power b", LEGACY, .arithmetic = POWER, .each = {[POW] = 1}},
+    {"sum", E, variadic, 1, ANY, "sum of the operands", .arithmetic = SUM},
     {"mean", E, variadic, 1, ANY, "mean of the operands", .each = {[DIV] = 1}},
-    {"min", E, variadic, 1, ANY, "least of the operands", .variant = LEAST},
-    {"max", E, variadic, 1, ANY, "greatest of the operands", .variant = GREATEST},
-    {"neg", E, map, 1, 1, "-x", .variant = NEGATED, .each = {[ABS] = 1}},
-    {"abs", E, map, 1, 1, "absolute value", .variant = ABSOLUTE, .each = {[ABS] = 1}},
-    {"sign", E, map, 1, 1, "-1, 0 or 1", .variant = SIGNUM, .each = {[ABS] = 1}},
-    {"floor", E, map, 1, 1, "round down", .variant = FLOORED, .each = {[ABS] = 1}},
-    {"ceil", E, map, 1, 1, "round up", .variant = CEILED, .each = {[ABS] = 1}},
-    {"round", E, map, 1, 1, "round to nearest", .variant = ROUNDED, .each = {[ABS] = 1}},
-    {"reciprocal", E, map, 1, 1, "1 / x", .variant = RECIPROCAL, .each = {[DIV] = 1}},
-    {"sqrt", E, map, 1, 1, "square root", .variant = ROOT, .each = {[SQRT] = 1}},
+    {"min", E, variadic, 1, ANY, "least of the operands", .arithmetic = LEAST},
+    {"max", E, variadic, 1, ANY, "greatest of the operands", .arithmetic = GREATEST},
+    {"neg", E, map, 1, 1, "-x", .arithmetic = NEGATED, .each = {[ABS] = 1}},
+    {"abs", E, map, 1, 1, "absolute value", .arithmetic = ABSOLUTE, .each = {[ABS] = 1}},
+    {"sign", E, map, 1, 1, "-1, 0 or 1", .arithmetic = SIGNUM, .each = {[ABS] = 1}},
+    {"floor", E, map, 1, 1, "round down", .arithmetic = FLOORED, .each = {[ABS] = 1}},
+    {"ceil", E, map, 1, 1, "round up", .arithmetic = CEILED, .each = {[ABS] = 1}},
+    {"round", E, map, 1, 1, "round to nearest", .arithmetic = ROUNDED, .each = {[ABS] = 1}},
+    {"reciprocal", E, map, 1, 1, "1 / x", .arithmetic = RECIPROCAL, .each = {[DIV] = 1}},
+    {"sqrt", E, map, 1, 1, "square root", .arithmetic = ROOT, .each = {[SQRT] = 1}},
     {"rsqrt", E, map, 1, 1, "1 / sqrt(x), as one step", .each = {[SQRT] = 1}},
     {"exp", E, map, 1, 1, "e to the power x", .each = {[EXP] = 1}},
     {"log", E, map, 1, 1, "natural logarithm", .each = {[LOG] = 1}},
@@ -191,11 +190,11 @@ const struct op elementwise_ops[] = {
     {"acosh", E, map, 1, 1, "inverse hyperbolic cosine", .each = {[EXP] = 1}},
     {"atanh", E, map, 1, 1, "inverse hyperbolic tangent", .each = {[EXP] = 1}},
 
-    {"relu", E, map, 1, 1, "max(x, 0)", .variant = RECTIFIED, .each = {[CMP] = 1}},
+    {"relu", E, map, 1, 1, "max(x, 0)", .arithmetic = RECTIFIED, .each = {[CMP] = 1}},
     {"thresholded_relu", E, map, 1, 1, "x where above alpha, else 0", "alpha:real", .each = {[CMP] = 1}},
     {"leaky_relu", E, map, 1, 1, "x, or alpha x below 0", "alpha:real", .each = {[CMP] = 1, [MUL] = 1}},
     {"prelu", E, prelu, 2, 2, "x, or slope x below 0", .each = {[CMP] = 1, [MUL] = 1}},
-    {"clip", E, clip, 1, 3, "x held between min and max", "min:real max:real", .variant = CLIPPED, .each = {[CMP] = 2}},
+    {"clip", E, clip, 1, 3, "x held between min and max", "min:real max:real", .arithmetic = CLIPPED, .each = {[CMP] = 2}},
     {"shrink", E, map, 1, 1, "x moved towards 0", "bias:real lambd:real", .each = {[CMP] = 2, [ADD_SUB] = 1}},
     {"sigmoid", E, map, 1, 1, "1 / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
     {"silu", E, map, 1, 1, "x / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
@@ -226,22 +225,23 @@ const struct op elementwise_ops[] = {
      .each = {[MUL] = 4, [EXP] = 1, [ADD_SUB] = 3}},
     {"ms.bias_add", E, map_first, 3, 3, "x + bias + skip", .each = {[ADD_SUB] = 2}},
     {"rotary_embedding", E, rotary_embedding, 3, 4, "turns pairs by position: [x, cos, sin, positions]",
-     ROTARY_ATTRS, .each = {[MUL] = 2, [ADD_SUB] = 1}},
+     ROTARY_ATTRS, .roles = {.cosines = 1, .positions = 3}, .each = {[MUL] = 2, [ADD_SUB] = 1}},
     {"ms.rotary_embedding", E, rotary_embedding, 4, 4, "turns pairs by position: [x, positions, cos, sin]",
-     ROTARY_ATTRS " is_packed_batching scale:real", .each = {[MUL] = 2, [ADD_SUB] = 1}},
+     ROTARY_ATTRS " is_packed_batching scale:real", .roles = {.cosines = 2, .positions = 1},
+     .each = {[MUL] = 2, [ADD_SUB] = 1}},
 
-    {"equal", E, test, 2, 2, "a == b", LEGACY " dtype:dtype", .variant = EQUAL, .each = {[CMP] = 1}},
-    {"less", E, test, 2, 2, "a < b", LEGACY " dtype:dtype", .variant = LESS, .each = {[CMP] = 1}},
-    {"greater", E, test, 2, 2, "a > b", LEGACY " dtype:dtype", .variant = GREATER, .each = {[CMP] = 1}},
-    {"less_or_equal", E, test, 2, 2, "a <= b", "dtype:dtype", .variant = AT_MOST, .each = {[CMP] = 1}},
-    {"greater_or_equal", E, test, 2, 2, "a >= b", "dtype:dtype", .variant = AT_LEAST, .each = {[CMP] = 1}},
+    {"equal", E, test, 2, 2, "a == b", LEGACY " dtype:dtype", .arithmetic = EQUAL, .each = {[CMP] = 1}},
+    {"less", E, test, 2, 2, "a < b", LEGACY " dtype:dtype", .arithmetic = LESS, .each = {[CMP] = 1}},
+    {"greater", E, test, 2, 2, "a > b", LEGACY " dtype:dtype", .arithmetic = GREATER, .each = {[CMP] = 1}},
+    {"less_or_equal", E, test, 2, 2, "a <= b", "dtype:dtype", .arithmetic = AT_MOST, .each = {[CMP] = 1}},
+    {"greater_or_equal", E, test, 2, 2, "a >= b", "dtype:dtype", .arithmetic = AT_LEAST, .each = {[CMP] = 1}},
     {"is_nan", E, test, 1, 1, "whether x is not a number", .each = {[CMP] = 1}},
     {"is_inf", E, test, 1, 1, "whether x is infinite", "detect_negative detect_positive", .each = {[CMP] = 1}},
-    {"not", E, map, 1, 1, "logical not", .variant = INVERTED, .each = {[CMP] = 1}},
-    {"and", E, map, 2, 2, "logical and", LEGACY, .variant = BOTH, .each = {[CMP] = 1}},
-    {"or", E, map, 2, 2, "logical or", LEGACY, .variant = EITHER, .each = {[CMP] = 1}},
-    {"xor", E, map, 2, 2, "logical exclusive or", LEGACY, .variant = ONE_OF, .each = {[CMP] = 1}},
-    {"where", E, where, 3, 3, "a where the condition holds, else b", .variant = CHOICE, .each = {[CMP] = 1}},
+    {"not", E, map, 1, 1, "logical not", .arithmetic = INVERTED, .each = {[CMP] = 1}},
+    {"and", E, map, 2, 2, "logical and", LEGACY, .arithmetic = BOTH, .each = {[CMP] = 1}},
+    {"or", E, map, 2, 2, "logical or", LEGACY, .arithmetic = EITHER, .each = {[CMP] = 1}},
+    {"xor", E, map, 2, 2, "logical exclusive or", LEGACY, .arithmetic = ONE_OF, .each = {[CMP] = 1}},
+    {"where", E, where, 3, 3, "a where the condition holds, else b", .arithmetic = CHOICE, .each = {[CMP] = 1}},
     {"bitwise_not", E, map, 1, 1, "inverts each bit", .each = {[CMP] = 1}},
     {"bitwise_and", E, map, 2, 2, "and, bit by bit", .each = {[CMP] = 1}},
     {"bitwise_or", E, map, 2, 2, "or, bit by bit", .each = {[CMP] = 1}},
@@ -253,9 +253,9 @@ const struct op elementwise_ops[] = {
     {"soft_nor", E, map, 2, 2, "1 - max(a, b)", .each = {[ADD_SUB] = 1, [CMP] = 1}},
     {"soft_xor", E, map, 2, 2, "a + b - 2ab", .each = {[ADD_SUB] = 2, [MUL] = 2}},
 
-    {"cast", E, cast, 1, 1, "converts to the dtype `to`", "to:dtype saturate round_mode:text", .variant = KEEP},
+    {"cast", E, cast, 1, 1, "converts to the dtype `to`", "to:dtype saturate round_mode:text", .arithmetic = KEEP},
     {"cast_like", E, cast, 2, 2, "converts to the second operand's dtype", "saturate round_mode:text",
-     .metadata_operands = OPERAND(1), .variant = KEEP},
+     .metadata_operands = OPERAND(1), .arithmetic = KEEP},
     {0},
 };
 /* clang-format on */

@@ -59,11 +59,10 @@ static void gather_nd(struct call *call)
     read_elements(call, 0, emit(call, 0, data->dtype, &shape));
 }
 
-/* The variant is the operand that holds the updates. */
 static void scatter(struct call *call)
 {
     emit_same(call, ranked(call, 0, 1, MAX_RANK));
-    double updates = (double)operand(call, call->op->variant)->elements;
+    double updates = (double)operand(call, call->op->roles.updates)->elements;
     if (node_attr(call->node, "reduction") && !attr_is(call, "reduction", "none"))
         COUNT(call,
               attr_is(call, "reduction", "add")   ? ADD_SUB
@@ -84,11 +83,11 @@ static void one_hot(struct call *call)
     count_each(call, call->op->each, "output elements", emit(call, 0, dtype, &shape));
 }
 
-/* The variant is the first output that holds indices; `each` counts per element of the first operand. */
 static void data_sized(struct call *call)
 {
-    for (int i = call->op->variant; i < call->out_count; i++)
-        call->out[i].dtype = I64;
+    for (int i = 0; i < call->out_count; i++)
+        if (op_has_operand(call->op->index_outputs, i))
+            call->out[i].dtype = I64;
     undetermined(call, "the size of its output depends on the data");
 }
 
@@ -103,17 +102,19 @@ const struct op gather_ops[] = {
     {"gather_nd", G, gather_nd, 2, 2, "picks slices by tuples of indices", .attrs = "batch_dims"},
     {"ms.gather_block_quantized", G, gather_block_quantized, 3, 4, "gather from a table quantised in blocks",
      "bits block_size gather_axis quantize_axis", .each = {[ADD_SUB] = 1, [MUL] = 1}},
-    {"scatter_elements", G, scatter, 3, 3, "a copy with elements replaced", SCATTER_ATTRS, "scatter", .variant = 2},
-    {"scatter_nd", G, scatter, 3, 3, "a copy with slices replaced", SCATTER_ATTRS, .variant = 2},
-    {"tensor_scatter", G, scatter, 2, 3, "a copy of a cache with rows replaced", "axis mode:linear|circular", .variant = 1},
+    {"scatter_elements", G, scatter, 3, 3, "a copy with elements replaced", SCATTER_ATTRS, "scatter", .roles.updates = 2},
+    {"scatter_nd", G, scatter, 3, 3, "a copy with slices replaced", SCATTER_ATTRS, .roles.updates = 2},
+    {"tensor_scatter", G, scatter, 2, 3, "a copy of a cache with rows replaced", "axis mode:linear|circular",
+     .roles.updates = 1},
     {"one_hot", G, one_hot, 1, 3, "one `on` value among `depth`", "axis depth", .shape_operands = OPERAND(1),
      .each = {[CMP] = 1}},
-    {"non_zero", G, data_sized, 1, 1, "indices of the elements that are not 0", SIZED, .each = {[CMP] = 1}},
-    {"compress", G, data_sized, 2, 2, "slices where a condition holds", "axis", SIZED, .variant = 1},
-    {"unique", G, data_sized, 1, 1, "distinct elements", "axis sorted", .max_out = 4, SIZED, .variant = 1,
+    {"non_zero", G, data_sized, 1, 1, "indices of the elements that are not 0", SIZED, .index_outputs = OPERAND(0),
      .each = {[CMP] = 1}},
+    {"compress", G, data_sized, 2, 2, "slices where a condition holds", "axis", SIZED},
+    {"unique", G, data_sized, 1, 1, "distinct elements", "axis sorted", .max_out = 4, SIZED,
+     .index_outputs = OPERAND(1) | OPERAND(2) | OPERAND(3), .each = {[CMP] = 1}},
     {"non_max_suppression", FAMILY_OPAQUE, data_sized, 2, 5, "boxes that overlap no better one; one overlap test a box",
-     "center_point_box", SIZED, .each = {[CMP] = 2, [ADD_SUB] = 2, [MUL] = 1}},
+     "center_point_box", SIZED, .index_outputs = OPERAND(0), .each = {[CMP] = 2, [ADD_SUB] = 2, [MUL] = 1}},
     {0},
 };
 /* clang-format on */

@@ -41,7 +41,6 @@ static void fit_sizes(struct call *call, const int *axes, int count, struct shap
             keeps_aspect ? whole_number(call, round(scale * (double)shape->dims[axes[i]])) : sizes.at[i];
 }
 
-/* The variant is the operand that holds the scales. */
 static void resize(struct call *call)
 {
     const struct tensor *x = operand(call, 0);
@@ -49,7 +48,7 @@ static void resize(struct call *call)
     double scales[MAX_RANK] = {0};
     struct shape shape;
     copy_shape(&shape, x);
-    if (read_scales(call, call->op->variant, count, scales)) {
+    if (read_scales(call, call->op->roles.scales, count, scales)) {
         /* In single precision, as runtimes do: 0.7 of 10 is 7. */
         for (int i = 0; i < count; i++)
             if (scales[i] != 1)
@@ -133,9 +132,9 @@ const struct op image_ops[] = {
      "scales:reals sizes:ints axes:ints mode:nearest|linear|cubic antialias coordinate_transformation_mode:text "
      "cubic_coeff_a:real exclude_outside extrapolation_value:real nearest_mode:text "
      "keep_aspect_ratio_policy:stretch|not_larger|not_smaller",
-     .shape_operands = OPERAND(1) | OPERAND(2) | OPERAND(3), .variant = 2},
+     .shape_operands = OPERAND(1) | OPERAND(2) | OPERAND(3), .roles.scales = 2},
     {"upsample", G, resize, 1, 2, "resamples to `scales`", "scales:reals mode:nearest|linear|bilinear",
-     .shape_operands = OPERAND(1), .variant = 1},
+     .shape_operands = OPERAND(1), .roles.scales = 1},
     {"grid_sample", G, grid_sample, 2, 2, "samples at a grid of points",
      "align_corners mode:nearest|linear|bilinear|cubic|bicubic padding_mode:text", .aliases = "ms.grid_sample"},
     {"affine_grid", FAMILY_OPAQUE, affine_grid, 1, 2, "the grid of an affine map", "size:ints align_corners",

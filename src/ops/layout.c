@@ -222,7 +222,7 @@ static void rearrange(struct call *call)
 const struct op layout_ops[] = {
     {"transpose", L, transpose, 1, 1, "reorders axes", "perm:ints", KEEPS},
     {"concat", L, concat, 1, ANY, "joins along an axis", "axis", KEEPS},
-    {"cache_append", L, cache_append, 2, 2, "appends to state in place: [state, new]", "axis", .flags = OP_IN_PLACE},
+    {"cache_append", L, cache_append, 2, 2, "appends to state in place: [state, new]", "axis", .flags = OP_APPENDS},
     {"split", L, split, 1, 2, "cuts along an axis, into as many parts as `out` names", "axis split:ints num_outputs",
      .max_out = ANY, .shape_operands = OPERAND(1), KEEPS},
     {"slice", L, slice, 1, 5, "a range of each of some axes", "starts:ints ends:ints axes:ints steps:ints",

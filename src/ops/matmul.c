@@ -3,39 +3,29 @@
 
 #include <math.h>
 
-/* Where a row's operands are; 0 for one that it does not have. */
-struct layout {
-    int b, bias;
-    int type_from; /* the operand whose dtype the output has; -1 for i32 */
-    int rescales;  /* multiplications per output that bring integers back to scale */
-};
-
-enum { PLAIN, INTEGER, QLINEAR, QGEMM, TO_FLOAT, DYNAMIC };
-
-static const struct layout layouts[] = {
-    [PLAIN] = {1, 2, 0, 0}, [INTEGER] = {1, 0, -1, 0}, [QLINEAR] = {3, 0, 7, 1},
-    [QGEMM] = {3, 6, 8, 1}, [TO_FLOAT] = {1, 6, 2, 1}, [DYNAMIC] = {1, 4, 0, 1},
-};
-
-static enum dtype output_dtype(const struct call *call, const struct layout *layout)
+static enum dtype output_dtype(const struct call *call)
 {
-    const struct tensor *model = optional(call, layout->type_from), *b = call->in[layout->b];
-    if (layout == &layouts[PLAIN] && model)
-        return model->origin < b->origin ? product_dtype(b, model) : product_dtype(model, b);
-    return model ? model->dtype : layout->type_from < 0 ? I32 : call->default_dtype;
+    const struct op *op = call->op;
+    const struct tensor *model = optional(call, op->roles.output_type), *b = call->in[op->roles.weights];
+    if (op->flags & OP_INTEGER_SUMS)
+        return I32;
+    if (op->flags & OP_RESCALES || op->roles.scales)
+        return model ? model->dtype : call->default_dtype;
+    return model->origin < b->origin ? product_dtype(b, model) : product_dtype(model, b);
 }
 
-static void finish(struct call *call, const struct layout *layout, const struct shape *shape, struct gemm gemm)
+static void finish(struct call *call, const struct shape *shape, struct gemm gemm)
 {
-    const struct tensor *bias = layout->bias ? optional(call, layout->bias) : NULL;
+    const struct op *op = call->op;
+    const struct tensor *bias = in_role(call, op->roles.bias);
     require_broadcast_to(call, bias, shape, "its bias");
-    double outputs = emit(call, 0, output_dtype(call, layout), shape);
-    count_gemm(call, gemm, call->in[0], call->in[layout->b]);
-    COUNT(call, MUL, "scaled outputs", layout->rescales || attr_real(call, "alpha", 1) != 1 ? outputs : 0);
+    double outputs = emit(call, 0, output_dtype(call), shape);
+    count_gemm(call, gemm, call->in[0], call->in[op->roles.weights]);
+    COUNT(call, MUL, "scaled outputs", op->flags & OP_RESCALES || attr_real(call, "alpha", 1) != 1 ? outputs : 0);
     COUNT(call, MUL, "scaled biases", bias && attr_real(call, "beta", 1) != 1 ? (double)bias->elements : 0);
     COUNT(call, ADD_SUB, "biased outputs", bias ? outputs : 0);
     count_activation(call, attr_text(call, "activation", ""), outputs);
-    if (layout == &layouts[DYNAMIC]) {
+    if (op->flags & OP_QUANTISES_INPUT) {
         call->work->dtype = U8;
         count_each(call, call->op->each, "quantised inputs", (double)call->in[0]->elements);
     }
@@ -62,10 +52,9 @@ static void turned(const struct call *call, const struct tensor *tensor, const c
 
 static void multiply(struct call *call, int min_rank, int max_rank)
 {
-    const struct layout *layout = &layouts[call->op->variant];
     struct shape a, b, shape = {0};
     turned(call, ranked(call, 0, min_rank, max_rank), "transA", "transBatchA", &a);
-    turned(call, ranked(call, layout->b, min_rank, max_rank), "transB", "transBatchB", &b);
+    turned(call, ranked(call, call->op->roles.weights, min_rank, max_rank), "transB", "transBatchB", &b);
     int64_t k = a.dims[a.rank - 1], inner = b.dims[MAX(b.rank - 2, 0)];
     int64_t m = a.rank > 1 ? a.dims[a.rank - 2] : 1, n = b.rank > 1 ? b.dims[b.rank - 1] : 1;
     if (k != inner)
@@ -80,7 +69,7 @@ static void multiply(struct call *call, int min_rank, int max_rank)
         *(b.rank > 2 ? &gemm.batch : &gemm.m) *= (double)shape.dims[i];
     append_dims(call, &shape, &m, a.rank > 1);
     append_dims(call, &shape, &n, b.rank > 1);
-    finish(call, layout, &shape, gemm);
+    finish(call, &shape, gemm);
 }
 
 static void matmul(struct call *call)
@@ -117,8 +106,7 @@ static void matmul_n_bits(struct call *call)
     copy_shape(&shape, x);
     shape.dims[x->rank - 1] = n;
     operand(call, 1);
-    finish(call, &(struct layout){1, 5, 0, 0}, &shape,
-           (struct gemm){1, (double)dims_product(x, 0, x->rank - 1), (double)n, (double)k});
+    finish(call, &shape, (struct gemm){1, (double)dims_product(x, 0, x->rank - 1), (double)n, (double)k});
     if (attr_int(call, "accuracy_level", 0) == 4)
         call->work->dtype = I8;
 }
@@ -164,28 +152,33 @@ static void expert_linear(struct call *call)
 }
 
 #define M FAMILY_MATMUL
+#define WEIGHTS_AND_BIAS .roles = {.weights = 1, .bias = 2}
 #define GEMM_ATTRS "alpha:real beta:real transA transB broadcast"
 
 /* clang-format off */
 const struct op matmul_ops[] = {
-    {"matmul", M, matmul, 2, 2, "matrix product, with NumPy's broadcasting", .variant = PLAIN},
-    {"gemm", M, gemm, 2, 3, "alpha a b + beta c", .attrs = GEMM_ATTRS},
+    {"matmul", M, matmul, 2, 2, "matrix product, with NumPy's broadcasting", .roles.weights = 1},
+    {"gemm", M, gemm, 2, 3, "alpha a b + beta c", GEMM_ATTRS, WEIGHTS_AND_BIAS},
     {"linear", M, linear, 1, 3, "x w + b, with w as [in, out]; `features` makes them", MAKES_ATTRS,
-     .makes = makes_weight_and_bias},
+     WEIGHTS_AND_BIAS, .makes = makes_weight_and_bias},
     {"expert_linear", M, expert_linear, 2, 4, "each token through its chosen experts: [x, choices]",
-     "experts " MAKES_ATTRS, .makes = makes_weight_and_bias},
-    {"matmul_integer", M, matmul, 2, 4, "product of integers, into i32", .variant = INTEGER},
-    {"qlinear_matmul", M, matmul, 8, 8, "matmul, quantised", .variant = QLINEAR},
-    {"ms.qgemm", M, gemm, 6, 9, "gemm, quantised", "alpha:real transA transB", .variant = QGEMM},
-    {"ms.matmul_integer_to_float", M, matmul, 4, 7, "product of integers, scaled to floats", .variant = TO_FLOAT},
-    {"ms.dynamic_quantize_matmul", M, matmul, 3, 5, "quantises a, then multiplies integers", .variant = DYNAMIC,
+     "experts " MAKES_ATTRS, .roles = {.weights = 2, .bias = 3}, .makes = makes_weight_and_bias},
+    {"matmul_integer", M, matmul, 2, 4, "product of integers, into i32", .flags = OP_INTEGER_SUMS, .roles.weights = 1},
+    {"qlinear_matmul", M, matmul, 8, 8, "matmul, quantised", .flags = OP_RESCALES,
+     .roles = {.weights = 3, .output_type = 7}},
+    {"ms.qgemm", M, gemm, 6, 9, "gemm, quantised", "alpha:real transA transB", .flags = OP_RESCALES,
+     .roles = {.weights = 3, .bias = 6, .output_type = 8}},
+    {"ms.matmul_integer_to_float", M, matmul, 4, 7, "product of integers, scaled to floats", .flags = OP_RESCALES,
+     .roles = {.weights = 1, .bias = 6, .output_type = 2}},
+    {"ms.dynamic_quantize_matmul", M, matmul, 3, 5, "quantises a, then multiplies integers",
+     .flags = OP_RESCALES | OP_QUANTISES_INPUT, .roles = {.weights = 1, .bias = 4},
      .each = {[DIV] = 1, [ABS] = 1, [ADD_SUB] = 1, [CMP] = 4}},
     {"ms.matmul_nbits", M, matmul_n_bits, 3, 6, "product with weights of a few bits",
-     .attrs = "K N bits block_size accuracy_level"},
+     "K N bits block_size accuracy_level", .roles = {.weights = 1, .scales = 2, .bias = 5}},
     {"ms.fused_matmul", M, matmul, 2, 2, "scaled product of transposed operands",
-     "alpha:real transA transB transBatchA transBatchB", .aliases = "ms.transpose_matmul"},
+     "alpha:real transA transB transBatchA transBatchB", .aliases = "ms.transpose_matmul", .roles.weights = 1},
     {"ms.fused_gemm", M, gemm, 2, 3, "gemm and an activation",
-     .attrs = GEMM_ATTRS " activation:text activation_alpha:real activation_beta:real activation_gamma:real"},
+     GEMM_ATTRS " activation:text activation_alpha:real activation_beta:real activation_gamma:real", WEIGHTS_AND_BIAS},
     {0},
 };
 /* clang-format on */

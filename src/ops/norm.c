@@ -1,7 +1,5 @@
 #include "ops/call.h"
 
-enum { UNCENTRED, CENTRED };
-
 static void make_params(struct call *call, const int64_t *dims, int rank)
 {
     struct shape shape = {0};
@@ -28,7 +26,7 @@ static void normalise_rows(struct call *call, const struct shape *shape, enum dt
         statistics.dims[i] = 1;
     double rows = emit(call, 1, F32, &statistics);
     emit(call, 2, F32, &statistics);
-    count_layer_norm(call, rows, rows ? elements / rows : 0, shape->rank - axis, call->op->variant == CENTRED);
+    count_layer_norm(call, rows, rows ? elements / rows : 0, shape->rank - axis, call->op->flags & OP_CENTRES);
     count_affine(call, scale, shift, elements);
 }
 
@@ -45,7 +43,7 @@ static void layer_norm(struct call *call)
 static void skip_layer_norm(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
-    bool centred = call->op->variant == CENTRED;
+    bool centred = call->op->flags & OP_CENTRES;
     struct shape shape;
     copy_shape(&shape, x);
     require_broadcast_to(call, operand(call, 1), &shape, "its skip");
@@ -173,7 +171,7 @@ static const char *const makes_statistics[] = {"weight", "bias", "running_mean",
 /* clang-format off */
 const struct op norm_ops[] = {
     {"layer_norm", R, layer_norm, 1, 3, "normalises the last axes: [x, scale, shift]", "axis epsilon:real stash_type",
-     "layer_normalization", .max_out = 3, .variant = CENTRED, .makes = makes_weight_and_bias},
+     "layer_normalization", .max_out = 3, .flags = OP_CENTRES, .makes = makes_weight_and_bias},
     {"rms_norm", R, layer_norm, 1, 2, "divides by the root mean square: [x, scale]", "axis epsilon:real stash_type",
      "rms_normalization simplified_layer_normalization ms.simplified_layer_normalization", .max_out = 2,
      .makes = makes_weight},
@@ -190,11 +188,11 @@ const struct op norm_ops[] = {
     {"lrn", R, lrn, 1, 1, "local response normalisation", "size alpha:real beta:real bias:real",
      .each = {[MUL] = 2, [ADD_SUB] = 1, [POW] = 1, [DIV] = 1}},
     {"ms.skip_layer_norm", R, skip_layer_norm, 3, 5, "layer_norm(x + skip + bias)", "epsilon:real",
-     "ms.skip_layer_normalization", .max_out = 4, .variant = CENTRED},
+     "ms.skip_layer_normalization", .max_out = 4, .flags = OP_CENTRES},
     {"ms.skip_rms_norm", R, skip_layer_norm, 3, 4, "rms_norm(x + skip + bias)", "epsilon:real",
      "ms.skip_simplified_layer_normalization", .max_out = 4},
     {"ms.embed_layer_norm", R, embed_layer_norm, 6, 9, "word, position and segment embeddings, then layer_norm",
-     "epsilon:real mask_index_type", "ms.embed_layer_normalization", .max_out = 3, .variant = CENTRED},
+     "epsilon:real mask_index_type", "ms.embed_layer_normalization", .max_out = 3, .flags = OP_CENTRES},
     {"ms.group_norm", R, runtime_group_norm, 3, 3, "group_norm and an optional silu", .attrs = RUNTIME_GROUP_ATTRS},
     {"ms.skip_group_norm", R, runtime_group_norm, 4, 5, "ms.group_norm(x + skip + bias)", RUNTIME_GROUP_ATTRS,
      .max_out = 2},

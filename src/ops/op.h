@@ -3,6 +3,7 @@
 #define OPS_OP_H
 
 #include "graph/graph.h"
+#include "ops/arithmetic.h"
 
 enum class { MAC, ADD_SUB, MUL, DIV, POW, EXP, LOG, SQRT, ABS, CMP, REDUCTION, CLASS_COUNT };
 extern const char *const class_names[CLASS_COUNT];
@@ -25,6 +26,7 @@ extern const char *const family_names[FAMILY_COUNT];
 /* What a tensor's content depends on. A node's outputs take the highest origin among its operands. */
 enum origin { FROM_SHAPES, FROM_PARAMS, FROM_DATA };
 
+/* A tensor in one evaluation. A rule gives its outputs a shape, a type and values; the shape pass does the rest. */
 struct tensor {
     const int64_t *dims;
     const int64_t *values; /* known for small tensors that come from constants and shapes */
@@ -36,6 +38,7 @@ struct tensor {
     uint8_t stored;    /* of its bytes */
     uint8_t quantised; /* the integer type that it was dequantised from, if any */
     uint8_t origin;
+    uint8_t updates; /* 1 + the operand of its producer that it overwrites in place, or 0 */
     bool known : 1;
     bool on_host : 1;
     bool persistent : 1; /* params, state, and what lives in their memory */
@@ -48,11 +51,13 @@ struct gemm {
     double batch, m, n, k;
 };
 
+/* What one run of a node does, on any device. */
 struct work {
     double counts[CLASS_COUNT];
     struct gemm gemm;
     double communication_bytes;
-    float masked; /* the share of attention's scores that a kernel may skip */
+    double updated; /* the share of each output with `updates` that is written */
+    float masked;   /* the share of attention's scores that a kernel may skip */
     int ranks;
     uint8_t dtype;
     bool depthwise;
@@ -61,11 +66,31 @@ struct work {
 enum op_flag {
     OP_NEVER_FOLDED = 1 << 0,
     OP_KEEPS_VALUES = 1 << 1, /* its outputs' values follow from its operands' */
-    OP_IN_PLACE = 1 << 2,
+    OP_APPENDS = 1 << 2,      /* output 0 is the state in operand 0, grown in place */
+    OP_IN_PLACE = OP_APPENDS,
     OP_DATA_SIZED = 1 << 3, /* an assumed shape settles it; `each` counts per element of its first operand */
     OP_NO_TRAFFIC = 1 << 4,
     OP_CONTROL = 1 << 5,
     OP_ANY_ATTRS = 1 << 6,
+    OP_CENTRES = 1 << 7,          /* a norm that takes the mean away */
+    OP_INTEGER_SUMS = 1 << 8,     /* a product whose output is i32 */
+    OP_RESCALES = 1 << 9,         /* a product of integers that is multiplied back to scale */
+    OP_QUANTISES_INPUT = 1 << 10, /* a product that first makes its input u8; `each` counts that */
+};
+
+enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };
+
+enum collective { NOT_COLLECTIVE, ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL };
+
+/* Which operand plays each part. Operand 0 is always the main input, so 0 means that there is no such operand. */
+struct operand_roles {
+    uint8_t weights; /* a product's second factor */
+    uint8_t bias, addend;
+    uint8_t output_type; /* the output has this one's dtype */
+    uint8_t updates;     /* what a scatter writes */
+    uint8_t scales;
+    uint8_t cosines, positions;
+    uint8_t past, past_length;
 };
 
 enum { ANY = INT32_MAX };
@@ -73,6 +98,7 @@ enum { ANY = INT32_MAX };
 
 struct call;
 
+/* One row of an operator table. Rows that share a rule differ in the fields after `flags`. */
 struct op {
     const char *name;
     enum family family;
@@ -86,9 +112,19 @@ struct op {
     int min_out, max_out;       /* 0 stands for 1 */
     unsigned shape_operands;    /* whose values it needs, and which cost nothing to read */
     unsigned metadata_operands; /* of which it looks at the shape or the type alone */
+    unsigned data_operands;     /* of a quantised elementwise operator; the rest are scales and zero points */
+    unsigned index_outputs;     /* those that are i64 even when their shape is not known */
     unsigned flags;
-    int variant;               /* tells the rows of one rule apart */
-    uint8_t each[CLASS_COUNT]; /* operations per element; the rule says of which tensor */
+    struct operand_roles roles;
+    enum arithmetic arithmetic;
+    enum collective collective;
+    union {
+        enum control control;
+        int variant;
+    };
+    uint8_t gates;                    /* of a recurrent cell */
+    uint8_t each[CLASS_COUNT];        /* operations per element; the rule says of which tensor */
+    uint8_t each_result[CLASS_COUNT]; /* operations per result of a reduction, once it is reduced */
 
     /* The params that it makes when `features` or its operands call for them; NULL-terminated. */
     const char *const *makes;

@@ -1,13 +1,10 @@
 #include "ops/call.h"
 
-enum { GREATEST, MEAN, LP };
-
 static void count_pool(struct call *call, double outputs, double taps, int axes)
 {
-    int variant = call->op->variant;
-    COUNT(call, POW, "results x (window + 1)", variant == LP ? outputs : 0, taps + 1);
-    count_reduction(call, variant == GREATEST ? CMP : ADD_SUB, outputs, taps, axes);
-    COUNT(call, DIV, "results", variant == MEAN ? outputs : 0);
+    count_each(call, call->op->each, "elements of all windows", outputs * taps);
+    count_reduction(call, combining_class(call->op->arithmetic), outputs, taps, axes);
+    count_each(call, call->op->each_result, "results", outputs);
 }
 
 static int first_spatial_axis(const struct call *call)
@@ -54,20 +51,23 @@ static void max_unpool(struct call *call)
 }
 
 #define R FAMILY_REDUCTION
+#define MEAN .arithmetic = SUM, .each_result = {[DIV] = 1}
+#define LP .arithmetic = SUM, .each = {[POW] = 1}, .each_result = {[POW] = 1}
 #define POOL_ATTRS WINDOW_ATTRS " ceil_mode"
 
 /* clang-format off */
 const struct op pool_ops[] = {
-    {"max_pool", R, pool, 1, 1, "greatest in each window", POOL_ATTRS " storage_order", .max_out = 2},
-    {"average_pool", R, pool, 1, 1, "mean of each window", POOL_ATTRS " count_include_pad", "avg_pool", .variant = MEAN},
-    {"lp_pool", R, pool, 1, 1, "Lp norm of each window", POOL_ATTRS " p", .variant = LP},
-    {"global_max_pool", R, global_pool, 1, 1, "greatest in each channel", .variant = GREATEST},
-    {"global_average_pool", R, global_pool, 1, 1, "mean of each channel", .aliases = "global_avg_pool", .variant = MEAN},
-    {"global_lp_pool", R, global_pool, 1, 1, "Lp norm of each channel", "p", .variant = LP},
+    {"max_pool", R, pool, 1, 1, "greatest in each window", POOL_ATTRS " storage_order", .max_out = 2,
+     .arithmetic = GREATEST},
+    {"average_pool", R, pool, 1, 1, "mean of each window", POOL_ATTRS " count_include_pad", "avg_pool", MEAN},
+    {"lp_pool", R, pool, 1, 1, "Lp norm of each window", POOL_ATTRS " p", LP},
+    {"global_max_pool", R, global_pool, 1, 1, "greatest in each channel", .arithmetic = GREATEST},
+    {"global_average_pool", R, global_pool, 1, 1, "mean of each channel", .aliases = "global_avg_pool", MEAN},
+    {"global_lp_pool", R, global_pool, 1, 1, "Lp norm of each channel", "p", LP},
     {"ms.qlinear_average_pool", R, pool, 4, 5, "average_pool, quantised", POOL_ATTRS " count_include_pad channels_last",
-     .variant = MEAN},
+     MEAN},
     {"ms.qlinear_global_average_pool", R, global_pool, 5, 5, "global_average_pool, quantised", "channels_last",
-     .variant = MEAN},
+     MEAN},
     {"max_unpool", FAMILY_LAYOUT, max_unpool, 2, 3, "puts pooled values back at their indices",
      "kernel_shape:ints strides:ints pads:ints output_shape:ints", .shape_operands = OPERAND(2)},
     {0},

@@ -30,13 +30,12 @@ static void dynamic_quantize_linear(struct call *call)
     emit(call, 2, U8, &(struct shape){0});
 }
 
-/* The variant says which operands hold data; the rest are scales and zero points. */
 static void quantised_map(struct call *call)
 {
     struct shape shape = {0};
     enum dtype dtype = U8;
     for (int i = 0; i < call->op->max_in; i++) {
-        if (!op_has_operand((unsigned)call->op->variant, i))
+        if (!op_has_operand(call->op->data_operands, i))
             continue;
         const struct tensor *data = operand(call, i);
         if (!broadcast(&shape, data->dims, data->rank))
@@ -57,15 +56,15 @@ const struct op quantise_ops[] = {
      "ms.dequantize_linear", .each = {[ADD_SUB] = 1, [MUL] = 1}},
     {"dynamic_quantize_linear", E, dynamic_quantize_linear, 1, 1, "finds x's range, then quantises to u8",
      .min_out = 3, .max_out = 3, QUANTISE_STEPS},
-    {"ms.qlinear_add", E, quantised_map, 7, 8, "a + b, quantised", .variant = OPERAND(0) | OPERAND(3),
+    {"ms.qlinear_add", E, quantised_map, 7, 8, "a + b, quantised", .data_operands = OPERAND(0) | OPERAND(3),
      .each = {[ADD_SUB] = 4, [MUL] = 2, [ABS] = 1, [CMP] = 2}},
-    {"ms.qlinear_mul", E, quantised_map, 7, 8, "a * b, quantised", .variant = OPERAND(0) | OPERAND(3),
+    {"ms.qlinear_mul", E, quantised_map, 7, 8, "a * b, quantised", .data_operands = OPERAND(0) | OPERAND(3),
      .each = {[ADD_SUB] = 3, [MUL] = 2, [ABS] = 1, [CMP] = 2}},
-    {"ms.qlinear_sigmoid", E, quantised_map, 4, 5, "sigmoid, quantised", .variant = OPERAND(0),
+    {"ms.qlinear_sigmoid", E, quantised_map, 4, 5, "sigmoid, quantised", .data_operands = OPERAND(0),
      .each = {[ADD_SUB] = 3, [MUL] = 1, [EXP] = 1, [DIV] = 2, [ABS] = 2, [CMP] = 2}},
-    {"ms.qlinear_leaky_relu", E, quantised_map, 4, 5, "leaky_relu, quantised", "alpha:real", .variant = OPERAND(0),
+    {"ms.qlinear_leaky_relu", E, quantised_map, 4, 5, "leaky_relu, quantised", "alpha:real", .data_operands = OPERAND(0),
      .each = {[ADD_SUB] = 2, [MUL] = 2, [ABS] = 1, [CMP] = 3}},
-    {"ms.qlinear_where", E, quantised_map, 9, 9, "where, quantised", .variant = OPERAND(0) | OPERAND(1) | OPERAND(4),
+    {"ms.qlinear_where", E, quantised_map, 9, 9, "where, quantised", .data_operands = OPERAND(0) | OPERAND(1) | OPERAND(4),
      .each = {[ADD_SUB] = 2, [MUL] = 1, [ABS] = 1, [CMP] = 3}},
     {0},
 };

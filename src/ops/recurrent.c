@@ -1,4 +1,4 @@
-/* Recurrent layers. The variant is the number of gates, and `each` counts per hidden unit and step. */
+/* Recurrent layers. `each` counts per hidden unit and step. */
 #include "ops/call.h"
 
 static void recurrent(struct call *call)
@@ -8,7 +8,7 @@ static void recurrent(struct call *call)
     int64_t steps = dim(x, batch_first), batch = dim(x, !batch_first),
             hidden = attr_int(call, "hidden_size", dim(r, 2));
     int64_t directions = attr_is(call, "direction", "bidirectional") ? 2 : 1,
-            width = checked_mul(call, call->op->variant, hidden);
+            width = checked_mul(call, call->op->gates, hidden);
     const struct shape *wanted_w = SHAPE_OF(directions, width, dim(x, 2)),
                        *wanted_r = SHAPE_OF(directions, width, hidden);
     if (!same_dims(w, wanted_w->dims, 3) || !same_dims(r, wanted_r->dims, 3))
@@ -24,7 +24,7 @@ static void recurrent(struct call *call)
                (struct gemm){(double)steps * (double)directions, (double)batch, (double)width,
                              (double)dim(x, 2) + (double)hidden},
                x, w);
-    COUNT(call, ADD_SUB, "gates x biased units", optional(call, 3) ? call->op->variant : 0, units);
+    COUNT(call, ADD_SUB, "gates x biased units", optional(call, 3) ? call->op->gates : 0, units);
     count_each(call, call->op->each, "hidden units over all steps", units);
     if (optional(call, 7))
         count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 3, [ADD_SUB] = 3}, "units with peepholes", units);
@@ -36,12 +36,12 @@ static void recurrent(struct call *call)
 
 /* clang-format off */
 const struct op recurrent_ops[] = {
-    {"rnn", FAMILY_OPAQUE, recurrent, 3, 6, "plain recurrent layer: [x, w, r, b]", ATTRS, .max_out = 2, .variant = 1,
+    {"rnn", FAMILY_OPAQUE, recurrent, 3, 6, "plain recurrent layer: [x, w, r, b]", ATTRS, .max_out = 2, .gates = 1,
      .each = {[EXP] = 1}},
     {"gru", FAMILY_OPAQUE, recurrent, 3, 6, "gated recurrent layer", ATTRS " linear_before_reset", .max_out = 2,
-     .variant = 3, .each = {[ABS] = 2, [EXP] = 3, [DIV] = 2, [ADD_SUB] = 4, [MUL] = 3}},
+     .gates = 3, .each = {[ABS] = 2, [EXP] = 3, [DIV] = 2, [ADD_SUB] = 4, [MUL] = 3}},
     {"lstm", FAMILY_OPAQUE, recurrent, 3, 8, "long short-term memory layer", ATTRS " input_forget", .max_out = 3,
-     .variant = 4, .each = {[ABS] = 3, [EXP] = 5, [DIV] = 3, [ADD_SUB] = 4, [MUL] = 3}},
+     .gates = 4, .each = {[ABS] = 3, [EXP] = 5, [DIV] = 3, [ADD_SUB] = 4, [MUL] = 3}},
     {0},
 };
 /* clang-format on */

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-enum { SUM_THEN_DIVIDE = CLIPPED + 1, SUM_THEN_ROOT, SUM_THEN_LOG, SUM_ONLY };
-
 static double emit_reduced(struct call *call, enum dtype dtype, const int *axes, int count, double *each)
 {
     const struct tensor *x = operand(call, 0);
@@ -27,18 +25,12 @@ static void reduce(struct call *call)
     struct ints given = given_ints(call, "axes", 1);
     if (given.count <= 0)
         given.count = attr_int(call, "noop_with_empty_axes", 0) ? 0 : -1;
-    int axes[MAX_RANK], count = checked_axes(call, given, x->rank, axes), variant = call->op->variant;
+    int axes[MAX_RANK], count = checked_axes(call, given, x->rank, axes);
     double each, outputs = emit_reduced(call, x->dtype, axes, count, &each);
     count_each(call, call->op->each, "input elements", (double)x->elements);
-    count_reduction(call,
-                    variant == PRODUCT                        ? MUL
-                    : variant == LEAST || variant == GREATEST ? CMP
-                                                              : ADD_SUB,
-                    outputs, each, count);
-    if (variant <= CLIPPED)
-        reduced_value(call, (enum arithmetic)variant);
-    else if (variant != SUM_ONLY)
-        COUNT(call, variant == SUM_THEN_DIVIDE ? DIV : variant == SUM_THEN_ROOT ? SQRT : LOG, "results", outputs);
+    count_reduction(call, combining_class(call->op->arithmetic), outputs, each, count);
+    count_each(call, call->op->each_result, "results", outputs);
+    reduced_value(call, call->op->arithmetic);
 }
 
 static void arg_extreme(struct call *call)
@@ -58,7 +50,7 @@ static void cumulative(struct call *call)
     const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
     emit_same(call, x);
     int axis = checked_axis(call, given_int(call, "axis", 1, 0), x->rank);
-    COUNT(call, (enum class)call->op->variant, "rows x (length - 1)", rows_beside(x, axis),
+    COUNT(call, combining_class(call->op->arithmetic), "rows x (length - 1)", rows_beside(x, axis),
           (double)MAX(dim(x, axis) - 1, 0));
 }
 
@@ -81,8 +73,6 @@ static void top_k(struct call *call)
     COUNT(call, REDUCTION, "results", outputs);
 }
 
-enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
-
 static void count_log_softmax(struct call *call, double rows, double width)
 {
     count_reduction(call, CMP, rows, width, 1);
@@ -91,7 +81,7 @@ static void count_log_softmax(struct call *call, double rows, double width)
     COUNT(call, LOG, "rows", rows);
 }
 
-static void softmax(struct call *call)
+static void along_rows(struct call *call, void (*count)(struct call *, double rows, double width))
 {
     const struct tensor *x = operand(call, 0);
     int axis = attr_axis(call, -1, x);
@@ -99,22 +89,37 @@ static void softmax(struct call *call)
     double width = (double)dims_product(x, axis, flatten ? x->rank : axis + 1);
     double rows = flatten ? (double)dims_product(x, 0, axis) : rows_beside(x, axis);
     emit_like(call, 0, call->in_count > 1 ? x->dtype : fractional_dtype(call, x), x);
-    if (call->op->variant == SOFTMAX)
-        count_softmax(call, rows, width);
-    else if (call->op->variant == LOG_SOFTMAX)
-        count_log_softmax(call, rows, width);
-    else
-        count_reduction(call, CMP, rows, width, 1);
+    count(call, rows, width);
 }
 
-static void loss(struct call *call)
+static void softmax(struct call *call)
+{
+    along_rows(call, count_softmax);
+}
+
+static void log_softmax(struct call *call)
+{
+    along_rows(call, count_log_softmax);
+}
+
+static void count_hardmax(struct call *call, double rows, double width)
+{
+    count_reduction(call, CMP, rows, width, 1);
+}
+
+static void hardmax(struct call *call)
+{
+    along_rows(call, count_hardmax);
+}
+
+static void loss(struct call *call, bool from_logits)
 {
     const struct tensor *scores = ranked(call, 0, 2, MAX_RANK),
                         *targets = ranked(call, 1, scores->rank - 1, scores->rank - 1);
     double items = (double)targets->elements;
     if (items != rows_beside(scores, 1))
         reject(call, "the scores are %s, so the targets cannot be %s", SHAPE(scores), SHAPE(targets));
-    if (call->op->variant == LOG_SOFTMAX) {
+    if (from_logits) {
         count_log_softmax(call, items, (double)dim(scores, 1));
         emit_like(call, 1, scores->dtype, scores);
     } else {
@@ -129,6 +134,16 @@ static void loss(struct call *call)
     emit(call, 0, scores->dtype, &(struct shape){0});
     count_reduction(call, ADD_SUB, 1, items, targets->rank);
     COUNT(call, DIV, "means", !attr_is(call, "reduction", "sum"));
+}
+
+static void likelihood_loss(struct call *call)
+{
+    loss(call, false);
+}
+
+static void cross_entropy_loss(struct call *call)
+{
+    loss(call, true);
 }
 
 static void det(struct call *call)
@@ -151,31 +166,32 @@ static void det(struct call *call)
 
 /* clang-format off */
 const struct op reduce_ops[] = {
-    {REDUCE("reduce_sum", "sum over axes"), .flags = OP_KEEPS_VALUES, .variant = SUM},
-    {REDUCE("reduce_prod", "product over axes"), .flags = OP_KEEPS_VALUES, .variant = PRODUCT},
-    {REDUCE("reduce_max", "greatest over axes"), .flags = OP_KEEPS_VALUES, .variant = GREATEST},
-    {REDUCE("reduce_min", "least over axes"), .flags = OP_KEEPS_VALUES, .variant = LEAST},
-    {REDUCE("reduce_mean", "mean over axes"), .variant = SUM_THEN_DIVIDE},
-    {REDUCE("reduce_l1", "sum of absolute values"), .variant = SUM_ONLY, .each = {[ABS] = 1}},
-    {REDUCE("reduce_l2", "root of the sum of squares"), .variant = SUM_THEN_ROOT, .each = {[MUL] = 1}},
-    {REDUCE("reduce_sum_square", "sum of squares"), .variant = SUM_ONLY, .each = {[MUL] = 1}},
-    {REDUCE("reduce_log_sum", "logarithm of the sum"), .variant = SUM_THEN_LOG},
-    {REDUCE("reduce_log_sum_exp", "logarithm of the sum of exponentials"), .variant = SUM_THEN_LOG, .each = {[EXP] = 1}},
+    {REDUCE("reduce_sum", "sum over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = SUM},
+    {REDUCE("reduce_prod", "product over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = PRODUCT},
+    {REDUCE("reduce_max", "greatest over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = GREATEST},
+    {REDUCE("reduce_min", "least over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = LEAST},
+    {REDUCE("reduce_mean", "mean over axes"), .each_result = {[DIV] = 1}},
+    {REDUCE("reduce_l1", "sum of absolute values"), .each = {[ABS] = 1}},
+    {REDUCE("reduce_l2", "root of the sum of squares"), .each_result = {[SQRT] = 1}, .each = {[MUL] = 1}},
+    {REDUCE("reduce_sum_square", "sum of squares"), .each = {[MUL] = 1}},
+    {REDUCE("reduce_log_sum", "logarithm of the sum"), .each_result = {[LOG] = 1}},
+    {REDUCE("reduce_log_sum_exp", "logarithm of the sum of exponentials"),
+     .each_result = {[LOG] = 1}, .each = {[EXP] = 1}},
     {"arg_max", R, arg_extreme, 1, 1, "index of the greatest", .attrs = "axis keepdims select_last_index"},
     {"arg_min", R, arg_extreme, 1, 1, "index of the least", .attrs = "axis keepdims select_last_index"},
     {"cum_sum", R, cumulative, 1, 2, "running sum", "axis exclusive reverse", .shape_operands = OPERAND(1),
-     .variant = ADD_SUB},
+     .arithmetic = SUM},
     {"cum_prod", R, cumulative, 1, 2, "running product", "axis exclusive reverse", .shape_operands = OPERAND(1),
-     .variant = MUL},
+     .arithmetic = PRODUCT},
     {"top_k", R, top_k, 1, 2, "the k greatest, and their indices", "k axis largest sorted", .min_out = 2, .max_out = 2,
      .shape_operands = OPERAND(1)},
-    {"softmax", R, softmax, 1, 1, "exp(x - max) / sum, along an axis", "axis flatten", .variant = SOFTMAX},
-    {"log_softmax", R, softmax, 1, 1, "logarithm of softmax", "axis flatten", .variant = LOG_SOFTMAX},
-    {"hardmax", R, softmax, 1, 1, "1 at the greatest, else 0", "axis flatten", .variant = HARDMAX},
-    {"ms.qlinear_softmax", R, softmax, 4, 5, "softmax, quantised", "axis opset", .variant = SOFTMAX},
-    {"negative_log_likelihood_loss", R, loss, 2, 3, "minus the targets' scores", .attrs = LOSS_ATTRS},
-    {"softmax_cross_entropy_loss", R, loss, 2, 3, "log_softmax, then minus the targets' scores", LOSS_ATTRS,
-     .max_out = 2, .variant = LOG_SOFTMAX},
+    {"softmax", R, softmax, 1, 1, "exp(x - max) / sum, along an axis", .attrs = "axis flatten"},
+    {"log_softmax", R, log_softmax, 1, 1, "logarithm of softmax", .attrs = "axis flatten"},
+    {"hardmax", R, hardmax, 1, 1, "1 at the greatest, else 0", .attrs = "axis flatten"},
+    {"ms.qlinear_softmax", R, softmax, 4, 5, "softmax, quantised", .attrs = "axis opset"},
+    {"negative_log_likelihood_loss", R, likelihood_loss, 2, 3, "minus the targets' scores", .attrs = LOSS_ATTRS},
+    {"softmax_cross_entropy_loss", R, cross_entropy_loss, 2, 3, "log_softmax, then minus the targets' scores",
+     LOSS_ATTRS, .max_out = 2},
     {"det", FAMILY_OPAQUE, det, 1, 1, "determinant, by elimination", .each = {[MUL] = 1, [ADD_SUB] = 1}},
     {0},
 };

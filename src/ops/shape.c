@@ -105,6 +105,15 @@ double emit_like(struct call *call, int i, enum dtype dtype, const struct tensor
     return (double)model->elements;
 }
 
+void emit_updated(struct call *call, int i, int operand_index, double share)
+{
+    const struct tensor *buffer = operand(call, operand_index);
+    emit_like(call, i, buffer->dtype, buffer);
+    if (i < call->out_count)
+        call->out[i].updates = (uint8_t)(operand_index + 1);
+    call->work->updated = share;
+}
+
 int64_t *value_room(struct call *call, int i)
 {
     if (i >= call->out_count || !call->out[i].elements || call->out[i].elements > MAX_DERIVED_VALUES)
