@@ -24,13 +24,14 @@ libgraphcost_a_SOURCES = \
 	src/cost/tally.c src/cost/tensors.c src/cost/traffic.c \
 	src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h src/device/price.c \
 	src/device/price.h src/device/solver.c src/device/solver.h \
-	src/graph/dtype.c src/graph/dtype.h src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h \
-	src/graph/graph.c src/graph/graph.h src/graph/resolve.c src/graph/settings.c src/graph/settings.h \
-	src/load/builder.c src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h \
+	src/graph/builder.c src/graph/builder.h src/graph/dtype.c src/graph/dtype.h src/graph/expr.c src/graph/expr.h \
+	src/graph/frame.c src/graph/frame.h src/graph/graph.c src/graph/graph.h src/graph/resolve.c \
+	src/graph/settings.c src/graph/settings.h \
+	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \
 	src/load/einsum_graph.c src/load/graph_file.c src/load/json.c src/load/json.h src/load/load.c src/load/load.h \
 	src/load/node_entry.c src/load/onnx.c src/load/onnx.h src/load/onnx_dims.c src/load/onnx_node.c \
-	src/load/onnx_parse.c src/load/onnx_tensor.c src/load/profile.c src/load/profile.h src/load/timings.c \
-	src/load/values.c src/load/wire.c src/load/wire.h \
+	src/load/onnx_parse.c src/load/onnx_tensor.c src/load/op_node.c src/load/profile.c src/load/profile.h \
+	src/load/timings.c src/load/values.c src/load/wire.c src/load/wire.h \
 	src/ops/arithmetic.h src/ops/attention.c src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c \
 	src/ops/control.h src/ops/conv.c src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/gather.c \
 	src/ops/generate.c src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c src/ops/op.h \

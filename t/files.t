@@ -14,6 +14,25 @@ for kind in yaml json; do
         same "$variant $kind" clean.$kind $variant.$kind
     done
 done
+config() {
+    printf '{\n\t"model_type": "gpt2", "n_embd": 8, "n_head": 2,\n\t%s,\n\t"n_layer": 1, "vocab_size": 9\n}\n' "$1" >config.json
+}
+for extra in '"label": "\ud83d\ude00\/"' '"limit": [0.0, Infinity, -Infinity, NaN]' '"seed": 18446744073709551616' \
+    '"": {"a\"NaN": null}' "\"$(printf 'k%.0s' {1..2000})\": 1"; do
+    config "$extra"
+    same "JSON may hold ${extra:0:40}" clean.json config.json
+done
+config '"label": "\ud83d\ude00",'$'\n''"a" 1'
+fails "broken JSON is placed by JSON's rules" "^config.json:4:5: " report config.json
+given_as graph.json <<'E'
+{"inputs": {"x": [9007199254740993]}, "description": "\ud83d\ude00",
+ "nodes": [{"op": "identity"},
+	{"name": "é\"", "op": "relu"}]}
+E
+prints "a JSON integer keeps all 64 bits" "9007199254740993" convert graph.json
+sed -i s/relu/rleu/ graph.json
+refuses "an error in a JSON graph has its line and column" "^graph.json:3:24: unknown operator 'rleu'"
+
 printf '# Gr\xf6\xdfe\n' | cat clean.yaml - >latin.yaml
 fails "another encoding is named" "latin.yaml:11:.*UTF-8" report latin.yaml
 for sample in 'version https://git-lfs.github.com/spec/v1=Git LFS' 'GGUF\x03=GGUF file' 'PK\x03\x04=PyTorch' '\x10\0\0\0\0\0\0\0{}=safetensors' '\x08\x09\x3a\x50ab=truncated'; do

@@ -27,6 +27,7 @@ struct reader {
     ARRAY(struct anchor) anchors;
     int64_t values, aliased_values, anchored;
     const struct datum *root;
+    json_error_t as_json; /* why the text is not JSON */
 };
 
 static struct place place_of(const struct reader *reader, yaml_mark_t mark)
@@ -69,6 +70,9 @@ _Noreturn static void fail_to_parse(const struct reader *reader)
                                                 : (struct place){reader->path, place.line, place.column + 1};
         fail(reader->fault, place, "%s; if this is a graph or a config, save it as UTF-8 text", parser->problem);
     }
+    /* Text that reads further as JSON than as YAML was meant to be JSON. */
+    if (reader->as_json.line > (int)parser->problem_mark.line + 1)
+        fail_json(reader->fault, reader->path, &reader->as_json);
     const char *advice = advice_for(reader);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         fail(reader->fault, place_of(reader, parser->problem_mark), "%s, %s from line %zu; %s", parser->problem,
@@ -269,6 +273,9 @@ const struct datum *document_read(struct arena *arena, struct fault *fault, cons
                                   node_taker *take, void *context)
 {
     struct reader reader = {arena, fault, path, bytes, take, .context = context};
+    json_t *json = json_parse(bytes, JSON_REJECT_DUPLICATES, &reader.as_json);
+    if (json)
+        return document_from_json(arena, fault, path, bytes, json, take, context);
     if (!yaml_parser_initialize(&reader.parser))
         out_of_memory();
     yaml_parser_set_input_string(&reader.parser, bytes.at, bytes.size);

@@ -1,9 +1,9 @@
-/* YAML, and so JSON, into a tree of data. */
+/* YAML and JSON, into a tree of data. */
 #ifndef LOAD_DOCUMENT_H
 #define LOAD_DOCUMENT_H
 
 #include "base/datum.h"
-#include "base/file.h"
+#include "load/json.h"
 
 /* Is offered each entry of the top-level list `nodes`, with the top level as far as it has been read. An
  * entry that it takes is left out of the tree, so that a large graph is never held as one. */
@@ -12,5 +12,9 @@ typedef bool node_taker(void *context, const struct datum *root, const struct da
 /* `path` must outlive the tree. `take` may be NULL. */
 const struct datum *document_read(struct arena *arena, struct fault *fault, const char *path, struct bytes bytes,
                                   node_taker *take, void *context);
+
+/* The same for text that Jansson has parsed into `root`, which is released. */
+const struct datum *document_from_json(struct arena *arena, struct fault *fault, const char *path, struct bytes bytes,
+                                       json_t *root, node_taker *take, void *context);
 
 #endif

@@ -176,16 +176,15 @@ void read_einsum_graph(struct loader *loader, const struct datum *root)
         read_operator(loader, field(loader, entry, "op"), &node);
         add_op_node(loader, &graph->top, node);
     }
-    int_array *outputs = &graph->top.outputs;
-    outputs->at = read_indices(&program, datum_get(root, "outputs"), &outputs->count, false);
-    outputs->capacity = outputs->count;
-    graph->top.lists_outputs = outputs->count;
-    graph->top.outputs_place = root->place;
-    for (int i = 0; i < outputs->count; i++)
-        map_put(loader->scratch, &used, outputs->at[i], 1);
+    int output_count;
+    const symbol *outputs = read_indices(&program, datum_get(root, "outputs"), &output_count, false);
+    if (output_count)
+        graph_set_outputs(graph, &graph->top, root->place, outputs, output_count);
+    for (int i = 0; i < output_count; i++)
+        map_put(loader->scratch, &used, outputs[i], 1);
     for (int i = 0; i < count; i++)
         if (!program.produced[i] && map_get(&used, program.names[i]) >= 0)
-            PUSH(&graph->arena, graph->top.declarations,
-                 (struct declaration){program.names[i], ROLE_INPUT, .shapeless = true,
-                                      .place = datum_item(tensors, i)->place});
+            graph_declare(graph, &graph->top,
+                          (struct declaration){program.names[i], ROLE_INPUT, .shapeless = true,
+                                               .place = datum_item(tensors, i)->place});
 }

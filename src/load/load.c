@@ -29,14 +29,23 @@ static bool holds_at(struct bytes bytes, size_t offset, const char *mark)
     return bytes.size >= offset + strlen(mark) && memcmp(bytes.at + offset, mark, strlen(mark)) == 0;
 }
 
-static void refuse_other_formats(const struct loader *loader, struct bytes bytes)
+static const char *foreign_advice(struct bytes bytes)
 {
-    const char *path = loader->graph->path;
     for (const struct signature *each = signatures; each < signatures + LENGTH(signatures); each++)
         if (holds_at(bytes, each->offset, each->bytes))
-            fail(loader->fault, IN_FILE(path), "%s", each->message);
-    if (holds_at(bytes, 8, "{") && !bytes.at[6] && !bytes.at[7])
-        fail(loader->fault, IN_FILE(path), "a safetensors file " EXPORT_ADVICE);
+            return each->message;
+    return holds_at(bytes, 8, "{") && !bytes.at[6] && !bytes.at[7] ? "a safetensors file " EXPORT_ADVICE : NULL;
+}
+
+static bool is_foreign(const char *path, struct bytes bytes)
+{
+    (void)path;
+    return foreign_advice(bytes);
+}
+
+static void refuse_foreign(struct loader *loader, struct bytes bytes)
+{
+    fail(loader->fault, IN_FILE(loader->graph->path), "%s", foreign_advice(bytes));
 }
 
 static bool is_einsum_node(const struct datum *entry)
@@ -59,39 +68,122 @@ static bool take_node(void *context, const struct datum *root, const struct datu
     return true;
 }
 
-static void load_document(struct loader *loader, struct bytes bytes)
+static bool is_config(const struct datum *root)
 {
-    const struct datum *root =
+    return datum_get(root, "model_type");
+}
+
+struct companion {
+    struct loader *loader;
+    const char *path;
+    const struct datum *root;
+};
+
+static void read_companion(struct bytes bytes, void *context)
+{
+    struct companion *companion = context;
+    companion->root =
+        document_read(companion->loader->scratch, companion->loader->fault, companion->path, bytes, NULL, NULL);
+}
+
+/* ModelOpt describes a checkpoint's quantisation in a file beside the config. It joins the config as a key. */
+static void keep_config(struct loader *loader, const struct datum *root)
+{
+    static const struct datum key = {DATUM_TEXT, .text = "hf_quant_config"};
+    struct companion companion = {
+        loader, .path = path_beside(&loader->graph->arena, loader->graph->path, "hf_quant_config.json")};
+    loader->kind = LOADED_CONFIG;
+    if (equal(loader->graph->path, "-") || !file_stamp(companion.path))
+        return;
+    file_read(loader->fault, companion.path, read_companion, &companion);
+    struct datum *joined = COPY(loader->scratch, struct datum, root, 1);
+    size_t held = 2 * (size_t)joined->count++;
+    joined->items = memcpy(NEW(loader->scratch, const struct datum *, held + 2), root->items, held * sizeof(void *));
+    joined->items[held] = &key;
+    joined->items[held + 1] = companion.root;
+    loader->document = joined;
+}
+
+static bool is_einsum_graph(const struct datum *root)
+{
+    return datum_get(root, "tensors") || datum_get(datum_get(root, "graph"), "tensors");
+}
+
+static void unwrap_einsum_graph(struct loader *loader, const struct datum *root)
+{
+    read_einsum_graph(loader, datum_get(root, "tensors") ? root : datum_get(root, "graph"));
+}
+
+static bool is_scenario(const struct datum *root)
+{
+    return datum_get(root, "graph") ||
+           (datum_get(root, "settings") && !datum_get(root, "nodes") && !datum_get(root, "inputs"));
+}
+
+static void keep_scenario(struct loader *loader, const struct datum *root)
+{
+    if (!datum_get(root, "graph"))
+        fail(loader->fault, root->place, "a scenario needs `graph`, the path of its graph; a graph needs `nodes`");
+    loader->kind = LOADED_SCENARIO;
+}
+
+static bool is_untyped_config(const struct datum *root)
+{
+    return datum_get(root, "architectures") || datum_get(root, "hidden_size");
+}
+
+static void refuse_untyped_config(struct loader *loader, const struct datum *root)
+{
+    fail(loader->fault, root->place, "this config has no model_type; add one, such as \"model_type\": \"llama\"");
+}
+
+/* What a YAML or JSON mapping may be. The first row that knows it reads it; the last takes all the rest. */
+static const struct document_reader {
+    bool (*sniff)(const struct datum *root);
+    void (*read)(struct loader *, const struct datum *root);
+} document_readers[] = {
+    {is_config, keep_config},     {is_einsum_graph, unwrap_einsum_graph},
+    {is_scenario, keep_scenario}, {is_untyped_config, refuse_untyped_config},
+    {NULL, read_graph},
+};
+
+static void read_document(struct loader *loader, struct bytes bytes)
+{
+    const struct datum *root = loader->document =
         document_read(loader->scratch, loader->fault, loader->graph->path, bytes, take_node, loader);
-    const struct datum *inner = datum_get(root, "graph");
     if (root->kind != DATUM_MAP)
         fail(loader->fault, root->place, "a graph is a mapping with `inputs` and `nodes`, but this is %s",
              root->kind == DATUM_LIST ? "a list" : "plain text");
-    loader->document = root;
-    if (datum_get(root, "model_type"))
-        loader->kind = LOADED_CONFIG;
-    else if (datum_get(root, "tensors") || datum_get(inner, "tensors"))
-        read_einsum_graph(loader, datum_get(root, "tensors") ? root : inner);
-    else if (inner)
-        loader->kind = LOADED_SCENARIO;
-    else if (datum_get(root, "settings") && !datum_get(root, "nodes") && !datum_get(root, "inputs"))
-        fail(loader->fault, root->place, "a scenario needs `graph`, the path of its graph; a graph needs `nodes`");
-    else if (datum_get(root, "architectures") || datum_get(root, "hidden_size"))
-        fail(loader->fault, root->place, "this config has no model_type; add one, such as \"model_type\": \"llama\"");
-    else
-        read_graph(loader, root);
+    const struct document_reader *reader = document_readers;
+    while (reader->sniff && !reader->sniff(root))
+        reader++;
+    reader->read(loader, root);
 }
+
+/* A model starts with its ir_version, whose tag is a byte that text never starts with. */
+static bool is_onnx(const char *path, struct bytes bytes)
+{
+    return holds_at(bytes, 0, "\x08") ||
+           (has_suffix(path, ".onnx") && (!bytes.size || memchr(bytes.at, 0x08, MIN(bytes.size, 4096))));
+}
+
+/* What a file may be. The first row that knows it reads it; the last takes all the rest. */
+static const struct reader {
+    bool (*sniff)(const char *path, struct bytes);
+    void (*read)(struct loader *, struct bytes);
+} readers[] = {
+    {is_foreign, refuse_foreign},
+    {is_onnx, read_onnx},
+    {NULL, read_document},
+};
 
 void load_bytes(struct loader *loader, struct bytes bytes)
 {
+    const struct reader *reader = readers;
+    while (reader->sniff && !reader->sniff(loader->graph->path, bytes))
+        reader++;
     loader->kind = LOADED_GRAPH;
-    refuse_other_formats(loader, bytes);
-    /* A model starts with its ir_version, whose tag is a byte that text never starts with. */
-    if (holds_at(bytes, 0, "\x08") ||
-        (has_suffix(loader->graph->path, ".onnx") && (!bytes.size || memchr(bytes.at, 0x08, MIN(bytes.size, 4096)))))
-        read_onnx(loader, bytes);
-    else
-        load_document(loader, bytes);
+    reader->read(loader, bytes);
     if (loader->kind == LOADED_GRAPH)
         graph_resolve(loader->graph, loader->fault);
 }

@@ -4,6 +4,7 @@
 
 #include "base/datum.h"
 #include "base/file.h"
+#include "graph/builder.h"
 #include "ops/op.h"
 
 enum { GRAPH_FORMAT_VERSION = 1 };
@@ -23,7 +24,7 @@ struct loader {
 void load_bytes(struct loader *loader, struct bytes bytes);
 void load_file(struct loader *loader);
 
-/* The readers. Each fills in the graph and leaves it to be resolved. */
+/* The readers, which load.c has in its tables. Each fills in the graph and leaves it to be resolved. */
 void read_graph(struct loader *loader, const struct datum *root);
 void read_onnx(struct loader *loader, struct bytes bytes);
 void read_einsum_graph(struct loader *loader, const struct datum *root);
@@ -43,8 +44,5 @@ symbol read_name(struct loader *loader, const struct datum *datum, const char *w
 /* Appends a node of an operator, once its operands and attributes are set. Checks how many operands and
  * outputs it has, and adds the params that it makes. */
 void add_op_node(struct loader *loader, struct block *block, struct node node);
-void add_attr(struct graph *graph, struct node *node, struct attr attr);
-void add_int_attr(struct graph *graph, struct node *node, const char *name, enum attr_type type, int64_t value);
-void add_text_attr(struct graph *graph, struct node *node, const char *name, const char *text);
 
 #endif

@@ -1,31 +1,8 @@
-/* Adding a node of an operator, for every reader. */
+/* A node held against its operator's row, on its way to the builder. */
 #include "load/load.h"
 
 #include "base/bounds.h"
 #include "base/text.h"
-
-void add_attr(struct graph *graph, struct node *node, struct attr attr)
-{
-    /* The array doubles when its count reaches a power of two, so it needs no capacity. */
-    if ((node->attr_count & (node->attr_count - 1)) == 0) {
-        struct attr *grown = NEW(&graph->arena, struct attr, MAX(2 * node->attr_count, 1));
-        for (int i = 0; i < node->attr_count; i++)
-            grown[i] = node->attrs[i];
-        node->attrs = grown;
-    }
-    attr.name = graph_name(graph, graph_intern(graph, attr.name));
-    node->attrs[node->attr_count++] = attr;
-}
-
-void add_int_attr(struct graph *graph, struct node *node, const char *name, enum attr_type type, int64_t value)
-{
-    add_attr(graph, node, (struct attr){name, type, .numbers = graph_integers(graph, &value, 1)});
-}
-
-void add_text_attr(struct graph *graph, struct node *node, const char *name, const char *text)
-{
-    add_attr(graph, node, (struct attr){name, ATTR_TEXT, .text = arena_strdup(&graph->arena, text)});
-}
 
 static int count_made_params(struct loader *loader, const struct node *node)
 {
@@ -79,8 +56,6 @@ void add_op_node(struct loader *loader, struct block *block, struct node node)
     if (node.output_count < 1 || node.output_count > MAX(op->max_out, 1))
         fail(loader->fault, node.place, "%s has %s%d outputs, but `out` names %d", op->name,
              op->max_out > 1 ? "at most " : "", MAX(op->max_out, 1), node.output_count);
-    if (block->nodes.count == MAX_NODES)
-        fail(loader->fault, node.place, "the graph has more than 16 million nodes");
     if (made) {
         int *operands = NEW(&loader->graph->arena, int, count + made);
         node.operands = memcpy(operands, node.operands, (size_t)count * sizeof *operands);
@@ -89,5 +64,5 @@ void add_op_node(struct loader *loader, struct block *block, struct node node)
         node.made_count = (uint8_t)made;
     }
     node.kind = op->name;
-    PUSH(&loader->graph->arena, block->nodes, node);
+    graph_add_node(loader->graph, loader->fault, block, node);
 }
