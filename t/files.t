@@ -47,16 +47,20 @@ E
 costs "JSON keeps names whole" '[.nodes[].name] == ["=cmd|\u001b[2J", "\"投影\", \u009b*a*"]'
 prints "CSV disarms a formula" "^\"'=cmd" report graph.yaml --format csv
 prints "Markdown escapes its syntax" '^\| =cmd\\\|.*\| relu' report graph.yaml --format markdown
-for command in "report" "report --format csv" "report --format json" "convert" "diff --vs dtype=f16" "report -D n=1"; do
-    holds "no control reaches the terminal from $command" bash -c "! graphcost $command graph.yaml 2>&1 | LC_ALL=C grep -q $'\\x1b\\|\\xc2\\x9b'"
+for command in "0 report" "0 report --format csv" "0 report --format json" "0 convert" "0 diff --vs dtype=f16" "2 report -D n=1"; do
+    read -ra words <<<"$command"
+    holds "no control reaches the terminal from ${words[*]:1}" exits_without "${words[0]}" $'\x1b|\xc2\x9b' "${words[@]:1}" graph.yaml
 done
 converts "such names convert"
 
 fails "an output never replaces an input" "would be lost" convert graph.yaml -o ./graph.yaml
 [ ! -w /dev/full ] || fails "a full disk is an error" "No space" report graph.yaml -o /dev/full
 mkdir out && echo before >out/report.json
-holds "a failed write leaves the old file, and nothing else" bash -c \
-    "(ulimit -f 1; ! graphcost '$SOURCE/examples/gpt2.yaml' -o out/report.json) && [ \"\$(cat out/*)\" = before ]"
+write_past_limit() (
+    ulimit -f 1
+    exits_keeping out/report.json "too large" "$SOURCE/examples/gpt2.yaml" -o out/report.json && [ "$(ls out)" = report.json ]
+)
+holds "a failed write leaves the old file, and nothing else" write_past_limit
 
 # Far below the limits nothing is quadratic, or these would not end.
 large() {
