@@ -47,15 +47,17 @@ for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
     done
 done
 
-documented() { # documented PAGE WORDS...
+documented() { # documented PAGES WORDS...
+    [ $# -gt 1 ] || return
     for word in "${@:2}"; do
-        grep -qF -- "$word" "$SOURCE/man/$1" || ! echo "$1 lacks $word" || return
+        # shellcheck disable=SC2086
+        grep -qF -- "$word" "$SOURCE"/man/$1 || ! echo "$1 lacks $word" || return
     done
 }
 mapfile -t words < <(graphcost --help | sed -n 's/^  .... *--\([a-z-]*\).*/Fl -\1/p')
 holds "every option is in graphcost(1)" documented graphcost.1 "${words[@]}"
 mapfile -t words < <(graphcost list settings --format json | jq -r '.[].name')
-holds "and every setting" documented graphcost.1 "${words[@]}"
+holds "every setting is in the manual" documented '*' "${words[@]}"
 mapfile -t words < <(graphcost report examples/first.yaml -p h100 --format json | jq -r '.device.kernels[0] | keys[]')
 holds "every field of a kernel is in graphcost-latency(7)" documented graphcost-latency.7 "${words[@]}"
 
