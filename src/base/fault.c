@@ -18,7 +18,9 @@ bool attempt(struct fault *fault, void (*body)(void *), void *context)
     return true;
 }
 
-void fail(struct fault *fault, struct place place, const char *format, ...)
+static void describe(struct fault *fault, struct place place, const char *format, va_list args) PRINTF_LIKE(3, 0);
+
+static void describe(struct fault *fault, struct place place, const char *format, va_list args)
 {
     /* Built aside, because an argument may be the previous message. */
     char message[sizeof fault->message];
@@ -29,12 +31,28 @@ void fail(struct fault *fault, struct place place, const char *format, ...)
         used = snprintf(message, sizeof message, "%.900s:%d: ", place.file, place.line);
     else if (place.file)
         used = snprintf(message, sizeof message, "%.900s: ", place.file);
+    vsnprintf(message + used, sizeof message - (size_t)used, format, args);
+    memcpy(fault->message, message, strlen(message) + 1);
+    fault->reason = used;
+}
+
+void fail(struct fault *fault, struct place place, const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    vsnprintf(message + used, sizeof message - (size_t)used, format, args);
+    describe(fault, place, format, args);
     va_end(args);
-    memcpy(fault->message, message, strlen(message) + 1);
-    fault->located = place.file != NULL;
+    fault->kind = FAULT_INPUT;
+    fail_again(fault);
+}
+
+void fail_as(struct fault *fault, enum fault_kind kind, struct place place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    describe(fault, place, format, args);
+    va_end(args);
+    fault->kind = kind;
     fail_again(fault);
 }
 

@@ -16,17 +16,35 @@ struct place {
 #define NOWHERE ((struct place){0})
 #define IN_FILE(path) ((struct place){.file = (path)})
 
+/* What went wrong, for callers that try other settings or let the user mend them. */
+enum fault_kind {
+    FAULT_INPUT,    /* a file or the command line; also all that has no other kind */
+    FAULT_SETTING,  /* a key or a value that no sizes would make right */
+    FAULT_SCRIPT,   /* an error in Lua, or a script's wrong answer */
+    FAULT_SIZES,    /* the graph refuses these dims and settings, and may take others */
+    FAULT_NO_SHAPE, /* the file leaves out a shape that a setting can give */
+};
+
 struct fault {
     jmp_buf *handler;
-    bool located; /* the message starts with a place */
-    int progress; /* of an evaluation: how many nodes were costed, or -1 if a setting was bad */
+    enum fault_kind kind;
+    int reason;   /* where the message goes on after its place; 0 if it has none */
+    int progress; /* with FAULT_SIZES: how many nodes accepted the sizes */
     char message[2048];
 };
+
+/* Whether other dims or shapes might succeed. */
+static inline bool fault_is_of_sizes(const struct fault *fault)
+{
+    return fault->kind == FAULT_SIZES || fault->kind == FAULT_NO_SHAPE;
+}
 
 /* False if `body` failed; the reason is then in fault->message. */
 bool attempt(struct fault *fault, void (*body)(void *), void *context);
 
 _Noreturn void fail(struct fault *fault, struct place place, const char *format, ...) PRINTF_LIKE(3, 4);
+_Noreturn void fail_as(struct fault *fault, enum fault_kind kind, struct place place, const char *format, ...)
+    PRINTF_LIKE(4, 5);
 
 /* Passes on the failure of an inner attempt, after clean-up. */
 _Noreturn void fail_again(struct fault *fault);

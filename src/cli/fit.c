@@ -84,7 +84,7 @@ static void read_table(struct bytes bytes, void *context)
     const double *times = read_timings(&loader, bytes);
     setting_array settings = device_settings(invocation);
     script_begin(fitter->scripts->script);
-    fitter->result = evaluate(&invocation->fault, catalog, fitter->graph, &fitter->plan, &settings);
+    fitter->result = evaluate(&invocation->fault, catalog, fitter->graph, &fitter->plan, &settings, NULL);
     add_samples(fitter, arena_strdup(&invocation->arena, fitter->graph->path), fitter->result, times, false);
 }
 

@@ -45,7 +45,7 @@ int main(int argc, char **argv)
     end_progress(&invocation);
     if (!done)
         fprintf(stderr, "%s%s\n",
-                invocation.fault.located ? "" : "graphcost: ", printable(&invocation.arena, invocation.fault.message));
+                invocation.fault.reason ? "" : "graphcost: ", printable(&invocation.arena, invocation.fault.message));
     for (int i = 0; i < invocation.costings.count; i++)
         costing_release(invocation.costings.at[i]);
     while (invocation.projects.count)

@@ -9,9 +9,11 @@ struct evaluation {
     const struct graph *graph;
     struct plan **plans;
     const setting_array *settings;
+    const struct measurer *measurer;
+    bool configured; /* the settings were understood, so a failure is one of sizes */
 };
 
-void result_warn(struct result *result, const char *format, ...)
+void result_warn(struct result *result, enum warning_kind kind, const char *format, ...)
 {
     struct text text = {.arena = &result->arena};
     va_list args;
@@ -19,6 +21,7 @@ void result_warn(struct result *result, const char *format, ...)
     text_vprintf(&text, format, args);
     va_end(args);
     PUSH(&result->arena, result->warnings, text_string(&text));
+    PUSH(&result->arena, result->warning_kinds, kind);
 }
 
 int64_t result_dim(const struct result *result, int dim)
@@ -45,7 +48,7 @@ static void warn_of_assumptions(struct result *result)
     const struct graph *graph = result_graph(result);
     struct text assumed = {.arena = &result->arena};
     for (int i = 0; i < graph->warnings.count; i++)
-        result_warn(result, "%s", graph->warnings.at[i]);
+        result_warn(result, WARNING_FILE, "%s", graph->warnings.at[i]);
     for (int i = 0; i < graph->top.dims.list.count && assumed.count < 400; i++) {
         const struct dim *dim = &graph->top.dims.list.at[i];
         if (dim->assumed && !result->config.dims[i].value)
@@ -53,7 +56,8 @@ static void warn_of_assumptions(struct result *result)
                         result_dim(result, i));
     }
     if (assumed.count)
-        result_warn(result, "assumed %s, which the file leaves open (-D NAME=SIZE sets a dim)", text_string(&assumed));
+        result_warn(result, WARNING_ASSUMED, "assumed %s, which the file leaves open (-D NAME=SIZE sets a dim)",
+                    text_string(&assumed));
 }
 
 static void warn_of_folded_outputs(struct result *result)
@@ -68,7 +72,7 @@ static void warn_of_folded_outputs(struct result *result)
         }
     }
     if (count)
-        result_warn(result,
+        result_warn(result, WARNING_NODE,
                     "the output '%s'%s depends on no input, so it is folded and costs nothing; declare what varies "
                     "under `inputs`, or set fold=false",
                     plan_tensor_name(plan, &result->arena, first), count > 1 ? ", among others," : "");
@@ -115,7 +119,7 @@ static void add_up(struct result *result)
     }
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT && has_matrix_rates(device); dtype++)
         if (product_dtypes >> dtype & 1 && !matrix_rate(device, dtype))
-            result_warn(result,
+            result_warn(result, WARNING_DEVICE,
                         "%s has no matrix rate for %s, so those products run at throughput_gflops; set "
                         "matrix_gflops.%s, or choose another dtype",
                         device->name, dtype_name(dtype), dtype_name(dtype));
@@ -128,9 +132,9 @@ static void run_passes(void *context)
     struct result *result = pass->result;
     struct summary *summary = &result->summary;
     const struct graph *graph = evaluation->graph;
-    pass->fault->progress = -1;
     config_build(&result->config, &result->arena, pass->fault, evaluation->catalog, graph, evaluation->settings);
     pass->fault->progress = 0;
+    evaluation->configured = true;
     result->dims = (struct dim_context){graph, pass->fault, .edits = result->config.dims};
     result->dtype = result->config.dtype ? result->config.dtype : graph->dtype;
     result->plan = plan_for(evaluation->plans, &result->dims);
@@ -155,17 +159,22 @@ static void run_passes(void *context)
         summary->total_latency_ms > 0 && !summary->unknown_nodes ? items / summary->total_latency_ms * 1e3 : NAN;
     summary->total_measured_ms = summary->unmatched_measured_ms = NAN;
     result->complete = true;
+    if (evaluation->measurer)
+        evaluation->measurer->join(evaluation->measurer->context, pass->fault, result);
 }
 
 struct result *evaluate(struct fault *fault, const struct catalog *catalog, const struct graph *graph,
-                        struct plan **plans, const setting_array *settings)
+                        struct plan **plans, const setting_array *settings, const struct measurer *measurer)
 {
     struct result *result = arena_owner_new(sizeof *result);
-    struct evaluation evaluation = {{.result = result, .fault = fault}, catalog, graph, plans, settings};
+    struct evaluation evaluation = {
+        {.result = result, .fault = fault}, catalog, graph, plans, settings, .measurer = measurer};
     bool done = attempt(fault, run_passes, &evaluation);
     arena_free(&evaluation.pass.scratch);
     if (!done) {
         result_free(result);
+        if (fault->kind == FAULT_INPUT)
+            fault->kind = evaluation.configured ? FAULT_SIZES : FAULT_SETTING;
         fail_again(fault);
     }
     return result;

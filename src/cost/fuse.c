@@ -26,7 +26,7 @@ static const char *why_never(const struct result *result, int index)
         return "one of them only passes tensors on";
     if (cost->stated || op->flags & OP_NO_TRAFFIC || op->family == FAMILY_VIEW)
         return "one of them has a stated cost";
-    if (op->flags & OP_IN_PLACE)
+    if (op->flags & OP_APPENDS)
         return "a cache is appended to in place";
     return op->family == FAMILY_COLLECTIVE ? "a collective runs alone" : NULL;
 }
@@ -68,7 +68,8 @@ static enum merge merge(struct grouping *grouping, int a, int b)
 static void refuse_proposal(struct grouping *grouping, const int *nodes, int count, const char *why)
 {
     if (grouping->refused_proposals++ == 0)
-        result_warn(grouping->result, "%s proposed a group of %d nodes with '%s', which was refused: %s",
+        result_warn(grouping->result, WARNING_FUSION,
+                    "%s proposed a group of %d nodes with '%s', which was refused: %s",
                     grouping->result->config.heuristic.name, count,
                     plan_node_name(grouping->result->plan, &grouping->arena, nodes[0]), why);
 }

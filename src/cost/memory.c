@@ -84,7 +84,7 @@ void measure_memory(struct pass *pass)
         result->nodes[i].resident_bytes = resident[result->nodes[i].step];
     const struct device *device = &result->config.device;
     if (device->memory_capacity && summary->total_memory_bytes > device->memory_capacity)
-        result_warn(result, "peak memory, %s, is over the capacity of %s, %s",
+        result_warn(result, WARNING_CAPACITY, "peak memory, %s, is over the capacity of %s, %s",
                     format_unit(summary->total_memory_bytes, UNIT_BYTES).text, device->name,
                     format_unit(device->memory_capacity, UNIT_BYTES).text);
 }

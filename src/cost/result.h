@@ -55,6 +55,16 @@ struct summary {
     double total_measured_ms, unmatched_measured_ms; /* NaN without a profile */
 };
 
+enum warning_kind {
+    WARNING_FILE,     /* from the reader */
+    WARNING_ASSUMED,  /* sizes that the file leaves open */
+    WARNING_NODE,     /* a node or a tensor that is unknown, or costed on an assumption */
+    WARNING_FUSION,   /* a heuristic's proposal that was refused */
+    WARNING_DEVICE,   /* a rate that the preset lacks */
+    WARNING_CAPACITY, /* the peak is over the device's memory */
+    WARNING_MEASURED, /* how a profile fits the graph */
+};
+
 enum { NOT_READ = -1 };
 
 struct result {
@@ -88,13 +98,20 @@ struct result {
     bool complete;
     struct summary summary;
     string_array warnings;
+    ARRAY(enum warning_kind) warning_kinds; /* one for each */
+};
+
+/* The last pass of an evaluation, which adds measured times to its result. */
+struct measurer {
+    void (*join)(void *context, struct fault *, struct result *);
+    void *context;
 };
 
 /* *plans caches the plan from one call to the next. The graph and the catalog must outlive the result. */
 struct result *evaluate(struct fault *fault, const struct catalog *catalog, const struct graph *graph,
-                        struct plan **plans, const setting_array *settings);
+                        struct plan **plans, const setting_array *settings, const struct measurer *measurer);
 void result_free(struct result *result);
-void result_warn(struct result *result, const char *format, ...) PRINTF_LIKE(2, 3);
+void result_warn(struct result *result, enum warning_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* What a node's predicted time rests on. */
 enum basis node_basis(const struct result *result, int node);

@@ -18,7 +18,7 @@ struct walk {
 static void warn(struct walk *walk, const char *what, const char *detail)
 {
     if (++walk->warnings <= MOST_NODE_WARNINGS)
-        result_warn(walk->result, "node '%s' %s%s",
+        result_warn(walk->result, WARNING_NODE, "node '%s' %s%s",
                     plan_node_name(walk->result->plan, &walk->pass->scratch, walk->cursor), what, detail);
 }
 
@@ -104,11 +104,11 @@ static double region_ms(const struct walk *walk, int index)
 static void settle_bodies(struct walk *walk, const struct plan_node *node)
 {
     struct call *call = &walk->call;
-    if (node->op->variant != CONTROL_IF) {
+    if (node->op->control != CONTROL_IF) {
         double trips = (double)control_trips(call);
         const struct region *body = &walk->result->plan->regions.at[node->body];
         for (int i = body->first; i < body->end; i++) {
-            if (trips > 1 && walk->result->plan->nodes.at[i].op->flags & OP_IN_PLACE)
+            if (trips > 1 && walk->result->plan->nodes.at[i].op->flags & OP_APPENDS)
                 undetermined(call, "a cache in its body grows from one trip to the next");
             walk->result->nodes[i].runs *= trips;
         }
@@ -198,7 +198,7 @@ static void place_output(struct walk *walk, int i, const struct lineage *lineage
         out->bytes = lineage->param_bytes ? MIN(out->bytes, lineage->param_bytes) : out->bytes;
         out->on_host = lineage->host_bytes > 0;
         out->persistent = true;
-    } else if (source && call->op->flags & OP_IN_PLACE) {
+    } else if (source && call->op->flags & OP_APPENDS) {
         out->stored = source->stored;
         out->bytes = tensor_bytes(walk->result, (double)out->elements, out->stored);
         out->persistent = out->is_state = true;
@@ -358,11 +358,11 @@ _Noreturn static void fail_at_node(struct walk *walk)
 {
     struct fault *fault = walk->pass->fault;
     fault->progress = walk->cursor;
-    if (fault->located)
+    if (fault->reason)
         fail_again(fault);
     const struct plan_node *node = &walk->result->plan->nodes.at[walk->cursor];
-    fail(fault, node->source->place, "node '%s' (%s): %s",
-         plan_node_name(walk->result->plan, &walk->pass->scratch, walk->cursor), node->op->name, fault->message);
+    fail_as(fault, fault->kind, node->source->place, "node '%s' (%s): %s",
+            plan_node_name(walk->result->plan, &walk->pass->scratch, walk->cursor), node->op->name, fault->message);
 }
 
 /* In a branch that data selects, an error may never be met. */
@@ -387,7 +387,8 @@ void infer_shapes(struct pass *pass)
     pass->charged_tensor = NEW(&pass->scratch, double, plan->tensors.count);
     pass->charged_storage = NEW(&pass->scratch, double, plan->tensors.count);
     while (!attempt(pass->fault, walk_on, &walk)) {
-        if (walk.in_rule && !walk.call.undetermined && !pass->fault->located && may_not_run(&walk)) {
+        if (walk.in_rule && !walk.call.undetermined && !pass->fault->reason && pass->fault->kind != FAULT_SCRIPT &&
+            may_not_run(&walk)) {
             walk.call.undetermined = arena_printf(&result->arena, "if its branch is taken, %s", pass->fault->message);
             memset(walk.call.out, 0, (size_t)walk.call.out_count * sizeof *walk.call.out);
         }
@@ -395,7 +396,7 @@ void infer_shapes(struct pass *pass)
             fail_at_node(&walk);
     }
     if (walk.warnings > MOST_NODE_WARNINGS)
-        result_warn(result, "%d more nodes have warnings like these", walk.warnings - MOST_NODE_WARNINGS);
+        result_warn(result, WARNING_NODE, "%d more nodes have warnings like these", walk.warnings - MOST_NODE_WARNINGS);
 }
 
 static void keep_param(struct call *call, int operand, const struct shape *shape)

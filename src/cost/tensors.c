@@ -145,8 +145,9 @@ static void declare(struct pass *pass, int id, struct text *missing)
     if (!edited && declaration->opaque) {
         result->tensors[id].origin = FROM_DATA;
         if (result->warnings.count < MOST_NODE_WARNINGS)
-            result_warn(result, "the shape of '%s' is unknown; if it is a plain tensor, add --shape %s=...",
-                        name_of(pass, id), name_of(pass, id));
+            result_warn(result, WARNING_NODE,
+                        "the shape of '%s' is unknown; if it is a plain tensor, add --shape %s=...", name_of(pass, id),
+                        name_of(pass, id));
         return;
     }
     if (!edited)
@@ -188,7 +189,8 @@ void declare_tensors(struct pass *pass)
             declare(pass, i, &missing);
     }
     if (missing.count)
-        fail(pass->fault, plan->graph->top.place, "the file does not give these shapes; add%s", text_string(&missing));
+        fail_as(pass->fault, FAULT_NO_SHAPE, plan->graph->top.place, "the file does not give these shapes; add%s",
+                text_string(&missing));
 }
 
 static int64_t literal_attr(const struct frame *frame, const struct node *node, const char *name, int64_t otherwise)
@@ -248,7 +250,8 @@ void require_globs_matched(const struct pass *pass)
         const struct glob_edit *edit =
             is_dtype ? &config->dtypes.at[i] : &config->offloads.at[i - config->dtypes.count];
         if (!pass->globs_matched[i])
-            fail(pass->fault, edit->place, "%s: '%s' matches no %s; `explain` shows the names of a node's operands",
-                 edit->key, edit->glob, is_dtype ? "declared tensor" : "param");
+            fail_as(pass->fault, FAULT_SETTING, edit->place,
+                    "%s: '%s' matches no %s; `explain` shows the names of a node's operands", edit->key, edit->glob,
+                    is_dtype ? "declared tensor" : "param");
     }
 }

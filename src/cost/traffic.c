@@ -13,8 +13,8 @@ double written_bytes(const struct result *result, int index, int output)
     const struct tensor *out = &result->tensors[node->first_output + output];
     if (out->borrowed || !result->plan->tensors.at[node->first_output + output].name)
         return 0;
-    return node->op->flags & OP_IN_PLACE ? out->bytes - result->tensors[plan_operands(result->plan, node)[0]].bytes
-                                         : out->bytes;
+    return node->op->flags & OP_APPENDS ? out->bytes - result->tensors[plan_operands(result->plan, node)[0]].bytes
+                                        : out->bytes;
 }
 
 bool is_internal(const struct result *result, int storage)

@@ -124,7 +124,7 @@ void device_set_weight(struct fault *fault, struct place place, struct device *d
 void device_set_matrix_rate(struct fault *fault, struct place place, struct device *device, const char *dtype,
                             const char *text)
 {
-    enum dtype found = dtype_parse(fault, place, dtype);
+    enum dtype found = arithmetic_parse(fault, place, dtype);
     device->matrix_gflops[found] = product_rate(device, found);
     set_within(fault, place, &device->matrix_gflops[found],
                (struct field){"matrix_gflops", .least = TINY, .most = VAST}, text);

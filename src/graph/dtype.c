@@ -31,6 +31,7 @@ static const struct {
     [BOOL] = {"bool", 8, "boolean"},
     [C64] = {"c64", 64, "complex64 cfloat"},
     [C128] = {"c128", 128, "complex128 cdouble"},
+    [TF32] = {"tf32", 32, ""},
 };
 
 const char *dtype_name(enum dtype dtype)
@@ -47,7 +48,7 @@ bool dtype_find(const char *name, enum dtype *dtype)
 {
     const char *dot = strrchr(name, '.'); /* torch.float16, np.int8 */
     name = dot ? dot + 1 : name;
-    for (enum dtype each = DTYPE_DEFAULT; each < DTYPE_COUNT; each++) {
+    for (enum dtype each = DTYPE_DEFAULT; each < TF32; each++) {
         if (loosely_equal(name, dtypes[each].name) || among_words(dtypes[each].spellings, name)) {
             *dtype = each;
             return true;
@@ -61,12 +62,19 @@ enum dtype dtype_parse(struct fault *fault, struct place place, const char *name
     enum dtype dtype;
     if (dtype_find(name, &dtype))
         return dtype;
+    if (loosely_equal(name, dtype_name(TF32)))
+        fail(fault, place, "no tensor has the type tf32; use f32, with the setting product_dtype=tf32");
     struct nearest nearest = {.wanted = name};
-    for (int each = F64; each < DTYPE_COUNT; each++) {
+    for (int each = F64; each < TF32; each++) {
         nearest_offer(&nearest, dtypes[each].name);
         nearest_offer_words(&nearest, dtypes[each].spellings);
     }
     fail(fault, place, "unknown dtype '%s'%s", name, nearest_advice(&nearest));
+}
+
+enum dtype arithmetic_parse(struct fault *fault, struct place place, const char *name)
+{
+    return loosely_equal(name, dtype_name(TF32)) ? TF32 : dtype_parse(fault, place, name);
 }
 
 bool dtype_from_onnx(int64_t code, enum dtype *dtype)

@@ -28,6 +28,7 @@ enum dtype {
     BOOL,
     C64,
     C128,
+    TF32, /* a type of arithmetic only: its operands are f32 */
     DTYPE_COUNT
 };
 
@@ -47,6 +48,9 @@ static inline enum dtype dtype_signed(enum dtype dtype)
 
 bool dtype_find(const char *name, enum dtype *dtype);
 enum dtype dtype_parse(struct fault *fault, struct place place, const char *name);
+
+/* A type that products run in: a tensor's, or tf32. */
+enum dtype arithmetic_parse(struct fault *fault, struct place place, const char *name);
 
 /* From ONNX's TensorProto.DataType; false for strings and for types that are not known. */
 bool dtype_from_onnx(int64_t code, enum dtype *dtype);

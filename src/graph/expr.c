@@ -133,7 +133,7 @@ static void parse_operand(struct parser *parser)
         close_parenthesis(parser);
     } else if ((*parser->at >= '0' && *parser->at <= '9') || *parser->at == '.') {
         int64_t number;
-        if (!scan_integer(parser->at, &number, &parser->at))
+        if (!scan_size(parser->at, &number, &parser->at))
             reject(parser, "its numbers must be whole and fit in 63 bits (for half of d, write d/2)");
         emit(parser, (struct expr_step){.operation = LITERAL, .number = number}, 0);
     } else if (is_name_char(*parser->at)) {

@@ -81,7 +81,7 @@ static void read_view(struct entry *entry)
     const struct op *op = entry->node.op;
     entry->node.is_view = datum_switch(entry->loader->fault, entry->value, "view");
     bool only_moves = op->family == FAMILY_LAYOUT || op->family == FAMILY_VIEW || equal(op->name, "einsum");
-    if (entry->node.is_view && (!only_moves || op->flags & OP_IN_PLACE))
+    if (entry->node.is_view && (!only_moves || op->flags & OP_APPENDS))
         fail(entry->loader->fault, entry->key->place,
              "%s does more than lay out its operand, so it cannot be a view; to make it free, state its `cost`",
              op->name);

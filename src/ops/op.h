@@ -67,8 +67,7 @@ enum op_flag {
     OP_NEVER_FOLDED = 1 << 0,
     OP_KEEPS_VALUES = 1 << 1, /* its outputs' values follow from its operands' */
     OP_APPENDS = 1 << 2,      /* output 0 is the state in operand 0, grown in place */
-    OP_IN_PLACE = OP_APPENDS,
-    OP_DATA_SIZED = 1 << 3, /* an assumed shape settles it; `each` counts per element of its first operand */
+    OP_DATA_SIZED = 1 << 3,   /* an assumed shape settles it; `each` counts per element of its first operand */
     OP_NO_TRAFFIC = 1 << 4,
     OP_CONTROL = 1 << 5,
     OP_ANY_ATTRS = 1 << 6,
@@ -118,10 +117,7 @@ struct op {
     struct operand_roles roles;
     enum arithmetic arithmetic;
     enum collective collective;
-    union {
-        enum control control;
-        int variant;
-    };
+    enum control control;
     uint8_t gates;                    /* of a recurrent cell */
     uint8_t each[CLASS_COUNT];        /* operations per element; the rule says of which tensor */
     uint8_t each_result[CLASS_COUNT]; /* operations per result of a reduction, once it is reduced */

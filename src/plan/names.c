@@ -12,7 +12,7 @@ static void plan_add_scope_path(const struct plan *plan, int index, struct text 
     text_add(text, graph_name(plan->graph, scope->node->name));
     if (scope->node->use->repeat)
         text_printf(text, ".%d", scope->index);
-    else if (scope->node->op && scope->node->op->variant == CONTROL_IF)
+    else if (scope->node->op && scope->node->op->control == CONTROL_IF)
         text_add(text, scope->index ? ".else" : ".then");
     text_add(text, "/");
 }

@@ -167,7 +167,7 @@ static void expand_control(struct expansion *expansion, struct site site, const 
 {
     struct plan *plan = expansion->plan;
     struct control_operands parts = control_operands(node, expansion->dims->fault);
-    bool is_if = node->op->variant == CONTROL_IF;
+    bool is_if = node->op->control == CONTROL_IF;
     int first_region = plan->regions.count,
         condition = is_if ? tensor_in(expansion, site.depth, node->operands[0]) : -1;
     int_array *outputs = &expansion->levels[site.depth].carried;

@@ -109,12 +109,12 @@ void script_call(struct script *script, struct fault *fault, lua_CFunction body,
     script->result = NULL;
     script->grouping = NULL;
     const char *latest = script->files.count ? script->files.at[script->files.count - 1] : NULL;
-    fail(fault,
-         script->error_line ? (struct place){script->error_file, script->error_line, 0}
-                            : IN_FILE(script->loading        ? script->loading
-                                      : status == LUA_ERRMEM ? latest
-                                                             : NULL),
-         "%s", message);
+    fail_as(fault, FAULT_SCRIPT,
+            script->error_line ? (struct place){script->error_file, script->error_line, 0}
+                               : IN_FILE(script->loading        ? script->loading
+                                         : status == LUA_ERRMEM ? latest
+                                                                : NULL),
+            "%s", message);
 }
 
 _Noreturn static void raise_formatted(lua_State *lua, const char *format, va_list args) PRINTF_LIKE(2, 0);

@@ -58,7 +58,7 @@ static bool work(struct app *app, void *data)
     if (sweeping->error || sweeping->sweep.points.count == sweep_size(&sweeping->sweep))
         return false;
     if (!sweep_step(&sweeping->sweep, &app->derived, &app->fault, app->history->project, &app_costing(app)->settings) &&
-        app->fault.progress < 0)
+        !fault_is_of_sizes(&app->fault))
         sweeping->error = arena_strdup(&app->derived, app->fault.message);
     return true;
 }

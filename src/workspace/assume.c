@@ -19,7 +19,7 @@ static int progress_now(struct search *search)
     struct costing *costing = costing_try(&search->fault, search->project, &search->project->settings);
     costing_release(costing);
     search->tries++;
-    return costing ? ACCEPTED : search->fault.progress;
+    return costing ? ACCEPTED : fault_is_of_sizes(&search->fault) ? search->fault.progress : -1;
 }
 
 static void add_size(struct search *search, int64_t size)

@@ -18,9 +18,9 @@ struct history *history_open(struct fault *fault, const struct request *request)
 {
     struct project *project = project_open(fault, request);
     struct costing *first = cost_or_invalid(project, &project->settings, fault);
-    bool mendable = fault->progress >= 0 &&
-                    (project->graph->top.dims.list.count || strstr(fault->message, "--shape")) && !project->profile;
-    if (!first->result && (!mendable || strstr(fault->message, ".lua:"))) {
+    bool mendable =
+        fault->kind == FAULT_NO_SHAPE || (fault->kind == FAULT_SIZES && project->graph->top.dims.list.count);
+    if (!first->result && (!mendable || project->profile)) {
         costing_release(first);
         project_release(project);
         fail_again(fault);
@@ -88,7 +88,7 @@ void history_commit(struct history *history, struct costing *costing)
 bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value)
 {
     struct costing *costing = history_preview(history, fault, key, value);
-    if (!costing && !history->current->result && fault->progress >= 0) {
+    if (!costing && !history->current->result && fault_is_of_sizes(fault)) {
         setting_array settings = edited(&history->arena, &history->current->settings, key, value);
         costing = costing_invalid(history->project, &settings, fault->message);
     }

@@ -86,8 +86,9 @@ static const char *match_nodes(const struct profile *profile, struct result *res
     return NULL;
 }
 
-void join_profile(const struct project *project, struct fault *fault, struct result *result)
+void join_profile(void *context, struct fault *fault, struct result *result)
 {
+    const struct project *project = context;
     const struct profile *profile = project->profile;
     struct summary *summary = &result->summary;
     bool *matched = NEW(&result->arena, bool, profile->nodes.count);
@@ -97,7 +98,7 @@ void join_profile(const struct project *project, struct fault *fault, struct res
         fail(fault, IN_FILE(profile->path), "this profile does not fit the graph: %s", trouble);
     if (trouble) {
         result->measured_ms = NULL;
-        result_warn(result, "the measured times are hidden: %s", trouble);
+        result_warn(result, WARNING_MEASURED, "the measured times are hidden: %s", trouble);
         return;
     }
     int unmatched = 0;
@@ -116,10 +117,10 @@ void join_profile(const struct project *project, struct fault *fault, struct res
         folded_ms += result->nodes[i].status == STATUS_FOLDED ? ms : 0;
     }
     if (folded_ms > 0.02 * summary->total_measured_ms)
-        result_warn(result,
+        result_warn(result, WARNING_MEASURED,
                     "the run spent %.3g ms in nodes that are folded here; fold=false costs those that depend on params",
                     folded_ms);
     if (unmatched)
-        result_warn(result, "%.3g ms of the profile match no node: %d names, such as '%s'",
+        result_warn(result, WARNING_MEASURED, "%.3g ms of the profile match no node: %d names, such as '%s'",
                     summary->unmatched_measured_ms, unmatched, first_unmatched);
 }

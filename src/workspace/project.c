@@ -191,13 +191,10 @@ static void evaluate_costing(void *context)
     struct evaluating *evaluating = context;
     struct costing *costing = evaluating->costing;
     struct project *project = costing->project;
-    evaluating->fault->progress = -1;
     load_named_scripts(project, evaluating->fault, &costing->settings);
     script_begin(project->script);
     costing->result = evaluate(evaluating->fault, script_catalog(project->script), project->graph, &project->plan,
-                               &costing->settings);
-    if (project->profile)
-        join_profile(project, evaluating->fault, costing->result);
+                               &costing->settings, project->profile ? &(struct measurer){join_profile, project} : NULL);
 }
 
 struct costing *costing_try(struct fault *fault, struct project *project, const setting_array *settings)

@@ -81,6 +81,6 @@ void assume_dims(struct project *project);
 
 /* measured.c */
 void take_dims_from_profile(struct project *project);
-void join_profile(const struct project *project, struct fault *fault, struct result *result);
+void join_profile(void *context, struct fault *fault, struct result *result);
 
 #endif

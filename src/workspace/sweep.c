@@ -78,7 +78,7 @@ static void record(struct sweep *sweep, struct arena *arena, struct point *point
     point->summary = result->summary;
     point->over_capacity = capacity && result->summary.total_memory_bytes > capacity;
     for (int i = 0; i < result->warnings.count && sweep->warnings.count < 8; i++) {
-        bool known = after_prefix(result->warnings.at[i], "peak memory");
+        bool known = result->warning_kinds.at[i] == WARNING_CAPACITY;
         for (int j = 0; j < sweep->warnings.count; j++)
             known |= equal(sweep->warnings.at[j], result->warnings.at[i]);
         if (!known)
@@ -128,7 +128,7 @@ void sweep_run(struct sweep *sweep, struct arena *arena, struct fault *fault, st
         progress_step(progress, fault, sweep->points.count, sweep_size(sweep));
         if (sweep_step(sweep, arena, fault, project, settings))
             any_valid = true;
-        else if (fault->progress < 0)
+        else if (!fault_is_of_sizes(fault))
             fail_again(fault);
     }
     if (!any_valid)
@@ -162,7 +162,7 @@ static bool probe(struct search *search, int64_t low, int64_t *size)
         settings_put(&search->arena, &search->settings,
                      (struct setting){.key = search->key, .value = arena_printf(&search->arena, "%" PRId64, at)});
         struct costing *costing = costing_try(search->fault, search->project, &search->settings);
-        if (!costing && search->fault->progress < 0)
+        if (!costing && !fault_is_of_sizes(search->fault))
             fail_again(search->fault);
         if (!costing)
             continue;

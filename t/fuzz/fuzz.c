@@ -15,7 +15,7 @@ void cost(struct input *input)
     enum { MOST_SHOWN = 30 };
     script_begin(input->script);
     const struct result *result = input->result =
-        evaluate(&input->fault, script_catalog(input->script), input->graph, &input->plan, &input->settings);
+        evaluate(&input->fault, script_catalog(input->script), input->graph, &input->plan, &input->settings, NULL);
     for (int i = 0; i < MIN(result->plan->nodes.count, MOST_SHOWN); i++) {
         explain_node(result, &input->arena, i);
         json_decref(json_node(result, i));
