@@ -10,7 +10,7 @@ bin_PROGRAMS = graphcost
 graphcost_LDADD = $(libraries)
 graphcost_SOURCES = \
 	src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/convert.c src/cli/diff.c src/cli/fit.c src/cli/list.c \
-	src/cli/main.c src/cli/options.c src/cli/report.c src/cli/run.c src/cli/sweep.c
+	src/cli/main.c src/cli/options.c src/cli/output.c src/cli/report.c src/cli/run.c src/cli/sweep.c
 
 noinst_LIBRARIES = libgraphcost.a
 nodist_libgraphcost_a_SOURCES = src/script/shipped.c
@@ -18,7 +18,7 @@ libgraphcost_a_SOURCES = \
 	src/base/arena.c src/base/arena.h src/base/bounds.h src/base/datum.c src/base/datum.h src/base/fault.c \
 	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/quote.c \
 	src/base/quote.h src/base/symbols.c src/base/symbols.h src/base/text.c src/base/text.h src/base/units.c \
-	src/base/units.h \
+	src/base/units.h src/base/write.c \
 	src/cost/config.c src/cost/config.h src/cost/dag.c src/cost/dag.h src/cost/evaluate.c src/cost/fuse.c \
 	src/cost/grouping.h src/cost/latency.c src/cost/memory.c src/cost/passes.h src/cost/result.h src/cost/shapes.c \
 	src/cost/tally.c src/cost/tensors.c src/cost/traffic.c \
@@ -49,9 +49,9 @@ libgraphcost_a_SOURCES = \
 	src/tui/outline.h src/tui/outline_draw.c src/tui/pane.c src/tui/terminal.c src/tui/tui.h \
 	src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c \
 	src/tui/view_roofline.c src/tui/view_sweep.c \
-	src/workspace/assume.c src/workspace/history.c src/workspace/history.h src/workspace/measured.c \
-	src/workspace/project.c src/workspace/project.h src/workspace/scenario.c src/workspace/sweep.c \
-	src/workspace/sweep.h
+	src/workspace/assume.c src/workspace/comments.c src/workspace/comments.h src/workspace/history.c \
+	src/workspace/history.h src/workspace/measured.c src/workspace/project.c src/workspace/project.h \
+	src/workspace/save.c src/workspace/scenario.c src/workspace/sweep.c src/workspace/sweep.h
 
 # Compiled into the program, and run in this order.
 include lua/presets/presets.am
@@ -85,7 +85,7 @@ AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdi
 
 script_tests = \
 	t/commands.t t/costs.t t/examples.t t/files.t t/format.t t/fusion.t t/lua.t t/manual.t t/measured.t t/models.t \
-	t/operators.t t/terminal.t
+	t/operators.t t/outputs.t t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a

@@ -48,6 +48,13 @@ refuses "a scenario without its graph asks for it" "a scenario needs .graph."
 given_as saved/scenario.yaml <<<'{graph: ../graph.yaml, scripts: [../mine.lua], settings: {dim.n: 7, preset: mine}}'
 costs "a scenario's paths are relative to it" "total(\"macs\") == 7*$macs, .device.launch_us == 1"
 costs "and flags win" "total(\"macs\") == 9*$macs" -D n=9
+costs "KEY=VALUE is a setting, and the last one wins" "total(\"macs\") == 3*$macs" -D n=2 dim.n=3
+cp graph.yaml n=5.yaml
+holds "unless it names a file" satisfies ".a.total_macs == 4*$macs, .nodes == []" diff dim.n=4 n=5.yaml graph.yaml
+echo '{inputs: {x: [4]}, nodes: [{name: a=b, op: relu}]}' >sign.yaml
+prints "or the node to explain" "^a=b: relu" explain sign.yaml a=b preset=h100
+prints "a command has its own help" "^ +--over " sweep --help
+omits "without the options of others" "--baseline" help sweep
 prints "list" "^compiler " list fusion
 prints "--version" "^graphcost [0-9]" --version
 fails "an unknown option" "did you mean '--format'" report graph.yaml --fromat json

@@ -38,7 +38,37 @@ press y
 shows "and restores the terminal" "status 0 restored"
 holds "the scenario has the edit" satisfies '.dims.batch == 64' report graph.scenario.yaml
 
-for signal in TERM:143 HUP:129 INT:0; do
+cat >noted.yaml <<'E'
+# Why this run matters.
+name: "run #7"
+graph: graph.yaml  # the small one
+
+settings:
+  # As in production.
+  dim.batch: 8  # was 4
+  dtype: f16  # soon gone
+# The end.
+E
+sed 's/batch: 8/batch: 16/; s/  dtype: f16//; s/^# The end/  fusion: compiler\n&/' noted.yaml >wanted.yaml
+start 80x24 "sh explore noted.yaml"
+press :set Space batch=16 Enter :unset Space dtype Enter :set Space fusion=compiler Enter :write Enter
+holds ":write keeps a scenario's comments, name and order" eventually diff wanted.yaml noted.yaml
+press :export Space again.json Enter :set Space batch=2 Enter :export Space again.json Enter
+holds ":export replaces an earlier export" eventually jq -en 'input.dims.batch == 2' again.json
+chmod a-w noted.yaml
+press :write Enter
+shows "a read-only scenario is left alone" "read-only"
+
+echo '{dims: {n: 6}, inputs: {x: [n/2]}, nodes: [{op: relu}]}' >halves.yaml
+start 80x24 "sh explore halves.yaml"
+press :set Space n=8 Enter
+eventually screen_has "n=8" >/dev/null
+sed -i 's|n/2|n/3|' halves.yaml
+shows "a save that an edit does not suit is reported" "last good costs"
+press u
+shows "and undoing the edit reloads it" "Reloaded"
+
+for signal in TERM:143 HUP:129 INT:130; do
     start 80x24 "sh explore graph.yaml"
     eventually screen_has "q quit" >/dev/null
     kill -"${signal%:*}" "$(cat pid)"

@@ -6,11 +6,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Every path that this process has read, so that no output can replace one. */
+static struct {
+    struct arena arena;
+    struct symbols paths;
+    bool paused;
+} inputs;
 
 struct reading {
     struct fault *fault;
@@ -58,6 +64,8 @@ void file_read(struct fault *fault, const char *path, void (*reader)(struct byte
     int descriptor = equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         fail(fault, IN_FILE(path), "cannot open it: %s", strerror(errno));
+    if (!inputs.paused)
+        intern(&inputs.arena, &inputs.paths, path);
     struct reading reading = {fault, path, descriptor, .reader = reader, .context = context};
     bool done = attempt(fault, read_open_file, &reading);
     if (reading.mapped.at)
@@ -68,91 +76,29 @@ void file_read(struct fault *fault, const char *path, void (*reader)(struct byte
         fail_again(fault);
 }
 
-struct writing {
-    struct fault *fault;
-    const char *path;
-    FILE *stream;
-    void (*writer)(FILE *, void *);
-    void *context;
-};
-
-_Noreturn static void fail_to_write(const struct writing *writing)
+bool file_peek(struct fault *fault, void (*body)(void *), void *context)
 {
-    fail(writing->fault, IN_FILE(writing->path), "cannot write it: %s", strerror(errno));
+    bool was_paused = inputs.paused;
+    inputs.paused = true;
+    bool done = attempt(fault, body, context);
+    inputs.paused = was_paused;
+    return done;
 }
 
-static void write_stream(void *context)
+static bool is_same(const struct stat *a, const struct stat *b)
 {
-    struct writing *writing = context;
-    writing->writer(writing->stream, writing->context);
-    if (fflush(writing->stream) != 0 || ferror(writing->stream))
-        fail_to_write(writing);
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static void write_and_close(struct writing *writing)
+bool file_was_read(const char *path)
 {
-    if (!writing->stream)
-        fail_to_write(writing);
-    bool done = attempt(writing->fault, write_stream, writing);
-    if (fclose(writing->stream) != 0 && done)
-        fail_to_write(writing);
-    if (!done)
-        fail_again(writing->fault);
-}
-
-struct replacing {
-    struct writing *writing;
-    char target[PATH_MAX], temporary[PATH_MAX + 16];
-    mode_t mode;
-    bool created;
-};
-
-static void replace_file(void *context)
-{
-    struct replacing *replacing = context;
-    int descriptor = mkstemp(replacing->temporary);
-    replacing->created = descriptor >= 0;
-    if (descriptor < 0)
-        fail_to_write(replacing->writing);
-    fchmod(descriptor, replacing->mode);
-    replacing->writing->stream = fdopen(descriptor, "w");
-    write_and_close(replacing->writing);
-    if (rename(replacing->temporary, replacing->target) != 0)
-        fail_to_write(replacing->writing);
-}
-
-void file_write(struct fault *fault, const char *path, void (*writer)(FILE *, void *), void *context)
-{
-    struct writing writing = {fault, path, stdout, writer, context};
-    if (!path || equal(path, "-")) {
-        writing.path = "standard output";
-        write_stream(&writing);
-        return;
-    }
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && !S_ISREG(status.st_mode)) {
-        writing.stream = fopen(path, "w");
-        write_and_close(&writing);
-        return;
-    }
-    mode_t mask = umask(0);
-    umask(mask);
-    struct replacing replacing = {&writing, .mode = exists ? status.st_mode & 0777 : 0666 & ~mask};
-    if (!realpath(path, replacing.target))
-        snprintf(replacing.target, sizeof replacing.target, "%s", path);
-    snprintf(replacing.temporary, sizeof replacing.temporary, "%s.XXXXXX", replacing.target);
-
-    /* A signal waits until the temporary file is renamed or gone. */
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    bool done = attempt(fault, replace_file, &replacing);
-    if (!done && replacing.created)
-        unlink(replacing.temporary);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    if (!done)
-        fail_again(fault);
+    struct stat target, input;
+    if (stat(path, &target) != 0 || !S_ISREG(target.st_mode))
+        return false;
+    EACH (const char *const, name, inputs.paths.names)
+        if ((equal(*name, "-") ? fstat(STDIN_FILENO, &input) : stat(*name, &input)) == 0 && is_same(&input, &target))
+            return true;
+    return false;
 }
 
 struct bytes without_byte_order_mark(struct bytes bytes)
@@ -164,8 +110,7 @@ struct bytes without_byte_order_mark(struct bytes bytes)
 bool same_file(const char *a, const char *b)
 {
     struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && is_same(&first, &second);
 }
 
 bool is_folder(const char *path)

@@ -15,8 +15,17 @@ struct bytes {
  * The path "-" is standard input. */
 void file_read(struct fault *fault, const char *path, void (*reader)(struct bytes, void *), void *context);
 
-/* The file changes only if all that `writer` wrote reached the disk. NULL or "-" is standard output. */
+/* Whether file_read has read this file, under any name or as standard input. */
+bool file_was_read(const char *path);
+
+/* As `attempt`, for a look at what a file holds: what `body` reads does not count as read. */
+bool file_peek(struct fault *fault, void (*body)(void *), void *context);
+
+/* write.c. The file changes only if `writer` finishes and no signal stops it. NULL or "-" is standard output.
+ * file_write refuses a file that was read or is read-only; file_rewrite is for saving over one that was read. */
 void file_write(struct fault *fault, const char *path, void (*writer)(FILE *, void *), void *context);
+void file_rewrite(struct fault *fault, const char *path, void (*writer)(FILE *, void *), void *context);
+void file_require_replaceable(struct fault *fault, const char *path);
 
 struct bytes without_byte_order_mark(struct bytes bytes);
 bool same_file(const char *a, const char *b);

@@ -159,8 +159,8 @@ static void find_largest(struct check *check, struct project *project)
 void run_check(struct invocation *invocation)
 {
     struct check check = {.invocation = invocation};
-    for (int i = 0; i < invocation->budgets.count; i++)
-        read_budget(&check, invocation->budgets.at[i]);
+    for (int i = 0; i < invocation->ceilings.count; i++)
+        read_budget(&check, invocation->ceilings.at[i]);
     if (invocation->baseline)
         file_read(&invocation->fault, invocation->baseline, read_baseline, &check);
     struct project *project = open_project(invocation, invocation->operands.at[0]);

@@ -14,7 +14,9 @@ struct invocation {
     struct report_options report;
     const char *output, *baseline, *largest, *figure, *name;
     setting_array versus;
-    string_array over, budgets;
+    string_array over;
+    string_array ceilings, floors;   /* of --max and --min */
+    string_array bare_settings;      /* the arguments that were taken as KEY=VALUE */
     bool format_given, wants_report; /* an option that only a report honours was given */
     bool keep_rates, wants_help, wants_version;
     int status;
@@ -27,9 +29,10 @@ struct invocation {
 };
 
 struct command {
-    const char *name, *operands, *description;
+    const char *name, *operands, *description, *example;
     int least, most;
     const char *options; /* those that it takes beside the common ones */
+    const char *writes;  /* extensions of its output, unless it takes --format; NULL if only its script knows */
     void (*run)(struct invocation *);
 };
 
@@ -38,6 +41,9 @@ extern const struct command commands[];
 
 /* options.c. Returns NULL if the options have been answered already, as --help is. */
 const struct command *parse_arguments(struct invocation *invocation, int argc, char **argv);
+
+/* output.c: takes the format from the output's name, and refuses a name that promises another kind of file. */
+void fit_to_output(struct invocation *invocation, const struct command *command);
 
 /* common.c */
 struct project *open_project(struct invocation *invocation, const char *path);

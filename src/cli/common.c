@@ -30,8 +30,6 @@ const struct result *cost_project(struct invocation *invocation, struct project 
 void write_output(struct invocation *invocation, void (*writer)(FILE *, void *), void *context)
 {
     end_progress(invocation);
-    for (int i = 0; i < invocation->projects.count; i++)
-        project_protect(invocation->projects.at[i], &invocation->fault, invocation->output);
     file_write(&invocation->fault, invocation->output, writer, context);
 }
 

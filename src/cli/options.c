@@ -1,11 +1,9 @@
 /* The options: one table drives parsing and --help. */
 #include "cli/cli.h"
 
+#include <ctype.h>
 #include <getopt.h>
-#include <langinfo.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 struct flag;
 typedef void flag_taker(struct invocation *, const struct flag *, const char *value);
@@ -120,7 +118,8 @@ static const struct flag flags[] = {
     {"vs", 0, "KEY=VALUE", false, take_pair, "", AT(versus), "diff: a setting of the second side"},
     {"over", 0, "KEY=VALUES", false, take_another, NULL, AT(over), "sweep: 1,2,4 or 1..64 or 128..8192:x2"},
     {"figure", 0, "FIGURE", false, take_text, NULL, AT(figure), "sweep: the total to chart"},
-    {"max", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(budgets), "check: a budget, such as total_memory_bytes=24GB"},
+    {"max", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(ceilings), "check: a budget, such as memory=24GB"},
+    {"min", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(floors), "check: a floor, such as items_per_s=100"},
     {"baseline", 0, "REPORT.json", false, take_text, NULL, AT(baseline), "check: lets a limit be +5%"},
     {"largest", 0, "dim.NAME", false, take_text, NULL, AT(largest), "check: find the largest value that fits"},
     {"name", 0, "NAME", false, take_text, NULL, AT(name), "fit: the new preset's name"},
@@ -132,22 +131,53 @@ static const struct flag flags[] = {
 
 enum { FIRST_FLAG = 256, OPERAND_CODE = 1 };
 
+struct help {
+    struct arena *arena;
+    const struct command *command; /* NULL for the whole program's */
+};
+
+static void write_flag(FILE *out, struct arena *arena, const struct flag *flag)
+{
+    fprintf(out, "  %s %-24s%s\n", flag->letter ? arena_printf(arena, "-%c,", flag->letter) : "   ",
+            arena_printf(arena, "--%s %s", flag->name, flag->value ? flag->value : ""), flag->description);
+}
+
+static void write_command_help(FILE *out, struct arena *arena, const struct command *command)
+{
+    fprintf(out, "usage: graphcost %s %s [KEY=VALUE...] [OPTIONS]\n\n%c%s.\n\nExample:\n  graphcost %s %s\n",
+            command->name, command->operands, toupper((unsigned char)command->description[0]), command->description + 1,
+            command->name, command->example);
+    fputs(*command->options ? "\nOptions:\n" : "", out);
+    for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
+        if (among_words(command->options, flag->name))
+            write_flag(out, arena, flag);
+    fputs("\nOptions of every command:\n", out);
+    for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
+        if (flag->common)
+            write_flag(out, arena, flag);
+    fputs("\nSee graphcost(1).\n", out);
+}
+
 static void write_help(FILE *out, void *context)
 {
-    struct arena *arena = context;
-    fputs("usage: graphcost [COMMAND] FILE [OPTIONS]\n\n"
+    const struct help *help = context;
+    if (help->command) {
+        write_command_help(out, help->arena, help->command);
+        return;
+    }
+    fputs("usage: graphcost [COMMAND] FILE [KEY=VALUE...] [OPTIONS]\n\n"
           "Shows the FLOPs, bytes and latency of each node of a tensor graph. FILE is graph\n"
-          "YAML, a scenario, ONNX, a Hugging Face config.json or an EinsumGraph; - reads\n"
-          "standard input.\n\nCommands:\n",
+          "YAML, a scenario, ONNX, a Hugging Face config.json, a torch.export archive, a\n"
+          "PyTorch trace or an EinsumGraph; - reads standard input. KEY=VALUE is a setting,\n"
+          "such as seq=8k or preset=h100.\n\nCommands:\n",
           out);
     for (const struct command *command = commands; command->name; command++)
-        fprintf(out, "  %-22s%s\n", arena_printf(arena, "%s %s", command->name, command->operands),
+        fprintf(out, "  %-22s%s\n", arena_printf(help->arena, "%s %s", command->name, command->operands),
                 command->description);
     fputs("\nOptions:\n", out);
     for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
-        fprintf(out, "  %s %-24s%s\n", flag->letter ? arena_printf(arena, "-%c,", flag->letter) : "   ",
-                arena_printf(arena, "--%s %s", flag->name, flag->value ? flag->value : ""), flag->description);
-    fputs("\nSee graphcost(1), the tour in graphcost(7), graphcost(5) and graphcost-lua(5).\n", out);
+        write_flag(out, help->arena, flag);
+    fputs("\nSee `graphcost COMMAND --help`, graphcost(1), and the tour in graphcost(7).\n", out);
 }
 
 static void write_version(FILE *out, void *context)
@@ -175,6 +205,25 @@ _Noreturn static void fail_option(struct invocation *invocation, int code, const
          nearest.best[0] ? nearest_advice(&nearest) : "; see graphcost --help");
 }
 
+static void take_operand(struct invocation *invocation, const char *word)
+{
+    if (word[0] == '=' || !strchr(word, '=') || file_stamp(word)) {
+        PUSH(&invocation->arena, invocation->operands, word);
+        return;
+    }
+    PUSH(&invocation->arena, invocation->bare_settings, word);
+    settings_put(&invocation->arena, &invocation->request.settings,
+                 setting_parse(&invocation->arena, &invocation->fault, "", word));
+}
+
+/* A node's name or a missing file's may hold a =, which shows when the command is an operand short. */
+static void take_back_operand(struct invocation *invocation)
+{
+    const char *word = invocation->bare_settings.at[0];
+    settings_remove(&invocation->request.settings, setting_parse(&invocation->arena, &invocation->fault, "", word).key);
+    PUSH(&invocation->arena, invocation->operands, word);
+}
+
 /* Marks the flags that were given. What follows `run SCRIPT` belongs to the script. */
 static void read_words(struct invocation *invocation, int argc, char **argv, bool given[static LENGTH(flags)])
 {
@@ -195,7 +244,7 @@ static void read_words(struct invocation *invocation, int argc, char **argv, boo
         if (code == '?' || code == ':')
             fail_option(invocation, code, argv[word]);
         if (code == OPERAND_CODE)
-            PUSH(&invocation->arena, *operands, optarg);
+            take_operand(invocation, optarg);
         for (size_t i = 0; i < LENGTH(flags); i++) {
             given[i] |= long_options[i].val == code;
             if (long_options[i].val == code)
@@ -209,6 +258,8 @@ static void read_words(struct invocation *invocation, int argc, char **argv, boo
 static const struct command *choose_command(struct invocation *invocation)
 {
     string_array *operands = &invocation->operands;
+    if (!operands->count && invocation->bare_settings.count)
+        take_back_operand(invocation);
     if (!operands->count)
         fail(&invocation->fault, NOWHERE, "name a file to open, as in `graphcost model.onnx`; see graphcost --help");
     const struct command *command = find_command(operands->at[0]);
@@ -221,39 +272,36 @@ static const struct command *choose_command(struct invocation *invocation)
         fail(&invocation->fault, NOWHERE, "unknown command '%s'%s", operands->at[0], nearest_advice(&nearest));
     }
     command = command ? command : commands;
+    if (operands->count == command->least - 1 && invocation->bare_settings.count)
+        take_back_operand(invocation);
     if (operands->count < command->least || operands->count > command->most)
-        fail(&invocation->fault, NOWHERE, "usage: graphcost %s %s [OPTIONS]; see graphcost --help", command->name,
-             command->operands);
+        fail(&invocation->fault, NOWHERE, "usage: graphcost %s %s [OPTIONS]; see graphcost %s --help", command->name,
+             command->operands, command->name);
     return command;
-}
-
-static void fit_to_output(struct invocation *invocation)
-{
-    struct winsize size;
-    if (invocation->output && !invocation->format_given)
-        format_of_path(invocation->output, &invocation->report.format);
-    if (output_is_terminal(invocation) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col >= 40)
-        invocation->report.width = size.ws_col;
-    invocation->report.ascii |= !equal(nl_langinfo(CODESET), "UTF-8");
 }
 
 const struct command *parse_arguments(struct invocation *invocation, int argc, char **argv)
 {
     bool given[LENGTH(flags)] = {0};
     read_words(invocation, argc, argv, given);
-    bool wants_help =
-        invocation->wants_help || (invocation->operands.count && equal(invocation->operands.at[0], "help"));
-    if (wants_help || invocation->wants_version) {
-        file_write(&invocation->fault, NULL, wants_help ? write_help : write_version, &invocation->arena);
+    const string_array *words = &invocation->operands;
+    int helps = words->count && equal(words->at[0], "help");
+    if (helps || invocation->wants_help) {
+        struct help help = {&invocation->arena, words->count > helps ? find_command(words->at[helps]) : NULL};
+        file_write(&invocation->fault, NULL, write_help, &help);
+        return NULL;
+    }
+    if (invocation->wants_version) {
+        file_write(&invocation->fault, NULL, write_version, NULL);
         return NULL;
     }
     const struct command *command = choose_command(invocation);
     for (size_t i = 0; i < LENGTH(flags); i++) {
         if (given[i] && !flags[i].common && !among_words(command->options, flags[i].name))
-            fail(&invocation->fault, NOWHERE, "%s does not take --%s; see graphcost --help", command->name,
-                 flags[i].name);
+            fail(&invocation->fault, NOWHERE, "%s does not take --%s; see graphcost %s --help", command->name,
+                 flags[i].name, command->name);
         invocation->wants_report |= given[i] && among_words("output format by depth top", flags[i].name);
     }
-    fit_to_output(invocation);
+    fit_to_output(invocation, command);
     return command;
 }

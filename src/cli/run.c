@@ -203,9 +203,8 @@ void run_script(struct invocation *invocation)
     }
     /* Only when it has ended is it known which files the script reads, and so which must not be replaced. */
     FILE *printed = tmpfile();
-    if (!printed || same_file(invocation->output, invocation->operands.at[0]))
-        fail(&invocation->fault, IN_FILE(invocation->output), "%s",
-             printed ? "this is the script itself; write to another file" : "there is no room for a temporary file");
+    if (!printed)
+        fail(&invocation->fault, IN_FILE(invocation->output), "there is no room for a temporary file");
     run_into(printed, &runner);
     if (fflush(printed) != 0)
         fail(&invocation->fault, IN_FILE(invocation->output), "there is no room for a temporary file");

@@ -6,15 +6,25 @@
 
 const char *const format_names[FORMAT_COUNT] = {"table", "json", "csv", "markdown"};
 
+static const struct {
+    const char *suffix;
+    enum format format;
+} suffixes[] = {
+    {".txt", FORMAT_TABLE},   {".json", FORMAT_JSON},         {".csv", FORMAT_CSV},
+    {".md", FORMAT_MARKDOWN}, {".markdown", FORMAT_MARKDOWN},
+};
+
+const char *format_extensions(struct arena *arena)
+{
+    struct text list = {.arena = arena};
+    for (size_t i = 0; i < LENGTH(suffixes); i++)
+        if (!i || suffixes[i].format != suffixes[i - 1].format)
+            text_add_item(&list, suffixes[i].format == FORMAT_COUNT - 1 ? " or " : ", ", suffixes[i].suffix);
+    return text_string(&list);
+}
+
 bool format_of_path(const char *path, enum format *format)
 {
-    static const struct {
-        const char *suffix;
-        enum format format;
-    } suffixes[] = {
-        {".txt", FORMAT_TABLE},   {".json", FORMAT_JSON},         {".csv", FORMAT_CSV},
-        {".md", FORMAT_MARKDOWN}, {".markdown", FORMAT_MARKDOWN},
-    };
     for (size_t i = 0; i < LENGTH(suffixes); i++) {
         if (has_suffix(path, suffixes[i].suffix)) {
             *format = suffixes[i].format;

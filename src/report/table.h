@@ -11,6 +11,9 @@ extern const char *const format_names[FORMAT_COUNT];
 /* By a file's extension; false if that names no format. */
 bool format_of_path(const char *path, enum format *format);
 
+/* ".txt, .json, .csv or .md", for a message. */
+const char *format_extensions(struct arena *arena);
+
 enum { MOST_TABLE_COLUMNS = 48, PLAIN_WIDTH = 80, NAME_WIDTH = 24 };
 
 struct heading {

@@ -130,9 +130,6 @@ bool app_edit(struct app *app, const char *key, const char *value)
     const setting_array *before = &app->history->current->settings;
     int expected = before->count + (value != NULL) - (settings_find(before, key) != NULL);
     bool made = history_edit(app->history, &app->fault, key, value);
-    /* The edit may be what kept a saved file from loading. */
-    if (made && app->broken[0])
-        app->history->stamp = 0;
     if (made)
         app_say(app, false, "%s%s%s%s", key, value ? " = " : " is unset", value ? value : "",
                 app->history->current->settings.count < expected

@@ -70,10 +70,10 @@ void do_export(struct app *app, const char *argument)
     const char *path = with_home(app, required(app, argument, "export FILE"));
     exporting.options.quiet = true;
     if (!format_of_path(path, &exporting.options.format))
-        fail(&app->fault, NOWHERE, "the name must end in .json, .csv, .md or .txt, to say the format");
+        fail(&app->fault, NOWHERE, "the name must end in %s, to say the format", format_extensions(&app->frame));
     if (!exporting.result)
         fail(&app->fault, NOWHERE, "there are no costs to export until the graph is valid");
-    project_protect(app->history->project, &app->fault, path);
+    file_require_replaceable(&app->fault, path);
     if (file_holds(app->history->project, path) >= HOLDS_GRAPH)
         fail(&app->fault, IN_FILE(path), "this file holds a graph, which would be lost; export to another");
     file_write(&app->fault, path, export_report, &exporting);

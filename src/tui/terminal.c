@@ -128,8 +128,12 @@ static bool read_keys(struct app *app)
     for (int kind; !app->quit && !ending_signal && (kind = get_wch(&code)) != ERR; any = true)
         if (translate(kind, code))
             app_key(app, translate(kind, code));
-    for (; interrupts && !app->quit; interrupts--, any = true)
+    for (; interrupts && !app->quit; interrupts--, any = true) {
         app_interrupt(app);
+        /* Dying by the signal tells a calling shell to stop too. */
+        if (app->quit)
+            ending_signal = SIGINT;
+    }
     return any;
 }
 
@@ -179,8 +183,9 @@ void explore(struct fault *fault, const struct request *request, const struct re
         delscreen(screen);
     }
     catch_signals(false);
-    if (terminal.app->wrote && !ending_signal)
+    if (terminal.app->wrote && ending_signal != SIGHUP)
         printf("Saved the scenario %s\n", printable(&terminal.app->frame, terminal.app->history->saved_path));
+    fflush(stdout);
     app_close(terminal.app);
     if (ending_signal)
         raise(ending_signal);

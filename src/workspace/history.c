@@ -10,6 +10,7 @@ static void make_current(struct history *history, struct costing *costing)
 {
     costing_release(history->current);
     history->current = costing;
+    history->retries = history->reload_failed;
     if (!history->baseline || !history->baseline->result)
         history_pin(history);
 }
@@ -141,7 +142,7 @@ void history_save(struct history *history, struct fault *fault, const char *path
 
 bool history_stale(const struct history *history)
 {
-    return project_stamp(history->project, false) != history->stamp;
+    return history->retries || project_stamp(history->project, false) != history->stamp;
 }
 
 struct reloading {
@@ -176,12 +177,14 @@ bool history_reload(struct history *history, struct fault *fault)
 {
     struct reloading reloading = {.history = history, .fault = fault};
     history->stamp = project_stamp(history->project, false);
+    history->retries = false;
     if (equal(history->request.path, "-")) {
         snprintf(fault->message, sizeof fault->message,
                  "the graph came from standard input, so it cannot be read again");
         return false;
     }
-    if (!attempt(fault, reopen, &reloading)) {
+    history->reload_failed = !attempt(fault, reopen, &reloading);
+    if (history->reload_failed) {
         project_release(reloading.project);
         return false;
     }

@@ -13,7 +13,8 @@ struct history {
     int position;        /* of the current settings among the states */
     setting_array saved; /* as last opened or written */
     const char *saved_path;
-    uint64_t stamp; /* of the files when they were last read, whether or not that worked */
+    uint64_t stamp;              /* of the files when they were last read, whether or not that worked */
+    bool reload_failed, retries; /* other settings may suit the files as saved, so any change of them tries again */
 };
 
 /* Opens even if the graph is invalid under the settings; current->result is then NULL. */

@@ -36,17 +36,24 @@ static void load_named_scripts(struct project *project, struct fault *fault, con
             load_script(project, fault, settings->at[i].value);
 }
 
+/* A relative path would run whatever scripts lie in the working folder, so it counts as unset, as XDG says. */
+static const char *absolute_variable(const char *name)
+{
+    const char *path = getenv(name);
+    return path && path[0] == '/' ? path : NULL;
+}
+
 static void load_config_folder(struct opening *opening)
 {
-    const char *base = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+    const char *base = absolute_variable("XDG_CONFIG_HOME"), *home = absolute_variable("HOME");
     struct text pattern = {.arena = &opening->scratch};
     string_array paths = {0};
     glob_t found;
-    if (!(base && *base) && !home)
+    if (!base && !home)
         return;
-    for (const char *at = base && *base ? base : home; *at; at++)
+    for (const char *at = base ? base : home; *at; at++)
         text_printf(&pattern, strchr("*?[\\", *at) ? "\\%c" : "%c", *at);
-    text_printf(&pattern, "%s/graphcost/*.lua", base && *base ? "" : "/.config");
+    text_printf(&pattern, "%s/graphcost/*.lua", base ? "" : "/.config");
     if (glob(text_string(&pattern), 0, NULL, &found) != 0)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++)
@@ -162,13 +169,6 @@ uint64_t project_stamp(const struct project *project, bool as_opened)
     for (int i = 0; i < project->watched.count; i++)
         stamp = hash_mix(stamp, as_opened ? project->watched.at[i].stamp : file_stamp(project->watched.at[i].path));
     return stamp;
-}
-
-void project_protect(const struct project *project, struct fault *fault, const char *path)
-{
-    for (int i = 0; path && i < project->watched.count; i++)
-        if (same_file(path, project->watched.at[i].path))
-            fail(fault, IN_FILE(path), "this file is being read, and would be lost; write to another");
 }
 
 static struct costing *costing_of(struct project *project, const setting_array *settings)

@@ -53,9 +53,6 @@ void project_release(struct project *project);
 /* A number that changes whenever one of its files does. */
 uint64_t project_stamp(const struct project *project, bool as_opened);
 
-/* Fails if writing to `path` would replace the graph, a script or the profile. */
-void project_protect(const struct project *project, struct fault *fault, const char *path);
-
 struct costing *costing_new(struct fault *fault, struct project *project, const setting_array *settings);
 
 /* NULL if it fails; the reason is then in the fault. */
@@ -70,6 +67,8 @@ void costing_release(struct costing *costing);
 enum holding { HOLDS_NOTHING, HOLDS_OTHER, HOLDS_GRAPH, HOLDS_SCENARIO };
 enum holding file_holds(const struct project *project, const char *path);
 const char *scenario_read(struct project *project, struct fault *fault, const struct datum *root);
+
+/* save.c. It replaces only another scenario, and keeps that one's comments, name and description. */
 void scenario_write(struct project *project, struct fault *fault, const setting_array *settings, const char *path);
 
 /* The value of a setting, with a script's path made relative to the file that it is written to. */

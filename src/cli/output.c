@@ -1,0 +1,54 @@
+/* What the output's name and the terminal say about how to write. */
+#include "cli/cli.h"
+
+#include <langinfo.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* Extensions that promise a kind of content. Any other, such as .log or what mktemp makes, promises nothing. */
+static const char data_extensions[] = "json jsonl ndjson csv tsv md markdown yaml yml lua";
+static const char markup_extensions[] = "html htm xhtml xml svg tex rtf ps eps dot toml ipynb rst adoc";
+static const char binary_extensions[] =
+    "xlsx xlsm xlsb xls ods numbers docx doc odt pptx ppt odp pdf epub png jpg jpeg gif webp bmp tif tiff avif ico "
+    "parquet arrow feather orc avro sqlite db zip gz tgz bz2 xz zst tar 7z onnx pt pt2 pth pb pftrace pkl pickle npy "
+    "npz h5 hdf5 mat safetensors gguf";
+
+static bool can_write(const struct invocation *invocation, const struct command *command, const char *extension)
+{
+    if (among_words(binary_extensions, extension))
+        return false;
+    if (!command->writes || (*command->writes && among_words(command->writes, extension)))
+        return true;
+    return !among_words(markup_extensions, extension) &&
+           (invocation->format_given || !among_words(data_extensions, extension));
+}
+
+static void check_output_name(struct invocation *invocation, const struct command *command)
+{
+    enum format format;
+    bool takes_format = among_words(command->options, "format");
+    const char *dot = strrchr(path_base(invocation->output), '.');
+    if (takes_format && format_of_path(invocation->output, &format)) {
+        invocation->report.format = invocation->format_given ? invocation->report.format : format;
+        return;
+    }
+    if (!dot || can_write(invocation, command, dot + 1))
+        return;
+    const char *own = command->writes ? command->writes : "txt";
+    fail(&invocation->fault, IN_FILE(invocation->output), "%s cannot write a %s file; end the name in %s",
+         command->name, dot,
+         takes_format ? format_extensions(&invocation->arena)
+                      : arena_printf(&invocation->arena, ".%.*s", (int)strcspn(own, " "), own));
+}
+
+void fit_to_output(struct invocation *invocation, const struct command *command)
+{
+    struct winsize size;
+    if (invocation->output)
+        check_output_name(invocation, command);
+    /* It is asked again when the inputs are known; asking now spares a long run. */
+    file_require_replaceable(&invocation->fault, invocation->output);
+    if (output_is_terminal(invocation) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col >= 40)
+        invocation->report.width = size.ws_col;
+    invocation->report.ascii |= !equal(nl_langinfo(CODESET), "UTF-8");
+}
