@@ -122,7 +122,7 @@
 ---@field preset fun(definition: graphcost.Preset)
 ---@field fusion fun(definition: graphcost.Heuristic)
 ---@field op fun(definition: graphcost.Op)
----@field model fun(definition: { types: string[], build: fun(config: table): table })
+---@field model fun(definition: { types: string[], description?: string, build: fun(config: table): table })
 ---@field load fun(path: string): graphcost.Loaded Only in `graphcost run`.
 ---@field presets fun(): string[] Only in `graphcost run`.
 graphcost = {}

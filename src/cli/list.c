@@ -9,6 +9,7 @@ struct entry {
 
 struct list {
     struct arena *arena;
+    const struct script *script;
     const struct catalog *catalog;
     const struct report_options *options;
     ARRAY(struct entry) entries;
@@ -74,6 +75,14 @@ static void list_settings(struct list *list)
         add(list, field->name, "", field->description);
 }
 
+static void list_models(struct list *list)
+{
+    const char *type, *description;
+    for (int i = 0; (type = script_model_type(list->script, i, &description)); i++)
+        if (!equal(type, "*"))
+            add(list, type, "", description);
+}
+
 static void list_columns(struct list *list)
 {
     for (int i = 0; i < COLUMN_COUNT; i++)
@@ -136,15 +145,15 @@ void run_list(struct invocation *invocation)
         void (*fill)(struct list *);
     } topics[] = {
         {"presets preset", list_presets}, {"fusion heuristics", list_fusion}, {"ops operators", list_ops},
-        {"settings", list_settings},      {"columns", list_columns},
+        {"settings", list_settings},      {"columns", list_columns},          {"models families", list_models},
     };
-    struct list list = {&invocation->arena, script_catalog(open_project(invocation, NULL)->script),
-                        .options = &invocation->report};
+    const struct script *script = open_project(invocation, NULL)->script;
+    struct list list = {&invocation->arena, script, script_catalog(script), .options = &invocation->report};
     for (size_t i = 0; i < LENGTH(topics); i++)
         if (among_words(topics[i].names, invocation->operands.at[0]))
             topics[i].fill(&list);
     if (!list.entries.count)
-        fail(&invocation->fault, NOWHERE, "list takes presets, fusion, ops, settings or columns, not '%s'",
+        fail(&invocation->fault, NOWHERE, "list takes presets, fusion, ops, settings, columns or models, not '%s'",
              invocation->operands.at[0]);
     write_output(invocation, show_list, &list);
 }

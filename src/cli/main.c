@@ -22,7 +22,7 @@ const struct command commands[] = {
      1, 1, "", "yaml yml", run_convert},
     {"fit", "MEASUREMENTS...", "a preset fitted to timings", "-p h100 -o mine.lua timings.csv",
      1, ANY, "name keep-rates", "lua", run_fit},
-    {"list", "TOPIC", "presets, fusion, ops, settings or columns", "presets",
+    {"list", "TOPIC", "presets, fusion, ops, settings, columns or models", "presets",
      1, 1, "format", "", run_list},
     {"run", "SCRIPT [ARGS]", "a Lua script", "rank-presets.lua config.json",
      1, ANY, "", NULL, run_script},

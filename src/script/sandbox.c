@@ -239,6 +239,7 @@ static int open_libraries(lua_State *lua)
         luaL_requiref(lua, libraries[i].name, libraries[i].func, 1);
     lua_register(lua, "print", print_values);
     lua_register(lua, "check_limits", check_now);
+    modules_open(lua);
     handles_open(lua);
     definitions_open(lua);
     return 0;

@@ -6,6 +6,8 @@
 static int run_shipped(lua_State *lua)
 {
     for (const struct shipped *each = shipped_scripts; each->path; each++) {
+        if (shipped_is_module(each))
+            continue;
         /* The sandbox's own frames are left out of error places. */
         const char *chunk = lua_pushfstring(lua, "%c%s", has_suffix(each->path, "sandbox.lua") ? '=' : '@', each->path);
         if (luaL_loadbufferx(lua, each->text, strlen(each->text), chunk, "t") != LUA_OK)
@@ -101,7 +103,13 @@ static int build(lua_State *lua)
     struct building *building = lua_touserdata(lua, 1);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, building->model->build);
     push_datum(lua, building->config, 0);
-    lua_call(lua, 1, 1);
+    /* Every type's build function follows, so that one model can hand over to another. */
+    lua_newtable(lua);
+    EACH (const struct model, model, building->script->models) {
+        lua_rawgeti(lua, LUA_REGISTRYINDEX, model->build);
+        lua_setfield(lua, -2, model->type);
+    }
+    lua_call(lua, 2, 1);
     if (!lua_istable(lua, -1))
         blame(lua, building->model->build,
               "a model's build function must return a table with the structure of a graph file");
@@ -118,23 +126,26 @@ static void build_model(void *context)
 const struct datum *script_build_model(struct script *script, struct fault *fault, struct arena *arena,
                                        const struct datum *config)
 {
-    const struct datum *type = datum_get(config, "model_type");
+    const struct datum *given = datum_get(config, "model_type");
+    const char *type = given ? datum_text(fault, given, "model_type") : "";
     struct building building = {script, fault, .arena = arena, .config = config};
-    struct text known = {.arena = arena};
-    for (int i = 0; i < script->models.count; i++) {
-        text_add_item(&known, ", ", script->models.at[i].type);
-        if (loosely_equal(script->models.at[i].type, datum_text(fault, type, "model_type")))
-            building.model = &script->models.at[i];
-    }
+    EACH (const struct model, model, script->models)
+        if (loosely_equal(model->type, type) || (!building.model && equal(model->type, "*")))
+            building.model = model;
     if (!building.model)
-        fail(fault, type->place,
-             "unknown model_type '%s'; the known ones are %s. A script can add one: see graphcost.model in "
-             "graphcost-lua(5)",
-             type->text, text_string(&known));
+        fail(fault, config->place, "unknown model_type '%s'; `graphcost list models` names the known ones", type);
     script_begin(script);
     if (attempt(fault, build_model, &building))
         return building.graph;
     /* What a shipped model objects to is in the config, not in its own code. */
     const char *reason = building.model->shipped ? strstr(fault->message, ": ") : NULL;
     fail(fault, config->place, "%s", reason ? reason + 2 : fault->message);
+}
+
+const char *script_model_type(const struct script *script, int index, const char **description)
+{
+    if (index >= script->models.count)
+        return NULL;
+    *description = "";
+    return script->models.at[index].type;
 }

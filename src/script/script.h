@@ -25,4 +25,7 @@ void script_begin(struct script *script);
 const struct datum *script_build_model(struct script *script, struct fault *fault, struct arena *arena,
                                        const struct datum *config);
 
+/* The model_type of each family in turn, and then NULL. */
+const char *script_model_type(const struct script *script, int index, const char **description);
+
 #endif

@@ -24,6 +24,7 @@ struct hooks {
     function_ref cost, groups, fuse, shape, counts;
 };
 
+/* The type "*" serves the configs that no other model does. */
 struct model {
     const char *type;
     function_ref build;
@@ -73,6 +74,12 @@ _Noreturn void raise_error(lua_State *lua, const char *format, ...) PRINTF_LIKE(
 
 /* Pushes a file's code as a function. */
 void script_compile(lua_State *lua, const char *path);
+
+/* modules.c */
+void modules_open(lua_State *lua);
+
+/* A module runs when `require` asks for it; every other shipped file, at the start. */
+bool shipped_is_module(const struct shipped *file);
 
 /* tables.c */
 const struct datum *datum_from_lua(lua_State *lua, int index, struct arena *arena, struct place place);
