@@ -28,9 +28,10 @@ libgraphcost_a_SOURCES = \
 	src/graph/frame.c src/graph/frame.h src/graph/graph.c src/graph/graph.h src/graph/resolve.c \
 	src/graph/settings.c src/graph/settings.h \
 	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \
-	src/load/einsum_graph.c src/load/graph_file.c src/load/json.c src/load/json.h src/load/load.c src/load/load.h \
-	src/load/node_entry.c src/load/onnx.c src/load/onnx.h src/load/onnx_dims.c src/load/onnx_node.c \
-	src/load/onnx_parse.c src/load/onnx_tensor.c src/load/op_node.c src/load/profile.c src/load/profile.h \
+	src/load/einsum_graph.c src/load/events.c src/load/events.h src/load/graph_file.c src/load/json.c \
+	src/load/json.h src/load/load.c src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h \
+	src/load/onnx_dims.c src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/op_node.c \
+	src/load/profile.c src/load/profile.h src/load/runtime_profile.c src/load/span.c src/load/span.h \
 	src/load/timings.c src/load/values.c src/load/wire.c src/load/wire.h \
 	src/ops/arithmetic.h src/ops/attention.c src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c \
 	src/ops/control.h src/ops/conv.c src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/gather.c \
@@ -50,8 +51,9 @@ libgraphcost_a_SOURCES = \
 	src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c \
 	src/tui/view_roofline.c src/tui/view_sweep.c \
 	src/workspace/assume.c src/workspace/comments.c src/workspace/comments.h src/workspace/history.c \
-	src/workspace/history.h src/workspace/measured.c src/workspace/project.c src/workspace/project.h \
-	src/workspace/save.c src/workspace/scenario.c src/workspace/sweep.c src/workspace/sweep.h
+	src/workspace/history.h src/workspace/measured.c src/workspace/measured.h src/workspace/measured_names.c \
+	src/workspace/project.c src/workspace/project.h src/workspace/save.c src/workspace/scenario.c \
+	src/workspace/sweep.c src/workspace/sweep.h
 
 # Compiled into the program, and run in this order.
 include lua/presets/presets.am

@@ -7,26 +7,47 @@
 typedef ARRAY(struct numbers) shape_array;
 
 struct timed_node {
+    const char *name;
     const char *op; /* NULL if the profile does not say */
-    ARRAY(double) samples;
-    double ms;   /* their median */
-    bool varies; /* its shapes were not the same on every run */
+    double ms;      /* in one run of the whole graph, without the nodes in its bodies */
+    double runs;    /* how often it ran in one run of the whole graph; 0 if `ms` is for each time that it runs */
+    int_array bodies;
     shape_array inputs, outputs;
+    bool varies;    /* its shapes were not the same every time */
+    bool anonymous; /* the runtime made its name up */
+};
+
+/* The nodes that ran together, in their order: the graph's own, a loop's body, or one branch of an if. */
+struct timed_body {
+    int_array nodes;
+    struct symbol_map by_name;
 };
 
 struct profile {
     const char *path;
     bool has_shapes;
     struct symbols names;
-    ARRAY(struct timed_node) nodes; /* by name, from 0 */
+    ARRAY(struct timed_node) nodes;
+    ARRAY(struct timed_body) bodies; /* the first is the graph's own */
+    string_array warnings;
 };
 
-/* An ONNX Runtime profile, or a CSV of node names and times. */
+struct profile *profile_new(struct arena *arena, const char *path);
+
+/* The node of this name in a body, which is added if it is new. */
+int profile_add(struct arena *arena, struct profile *profile, int body, const char *name);
+
+/* An ONNX Runtime profile, or a CSV of node names and times. NULL for a PyTorch trace, which is read as a graph. */
 struct profile *profile_parse(struct arena *arena, struct fault *fault, const char *path, struct bytes bytes);
 struct profile *profile_read(struct arena *arena, struct fault *fault, const char *path);
 
+/* False if the events are those of a PyTorch trace. */
+bool read_runtime_profile(struct arena *arena, struct fault *fault, struct profile *profile, struct bytes bytes);
+
 /* Fills the loader's graph with a node for each row of a CSV of operator timings; returns their times. */
 double *read_timings(struct loader *loader, struct bytes bytes);
+
+typedef ARRAY(double) sample_array;
 
 /* Sorts the values. */
 double median(double *values, int count);
