@@ -30,14 +30,15 @@ libgraphcost_a_SOURCES = \
 	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \
 	src/load/einsum_graph.c src/load/events.c src/load/events.h src/load/graph_file.c src/load/json.c \
 	src/load/json.h src/load/load.c src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h \
-	src/load/onnx_dims.c src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/op_node.c \
-	src/load/profile.c src/load/profile.h src/load/runtime_profile.c src/load/span.c src/load/span.h \
-	src/load/timings.c src/load/values.c src/load/wire.c src/load/wire.h \
-	src/ops/arithmetic.h src/ops/attention.c src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c \
-	src/ops/control.h src/ops/conv.c src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/gather.c \
-	src/ops/generate.c src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c src/ops/op.h \
-	src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c src/ops/shape.c \
-	src/ops/signal.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
+	src/load/onnx_dims.c src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/onnx_uses.c \
+	src/load/op_node.c src/load/profile.c src/load/profile.h src/load/runtime_profile.c src/load/span.c \
+	src/load/span.h src/load/timings.c src/load/values.c src/load/wire.c src/load/wire.h \
+	src/ops/arithmetic.h src/ops/attention.c src/ops/attention.h src/ops/call.c src/ops/call.h \
+	src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c src/ops/count.c src/ops/einsum.c \
+	src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c src/ops/image.c src/ops/layout.c \
+	src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c \
+	src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c src/ops/shape.c src/ops/signal.c \
+	src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
 	src/plan/names.c src/plan/plan.c src/plan/plan.h \
 	src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c src/report/diff.c \
 	src/report/explain.c src/report/json.c src/report/json.h src/report/plot.c src/report/plot.h \

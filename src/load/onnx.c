@@ -4,53 +4,6 @@
 #include "base/text.h"
 #include "ops/control.h"
 
-static struct onnx_graph *body_of(const struct onnx_node *node, const char *name)
-{
-    for (int i = 0; i < node->attrs.count; i++)
-        if (equal(node->attrs.at[i].name, name))
-            return node->attrs.at[i].graph;
-    return NULL;
-}
-
-static void mark_packed(struct onnx *onnx, const struct onnx_node *node, int operand)
-{
-    int64_t bits = 4;
-    for (int i = 0; i < node->attrs.count; i++)
-        if (equal(node->attrs.at[i].name, "bits") && node->attrs.at[i].cells.count)
-            bits = node->attrs.at[i].cells.at[0];
-    if (operand < node->inputs.count && (bits == 2 || bits == 4))
-        onnx->uses[node->inputs.at[operand]].packed_bits = (uint8_t)bits;
-}
-
-/* Works backwards from the shape operands to the constants that they are computed from. */
-static void find_uses(struct onnx *onnx, const struct onnx_graph *graph)
-{
-    for (int index = graph->nodes.count - 1; index >= 0; index--) {
-        const struct onnx_node *node = &graph->nodes.at[index];
-        const struct op *op = onnx_find_op(onnx, node);
-        bool needed = false;
-        for (int i = 0; i < node->outputs.count; i++)
-            needed |= node->outputs.at[i] && onnx->uses[node->outputs.at[i]].value_needed;
-        EACH (const struct onnx_attr, attr, node->attrs) {
-            for (int i = 0; attr->graph && i < attr->graph->outputs.count; i++)
-                onnx->uses[attr->graph->outputs.at[i].name].value_needed |= needed;
-            if (attr->graph)
-                find_uses(onnx, attr->graph);
-        }
-        if (!op)
-            continue;
-        bool passes_values = op->flags & OP_KEEPS_VALUES || (op->family == FAMILY_ELEMENTWISE && op->arithmetic);
-        for (int i = 0; i < node->inputs.count; i++)
-            if (op_has_operand(op->shape_operands, i) ||
-                (needed && passes_values && !op_has_operand(op->metadata_operands, i)))
-                onnx->uses[node->inputs.at[i]].value_needed = true;
-        if (among_words("ms.matmul_nbits ms.gather_block_quantized", op->name)) {
-            mark_packed(onnx, node, op->family == FAMILY_MATMUL);
-            mark_packed(onnx, node, 3);
-        }
-    }
-}
-
 /* Names that subgraphs read from outside themselves, in the order met. */
 struct captures {
     int_array names;
@@ -107,6 +60,7 @@ static void find_captures(struct onnx *onnx, const struct onnx_node *owner, stru
 
 static void build_block(struct onnx *onnx, struct block *block, const struct onnx_graph *source);
 
+/* Each subgraph becomes a block, whose inputs are its own followed by all that the node's subgraphs capture. */
 static void add_bodies(struct onnx *onnx, const struct onnx_node *source, struct node *node, const int_array *captured)
 {
     static const char *const branches[] = {"then_branch", "else_branch"};
@@ -115,7 +69,8 @@ static void add_bodies(struct onnx *onnx, const struct onnx_node *source, struct
     node->use = NEW(&graph->arena, struct use, 1);
     for (int i = 0; i <= is_if; i++) {
         const char *key = is_if ? branches[i] : "body";
-        const struct onnx_graph *body = body_of(source, key);
+        const struct onnx_attr *given = onnx_attr(source, key);
+        const struct onnx_graph *body = given ? given->graph : NULL;
         if (!body)
             fail(onnx->loader->fault, node->place, "the %s node '%s' has no %s", source->op_type, source->name, key);
         const char *name = arena_printf(onnx->loader->scratch, "%s_%d", key, graph->blocks.count + 1);
@@ -131,12 +86,15 @@ static void add_bodies(struct onnx *onnx, const struct onnx_node *source, struct
         add_int_attr(graph, node, "captures", ATTR_INT, captured->count);
 }
 
+/* One block in the making. */
 struct builder {
     struct onnx *onnx;
     struct block *block;
     const struct onnx_graph *source;
-    struct symbol_map names, infos;
-    int computing; /* nodes so far that are not constants */
+    struct symbol_map names;      /* of its nodes: how often each has been asked for */
+    struct symbol_map infos;      /* each tensor's place among the source's infos, followed by its outputs */
+    struct symbol_map byte_views; /* of packed params */
+    int computing;                /* nodes so far that are not constants */
 };
 
 /* An unnamed node is called as ONNX Runtime's profiler calls it. */
@@ -155,6 +113,7 @@ static symbol unique_name(struct builder *builder, const struct onnx_node *sourc
     return name;
 }
 
+/* The shapes that the file records for a node's outputs are all that is known of them if it has no rule. */
 static void keep_stored_shapes(struct builder *builder, const struct onnx_node *node)
 {
     const struct onnx_graph *source = builder->source;
@@ -178,6 +137,28 @@ static int without_trailing_gaps(const int_array *names, int least)
     return count;
 }
 
+/* A packed param is declared as the values that it holds. A node that reads its bytes gets a view of them. */
+static symbol as_bytes(struct builder *builder, symbol packed)
+{
+    struct loader *loader = builder->onnx->loader;
+    struct graph *graph = loader->graph;
+    int made = map_get(&builder->byte_views, packed);
+    if (made >= 0)
+        return made;
+    symbol name = graph_intern(graph, arena_printf(loader->scratch, "%s.bytes", graph_name(graph, packed)));
+    struct node node = {name,
+                        .op = op_find(loader->ops, "bit_cast"),
+                        .place = graph->top.place,
+                        .operands = COPY(&graph->arena, int, &packed, 1),
+                        .outputs = COPY(&graph->arena, symbol, &name, 1),
+                        .operand_count = 1,
+                        .output_count = 1};
+    add_int_attr(graph, &node, "to", ATTR_DTYPE, U8);
+    add_op_node(loader, builder->block, node);
+    map_put(loader->scratch, &builder->byte_views, packed, name);
+    return name;
+}
+
 static void build_node(struct builder *builder, const struct onnx_node *source)
 {
     struct onnx *onnx = builder->onnx;
@@ -191,8 +172,11 @@ static void build_node(struct builder *builder, const struct onnx_node *source)
         MAX(op && op->max_out == ANY ? source->outputs.count : without_trailing_gaps(&source->outputs, 1), 1);
     node.operands = NEW(&graph->arena, int, node.operand_count + captures.names.count);
     node.outputs = NEW(&graph->arena, symbol, node.output_count);
-    for (int i = 0; i < node.operand_count; i++)
-        node.operands[i] = source->inputs.at[i];
+    for (int i = 0; i < node.operand_count; i++) {
+        symbol name = source->inputs.at[i];
+        bool reads_bytes = onnx_use(onnx, name)->is_unpacked && !(op && op_has_operand(op->packed_operands, i));
+        node.operands[i] = reads_bytes ? as_bytes(builder, name) : name;
+    }
     for (int i = 0; i < MIN(node.output_count, source->outputs.count); i++)
         node.outputs[i] = source->outputs.at[i];
     if (!onnx_translate(onnx, builder->block, source, &node))
@@ -211,9 +195,8 @@ static void build_block(struct onnx *onnx, struct block *block, const struct onn
         onnx_declare_tensor(onnx, block, tensor->name, tensor->name, tensor);
     for (int i = 0; i < source->nodes.count; i++)
         build_node(&builder, &source->nodes.at[i]);
-    block->outputs = value_names(&onnx->loader->graph->arena, &source->outputs);
-    block->lists_outputs = true;
-    block->outputs_place = block->place;
+    int_array outputs = value_names(onnx->loader->scratch, &source->outputs);
+    graph_set_outputs(onnx->loader->graph, block, block->place, outputs.at, outputs.count);
 }
 
 /* The floating-point type that most of the tensors have. */
@@ -235,9 +218,7 @@ void read_onnx(struct loader *loader, struct bytes bytes)
     struct graph *graph = loader->graph;
     struct onnx onnx = {loader, .source = {loader->fault, graph->path, bytes}};
     onnx_parse(&onnx);
-    onnx.use_count = graph->symbols.names.count + 1;
-    onnx.uses = NEW(loader->scratch, struct onnx_use, onnx.use_count);
-    find_uses(&onnx, &onnx.main);
+    onnx_find_uses(&onnx);
     graph->imported = true;
     graph->dtype = main_dtype(&onnx);
     onnx_declare_inputs(&onnx);

@@ -17,6 +17,7 @@ enum onnx_attr_type {
     ONNX_SPARSE_TENSOR = 11
 };
 
+/* An initializer or a tensor in an attribute. Its values stay in the message until they are asked for. */
 struct onnx_tensor {
     symbol name;
     enum dtype dtype; /* DTYPE_DEFAULT for strings and types that are not known */
@@ -24,6 +25,7 @@ struct onnx_tensor {
     struct bytes message;
 };
 
+/* Only the member that `type` calls for is set. Floats are kept in the cells as the bits of doubles. */
 struct onnx_attr {
     const char *name, *text;
     enum onnx_attr_type type;
@@ -32,6 +34,7 @@ struct onnx_attr {
     struct onnx_graph *graph;
 };
 
+/* Inputs and outputs are symbols, and 0 where one is left out. `scope` names the function call that it came from. */
 struct onnx_node {
     const char *name, *op_type, *domain, *scope;
     int64_t opset;
@@ -39,6 +42,7 @@ struct onnx_node {
     ARRAY(struct onnx_attr) attrs;
 };
 
+/* A tensor's name, and the message that holds its type and shape. */
 struct onnx_value {
     symbol name;
     struct bytes type;
@@ -59,10 +63,14 @@ struct onnx_function {
 
 /* What the rest of the graph does with a tensor. */
 struct onnx_use {
-    bool value_needed;
-    uint8_t packed_bits; /* the width of the values packed into its bytes */
+    bool value_needed;   /* a shape is computed from it */
+    bool is_unpacked;    /* it has been declared as the values that are packed into it */
+    uint8_t packed_bits; /* the width of those values */
+    int64_t channels;    /* that a convolution in a blocked layout reads from it, padding included */
+    int64_t window;      /* of the attention whose cache it is */
 };
 
+/* One file being read. */
 struct onnx {
     struct loader *loader;
     struct wire_source source;
@@ -77,6 +85,12 @@ struct onnx {
 /* onnx_parse.c */
 void onnx_parse(struct onnx *onnx);
 const char *onnx_text(const struct onnx *onnx, struct bytes bytes);
+
+/* onnx_uses.c */
+void onnx_find_uses(struct onnx *onnx);
+
+/* A name that the reader has made up has no uses. */
+const struct onnx_use *onnx_use(const struct onnx *onnx, symbol name);
 
 /* onnx_tensor.c */
 struct onnx_tensor onnx_read_tensor(struct onnx *onnx, struct bytes message, bool sparse);
@@ -97,6 +111,7 @@ void onnx_declare_stored(struct onnx *onnx, struct block *block, struct onnx_val
 enum dtype onnx_value_dtype(const struct onnx *onnx, struct onnx_value value);
 
 /* onnx_node.c */
+const struct onnx_attr *onnx_attr(const struct onnx_node *node, const char *name);
 const struct op *onnx_find_op(const struct onnx *onnx, const struct onnx_node *node);
 
 /* Sets the operator and the attributes, in their newest form. False if the node has become `unknown`. */

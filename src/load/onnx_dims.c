@@ -4,6 +4,8 @@
 #include "base/bounds.h"
 #include "base/text.h"
 
+#include <inttypes.h>
+
 enum { TYPE_TENSOR = 1, TENSOR_ELEMENT = 1, TENSOR_SHAPE, SHAPE_DIM = 1, DIM_VALUE = 1, DIM_PARAM };
 
 /* First guesses for a dimension left open, by a part of its name. The first that matches counts. */
@@ -58,11 +60,14 @@ static const char *as_dim_name(struct arena *arena, const char *text)
     return name;
 }
 
-static const char *first_guess(struct arena *arena, const char *name, int axis, int rank)
+/* `window` is that of the attention whose cache the tensor is, if any. */
+static const char *first_guess(struct arena *arena, const char *name, int axis, int rank, int64_t window)
 {
     char *lower = arena_strdup(arena, name);
     for (char *at = lower; *at; at++)
         *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    if (window > 0 && strstr(lower, "sliding"))
+        return arena_printf(arena, "%" PRId64, window);
     for (size_t i = 0; i < LENGTH(guesses); i++)
         if (strstr(lower, guesses[i].part))
             return guesses[i].size;
@@ -99,7 +104,7 @@ static const struct expr *size_expr(struct onnx *onnx, const char *text)
     return compilation.expr;
 }
 
-static void add_open_dims(struct onnx *onnx, const struct expr *expr, int axis, int rank)
+static void add_open_dims(struct onnx *onnx, const struct expr *expr, int axis, int rank, int64_t window)
 {
     struct loader *loader = onnx->loader;
     struct graph *graph = loader->graph;
@@ -107,7 +112,7 @@ static void add_open_dims(struct onnx *onnx, const struct expr *expr, int axis, 
         if (!step->name || is_dim(graph, step->dim))
             continue;
         const struct expr *guess = graph_expr(graph, loader->fault, &graph->top, graph->top.place,
-                                              first_guess(loader->scratch, step->name, axis, rank));
+                                              first_guess(loader->scratch, step->name, axis, rank, window));
         graph_add_dim(graph, loader->fault, &graph->top.dims,
                       (struct dim){step->dim, graph->top.place, guess, .assumed = true});
     }
@@ -129,7 +134,7 @@ static struct declaration declaration_of(struct onnx *onnx, struct onnx_value va
         exprs = exprs ? exprs : NEW(&graph->arena, const struct expr *, rank);
         exprs[i] = size_expr(onnx, *axes[i].name ? axes[i].name : as_dim_name(onnx->loader->scratch, unnamed));
         if (role == ROLE_INPUT)
-            add_open_dims(onnx, exprs[i], i, rank);
+            add_open_dims(onnx, exprs[i], i, rank, onnx_use(onnx, value.name)->window);
         for (int j = 0; j < exprs[i]->step_count; j++)
             known &= !exprs[i]->steps[j].name || is_dim(graph, exprs[i]->steps[j].dim);
     }
@@ -153,8 +158,7 @@ void onnx_declare_inputs(struct onnx *onnx)
     for (int i = 0; i < onnx->main.inputs.count; i++) {
         if (map_get(&initialized, onnx->main.inputs.at[i].name) >= 0)
             continue;
-        struct declaration declaration = declaration_of(onnx, onnx->main.inputs.at[i], ROLE_INPUT);
-        PUSH(&graph->arena, graph->top.declarations, declaration);
+        graph_declare(graph, &graph->top, declaration_of(onnx, onnx->main.inputs.at[i], ROLE_INPUT));
     }
 }
 
@@ -162,5 +166,5 @@ void onnx_declare_stored(struct onnx *onnx, struct block *block, struct onnx_val
 {
     struct declaration declaration = declaration_of(onnx, value, ROLE_STORED);
     if (onnx_value_dtype(onnx, value))
-        PUSH(&onnx->loader->graph->arena, block->declarations, declaration);
+        graph_declare(onnx->loader->graph, block, declaration);
 }

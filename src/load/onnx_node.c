@@ -20,13 +20,22 @@ static const struct older_default {
     {"attention", INT64_MAX, "align", "first", 0},
 };
 
+const struct onnx_attr *onnx_attr(const struct onnx_node *node, const char *name)
+{
+    EACH (const struct onnx_attr, attr, node->attrs)
+        if (equal(attr->name, name))
+            return attr;
+    return NULL;
+}
+
 const struct op *onnx_find_op(const struct onnx *onnx, const struct onnx_node *node)
 {
     const struct loader *loader = onnx->loader;
+    const char *subdomain = after_prefix(node->domain, "com.microsoft");
+    if (subdomain)
+        return op_find(loader->ops, arena_printf(loader->scratch, "ms%s.%s", subdomain, node->op_type));
     if (*node->domain && !equal(node->domain, "ai.onnx"))
-        return op_find(loader->ops,
-                       arena_printf(loader->scratch, "%s.%s",
-                                    equal(node->domain, "com.microsoft") ? "ms" : node->domain, node->op_type));
+        return op_find(loader->ops, arena_printf(loader->scratch, "%s.%s", node->domain, node->op_type));
     if (equal(node->op_type, "Scan") && node->opset < 9)
         return NULL;
     return op_find(loader->ops, equal(node->op_type, "Resize") && node->opset < 11 ? "upsample" : node->op_type);
@@ -44,6 +53,7 @@ static void add_values(struct onnx *onnx, struct node *node, struct numbers valu
         add_attr(onnx->loader->graph, node, (struct attr){"value", ATTR_NUMBERS, is_list, .numbers = values});
 }
 
+/* A small constant keeps its values as a key. A large one becomes a param, which the node stands for. */
 static bool translate_constant(struct onnx *onnx, struct block *block, const struct onnx_node *source,
                                struct node *node)
 {
@@ -78,6 +88,7 @@ static bool translate_constant(struct onnx *onnx, struct block *block, const str
     return implied || add_dtype(onnx, node, "dtype", tensor.dtype);
 }
 
+/* False if the operator has no such attribute, or none of this type. */
 static bool translate_attr(struct onnx *onnx, const struct onnx_attr *given, struct node *node)
 {
     struct graph *graph = onnx->loader->graph;
@@ -144,6 +155,9 @@ static const char *translate(struct onnx *onnx, struct block *block, const struc
         if (!translate_attr(onnx, &source->attrs.at[i], node))
             return arena_printf(onnx->loader->scratch, " with this attribute %s", source->attrs.at[i].name);
     add_older_defaults(onnx->loader->graph, source->opset, node);
+    int64_t channels = onnx_use(onnx, node->outputs[0])->channels;
+    if (channels > 0 && equal(op->name, "ms.nchwc.reorder_input") && !node_attr(node, "channels"))
+        add_int_attr(onnx->loader->graph, node, "channels", ATTR_INT, channels);
     return NULL;
 }
 

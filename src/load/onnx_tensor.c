@@ -113,16 +113,16 @@ enum dtype onnx_written_dtype(const struct onnx *onnx, enum dtype dtype)
 
 bool onnx_is_constant(const struct onnx *onnx, symbol name, const struct onnx_tensor *tensor)
 {
-    return !tensor->dims.count ||
-           (name < onnx->use_count && onnx->uses[name].value_needed && element_count(tensor) <= MAX_CONSTANT_VALUES);
+    return !tensor->dims.count || (onnx_use(onnx, name)->value_needed && element_count(tensor) <= MAX_CONSTANT_VALUES);
 }
 
+/* A Constant node's tensor has a name of its own, and is `used_as` the node's output. */
 void onnx_declare_tensor(struct onnx *onnx, struct block *block, symbol name, symbol used_as,
                          const struct onnx_tensor *tensor)
 {
     struct graph *graph = onnx->loader->graph;
     int64_t dims[MAX_RANK];
-    int rank = tensor->dims.count, packed_bits = used_as < onnx->use_count ? onnx->uses[used_as].packed_bits : 0;
+    int rank = tensor->dims.count, packed_bits = onnx_use(onnx, used_as)->packed_bits;
     struct declaration declaration = {name, ROLE_PARAM, onnx_written_dtype(onnx, tensor->dtype),
                                       .opaque = !tensor->dtype, .place = IN_FILE(graph->path)};
     for (int i = 0; i < rank; i++)
@@ -130,10 +130,11 @@ void onnx_declare_tensor(struct onnx *onnx, struct block *block, symbol name, sy
     if (packed_bits && rank && tensor->dtype == U8 && dims[rank - 1] < INT32_MAX) {
         declaration.dtype = packed_bits == 4 ? U4 : U2;
         dims[rank - 1] *= 8 / packed_bits;
+        onnx->uses[used_as].is_unpacked = true;
     } else if (tensor->dtype && onnx_is_constant(onnx, used_as, tensor)) {
         declaration.role = ROLE_CONSTANT;
         declaration.values = onnx_tensor_values(onnx, tensor);
     }
     declaration.shape = graph_integers(graph, dims, rank);
-    PUSH(&graph->arena, block->declarations, declaration);
+    graph_declare(graph, block, declaration);
 }

@@ -12,6 +12,8 @@ enum arithmetic {
     CEILED,
     ROUNDED,
     ROOT,
+    LOGARITHM,
+    EXPONENTIAL,
     RECIPROCAL,
     RECTIFIED,
     INVERTED,

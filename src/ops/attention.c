@@ -1,21 +1,9 @@
-/* Attention, in ONNX's form and in ONNX Runtime's. */
-#include "ops/call.h"
+/* Attention as ONNX and graph files have it. */
+#include "ops/attention.h"
 
 #include <math.h>
 
-/* Queries, keys or values, whichever way their operand lays them out. */
-struct heads {
-    int64_t batch, count, length, size;
-};
-
-struct masking {
-    bool causal, added;
-    int64_t window; /* 0 for none */
-    int64_t before; /* keys that precede the first query's own */
-};
-
-/* From [batch, heads, length, size], or [batch, length, heads * size] with the count in an attribute. */
-static struct heads heads_of(const struct call *call, int index, const char *count_name)
+struct heads heads_of(const struct call *call, int index, const char *count_name)
 {
     const struct tensor *x = ranked(call, index, 3, 4);
     if (x->rank == 4)
@@ -27,39 +15,66 @@ static struct heads heads_of(const struct call *call, int index, const char *cou
     return (struct heads){dim(x, 0), count, dim(x, 1), exact_div(call, dim(x, 2), count, count_name)};
 }
 
-/* How many keys the first `queries` queries see, if each sees those up to its own, and at most `window`. */
-static double seen_by(double queries, double window)
+/* The sum of `count` numbers that rise by 1 from `first`, each held between 0 and `most`. */
+static double ramp_sum(double first, double count, double most)
 {
-    double rising = fmin(fmax(queries, 0), window);
-    return rising * (rising + 1) / 2 + fmax(queries - window, 0) * window;
+    double low = fmin(fmax(first, 0), most), high = fmin(fmax(first + count, 0), most);
+    return (high - low) * (low + high - 1) / 2 + most * fmin(fmax(first + count - most, 0), count);
 }
 
-static void count_attention(struct call *call, struct heads q, struct heads k, struct heads v, struct masking masking)
+/* The scores of one head that are not masked: for each query, the keys up to its last less those before its first. */
+static double visible_scores(const struct masking *masking, double queries, double keys)
 {
-    bool batches_agree = (k.batch == q.batch || k.batch == 1) && v.batch == k.batch;
-    if (!batches_agree || q.size != k.size || k.length != v.length || k.count != v.count || k.count < 1 ||
-        q.count % k.count != 0)
-        reject(call,
-               "as [batch, heads, length, size], q is %s, k %s and v %s; q and k need one size, k and v one length, "
-               "and k's heads must divide q's",
-               SHAPE(SHAPE_OF(q.batch, q.count, q.length, q.size)), SHAPE(SHAPE_OF(k.batch, k.count, k.length, k.size)),
-               SHAPE(SHAPE_OF(v.batch, v.count, v.length, v.size)));
+    double before = (double)masking->before, ahead = masking->causal ? 1 : (double)masking->ahead;
+    double up_to_last = ahead > 0 ? ramp_sum(before + ahead, queries, keys) : queries * keys;
+    return up_to_last - (masking->window > 0 ? ramp_sum(before + 1 - (double)masking->window, queries, keys) : 0);
+}
+
+double keys_in_window(const struct attention *attention, double count)
+{
+    const struct masking *masking = &attention->masking;
+    double first = masking->window > 0 ? (double)masking->before + 1 - (double)masking->window : 0;
+    return fmax(count - fmax(first, 0), 0);
+}
+
+static void require_fit(const struct call *call, struct heads q, struct heads k, struct heads v)
+{
+    const int64_t pairs[][2] = {
+        {k.batch == 1 ? q.batch : k.batch, q.batch},
+        {v.batch, k.batch},
+        {k.size, q.size},
+        {v.length, k.length},
+        {v.count, k.count},
+        {k.count, k.count > 0 && q.count % k.count == 0 ? k.count : MAX(q.count, 1)},
+    };
+    for (size_t i = 0; i < LENGTH(pairs); i++)
+        if (sizes_differ(call, pairs[i][0], pairs[i][1]))
+            reject(call,
+                   "as [batch, heads, length, size], q is %s, k %s and v %s; q and k need one size, k and v one "
+                   "length, and k's heads must divide q's",
+                   SHAPE(SHAPE_OF(q.batch, q.count, q.length, q.size)),
+                   SHAPE(SHAPE_OF(k.batch, k.count, k.length, k.size)),
+                   SHAPE(SHAPE_OF(v.batch, v.count, v.length, v.size)));
+}
+
+void count_attention(struct call *call, const struct attention *attention)
+{
+    struct heads q = attention->q, k = attention->k, v = attention->v;
+    require_fit(call, q, k, v);
     double queries = (double)q.length, keys = (double)k.length, sizes = (double)q.size + (double)v.size;
     double rows = (double)q.batch * (double)q.count * queries, scores = rows * keys;
     COUNT(call, MAC, "batch x heads x queries x keys x (key size + value size)", (double)q.batch, (double)q.count,
           queries, keys, sizes);
     COUNT(call, MUL, "scaled scores", scores);
-    COUNT(call, ADD_SUB, "scores with a mask added", masking.added ? scores : 0);
+    COUNT(call, ADD_SUB, "scores with a mask added", attention->masking.added ? scores : 0);
     if (attr_real(call, "softcap", 0) > 0)
         count_each(call, (const uint8_t[CLASS_COUNT]){[DIV] = 1, [EXP] = 1, [MUL] = 1}, "capped scores", scores);
     count_softmax(call, rows, keys);
     call->work->gemm =
         (struct gemm){(double)q.batch * (double)k.count, queries * (double)q.count / (double)k.count, sizes / 2, keys};
-    if (masking.causal && scores > 0) {
-        double window = masking.window > 0 ? fmin((double)masking.window, keys) : keys, before = (double)masking.before;
-        call->work->masked =
-            (float)(1 - (seen_by(before + queries, window) - seen_by(before, window)) / (queries * keys));
-    }
+    double stride = (double)MAX(attention->masking.stride, 1);
+    double visible = visible_scores(&attention->masking, queries * stride, keys - attention->masking.padding) / stride;
+    call->work->masked = scores > 0 ? (float)(1 - visible / (queries * keys)) : 0;
 }
 
 static void emit_heads(struct call *call, int index, enum dtype dtype, struct heads heads)
@@ -67,136 +82,100 @@ static void emit_heads(struct call *call, int index, enum dtype dtype, struct he
     emit(call, index, dtype, SHAPE_OF(heads.batch, heads.count, heads.length, heads.size));
 }
 
-static void emit_merged(struct call *call, struct heads q, struct heads v)
+void emit_merged(struct call *call, struct heads q, struct heads v)
 {
     emit(call, 0, call->in[0]->dtype, SHAPE_OF(q.batch, q.length, checked_mul(call, q.count, v.size)));
 }
 
-/* Outputs 1 and 2 are the keys and values so far, and 3 is the scores. */
-static void emit_extras(struct call *call, struct heads q, struct heads k, struct heads v)
+int64_t cache_capacity(const struct call *call)
 {
-    enum dtype dtype = call->in[0]->dtype;
-    emit_heads(call, 1, dtype, k);
-    emit_heads(call, 2, dtype, v);
-    if (call->out_count > 3)
-        emit_heads(call, 3, dtype, (struct heads){q.batch, q.count, q.length, k.length});
+    return in_role(call, call->op->roles.past) ? dim(ranked(call, call->op->roles.past, 4, 5), -2) : 0;
 }
 
-static int64_t past_length(const struct call *call, int index)
+/* Operand `index` holds `length` positions, of which `wanted` are read. */
+static void read_positions(struct call *call, int index, double wanted, int64_t length)
 {
-    return optional(call, index) ? dim(ranked(call, index, 4, 5), -2) : 0;
+    if (optional(call, index) && length)
+        read_elements(call, index, (double)call->in[index]->elements / (double)length * wanted);
+}
+
+static void emit_cached(struct call *call, int output, struct heads heads, struct cache cache)
+{
+    int index = call->op->roles.past + output - 1;
+    const struct tensor *past = optional(call, index);
+    if (past && past->dtype == U8 && attr_int(call, "kv_cache_bit_width", 8) == 4)
+        heads.size = ceil_div(heads.size, 2);
+    if (past)
+        require_shape(call, past, SHAPE_OF(heads.batch, heads.count, cache.capacity, heads.size), "its cache");
+    if (cache.shared)
+        emit_updated(call, output, index, fmin((double)cache.fresh / (double)cache.capacity, 1));
+    else
+        emit_heads(call, output, past ? past->dtype : call->in[0]->dtype, heads);
+}
+
+void emit_present(struct call *call, const struct attention *attention, struct cache cache)
+{
+    struct heads q = attention->q;
+    bool copies = !cache.shared && call->out_count > 1;
+    double read = copies ? (double)cache.filled : keys_in_window(attention, (double)cache.filled);
+    for (int i = 0; i < 2; i++) {
+        emit_cached(call, 1 + i, i ? attention->v : attention->k, cache);
+        read_positions(call, call->op->roles.past + i, read, cache.capacity);
+    }
+    if (call->out_count > 3)
+        emit_heads(call, 3, call->in[0]->dtype, (struct heads){q.batch, q.count, q.length, attention->k.length});
+}
+
+void take_cache_as_full(struct call *call, int length_operand)
+{
+    call->warning = "does not know how much of its cache is filled, so the cache is taken as full";
+    call->wants_value_of = 1 + length_operand;
+}
+
+/* A cache that is kept outside the node comes whole as k and v, with each sequence's length in an operand. */
+static double padded_keys(struct call *call, int64_t keys)
+{
+    const struct tensor *lengths = in_role(call, call->op->roles.past_length);
+    double padding = 0;
+    if (lengths && !lengths->values)
+        take_cache_as_full(call, call->op->roles.past_length);
+    for (int64_t i = 0; lengths && lengths->values && i < lengths->elements; i++)
+        padding += fmin(fmax((double)keys - value_real(lengths, i), 0), (double)keys) / (double)lengths->elements;
+    return padding;
+}
+
+/* ONNX counts a window's sides without the query's own key, and has -1 for no limit. */
+static int64_t window_side(const struct call *call, const char *name)
+{
+    return MAX(checked_add(call, attr_int(call, name, -1), 1), 0);
 }
 
 static void attention(struct call *call)
 {
-    struct heads q = heads_of(call, 0, "q_num_heads"), k = heads_of(call, 1, "kv_num_heads"),
-                 v = heads_of(call, 2, "kv_num_heads");
-    int64_t past = past_length(call, 4);
-    k.length = checked_add(call, k.length, past);
-    v.length = checked_add(call, v.length, past);
-    struct masking masking = {attr_int(call, "is_causal", 0), optional(call, 3), attr_int(call, "window", 0),
-                              attr_is(call, "align", "first") ? past : k.length - q.length};
-    count_attention(call, q, k, v, masking);
+    struct attention a = {.q = heads_of(call, 0, "q_num_heads"),
+                          .k = heads_of(call, 1, "kv_num_heads"),
+                          .v = heads_of(call, 2, "kv_num_heads")};
+    struct cache cache = {cache_capacity(call), cache_capacity(call), a.k.length, false};
+    a.k.length = checked_add(call, a.k.length, cache.filled);
+    a.v.length = checked_add(call, a.v.length, cache.filled);
+    a.masking = (struct masking){.causal = attr_int(call, "is_causal", 0),
+                                 .added = optional(call, 3),
+                                 .window = attr_int(call, "window", window_side(call, "left_window_size")),
+                                 .ahead = attr_int(call, "window", window_side(call, "right_window_size")),
+                                 .stride = positive(call, attr_int(call, "query_stride", 1), "query_stride"),
+                                 .padding = padded_keys(call, a.k.length)};
+    bool at_end = !attr_is(call, "align", "first") || in_role(call, call->op->roles.past_length);
+    a.masking.before = at_end
+                           ? a.k.length - (int64_t)a.masking.padding - checked_mul(call, a.q.length, a.masking.stride)
+                           : cache.filled;
+    count_attention(call, &a);
     if (call->in[0]->rank == 3)
-        emit_merged(call, q, v);
+        emit_merged(call, a.q, a.v);
     else
-        emit_heads(call, 0, call->in[0]->dtype, (struct heads){q.batch, q.count, q.length, v.size});
-    emit_extras(call, q, k, v);
-}
-
-/* With a buffer shared between past and present, an operand says how much of it is filled. */
-static int64_t filled_length(struct call *call, int past_index, int length_index)
-{
-    return optional(call, length_index) ? given_int(call, "past_sequence_length", length_index, 0)
-                                        : past_length(call, past_index);
-}
-
-static void projected_attention(struct call *call)
-{
-    const struct tensor *x = ranked(call, 0, 3, 3), *weights = ranked(call, 1, 2, 2);
-    const struct operand_roles *roles = &call->op->roles;
-    bool quantised = roles->scales;
-    int past_index = roles->past;
-    int64_t count = required_int(call, "num_heads"), widths[3];
-    struct ints stated = given_ints(call, "qkv_hidden_sizes", -1);
-    per_axis(call, "qkv_hidden_sizes", stated, 3, dim(weights, 1) / 3, widths);
-    if (dim(x, 2) != dim(weights, 0) ||
-        checked_add(call, widths[0], checked_add(call, widths[1], widths[2])) != dim(weights, 1))
-        reject(call, "%s cannot be projected to queries, keys and values by %s", SHAPE(x), SHAPE(weights));
-    int64_t past = filled_length(call, past_index, roles->past_length ? roles->past_length : -1),
-            total = checked_add(call, past, dim(x, 1));
-    struct heads parts[3];
-    for (int i = 0; i < 3; i++)
-        parts[i] = (struct heads){dim(x, 0), count, i ? total : dim(x, 1),
-                                  exact_div(call, positive(call, widths[i], "each hidden size"), count, "num_heads")};
-    double tokens = (double)(dim(x, 0) * dim(x, 1));
-    COUNT(call, MAC, "tokens x projected width x input width", tokens, (double)dim(weights, 1), (double)dim(x, 2));
-    COUNT(call, ADD_SUB, "biased projections", optional(call, 2) ? tokens : 0, (double)dim(weights, 1));
-    bool added = optional(call, 5) || (!quantised && optional(call, 3));
-    count_attention(call, parts[0], parts[1], parts[2],
-                    (struct masking){attr_int(call, "unidirectional", 0), added, 0, past});
-    call->work->masked = 0; /* the projection, which is most of the work, is not skipped */
-    enum dtype dtype = operand(call, roles->scales)->dtype;
-    emit(call, 0, dtype, SHAPE_OF(dim(x, 0), dim(x, 1), widths[2]));
-    emit(call, 1, dtype, SHAPE_OF(2, dim(x, 0), count, MAX(total, past_length(call, past_index)), parts[1].size));
-}
-
-static struct heads packed_heads(const struct call *call, int index)
-{
-    const struct tensor *x = ranked(call, index, 5, 5);
-    return (struct heads){dim(x, 0), dim(x, 2), dim(x, 1), dim(x, 4)};
-}
-
-static void multi_head_attention(struct call *call)
-{
-    struct heads q = operand(call, 0)->rank == 5 ? packed_heads(call, 0) : heads_of(call, 0, "num_heads");
-    struct heads k = call->in[0]->rank == 5        ? q
-                     : operand(call, 1)->rank == 5 ? packed_heads(call, 1)
-                                                   : heads_of(call, 1, "num_heads");
-    struct heads v = optional(call, 2) ? heads_of(call, 2, "num_heads") : k;
-    for (int i = 0; i < 3 && optional(call, 3); i++)
-        COUNT(call, ADD_SUB, "biased elements",
-              optional(call, i) && call->in[i]->rank != 4 ? (double)call->in[i]->elements : 0);
-    int64_t past = filled_length(call, 6, 8);
-    k.length = checked_add(call, k.length, past);
-    v.length = checked_add(call, v.length, past);
-    count_attention(
-        call, q, k, v,
-        (struct masking){attr_int(call, "unidirectional", 0), optional(call, 4) || optional(call, 5), 0, past});
-    emit_merged(call, q, v);
-    k.length = v.length = MAX(k.length, past_length(call, 6));
-    emit_extras(call, q, k, v);
-}
-
-static void group_query_attention(struct call *call)
-{
-    const struct tensor *x = ranked(call, 0, 3, 3), *total = optional(call, 6);
-    int64_t count = positive(call, required_int(call, "num_heads"), "num_heads"),
-            kv_count = positive(call, required_int(call, "kv_num_heads"), "kv_num_heads");
-    bool packed = !optional(call, 1);
-    int64_t size = exact_div(call, dim(x, 2), packed ? checked_add(call, count, checked_mul(call, 2, kv_count)) : count,
-                             "the number of heads");
-    struct heads q = {dim(x, 0), count, dim(x, 1), size};
-    struct heads k = packed ? (struct heads){q.batch, kv_count, q.length, size} : heads_of(call, 1, "kv_num_heads");
-    int64_t buffer = past_length(call, 3), fresh = k.length;
-    k.length = total && total->values
-                   ? positive(call, given_int(call, "total_sequence_length", 6, 0), "the total length")
-                   : checked_add(call, buffer, fresh);
-    if (total && !total->values)
-        call->warning = "has a total length that is not known, so its past is taken as full";
-    count_attention(call, q, k, k,
-                    (struct masking){true, optional(call, 10), MAX(attr_int(call, "local_window_size", 0), 0),
-                                     k.length - q.length});
-    for (int i = 0; i < 2; i++) {
-        read_elements(call, 3 + i, (double)k.batch * (double)k.count * (double)MAX(k.length - fresh, 0) * (double)size);
-        read_elements(call, 7 + i, (double)q.length * (double)size / 2);
-    }
-    if (attr_int(call, "do_rotary", 0))
-        count_each(call, call->op->each, "turned elements",
-                   (double)q.batch * (double)q.length * ((double)count + (double)kv_count) * (double)size);
-    emit_merged(call, q, k);
-    k.length = MAX(k.length, buffer);
-    emit_extras(call, q, k, k);
+        emit_heads(call, 0, call->in[0]->dtype, (struct heads){a.q.batch, a.q.count, a.q.length, a.v.size});
+    emit_present(call, &a, cache);
+    for (int i = 1; i <= 2 && call->out_count == 1; i++)
+        read_positions(call, i, keys_in_window(&a, (double)a.k.length - a.masking.padding), cache.fresh);
 }
 
 static void linear_attention(struct call *call)
@@ -220,27 +199,15 @@ static void linear_attention(struct call *call)
     emit_heads(call, 1, call->in[0]->dtype, (struct heads){k.batch, k.count, k.size, v.size});
 }
 
-#define A FAMILY_ATTENTION
-#define RUNTIME_ATTRS "num_heads scale:real mask_filter_value:real unidirectional"
-#define PROJECTED_ATTRS RUNTIME_ATTRS " do_rotary past_present_share_buffer rotary_embedding_dim qkv_hidden_sizes:ints"
-
 /* clang-format off */
 const struct op attention_ops[] = {
-    {"attention", A, attention, 3, 7, "softmax(q k') v over [batch, heads, length, size]: [q, k, v, mask]",
-     "is_causal align:last|first window q_num_heads kv_num_heads scale:real softcap:real softmax_precision "
-     "qk_matmul_output_mode", .max_out = 4},
+    {"attention", FAMILY_ATTENTION, attention, 3, 7, "softmax(q k') v over [batch, heads, length, size]: [q, k, v, mask]",
+     "is_causal align:last|first window left_window_size right_window_size q_num_heads kv_num_heads scale:real "
+     "softcap:real dropout:real query_stride softmax_precision qk_matmul_output_mode", .max_out = 4,
+     .roles = {.past = 4, .past_length = 6}},
     {"linear_attention", FAMILY_OPAQUE, linear_attention, 3, 6, "attention through a recurrent state",
-     "q_num_heads kv_num_heads scale:real chunk_size update_rule:linear|gated|delta|gated_delta", .max_out = 2,
-     .each = {[ADD_SUB] = 1, [MUL] = 1}},
-    {"ms.attention", A, projected_attention, 2, 7, "projects to q, k and v, then attends", PROJECTED_ATTRS,
-     .max_out = 2, .shape_operands = OPERAND(6), .roles = {.past = 4, .past_length = 6}},
-    {"ms.qattention", A, projected_attention, 5, 9, "ms.attention with a quantised projection", PROJECTED_ATTRS,
-     .max_out = 2, .roles = {.scales = 3, .past = 8}},
-    {"ms.multi_head_attention", A, multi_head_attention, 1, 10, "attention over [batch, length, heads * size]",
-     RUNTIME_ATTRS, .max_out = 4, .shape_operands = OPERAND(8)},
-    {"ms.group_query_attention", A, group_query_attention, 1, 12, "causal attention with shared key-value heads",
-     "num_heads kv_num_heads scale:real softcap:real local_window_size do_rotary rotary_interleaved smooth_softmax "
-     "qk_output", .max_out = 4, .shape_operands = OPERAND(6), .each = {[MUL] = 2, [ADD_SUB] = 1}},
+     "q_num_heads kv_num_heads scale:real chunk_size update_rule:linear|gated|delta|gated_delta", "ms.linear_attention",
+     .max_out = 2, .each = {[ADD_SUB] = 1, [MUL] = 1}},
     {0},
 };
 /* clang-format on */

@@ -21,6 +21,18 @@ void undetermined(struct call *call, const char *why)
     fail_again(call->fault);
 }
 
+void lacks_value(struct call *call, int operand_index, const char *why)
+{
+    call->wants_value_of = 1 + operand_index;
+    undetermined(call, why);
+}
+
+bool sizes_differ(const struct call *call, int64_t a, int64_t b)
+{
+    (void)call;
+    return a != b;
+}
+
 _Noreturn static void reject_size(const struct call *call)
 {
     reject(call, "a size does not fit in 63 bits; use smaller dims");
@@ -97,6 +109,11 @@ void read_elements(struct call *call, int i, double elements)
         call->read[i] = ceil(tensor->bytes / (double)tensor->elements * elements * (1 - 0x1p-50));
 }
 
+int64_t values_per_element(const struct call *call, const struct tensor *tensor, const char *bits_attr)
+{
+    return tensor->dtype == U8 ? exact_div(call, 8, attr_int(call, bits_attr, 4), bits_attr) : 1;
+}
+
 double value_real(const struct tensor *tensor, int64_t i)
 {
     return dtype_is_float(tensor->dtype) ? cell_real(tensor->values[i]) : (double)tensor->values[i];
@@ -159,8 +176,8 @@ struct ints given_ints(struct call *call, const char *name, int operand_index)
     if (!tensor || !tensor->elements)
         return (struct ints){tensor ? 0 : -1, NULL};
     if (!tensor->values)
-        undetermined(call,
-                     arena_printf(call->arena, "the value of its `%s` operand is not known before it runs", name));
+        lacks_value(call, operand_index,
+                    arena_printf(call->arena, "the value of its `%s` operand is not known before it runs", name));
     if (!dtype_is_float(tensor->dtype))
         return (struct ints){(int)tensor->elements, tensor->values};
     int64_t *whole = NEW(call->arena, int64_t, tensor->elements);

@@ -35,6 +35,7 @@ struct call {
 
     const char *undetermined; /* why the rule gave up, if it did */
     const char *warning;
+    int wants_value_of; /* 1 + the operand whose value would settle either of those, or 0 */
     struct text *notes; /* receives the formulas, when a node is being explained */
 
     void (*make_param)(struct call *, int operand, const struct shape *);
@@ -61,6 +62,10 @@ _Noreturn void reject(const struct call *call, const char *format, ...) PRINTF_L
 
 /* Gives up because the outputs' shapes depend on data. The node becomes unknown; it is not an error. */
 _Noreturn void undetermined(struct call *call, const char *why);
+_Noreturn void lacks_value(struct call *call, int operand_index, const char *why);
+
+/* If they do, it notes them for whoever chooses the sizes of open dims; the caller then rejects. */
+bool sizes_differ(const struct call *call, int64_t a, int64_t b);
 
 int64_t checked_add(const struct call *call, int64_t a, int64_t b);
 int64_t checked_sub(const struct call *call, int64_t a, int64_t b);
@@ -85,6 +90,9 @@ static inline const struct tensor *in_role(const struct call *call, int role)
 const struct tensor *operand(const struct call *call, int i);
 const struct tensor *ranked(const struct call *call, int i, int min_rank, int max_rank);
 void read_elements(struct call *call, int i, double elements);
+
+/* Above 1 for bytes into which values are packed, of as many bits as the attribute says, or 4. */
+int64_t values_per_element(const struct call *call, const struct tensor *tensor, const char *bits_attr);
 double value_real(const struct tensor *tensor, int64_t i);
 
 /* A negative axis counts from the end. */
@@ -140,6 +148,7 @@ void append_dim(const struct call *call, struct shape *shape, int64_t size);
 void append_dims(const struct call *call, struct shape *shape, const int64_t *dims, int count);
 bool same_dims(const struct tensor *a, const int64_t *dims, int rank);
 bool broadcast(struct shape *shape, const int64_t *dims, int rank);
+void require_shape(const struct call *call, const struct tensor *tensor, const struct shape *shape, const char *what);
 void require_broadcast_to(const struct call *call, const struct tensor *tensor, const struct shape *shape,
                           const char *what);
 
@@ -184,6 +193,10 @@ void count_softmax(struct call *call, double rows, double width);
 void count_layer_norm(struct call *call, double rows, double width, int axes, bool centred);
 void count_activation(struct call *call, const char *name, double elements);
 
+/* Rules for a row that broadcasts its operands and counts `each` per output element. A test gives booleans. */
+void map_elements(struct call *call);
+void test_elements(struct call *call);
+
 /* Windows that slide over spatial axes, for convolutions and pools. */
 struct window {
     int axes;
@@ -191,10 +204,17 @@ struct window {
     double taps;
 };
 
+static inline bool has_channels_last(const struct call *call)
+{
+    return attr_int(call, "channels_last", call->op->flags & OP_CHANNELS_LAST);
+}
+
 /* Takes the kernel's size from the weights' dims if they are given, else from kernel_shape. */
 void read_window(struct call *call, int axes, const int64_t *kernel, struct window *window);
 int64_t window_positions(const struct call *call, const struct window *window, int axis, int64_t size);
-int64_t window_extent(const struct call *call, const struct window *window, int axis, int64_t positions);
+
+/* The size that a transposed window makes of `positions`, with `extra` added at the end. */
+int64_t window_extent(const struct call *call, const struct window *window, int axis, int64_t positions, int64_t extra);
 
 #define WINDOW_ATTRS \
     "kernel_shape:ints strides:ints dilations:ints pads:ints auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID"
@@ -205,6 +225,6 @@ extern const char *const makes_weight_and_bias[];
 /* Each table ends with a row that has no name. */
 extern const struct op elementwise_ops[], quantise_ops[], reduce_ops[], norm_ops[], pool_ops[], view_ops[],
     layout_ops[], gather_ops[], generate_ops[], matmul_ops[], einsum_ops[], conv_ops[], attention_ops[],
-    recurrent_ops[], image_ops[], signal_ops[], collective_ops[], control_ops[];
+    runtime_attention_ops[], expert_ops[], recurrent_ops[], image_ops[], signal_ops[], collective_ops[], control_ops[];
 
 #endif

@@ -50,7 +50,7 @@ static void finish(struct call *call, enum dtype dtype)
         elementwise_values(call, call->op->arithmetic, call->in_count);
 }
 
-static void map(struct call *call)
+void map_elements(struct call *call)
 {
     finish(call, result_dtype(call, 0));
 }
@@ -61,7 +61,7 @@ static void map_first(struct call *call)
     finish(call, operand(call, 0)->dtype);
 }
 
-static void test(struct call *call)
+void test_elements(struct call *call)
 {
     finish(call, attr_dtype(call, "dtype", BOOL));
 }
@@ -122,6 +122,14 @@ static void bias_split_gelu(struct call *call)
     count_each(call, call->op->each, "output elements", emit(call, 0, x->dtype, &shape));
 }
 
+/* Output 1 is the mask. */
+static void training_dropout(struct call *call)
+{
+    const struct tensor *x = operand(call, 0);
+    count_each(call, call->op->each, "output elements", emit_like(call, 0, x->dtype, x));
+    emit_like(call, 1, BOOL, x);
+}
+
 static void cast(struct call *call)
 {
     if (call->in_count == 1)
@@ -155,71 +163,72 @@ static void rotary_embedding(struct call *call)
 
 /* clang-format off */
 const struct op elementwise_ops[] = {
-    {"add", E, map, 2, 2, "a + b", LEGACY, .arithmetic = SUM, .each = {[ADD_SUB] = 1}},
-    {"sub", E, map, 2, 2, "a - b", LEGACY, .arithmetic = DIFFERENCE, .each = {[ADD_SUB] = 1}},
-    {"mul", E, map, 2, 2, "a * b", LEGACY, .arithmetic = PRODUCT, .each = {[MUL] = 1}},
-    {"div", E, map, 2, 2, "a / b", LEGACY, .arithmetic = QUOTIENT, .each = {[DIV] = 1}},
-    {"mod", E, map, 2, 2, "remainder of a / b", "fmod", .arithmetic = REMAINDER, .each = {[DIV] = 1}},
+    {"add", E, map_elements, 2, 2, "a + b", LEGACY, .arithmetic = SUM, .each = {[ADD_SUB] = 1}},
+    {"sub", E, map_elements, 2, 2, "a - b", LEGACY, .arithmetic = DIFFERENCE, .each = {[ADD_SUB] = 1}},
+    {"mul", E, map_elements, 2, 2, "a * b", LEGACY, .arithmetic = PRODUCT, .each = {[MUL] = 1}},
+    {"div", E, map_elements, 2, 2, "a / b", LEGACY, .arithmetic = QUOTIENT, .each = {[DIV] = 1}},
+    {"mod", E, map_elements, 2, 2, "remainder of a / b", "fmod", .arithmetic = REMAINDER, .each = {[DIV] = 1}},
     {"pow", E, map_first, 2, 2, "a to the power b", LEGACY, .arithmetic = POWER, .each = {[POW] = 1}},
     {"sum", E, variadic, 1, ANY, "sum of the operands", .arithmetic = SUM},
     {"mean", E, variadic, 1, ANY, "mean of the operands", .each = {[DIV] = 1}},
     {"min", E, variadic, 1, ANY, "least of the operands", .arithmetic = LEAST},
     {"max", E, variadic, 1, ANY, "greatest of the operands", .arithmetic = GREATEST},
-    {"neg", E, map, 1, 1, "-x", .arithmetic = NEGATED, .each = {[ABS] = 1}},
-    {"abs", E, map, 1, 1, "absolute value", .arithmetic = ABSOLUTE, .each = {[ABS] = 1}},
-    {"sign", E, map, 1, 1, "-1, 0 or 1", .arithmetic = SIGNUM, .each = {[ABS] = 1}},
-    {"floor", E, map, 1, 1, "round down", .arithmetic = FLOORED, .each = {[ABS] = 1}},
-    {"ceil", E, map, 1, 1, "round up", .arithmetic = CEILED, .each = {[ABS] = 1}},
-    {"round", E, map, 1, 1, "round to nearest", .arithmetic = ROUNDED, .each = {[ABS] = 1}},
-    {"reciprocal", E, map, 1, 1, "1 / x", .arithmetic = RECIPROCAL, .each = {[DIV] = 1}},
-    {"sqrt", E, map, 1, 1, "square root", .arithmetic = ROOT, .each = {[SQRT] = 1}},
-    {"rsqrt", E, map, 1, 1, "1 / sqrt(x), as one step", .each = {[SQRT] = 1}},
-    {"exp", E, map, 1, 1, "e to the power x", .each = {[EXP] = 1}},
-    {"log", E, map, 1, 1, "natural logarithm", .each = {[LOG] = 1}},
-    {"erf", E, map, 1, 1, "error function", .each = {[EXP] = 1}},
-    {"sin", E, map, 1, 1, "sine", .each = {[EXP] = 1}},
-    {"cos", E, map, 1, 1, "cosine", .each = {[EXP] = 1}},
-    {"tan", E, map, 1, 1, "tangent", .each = {[EXP] = 1}},
-    {"asin", E, map, 1, 1, "inverse sine", .each = {[EXP] = 1}},
-    {"acos", E, map, 1, 1, "inverse cosine", .each = {[EXP] = 1}},
-    {"atan", E, map, 1, 1, "inverse tangent", .each = {[EXP] = 1}},
-    {"sinh", E, map, 1, 1, "hyperbolic sine", .each = {[EXP] = 1}},
-    {"cosh", E, map, 1, 1, "hyperbolic cosine", .each = {[EXP] = 1}},
-    {"tanh", E, map, 1, 1, "hyperbolic tangent", .each = {[EXP] = 1}},
-    {"asinh", E, map, 1, 1, "inverse hyperbolic sine", .each = {[EXP] = 1}},
-    {"acosh", E, map, 1, 1, "inverse hyperbolic cosine", .each = {[EXP] = 1}},
-    {"atanh", E, map, 1, 1, "inverse hyperbolic tangent", .each = {[EXP] = 1}},
+    {"neg", E, map_elements, 1, 1, "-x", .arithmetic = NEGATED, .each = {[ABS] = 1}},
+    {"abs", E, map_elements, 1, 1, "absolute value", .arithmetic = ABSOLUTE, .each = {[ABS] = 1}},
+    {"sign", E, map_elements, 1, 1, "-1, 0 or 1", .arithmetic = SIGNUM, .each = {[ABS] = 1}},
+    {"floor", E, map_elements, 1, 1, "round down", .arithmetic = FLOORED, .each = {[ABS] = 1}},
+    {"ceil", E, map_elements, 1, 1, "round up", .arithmetic = CEILED, .each = {[ABS] = 1}},
+    {"round", E, map_elements, 1, 1, "round to nearest", .arithmetic = ROUNDED, .each = {[ABS] = 1}},
+    {"reciprocal", E, map_elements, 1, 1, "1 / x", .arithmetic = RECIPROCAL, .each = {[DIV] = 1}},
+    {"sqrt", E, map_elements, 1, 1, "square root", .arithmetic = ROOT, .each = {[SQRT] = 1}},
+    {"rsqrt", E, map_elements, 1, 1, "1 / sqrt(x), as one step", .each = {[SQRT] = 1}},
+    {"exp", E, map_elements, 1, 1, "e to the power x", .arithmetic = EXPONENTIAL, .each = {[EXP] = 1}},
+    {"log", E, map_elements, 1, 1, "natural logarithm", .arithmetic = LOGARITHM, .each = {[LOG] = 1}},
+    {"erf", E, map_elements, 1, 1, "error function", .each = {[EXP] = 1}},
+    {"sin", E, map_elements, 1, 1, "sine", .each = {[EXP] = 1}},
+    {"cos", E, map_elements, 1, 1, "cosine", .each = {[EXP] = 1}},
+    {"tan", E, map_elements, 1, 1, "tangent", .each = {[EXP] = 1}},
+    {"asin", E, map_elements, 1, 1, "inverse sine", .each = {[EXP] = 1}},
+    {"acos", E, map_elements, 1, 1, "inverse cosine", .each = {[EXP] = 1}},
+    {"atan", E, map_elements, 1, 1, "inverse tangent", .each = {[EXP] = 1}},
+    {"sinh", E, map_elements, 1, 1, "hyperbolic sine", .each = {[EXP] = 1}},
+    {"cosh", E, map_elements, 1, 1, "hyperbolic cosine", .each = {[EXP] = 1}},
+    {"tanh", E, map_elements, 1, 1, "hyperbolic tangent", .each = {[EXP] = 1}},
+    {"asinh", E, map_elements, 1, 1, "inverse hyperbolic sine", .each = {[EXP] = 1}},
+    {"acosh", E, map_elements, 1, 1, "inverse hyperbolic cosine", .each = {[EXP] = 1}},
+    {"atanh", E, map_elements, 1, 1, "inverse hyperbolic tangent", .each = {[EXP] = 1}},
 
-    {"relu", E, map, 1, 1, "max(x, 0)", .arithmetic = RECTIFIED, .each = {[CMP] = 1}},
-    {"thresholded_relu", E, map, 1, 1, "x where above alpha, else 0", "alpha:real", .each = {[CMP] = 1}},
-    {"leaky_relu", E, map, 1, 1, "x, or alpha x below 0", "alpha:real", .each = {[CMP] = 1, [MUL] = 1}},
+    {"relu", E, map_elements, 1, 1, "max(x, 0)", .arithmetic = RECTIFIED, .each = {[CMP] = 1}},
+    {"thresholded_relu", E, map_elements, 1, 1, "x where above alpha, else 0", "alpha:real", .each = {[CMP] = 1}},
+    {"leaky_relu", E, map_elements, 1, 1, "x, or alpha x below 0", "alpha:real", .each = {[CMP] = 1, [MUL] = 1}},
     {"prelu", E, prelu, 2, 2, "x, or slope x below 0", .each = {[CMP] = 1, [MUL] = 1}},
-    {"clip", E, clip, 1, 3, "x held between min and max", "min:real max:real", .arithmetic = CLIPPED, .each = {[CMP] = 2}},
-    {"shrink", E, map, 1, 1, "x moved towards 0", "bias:real lambd:real", .each = {[CMP] = 2, [ADD_SUB] = 1}},
-    {"sigmoid", E, map, 1, 1, "1 / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
-    {"silu", E, map, 1, 1, "x / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
-    {"swish", E, map, 1, 1, "x / (1 + exp(-alpha x))", "alpha:real",
+    {"clip", E, clip, 1, 3, "x held between min and max", "min:real max:real", .arithmetic = CLIPPED,
+     .each = {[CMP] = 2}},
+    {"shrink", E, map_elements, 1, 1, "x moved towards 0", "bias:real lambd:real", .each = {[CMP] = 2, [ADD_SUB] = 1}},
+    {"sigmoid", E, map_elements, 1, 1, "1 / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
+    {"silu", E, map_elements, 1, 1, "x / (1 + exp(-x))", .each = {SIGMOID_STEPS, [ADD_SUB] = 1}},
+    {"swish", E, map_elements, 1, 1, "x / (1 + exp(-alpha x))", "alpha:real",
      .each = {[MUL] = 1, [EXP] = 1, [ADD_SUB] = 1, [DIV] = 1}},
-    {"swiglu", E, map, 2, 2, "silu(a) * b", "alpha:real", .each = {SIGMOID_STEPS, [ADD_SUB] = 1, [MUL] = 1}},
-    {"hard_sigmoid", E, map, 1, 1, "clip(alpha x + beta, 0, 1)", "alpha:real beta:real",
+    {"swiglu", E, map_elements, 2, 2, "silu(a) * b", "alpha:real", .each = {SIGMOID_STEPS, [ADD_SUB] = 1, [MUL] = 1}},
+    {"hard_sigmoid", E, map_elements, 1, 1, "clip(alpha x + beta, 0, 1)", "alpha:real beta:real",
      .each = {[MUL] = 1, [ADD_SUB] = 1, [CMP] = 2}},
-    {"hard_swish", E, map, 1, 1, "x * hard_sigmoid(x)", .each = {[MUL] = 2, [ADD_SUB] = 1, [CMP] = 2}},
-    {"elu", E, map, 1, 1, "x, or alpha (exp(x) - 1) below 0", "alpha:real",
+    {"hard_swish", E, map_elements, 1, 1, "x * hard_sigmoid(x)", .each = {[MUL] = 2, [ADD_SUB] = 1, [CMP] = 2}},
+    {"elu", E, map_elements, 1, 1, "x, or alpha (exp(x) - 1) below 0", "alpha:real",
      .each = {[CMP] = 1, [EXP] = 1, [ADD_SUB] = 1, [MUL] = 1}},
-    {"selu", E, map, 1, 1, "gamma elu(x)", "alpha:real gamma:real",
+    {"selu", E, map_elements, 1, 1, "gamma elu(x)", "alpha:real gamma:real",
      .each = {[CMP] = 1, [EXP] = 1, [ADD_SUB] = 1, [MUL] = 2}},
-    {"celu", E, map, 1, 1, "x, or alpha (exp(x / alpha) - 1) below 0", "alpha:real",
+    {"celu", E, map_elements, 1, 1, "x, or alpha (exp(x / alpha) - 1) below 0", "alpha:real",
      .each = {[CMP] = 1, [DIV] = 1, [EXP] = 1, [ADD_SUB] = 1, [MUL] = 1}},
-    {"softplus", E, map, 1, 1, "log(1 + exp(x))", .each = {[EXP] = 1, [ADD_SUB] = 1, [LOG] = 1}},
-    {"softsign", E, map, 1, 1, "x / (1 + |x|)", .each = {[ABS] = 1, [ADD_SUB] = 1, [DIV] = 1}},
-    {"mish", E, map, 1, 1, "x tanh(softplus(x))", .each = {[EXP] = 2, [ADD_SUB] = 1, [LOG] = 1, [MUL] = 1}},
+    {"softplus", E, map_elements, 1, 1, "log(1 + exp(x))", .each = {[EXP] = 1, [ADD_SUB] = 1, [LOG] = 1}},
+    {"softsign", E, map_elements, 1, 1, "x / (1 + |x|)", .each = {[ABS] = 1, [ADD_SUB] = 1, [DIV] = 1}},
+    {"mish", E, map_elements, 1, 1, "x tanh(softplus(x))", .each = {[EXP] = 2, [ADD_SUB] = 1, [LOG] = 1, [MUL] = 1}},
     {"gelu", E, gelu, 1, 1, "x/2 (1 + erf(x / sqrt 2)), or its tanh form", "approximate:none|tanh",
      .each = {[MUL] = 3, [EXP] = 1, [ADD_SUB] = 1}},
-    {"ms.gelu", E, map, 1, 1, "gelu", .each = {[MUL] = 3, [EXP] = 1, [ADD_SUB] = 1}},
+    {"ms.gelu", E, map_elements, 1, 1, "gelu", .each = {[MUL] = 3, [EXP] = 1, [ADD_SUB] = 1}},
     {"ms.bias_gelu", E, map_first, 2, 2, "gelu(x + bias)", .each = {[MUL] = 3, [EXP] = 1, [ADD_SUB] = 2}},
     {"ms.fast_gelu", E, fast_gelu, 1, 2, "gelu's tanh form, after an optional bias",
      .each = {[MUL] = 6, [EXP] = 1, [ADD_SUB] = 2}},
-    {"ms.quick_gelu", E, map, 1, 1, "x sigmoid(alpha x)", "alpha:real",
+    {"ms.quick_gelu", E, map_elements, 1, 1, "x sigmoid(alpha x)", "alpha:real",
      .each = {[MUL] = 1, [EXP] = 1, [ADD_SUB] = 1, [DIV] = 1}},
     {"ms.bias_split_gelu", E, bias_split_gelu, 2, 2, "half of x + bias, times gelu of the other half",
      .each = {[MUL] = 4, [EXP] = 1, [ADD_SUB] = 3}},
@@ -230,28 +239,31 @@ const struct op elementwise_ops[] = {
      ROTARY_ATTRS " is_packed_batching scale:real", .roles = {.cosines = 2, .positions = 1},
      .each = {[MUL] = 2, [ADD_SUB] = 1}},
 
-    {"equal", E, test, 2, 2, "a == b", LEGACY " dtype:dtype", .arithmetic = EQUAL, .each = {[CMP] = 1}},
-    {"less", E, test, 2, 2, "a < b", LEGACY " dtype:dtype", .arithmetic = LESS, .each = {[CMP] = 1}},
-    {"greater", E, test, 2, 2, "a > b", LEGACY " dtype:dtype", .arithmetic = GREATER, .each = {[CMP] = 1}},
-    {"less_or_equal", E, test, 2, 2, "a <= b", "dtype:dtype", .arithmetic = AT_MOST, .each = {[CMP] = 1}},
-    {"greater_or_equal", E, test, 2, 2, "a >= b", "dtype:dtype", .arithmetic = AT_LEAST, .each = {[CMP] = 1}},
-    {"is_nan", E, test, 1, 1, "whether x is not a number", .each = {[CMP] = 1}},
-    {"is_inf", E, test, 1, 1, "whether x is infinite", "detect_negative detect_positive", .each = {[CMP] = 1}},
-    {"not", E, map, 1, 1, "logical not", .arithmetic = INVERTED, .each = {[CMP] = 1}},
-    {"and", E, map, 2, 2, "logical and", LEGACY, .arithmetic = BOTH, .each = {[CMP] = 1}},
-    {"or", E, map, 2, 2, "logical or", LEGACY, .arithmetic = EITHER, .each = {[CMP] = 1}},
-    {"xor", E, map, 2, 2, "logical exclusive or", LEGACY, .arithmetic = ONE_OF, .each = {[CMP] = 1}},
+    {"equal", E, test_elements, 2, 2, "a == b", LEGACY " dtype:dtype", .arithmetic = EQUAL, .each = {[CMP] = 1}},
+    {"less", E, test_elements, 2, 2, "a < b", LEGACY " dtype:dtype", .arithmetic = LESS, .each = {[CMP] = 1}},
+    {"greater", E, test_elements, 2, 2, "a > b", LEGACY " dtype:dtype", .arithmetic = GREATER, .each = {[CMP] = 1}},
+    {"less_or_equal", E, test_elements, 2, 2, "a <= b", "dtype:dtype", .arithmetic = AT_MOST, .each = {[CMP] = 1}},
+    {"greater_or_equal", E, test_elements, 2, 2, "a >= b", "dtype:dtype", .arithmetic = AT_LEAST, .each = {[CMP] = 1}},
+    {"is_nan", E, test_elements, 1, 1, "whether x is not a number", .each = {[CMP] = 1}},
+    {"is_inf", E, test_elements, 1, 1, "whether x is infinite", "detect_negative detect_positive", .each = {[CMP] = 1}},
+    {"not", E, map_elements, 1, 1, "logical not", .arithmetic = INVERTED, .each = {[CMP] = 1}},
+    {"and", E, map_elements, 2, 2, "logical and", LEGACY, .arithmetic = BOTH, .each = {[CMP] = 1}},
+    {"or", E, map_elements, 2, 2, "logical or", LEGACY, .arithmetic = EITHER, .each = {[CMP] = 1}},
+    {"xor", E, map_elements, 2, 2, "logical exclusive or", LEGACY, .arithmetic = ONE_OF, .each = {[CMP] = 1}},
     {"where", E, where, 3, 3, "a where the condition holds, else b", .arithmetic = CHOICE, .each = {[CMP] = 1}},
-    {"bitwise_not", E, map, 1, 1, "inverts each bit", .each = {[CMP] = 1}},
-    {"bitwise_and", E, map, 2, 2, "and, bit by bit", .each = {[CMP] = 1}},
-    {"bitwise_or", E, map, 2, 2, "or, bit by bit", .each = {[CMP] = 1}},
-    {"bitwise_xor", E, map, 2, 2, "exclusive or, bit by bit", .each = {[CMP] = 1}},
+    {"bitwise_not", E, map_elements, 1, 1, "inverts each bit", .each = {[CMP] = 1}},
+    {"bitwise_and", E, map_elements, 2, 2, "and, bit by bit", .each = {[CMP] = 1}},
+    {"bitwise_or", E, map_elements, 2, 2, "or, bit by bit", .each = {[CMP] = 1}},
+    {"bitwise_xor", E, map_elements, 2, 2, "exclusive or, bit by bit", .each = {[CMP] = 1}},
     {"bit_shift", E, map_first, 2, 2, "shifts a by b bits", "direction:LEFT|RIGHT", .each = {[CMP] = 1}},
-    {"one_minus", E, map, 1, 1, "soft not: 1 - x", .each = {[ADD_SUB] = 1}},
-    {"soft_or", E, map, 2, 2, "probabilistic or: a + b - ab", .each = {[ADD_SUB] = 2, [MUL] = 1}},
-    {"soft_nand", E, map, 2, 2, "1 - ab", .each = {[ADD_SUB] = 1, [MUL] = 1}},
-    {"soft_nor", E, map, 2, 2, "1 - max(a, b)", .each = {[ADD_SUB] = 1, [CMP] = 1}},
-    {"soft_xor", E, map, 2, 2, "a + b - 2ab", .each = {[ADD_SUB] = 2, [MUL] = 2}},
+    {"one_minus", E, map_elements, 1, 1, "soft not: 1 - x", .each = {[ADD_SUB] = 1}},
+    {"soft_or", E, map_elements, 2, 2, "probabilistic or: a + b - ab", .each = {[ADD_SUB] = 2, [MUL] = 1}},
+    {"soft_nand", E, map_elements, 2, 2, "1 - ab", .each = {[ADD_SUB] = 1, [MUL] = 1}},
+    {"soft_nor", E, map_elements, 2, 2, "1 - max(a, b)", .each = {[ADD_SUB] = 1, [CMP] = 1}},
+    {"soft_xor", E, map_elements, 2, 2, "a + b - 2ab", .each = {[ADD_SUB] = 2, [MUL] = 2}},
+    {"training_dropout", E, training_dropout, 1, 3, "zeroes elements at random, and scales the rest",
+     "ratio:real seed is_test", .max_out = 2, .shape_operands = OPERAND(1) | OPERAND(2), .flags = OP_NEVER_FOLDED,
+     .each = {[CMP] = 1, [MUL] = 2}},
 
     {"cast", E, cast, 1, 1, "converts to the dtype `to`", "to:dtype saturate round_mode:text", .arithmetic = KEEP},
     {"cast_like", E, cast, 2, 2, "converts to the second operand's dtype", "saturate round_mode:text",

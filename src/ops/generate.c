@@ -88,7 +88,7 @@ static void range(struct call *call)
     for (int i = 0; i < 3; i++) {
         const struct tensor *term = optional(call, i);
         if (term && !term->values)
-            undetermined(call, "its bounds are not known before it runs");
+            lacks_value(call, i, "its bounds are not known before it runs");
         terms[i] = term ? value_real(term, 0) : attr_real(call, names[i], terms[i]);
     }
     if (terms[2] == 0)

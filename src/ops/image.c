@@ -20,7 +20,7 @@ static bool read_scales(struct call *call, int index, int count, double *scales)
     if (given && given != count)
         reject(call, "`scales` needs %d numbers here, but has %" PRId64, count, given);
     if (given && !key && !tensor->values)
-        undetermined(call, "its scales are not known before it runs");
+        lacks_value(call, index, "its scales are not known before it runs");
     for (int i = 0; i < given; i++)
         scales[i] = key ? frame_real(call->frame, &key->numbers, i) : value_real(tensor, i);
     return given;
@@ -133,7 +133,8 @@ const struct op image_ops[] = {
      "cubic_coeff_a:real exclude_outside extrapolation_value:real nearest_mode:text "
      "keep_aspect_ratio_policy:stretch|not_larger|not_smaller",
      .shape_operands = OPERAND(1) | OPERAND(2) | OPERAND(3), .roles.scales = 2},
-    {"upsample", G, resize, 1, 2, "resamples to `scales`", "scales:reals mode:nearest|linear|bilinear",
+    {"upsample", G, resize, 1, 2, "resamples to `scales`",
+     "scales:reals mode:nearest|linear|bilinear coordinate_transformation_mode:text", "ms.nchwc.upsample",
      .shape_operands = OPERAND(1), .roles.scales = 1},
     {"grid_sample", G, grid_sample, 2, 2, "samples at a grid of points",
      "align_corners mode:nearest|linear|bilinear|cubic|bicubic padding_mode:text", .aliases = "ms.grid_sample"},

@@ -25,7 +25,7 @@ static void extend(const struct call *call, struct shape *shape, const struct te
 {
     bool fits = part->rank == shape->rank;
     for (int i = 0; fits && i < shape->rank; i++)
-        fits = i == axis || part->dims[i] == shape->dims[i];
+        fits = i == axis || !sizes_differ(call, part->dims[i], shape->dims[i]);
     if (!fits)
         reject(call, "%s and %s cannot be joined: they must agree on every axis but %d", SHAPE(shape), SHAPE(part),
                axis);
@@ -161,17 +161,40 @@ static void tile(struct call *call)
         values[i] = x->values[i % x->elements];
 }
 
+/* Only a constant fill is followed. */
+static void pad_values(struct call *call, const int64_t *leading)
+{
+    const struct tensor *x = call->in[0], *fill = optional(call, 2), *out = call->out;
+    bool known = x->values && (!fill || fill->values) && loosely_equal(attr_text(call, "mode", "constant"), "constant");
+    int64_t *values = known ? value_room(call, 0) : NULL;
+    if (!values)
+        return;
+    double stated = attr_real(call, "value", 0);
+    int64_t cell = fill ? fill->values[0] : dtype_is_float(x->dtype) ? real_cell(stated) : whole_number(call, stated);
+    for (int64_t i = 0; i < out->elements; i++) {
+        int64_t from = 0, stride = 1, rest = i;
+        for (int axis = x->rank - 1; axis >= 0 && from >= 0; rest /= out->dims[axis], stride *= x->dims[axis--]) {
+            int64_t at = checked_sub(call, rest % out->dims[axis], leading[axis]);
+            from = at < 0 || at >= x->dims[axis] ? -1 : from + at * stride;
+        }
+        values[i] = from < 0 ? cell : x->values[from];
+    }
+}
+
 static void pad(struct call *call)
 {
     const struct tensor *x = operand(call, 0);
     int axes[MAX_RANK], count = checked_axes(call, given_ints(call, "axes", 3), x->rank, axes);
-    int64_t pads[2 * MAX_RANK];
+    int64_t pads[2 * MAX_RANK], leading[MAX_RANK] = {0};
     struct shape shape;
     copy_shape(&shape, x);
     per_axis(call, "pads", required_ints(call, "pads", 1), 2 * count, 0, pads);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         shape.dims[axes[i]] = checked_add(call, x->dims[axes[i]], checked_add(call, pads[i], pads[count + i]));
+        leading[axes[i]] = pads[i];
+    }
     read_elements(call, 0, emit(call, 0, x->dtype, &shape));
+    pad_values(call, leading);
 }
 
 static void center_crop_pad(struct call *call)
@@ -210,6 +233,31 @@ static void space_to_depth(struct call *call)
          SHAPE_OF(dim(x, 0), checked_mul(call, dim(x, 1), checked_mul(call, side, side)), height, width));
 }
 
+/* A blocked layout keeps the shape [batch, channels, spatial...], with the channels padded to whole blocks. */
+static void reorder_input(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, MAX_RANK);
+    bool last = has_channels_last(call);
+    int64_t channels = dim(x, last ? -1 : 1);
+    struct shape shape = *SHAPE_OF(dim(x, 0), MAX(attr_int(call, "channels", 0), channels));
+    append_dims(call, &shape, x->dims + (last ? 1 : 2), x->rank - 2);
+    emit(call, 0, x->dtype, &shape);
+}
+
+static void reorder_output(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, MAX_RANK);
+    bool last = has_channels_last(call);
+    int64_t channels = attr_int(call, "channels", dim(x, 1));
+    if (channels > dim(x, 1))
+        reject(call, "%s has fewer than %" PRId64 " channels", SHAPE(x), channels);
+    struct shape shape = *SHAPE_OF(dim(x, 0));
+    append_dims(call, &shape, &channels, !last);
+    append_dims(call, &shape, x->dims + 2, x->rank - 2);
+    append_dims(call, &shape, &channels, last);
+    emit(call, 0, x->dtype, &shape);
+}
+
 static void rearrange(struct call *call)
 {
     emit_same(call, ranked(call, 0, 2, MAX_RANK));
@@ -222,7 +270,8 @@ static void rearrange(struct call *call)
 const struct op layout_ops[] = {
     {"transpose", L, transpose, 1, 1, "reorders axes", "perm:ints", KEEPS},
     {"concat", L, concat, 1, ANY, "joins along an axis", "axis", KEEPS},
-    {"cache_append", L, cache_append, 2, 2, "appends to state in place: [state, new]", "axis", .flags = OP_APPENDS},
+    {"cache_append", L, cache_append, 2, 2, "appends to state in place: [state, new]", "axis window",
+     .flags = OP_APPENDS},
     {"split", L, split, 1, 2, "cuts along an axis, into as many parts as `out` names", "axis split:ints num_outputs",
      .max_out = ANY, .shape_operands = OPERAND(1), KEEPS},
     {"slice", L, slice, 1, 5, "a range of each of some axes", "starts:ints ends:ints axes:ints steps:ints",
@@ -230,14 +279,17 @@ const struct op layout_ops[] = {
     {"expand", L, expand, 1, 2, "broadcasts to a shape", "shape:ints", .shape_operands = OPERAND(1), KEEPS},
     {"tile", L, tile, 1, 2, "repeats along each axis", "repeats:ints", .shape_operands = OPERAND(1), KEEPS},
     {"pad", L, pad, 1, 4, "pads or crops", "pads:ints axes:ints mode:constant|reflect|edge|wrap value:real",
-     .shape_operands = OPERAND(1) | OPERAND(3)},
+     .shape_operands = OPERAND(1) | OPERAND(3), KEEPS},
     {"center_crop_pad", L, center_crop_pad, 1, 2, "pads or crops about the centre", "shape:ints axes:ints",
      .shape_operands = OPERAND(1)},
     {"depth_to_space", L, depth_to_space, 1, 1, "channels become pixels", .attrs = "blocksize mode:DCR|CRD"},
     {"space_to_depth", L, space_to_depth, 1, 1, "pixels become channels", .attrs = "blocksize mode:DCR|CRD"},
-    {"trilu", L, rearrange, 1, 2, "keeps a triangle of each matrix", .attrs = "upper k"},
+    {"trilu", L, rearrange, 1, 2, "keeps a triangle of each matrix", "upper k", .aliases = "ms.trilu"},
     {"reverse_sequence", L, rearrange, 2, 2, "reverses each sequence up to its length", .attrs = "batch_axis time_axis"},
     {"ms.qlinear_concat", L, qlinear_concat, 5, ANY, "concat, quantised", .attrs = "axis"},
+    {"ms.nchwc.reorder_input", L, reorder_input, 1, 1, "into blocks of channels, padded to `channels`",
+     .attrs = "channels channels_last"},
+    {"ms.nchwc.reorder_output", L, reorder_output, 1, 1, "out of blocks of channels", .attrs = "channels channels_last"},
     {0},
 };
 /* clang-format on */

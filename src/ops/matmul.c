@@ -1,8 +1,6 @@
 /* Matrix products. */
 #include "ops/call.h"
 
-#include <math.h>
-
 static enum dtype output_dtype(const struct call *call)
 {
     const struct op *op = call->op;
@@ -57,7 +55,7 @@ static void multiply(struct call *call, int min_rank, int max_rank)
     turned(call, ranked(call, call->op->roles.weights, min_rank, max_rank), "transB", "transBatchB", &b);
     int64_t k = a.dims[a.rank - 1], inner = b.dims[MAX(b.rank - 2, 0)];
     int64_t m = a.rank > 1 ? a.dims[a.rank - 2] : 1, n = b.rank > 1 ? b.dims[b.rank - 1] : 1;
-    if (k != inner)
+    if (sizes_differ(call, k, inner))
         reject(call, "%s cannot multiply %s: the inner sizes %" PRId64 " and %" PRId64 " must be equal", SHAPE(&a),
                SHAPE(&b), k, inner);
     append_dims(call, &shape, a.dims, a.rank - 2);
@@ -87,7 +85,8 @@ static void linear(struct call *call)
     const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
     int64_t features = attr_int(call, "features", 0);
     if (call->node->made_count)
-        call->make_param(call, 1, SHAPE_OF(dim(x, -1), features));
+        call->make_param(call, 1,
+                         attr_int(call, "transB", 0) ? SHAPE_OF(features, dim(x, -1)) : SHAPE_OF(dim(x, -1), features));
     if (call->node->made_count > 1)
         call->make_param(call, 2, SHAPE_OF(features));
     if (!optional(call, 1))
@@ -100,7 +99,7 @@ static void matmul_n_bits(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
     int64_t k = required_int(call, "K"), n = required_int(call, "N");
-    if (dim(x, -1) != k)
+    if (sizes_differ(call, dim(x, -1), k))
         reject(call, "%s cannot multiply [%" PRId64 ",%" PRId64 "]: the inner sizes must be equal", SHAPE(x), k, n);
     struct shape shape;
     copy_shape(&shape, x);
@@ -111,46 +110,6 @@ static void matmul_n_bits(struct call *call)
         call->work->dtype = I8;
 }
 
-static void expert_linear(struct call *call)
-{
-    const struct tensor *x = ranked(call, 0, 1, MAX_RANK), *choices = ranked(call, 1, 1, MAX_RANK);
-    int shared = choices->rank - 1;
-    bool fits = x->rank == shared + 1 || x->rank == shared + 2;
-    for (int i = 0; fits && i < x->rank - 1; i++)
-        fits = x->dims[i] == choices->dims[i];
-    if (!fits)
-        reject(call, "with choices %s, x must be [tokens..., in] or [tokens..., k, in], not %s", SHAPE(choices),
-               SHAPE(x));
-    if (call->node->made_count) {
-        int64_t count = positive(call, required_int(call, "experts"), "experts"),
-                features = required_int(call, "features");
-        call->make_param(call, 2, SHAPE_OF(count, dim(x, -1), features));
-        if (call->node->made_count > 1)
-            call->make_param(call, 3, SHAPE_OF(count, features));
-    }
-    if (!optional(call, 2))
-        reject(call, "it needs `experts` and `features`, or weights as its third operand");
-    const struct tensor *weights = ranked(call, 2, 3, 3);
-    if (dim(weights, 1) != dim(x, -1) || dim(choices, -1) > dim(weights, 0))
-        reject(call, "x %s and choices %s do not fit the experts %s", SHAPE(x), SHAPE(choices), SHAPE(weights));
-    struct shape shape;
-    copy_shape(&shape, choices);
-    append_dim(call, &shape, dim(weights, 2));
-    double outputs = emit(call, 0, x->dtype, &shape), rows = (double)choices->elements,
-           experts = (double)dim(weights, 0);
-    double tokens = (double)dims_product(choices, 0, shared),
-           share = rows ? 1 - pow(1 - (double)dim(choices, -1) / experts, tokens) : 0;
-    COUNT(call, MAC, "tokens x k x features x in", tokens, (double)dim(choices, -1), (double)dim(weights, 2),
-          (double)dim(x, -1));
-    COUNT(call, ADD_SUB, "biased outputs", optional(call, 3) ? outputs : 0);
-    double touched = MAX(round(share * experts), 1);
-    call->work->gemm = (struct gemm){touched, rows / touched, (double)dim(weights, 2), (double)dim(x, -1)};
-    for (int i = 2; i < call->in_count; i++)
-        read_elements(call, i, call->in[i] ? share * (double)call->in[i]->elements : 0);
-    if (call->notes)
-        text_printf(call->notes, "experts read: E(1 - (1 - k/E)^tokens) = %.4g of %g\n", share * experts, experts);
-}
-
 #define M FAMILY_MATMUL
 #define WEIGHTS_AND_BIAS .roles = {.weights = 1, .bias = 2}
 #define GEMM_ATTRS "alpha:real beta:real transA transB broadcast"
@@ -159,10 +118,8 @@ static void expert_linear(struct call *call)
 const struct op matmul_ops[] = {
     {"matmul", M, matmul, 2, 2, "matrix product, with NumPy's broadcasting", .roles.weights = 1},
     {"gemm", M, gemm, 2, 3, "alpha a b + beta c", GEMM_ATTRS, WEIGHTS_AND_BIAS},
-    {"linear", M, linear, 1, 3, "x w + b, with w as [in, out]; `features` makes them", MAKES_ATTRS,
+    {"linear", M, linear, 1, 3, "x w + b, with w as [in, out]; `features` makes them", "transB " MAKES_ATTRS,
      WEIGHTS_AND_BIAS, .makes = makes_weight_and_bias},
-    {"expert_linear", M, expert_linear, 2, 4, "each token through its chosen experts: [x, choices]",
-     "experts " MAKES_ATTRS, .roles = {.weights = 2, .bias = 3}, .makes = makes_weight_and_bias},
     {"matmul_integer", M, matmul, 2, 4, "product of integers, into i32", .flags = OP_INTEGER_SUMS, .roles.weights = 1},
     {"qlinear_matmul", M, matmul, 8, 8, "matmul, quantised", .flags = OP_RESCALES,
      .roles = {.weights = 3, .output_type = 7}},
@@ -174,7 +131,10 @@ const struct op matmul_ops[] = {
      .flags = OP_RESCALES | OP_QUANTISES_INPUT, .roles = {.weights = 1, .bias = 4},
      .each = {[DIV] = 1, [ABS] = 1, [ADD_SUB] = 1, [CMP] = 4}},
     {"ms.matmul_nbits", M, matmul_n_bits, 3, 6, "product with weights of a few bits",
-     "K N bits block_size accuracy_level", .roles = {.weights = 1, .scales = 2, .bias = 5}},
+     "K N bits block_size accuracy_level weight_prepacked", .packed_operands = OPERAND(1) | OPERAND(3),
+     .roles = {.weights = 1, .scales = 2, .bias = 5}},
+    {"ms.matmul_bnb4", M, matmul_n_bits, 3, 3, "product with bitsandbytes' 4-bit weights",
+     "K N block_size quant_type training_mode transB", .packed_operands = OPERAND(1), .roles = {.weights = 1, .scales = 2}},
     {"ms.fused_matmul", M, matmul, 2, 2, "scaled product of transposed operands",
      "alpha:real transA transB transBatchA transBatchB", .aliases = "ms.transpose_matmul", .roles.weights = 1},
     {"ms.fused_gemm", M, gemm, 2, 3, "gemm and an activation",

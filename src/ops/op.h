@@ -74,7 +74,9 @@ enum op_flag {
     OP_CENTRES = 1 << 7,          /* a norm that takes the mean away */
     OP_INTEGER_SUMS = 1 << 8,     /* a product whose output is i32 */
     OP_RESCALES = 1 << 9,         /* a product of integers that is multiplied back to scale */
-    OP_QUANTISES_INPUT = 1 << 10, /* a product that first makes its input u8; `each` counts that */
+    OP_QUANTISES_INPUT = 1 << 10, /* a product that first makes its input u8 */
+    OP_CHANNELS_LAST = 1 << 11,   /* the default of its `channels_last` */
+    OP_TURNED_WEIGHTS = 1 << 12,  /* axis 1 of its weights comes last */
 };
 
 enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };
@@ -89,7 +91,7 @@ struct operand_roles {
     uint8_t updates;     /* what a scatter writes */
     uint8_t scales;
     uint8_t cosines, positions;
-    uint8_t past, past_length;
+    uint8_t mask, past, past_length;
 };
 
 enum { ANY = INT32_MAX };
@@ -112,6 +114,7 @@ struct op {
     unsigned shape_operands;    /* whose values it needs, and which cost nothing to read */
     unsigned metadata_operands; /* of which it looks at the shape or the type alone */
     unsigned data_operands;     /* of a quantised elementwise operator; the rest are scales and zero points */
+    unsigned packed_operands;   /* into whose bytes a file may pack values of a few bits */
     unsigned index_outputs;     /* those that are i64 even when their shape is not known */
     unsigned flags;
     struct operand_roles roles;

@@ -9,7 +9,7 @@ static void count_pool(struct call *call, double outputs, double taps, int axes)
 
 static int first_spatial_axis(const struct call *call)
 {
-    return attr_int(call, "channels_last", 0) ? 1 : 2;
+    return has_channels_last(call) ? 1 : 2;
 }
 
 static void pool(struct call *call)
@@ -46,7 +46,7 @@ static void max_unpool(struct call *call)
     read_window(call, x->rank - 2, NULL, &window);
     append_dims(call, &shape, stated.count > 0 ? stated.at : x->dims, stated.count > 0 ? stated.count : 2);
     for (int i = 0; stated.count <= 0 && i < window.axes; i++)
-        append_dim(call, &shape, window_extent(call, &window, i, x->dims[2 + i]));
+        append_dim(call, &shape, window_extent(call, &window, i, x->dims[2 + i], 0));
     emit(call, 0, x->dtype, &shape);
 }
 
@@ -57,13 +57,18 @@ static void max_unpool(struct call *call)
 
 /* clang-format off */
 const struct op pool_ops[] = {
-    {"max_pool", R, pool, 1, 1, "greatest in each window", POOL_ATTRS " storage_order", .max_out = 2,
-     .arithmetic = GREATEST},
-    {"average_pool", R, pool, 1, 1, "mean of each window", POOL_ATTRS " count_include_pad", "avg_pool", MEAN},
+    {"max_pool", R, pool, 1, 1, "greatest in each window", POOL_ATTRS " storage_order", "ms.nchwc.max_pool",
+     .max_out = 2, .arithmetic = GREATEST},
+    {"average_pool", R, pool, 1, 1, "mean of each window", POOL_ATTRS " count_include_pad",
+     "avg_pool ms.nchwc.average_pool", MEAN},
     {"lp_pool", R, pool, 1, 1, "Lp norm of each window", POOL_ATTRS " p", LP},
-    {"global_max_pool", R, global_pool, 1, 1, "greatest in each channel", .arithmetic = GREATEST},
-    {"global_average_pool", R, global_pool, 1, 1, "mean of each channel", .aliases = "global_avg_pool", MEAN},
+    {"global_max_pool", R, global_pool, 1, 1, "greatest in each channel", .aliases = "ms.nchwc.global_max_pool",
+     .arithmetic = GREATEST},
+    {"global_average_pool", R, global_pool, 1, 1, "mean of each channel",
+     .aliases = "global_avg_pool ms.nchwc.global_average_pool", MEAN},
     {"global_lp_pool", R, global_pool, 1, 1, "Lp norm of each channel", "p", LP},
+    {"ms.nhwc_max_pool", R, pool, 1, 1, "max_pool, channels last", POOL_ATTRS, .flags = OP_CHANNELS_LAST,
+     .arithmetic = GREATEST},
     {"ms.qlinear_average_pool", R, pool, 4, 5, "average_pool, quantised", POOL_ATTRS " count_include_pad channels_last",
      MEAN},
     {"ms.qlinear_global_average_pool", R, global_pool, 5, 5, "global_average_pool, quantised", "channels_last",

@@ -4,16 +4,17 @@
 static void recurrent(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 3, 3), *w = ranked(call, 1, 3, 3), *r = ranked(call, 2, 3, 3);
-    bool batch_first = attr_int(call, "layout", 0);
+    bool batch_first = attr_int(call, "layout", 0), turned = call->op->flags & OP_TURNED_WEIGHTS;
     int64_t steps = dim(x, batch_first), batch = dim(x, !batch_first),
-            hidden = attr_int(call, "hidden_size", dim(r, 2));
+            hidden = attr_int(call, "hidden_size", dim(r, turned ? 1 : 2));
     int64_t directions = attr_is(call, "direction", "bidirectional") ? 2 : 1,
             width = checked_mul(call, call->op->gates, hidden);
-    const struct shape *wanted_w = SHAPE_OF(directions, width, dim(x, 2)),
-                       *wanted_r = SHAPE_OF(directions, width, hidden);
-    if (!same_dims(w, wanted_w->dims, 3) || !same_dims(r, wanted_r->dims, 3))
-        reject(call, "for %s its weights must be %s and %s, not %s and %s", SHAPE(x), SHAPE(wanted_w), SHAPE(wanted_r),
-               SHAPE(w), SHAPE(r));
+    for (int i = 1; i <= 2; i++) {
+        int64_t inputs = i == 1 ? dim(x, 2) : hidden;
+        require_shape(call, call->in[i],
+                      turned ? SHAPE_OF(directions, inputs, width) : SHAPE_OF(directions, width, inputs),
+                      i == 1 ? "w" : "r");
+    }
     double units =
         emit(call, 0, x->dtype,
              batch_first ? SHAPE_OF(batch, steps, directions, hidden) : SHAPE_OF(steps, directions, batch, hidden));
@@ -24,6 +25,8 @@ static void recurrent(struct call *call)
                (struct gemm){(double)steps * (double)directions, (double)batch, (double)width,
                              (double)dim(x, 2) + (double)hidden},
                x, w);
+    if (call->op->flags & OP_QUANTISES_INPUT)
+        call->work->dtype = U8;
     COUNT(call, ADD_SUB, "gates x biased units", optional(call, 3) ? call->op->gates : 0, units);
     count_each(call, call->op->each, "hidden units over all steps", units);
     if (optional(call, 7))
@@ -33,6 +36,7 @@ static void recurrent(struct call *call)
 #define ATTRS \
     "hidden_size direction:forward|reverse|bidirectional layout clip:real activations:text " \
     "activation_alpha:reals activation_beta:reals output_sequence"
+#define LSTM_CELL .gates = 4, .each = {[ABS] = 3, [EXP] = 5, [DIV] = 3, [ADD_SUB] = 4, [MUL] = 3}
 
 /* clang-format off */
 const struct op recurrent_ops[] = {
@@ -41,7 +45,9 @@ const struct op recurrent_ops[] = {
     {"gru", FAMILY_OPAQUE, recurrent, 3, 6, "gated recurrent layer", ATTRS " linear_before_reset", .max_out = 2,
      .gates = 3, .each = {[ABS] = 2, [EXP] = 3, [DIV] = 2, [ADD_SUB] = 4, [MUL] = 3}},
     {"lstm", FAMILY_OPAQUE, recurrent, 3, 8, "long short-term memory layer", ATTRS " input_forget", .max_out = 3,
-     .gates = 4, .each = {[ABS] = 3, [EXP] = 5, [DIV] = 3, [ADD_SUB] = 4, [MUL] = 3}},
+     LSTM_CELL},
+    {"ms.dynamic_quantize_lstm", FAMILY_OPAQUE, recurrent, 3, 12, "lstm with 8-bit weights", ATTRS " input_forget",
+     .max_out = 3, .flags = OP_TURNED_WEIGHTS | OP_QUANTISES_INPUT, LSTM_CELL},
     {0},
 };
 /* clang-format on */

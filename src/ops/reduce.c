@@ -52,6 +52,7 @@ static void cumulative(struct call *call)
     int axis = checked_axis(call, given_int(call, "axis", 1, 0), x->rank);
     COUNT(call, combining_class(call->op->arithmetic), "rows x (length - 1)", rows_beside(x, axis),
           (double)MAX(dim(x, axis) - 1, 0));
+    cumulative_values(call, axis);
 }
 
 static void top_k(struct call *call)
@@ -180,9 +181,9 @@ const struct op reduce_ops[] = {
     {"arg_max", R, arg_extreme, 1, 1, "index of the greatest", .attrs = "axis keepdims select_last_index"},
     {"arg_min", R, arg_extreme, 1, 1, "index of the least", .attrs = "axis keepdims select_last_index"},
     {"cum_sum", R, cumulative, 1, 2, "running sum", "axis exclusive reverse", .shape_operands = OPERAND(1),
-     .arithmetic = SUM},
+     .flags = OP_KEEPS_VALUES, .arithmetic = SUM},
     {"cum_prod", R, cumulative, 1, 2, "running product", "axis exclusive reverse", .shape_operands = OPERAND(1),
-     .arithmetic = PRODUCT},
+     .flags = OP_KEEPS_VALUES, .arithmetic = PRODUCT},
     {"top_k", R, top_k, 1, 2, "the k greatest, and their indices", "k axis largest sorted", .min_out = 2, .max_out = 2,
      .shape_operands = OPERAND(1)},
     {"softmax", R, softmax, 1, 1, "exp(x - max) / sum, along an axis", .attrs = "axis flatten"},

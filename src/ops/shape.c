@@ -71,11 +71,21 @@ bool broadcast(struct shape *shape, const int64_t *dims, int rank)
     return true;
 }
 
+void require_shape(const struct call *call, const struct tensor *tensor, const struct shape *shape, const char *what)
+{
+    bool fits = tensor->rank == shape->rank;
+    for (int i = 0; fits && i < shape->rank; i++)
+        fits = !sizes_differ(call, tensor->dims[i], shape->dims[i]);
+    if (!fits)
+        reject(call, "%s is %s, but must be %s", what, SHAPE(tensor), SHAPE(shape));
+}
+
 void require_broadcast_to(const struct call *call, const struct tensor *tensor, const struct shape *shape,
                           const char *what)
 {
     for (int i = 1; tensor && i <= tensor->rank; i++)
-        if (i > shape->rank || (dim(tensor, -i) != 1 && dim(tensor, -i) != shape->dims[shape->rank - i]))
+        if (i > shape->rank ||
+            (dim(tensor, -i) != 1 && sizes_differ(call, dim(tensor, -i), shape->dims[shape->rank - i])))
             reject(call, "%s is %s, which does not broadcast to %s", what, SHAPE(tensor), SHAPE(shape));
 }
 

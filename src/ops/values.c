@@ -33,6 +33,8 @@ static number apply(const struct call *call, enum arithmetic arithmetic, number 
     case CEILED: return ceill(a);
     case ROUNDED: return nearbyintl(a);
     case ROOT: return sqrtl(a);
+    case LOGARITHM: return logl(a);
+    case EXPONENTIAL: return expl(a);
     case RECIPROCAL: return 1 / a;
     case RECTIFIED: return MAX(a, 0);
     case INVERTED: return a == 0;
@@ -100,4 +102,30 @@ void reduced_value(struct call *call, enum arithmetic arithmetic)
         value = apply(call, arithmetic, value, number_at(x, i));
     if (!store(call->out, value_room(call, 0), value))
         call->out->values = NULL;
+}
+
+bool combine_cells(const struct call *call, enum arithmetic arithmetic, int64_t *cell, const struct tensor *other,
+                   int64_t i)
+{
+    number value = dtype_is_float(call->out->dtype) ? (number)cell_real(*cell) : (number)*cell;
+    return store(call->out, cell,
+                 arithmetic == KEEP ? number_at(other, i) : apply(call, arithmetic, value, number_at(other, i)));
+}
+
+void cumulative_values(struct call *call, int axis)
+{
+    const struct tensor *x = call->in[0];
+    int64_t *cells = x->values ? value_room(call, 0) : NULL;
+    int64_t length = dim(x, axis), inner = dims_product(x, axis + 1, x->rank);
+    bool exclusive = attr_int(call, "exclusive", 0), reverse = attr_int(call, "reverse", 0);
+    for (int64_t row = 0; cells && row < x->elements / length; row++) {
+        number total = call->op->arithmetic == PRODUCT;
+        for (int64_t step = 0; step < length; step++) {
+            int64_t i = (row / inner * length + (reverse ? length - 1 - step : step)) * inner + row % inner;
+            number next = apply(call, call->op->arithmetic, total, number_at(x, i));
+            if (!store(call->out, &cells[i], exclusive ? total : next))
+                call->out->values = NULL;
+            total = next;
+        }
+    }
 }

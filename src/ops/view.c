@@ -26,13 +26,21 @@ static void dropout(struct call *call)
         call->warning = "is costed as in inference, where it does nothing, though it may be set to train";
 }
 
+/* Between types of different widths, the last axis takes up the difference. */
 static void bit_cast(struct call *call)
 {
     const struct tensor *x = operand(call, 0);
     enum dtype to = attr_dtype(call, "to", (enum dtype)x->dtype);
-    if (dtype_bits(to) != dtype_bits(x->dtype))
-        reject(call, "%s and %s differ in width; use cast", dtype_name(x->dtype), dtype_name(to));
-    emit_like(call, 0, to, x);
+    struct shape shape;
+    copy_shape(&shape, x);
+    if (dtype_bits(to) != dtype_bits(x->dtype)) {
+        int64_t bits = x->rank ? checked_mul(call, dim(x, -1), dtype_bits(x->dtype)) : 1;
+        if (bits % dtype_bits(to) != 0)
+            reject(call, "the last axis of %s in %s does not fill whole elements of %s; use cast", SHAPE(x),
+                   dtype_name(x->dtype), dtype_name(to));
+        shape.dims[x->rank - 1] = bits / dtype_bits(to);
+    }
+    emit(call, 0, to, &shape);
 }
 
 static void reshape(struct call *call)

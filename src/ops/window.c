@@ -63,10 +63,12 @@ int64_t window_positions(const struct call *call, const struct window *window, i
     return last + 1;
 }
 
-int64_t window_extent(const struct call *call, const struct window *window, int axis, int64_t positions)
+int64_t window_extent(const struct call *call, const struct window *window, int axis, int64_t positions, int64_t extra)
 {
     int64_t covered =
         checked_add(call, checked_mul(call, positions - 1, window->strides[axis]), reach(call, window, axis));
+    covered = checked_add(call, covered, extra);
+    /* Padding only ever crops, so a kernel shorter than its stride falls short of positions x stride. */
     if (pads_to_same(call))
         return MIN(checked_mul(call, positions, window->strides[axis]), covered);
     return checked_sub(call, covered, padding(call, window, axis));

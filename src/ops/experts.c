@@ -1,0 +1,122 @@
+/* Products with weights that each token chooses among experts. Routing is taken as uniform. */
+#include "ops/call.h"
+
+#include <math.h>
+
+/* Each token goes to k of the experts. */
+struct routing {
+    double tokens, k, experts;
+};
+
+/* The operands from the weights on hold one part for each expert, and only those of the chosen ones are read. */
+static void read_chosen_experts(struct call *call, struct routing routing, double features, double inputs)
+{
+    double rows = routing.tokens * routing.k,
+           share = rows ? 1 - pow(1 - routing.k / routing.experts, routing.tokens) : 0;
+    double touched = MAX(round(share * routing.experts), 1);
+    call->work->gemm = (struct gemm){touched, rows / touched, features, inputs};
+    for (int i = call->op->roles.weights; i < call->in_count; i++)
+        read_elements(call, i, call->in[i] ? share * (double)call->in[i]->elements : 0);
+    if (call->notes)
+        text_printf(call->notes, "experts read: E(1 - (1 - k/E)^tokens) = %.4g of %g\n", share * routing.experts,
+                    routing.experts);
+}
+
+static void expert_linear(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 1, MAX_RANK), *choices = ranked(call, 1, 1, MAX_RANK);
+    int shared = choices->rank - 1;
+    bool fits = x->rank == shared + 1 || x->rank == shared + 2;
+    for (int i = 0; fits && i < x->rank - 1; i++)
+        fits = x->dims[i] == choices->dims[i];
+    if (!fits)
+        reject(call, "with choices %s, x must be [tokens..., in] or [tokens..., k, in], not %s", SHAPE(choices),
+               SHAPE(x));
+    if (call->node->made_count) {
+        int64_t count = positive(call, required_int(call, "experts"), "experts"),
+                features = required_int(call, "features");
+        call->make_param(call, 2, SHAPE_OF(count, dim(x, -1), features));
+        if (call->node->made_count > 1)
+            call->make_param(call, 3, SHAPE_OF(count, features));
+    }
+    if (!optional(call, 2))
+        reject(call, "it needs `experts` and `features`, or weights as its third operand");
+    const struct tensor *weights = ranked(call, 2, 3, 3);
+    if (dim(weights, 1) != dim(x, -1) || dim(choices, -1) > dim(weights, 0))
+        reject(call, "x %s and choices %s do not fit the experts %s", SHAPE(x), SHAPE(choices), SHAPE(weights));
+    struct shape shape;
+    copy_shape(&shape, choices);
+    append_dim(call, &shape, dim(weights, 2));
+    double outputs = emit(call, 0, x->dtype, &shape);
+    struct routing routing = {(double)dims_product(choices, 0, shared), (double)dim(choices, -1),
+                              (double)dim(weights, 0)};
+    COUNT(call, MAC, "tokens x k x features x in", routing.tokens, routing.k, (double)dim(weights, 2),
+          (double)dim(x, -1));
+    COUNT(call, ADD_SUB, "biased outputs", optional(call, 3) ? outputs : 0);
+    read_chosen_experts(call, routing, (double)dim(weights, 2), (double)dim(x, -1));
+}
+
+/* The inner width of one of a mixture's three layers, or 0 if it is left out. Their operands follow each other, each
+ * with its scales if it has any, and then its bias. Versions order the axes differently, so only sizes are used. */
+static int64_t layer_width(struct call *call, int layer, int64_t experts, int64_t hidden, bool *biased)
+{
+    const struct operand_roles *roles = &call->op->roles;
+    int step = layer * (roles->bias - roles->weights + 1);
+    *biased = optional(call, roles->bias + step);
+    if (layer == 2 && !optional(call, roles->weights + step))
+        return 0;
+    const struct tensor *weights = ranked(call, roles->weights + step, 3, 3);
+    int64_t values =
+        checked_mul(call, dims_product(weights, 1, 3), values_per_element(call, weights, "expert_weight_bits"));
+    if (sizes_differ(call, experts, dim(weights, 0)) || values % hidden != 0)
+        reject(call, "the weights %s do not suit %" PRId64 " experts and tokens of %" PRId64 " elements",
+               SHAPE(weights), experts, hidden);
+    return values / hidden;
+}
+
+/* The router's softmax and choice, each chosen expert's feed-forward layer, and the weighted sum of their outputs. */
+static void mixture(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 2, 3), *scores = ranked(call, 1, 2, 3);
+    int64_t hidden = positive(call, dim(x, -1), "the hidden size"), experts = dim(scores, -1);
+    int64_t k = positive(call, attr_int(call, "k", 1), "k"), tokens = x->elements / hidden;
+    if (k > experts || sizes_differ(call, dims_product(scores, 0, scores->rank - 1), tokens))
+        reject(call,
+               "the router's scores %s must have a row for each token of %s, and at least k = %" PRId64 " experts",
+               SHAPE(scores), SHAPE(x), k);
+    bool biased[3];
+    double widths[3], rows = (double)tokens * (double)k;
+    for (int i = 0; i < 3; i++) {
+        widths[i] = (double)layer_width(call, i, experts, hidden, &biased[i]);
+        COUNT(call, MAC, "tokens x k x inner width x hidden", (double)tokens, (double)k, widths[i], (double)hidden);
+        COUNT(call, ADD_SUB, "biased outputs", biased[i] ? rows : 0, i == 1 ? (double)hidden : widths[i]);
+    }
+    count_softmax(call, (double)tokens, (double)experts);
+    COUNT(call, CMP, "scores x heap depth", (double)scores->elements, ceil(log2((double)k + 1)));
+    const char *activation = attr_text(call, "activation_type", "relu");
+    count_activation(call, loosely_equal(activation, "identity") ? "" : activation, rows * widths[1]);
+    COUNT(call, MUL, "gated elements", widths[2] && !loosely_equal(activation, "swiglu") ? rows * widths[1] : 0);
+    double outputs = emit_like(call, 0, x->dtype, x);
+    COUNT(call, MUL, "k x weighted outputs", (double)k, outputs);
+    COUNT(call, ADD_SUB, "(k - 1) x summed outputs", (double)k - 1, outputs);
+    read_chosen_experts(call, (struct routing){(double)tokens, (double)k, (double)experts},
+                        widths[0] + widths[1] + widths[2], (double)hidden);
+}
+
+#define MIXTURE_ATTRS \
+    "k activation_type:relu|gelu|silu|swiglu|identity activation_alpha:real activation_beta:real swiglu_fusion " \
+    "swiglu_limit:real normalize_routing_weights use_sparse_mixer"
+
+/* clang-format off */
+const struct op expert_ops[] = {
+    {"expert_linear", FAMILY_MATMUL, expert_linear, 2, 4, "each token through its chosen experts: [x, choices]",
+     "experts " MAKES_ATTRS, .roles = {.weights = 2, .bias = 3}, .makes = makes_weight_and_bias},
+    {"ms.moe", FAMILY_MATMUL, mixture, 5, 8, "routes tokens through k feed-forward experts: [x, scores, w1, b1, w2...]",
+     MIXTURE_ATTRS, .roles = {.weights = 2, .bias = 3}},
+    {"ms.qmoe", FAMILY_MATMUL, mixture, 6, 21, "ms.moe with weights of a few bits",
+     MIXTURE_ATTRS " expert_weight_bits block_size quant_type:text weights_prepacked",
+     .packed_operands = OPERAND(2) | OPERAND(5) | OPERAND(8) | OPERAND(11) | OPERAND(12) | OPERAND(13),
+     .roles = {.weights = 2, .scales = 3, .bias = 4}},
+    {0},
+};
+/* clang-format on */
