@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <math.h>
+
 enum { MOST_TITLE_ROWS = 20 };
 
 struct scanner {
@@ -38,19 +40,30 @@ static struct csv_row read_row(const struct csv *csv, struct scanner *scanner)
     return row;
 }
 
+struct title {
+    char text[64];
+};
+
+/* In ASCII, without punctuation. */
+static struct title plain_title(const struct csv *csv, int column)
+{
+    struct title title = {""};
+    size_t used = 0;
+    for (const char *at = csv->header.cells.at[column]; *at && used + 1 < sizeof title.text;) {
+        uint32_t code = next_char(&at);
+        if (code == 0xB5 || code == 0x3BC)
+            title.text[used++] = 'u';
+        else if (code < 0x80 && !strchr(" ()[]-./_", (int)code))
+            title.text[used++] = (char)code;
+    }
+    return title;
+}
+
 int csv_column(const struct csv *csv, const char *words)
 {
     for (int i = 0; i < csv->header.cells.count; i++) {
-        char title[64] = "";
-        size_t used = 0;
-        for (const char *at = csv->header.cells.at[i]; *at && used + 1 < sizeof title;) {
-            uint32_t code = next_char(&at);
-            if (code == 0xB5 || code == 0x3BC)
-                title[used++] = 'u';
-            else if (code < 0x80 && !strchr(" ()[]-./", (int)code))
-                title[used++] = (char)code;
-        }
-        if (used && among_words(words, title))
+        struct title title = plain_title(csv, i);
+        if (*title.text && among_words(words, title.text))
             return i;
     }
     return -1;
@@ -159,7 +172,7 @@ static char decimal_mark(const struct csv *csv, int column)
     int first_failure[2] = {-1, -1}, differing = -1;
     for (int row = csv->rows.count - 1; row >= 0; row--) {
         double values[2] = {0};
-        for (int i = 0; i < 2; i++)
+        for (int i = 0; i < 2 && *csv_text(csv, row, column); i++)
             if (!parse_marked(csv_text(csv, row, column), i ? ',' : '.', &values[i]))
                 first_failure[i] = row;
         differing = values[0] != values[1] ? row : differing;
@@ -182,27 +195,44 @@ static char decimal_mark(const struct csv *csv, int column)
     return mark;
 }
 
-double *csv_times_ms(const struct csv *csv)
+/* A title that ends in none of these is of seconds. */
+static double unit_ms(const struct csv *csv, int column)
 {
     static const struct {
-        const char *titles;
+        const char *ending;
         double ms;
-    } units[] = {
-        {"latency_us time_us measured_us duration_us us", 1e-3},
-        {"latency_ns time_ns duration_ns ns", 1e-6},
-        {"latency_s time_s duration_s seconds", 1e3},
-    };
-    int column = csv_column(csv, CSV_TIME_COLUMNS);
-    double *times = NEW(csv->arena, double, csv->rows.count), scale = 1;
-    if (csv_column(csv, "measured_ms") >= 0)
-        column = csv_column(csv, "measured_ms");
-    for (size_t i = 0; i < LENGTH(units); i++)
-        scale = csv_column(csv, units[i].titles) == column ? units[i].ms : scale;
+    } units[] = {{"ms", 1}, {"us", 1e-3}, {"ns", 1e-6}};
+    struct title title = plain_title(csv, column);
+    size_t length = strlen(title.text);
+    if (among_words("duration_s", title.text))
+        return 1e3; /* its letters end as nanoseconds' do */
+    for (size_t i = 0; i < LENGTH(units) && length >= 2; i++)
+        if (loosely_equal(title.text + length - 2, units[i].ending))
+            return units[i].ms;
+    return 1e3;
+}
+
+double *csv_column_ms(const struct csv *csv, int column)
+{
+    double *times = NEW(csv->arena, double, csv->rows.count), scale = unit_ms(csv, column);
     char mark = decimal_mark(csv, column);
     for (int row = 0; row < csv->rows.count; row++) {
-        parse_marked(csv_text(csv, row, column), mark, &times[row]);
+        if (!parse_marked(csv_text(csv, row, column), mark, &times[row]))
+            times[row] = NAN;
         if ((times[row] *= scale) < 0 || times[row] > 1e15)
             fail(csv->fault, csv_place(csv, row, column), "a time cannot be '%s'", csv_text(csv, row, column));
     }
+    return times;
+}
+
+double *csv_times_ms(const struct csv *csv)
+{
+    int measured = csv_column(csv, "measured_ms"),
+        column = measured >= 0 ? measured : csv_column(csv, CSV_TIME_COLUMNS);
+    double *times = csv_column_ms(csv, column);
+    for (int row = 0; row < csv->rows.count; row++)
+        if (isnan(times[row]))
+            fail(csv->fault, csv_place(csv, row, column),
+                 "%s must be a number, but is empty; fill it in, or remove the row", csv->header.cells.at[column]);
     return times;
 }

@@ -148,7 +148,7 @@ static struct span take_value(struct event_stream *stream)
 
 static void read_event(struct event_stream *stream)
 {
-    static const char *const keys[] = {"cat", "name", "pid", "tid", "ts", "dur", "args", NULL};
+    static const char *const keys[] = {"ph", "cat", "name", "pid", "tid", "ts", "dur", "args", NULL};
     struct span values[LENGTH(keys)];
     expect(stream, "{", "an event, in { },");
     struct span text = take_value(stream);
@@ -161,7 +161,7 @@ static void read_event(struct event_stream *stream)
     if (!span_members(text, keys, values))
         event_fail(&(struct event){.stream = stream}, "is not valid JSON");
     stream->reader.event(stream->reader.context, &(struct event){values[0], values[1], values[2], values[3], values[4],
-                                                                 values[5], values[6], stream});
+                                                                 values[5], values[6], values[7], stream});
     stream->at = next;
 }
 

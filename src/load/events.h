@@ -11,7 +11,7 @@ enum { MAX_EVENTS = 100000000, MAX_EVENT_MIB = 64, MAX_INFLATED_GIB = 16 };
 
 /* Its spans last until the callback returns. */
 struct event {
-    struct span category, name, process, thread, start, duration, args;
+    struct span phase, category, name, process, thread, start, duration, args;
     struct event_stream *stream;
 };
 
