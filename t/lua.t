@@ -31,7 +31,7 @@ script() { # script LABEL PATTERN CODE
 script "a syntax error has its line" "^s.lua:2: " 'x = = 1'
 script "so has a misspelt field" "^s.lua:2: .*did you mean 'launch_us'" 'graphcost.preset { name = "p", lanch_us = 1 }'
 script "and an error in a hook" "^s.lua:3: .*did you mean 'inputs'" $'graphcost.preset { name = "p", cost = function(n)\n return n.input end }'
-script "and a wrong answer" "^s.lua:2: .*latency_ms = -1" 'graphcost.preset { name = "p", cost = function() return { latency_ms = -1 } end }'
+script "and a wrong answer" "^s.lua:2: latency_ms must be .* gave the number -1" 'graphcost.preset { name = "p", cost = function() return { latency_ms = -1 } end }'
 script "a shipped name is refused" "shipped name" 'graphcost.preset { name = "h100" }'
 script "a file must define a preset" "defines no preset" 'local x = 1'
 script "there are no files" "^s.lua:2: io.open is not available" 'io.open("x", "w")'
@@ -58,6 +58,39 @@ inputs: {x: [n, 100]}
 nodes: [{name: y, op: halves, rows: 2*n, mode: fast, out: [a, b]}]
 E
 costs "an operator has shapes, types, attributes and counts" 'shape("a") == [20, 50], node("y").counts.exp == 1000, total("traffic_bytes") == 4000 + 4000 + 1' --lua op.lua
+
+op_gives() { # op_gives LABEL PATTERN VALUES
+    echo "graphcost.op { name = 'halves', shape = function() return $3 end }" >wrong.lua
+    refuses "$1" "^wrong.lua:1: $2" --lua wrong.lua
+}
+op_gives "a nil does not cut a shape short" "item 2 of a shape is nil" '{ 4, nil, 8 }, {}'
+op_gives "wherever it stands" "item 1 of a shape is nil" '{}, { shape = { nil, 2, nil, 4, nil } }'
+op_gives "nor does counting from 0" "item 2 of a shape is nil" '{ [0] = 4, 8 }, {}'
+op_gives "a missing shape is no scalar" "a shape must be a list, but is nil" '{}, { dtype = "i8" }'
+op_gives "nor is a misspelt one" "a shape must be a list" '{}, { shap = { 2 } }'
+op_gives "a message says what was given" "item 1 of a shape must be a whole number, but is the number 2.5" '{ 5 / 2 }, {}'
+
+echo '{dims: {n: 4}, assumed: [n], inputs: {x: [n]}, nodes: [{op: exp}, {op: neg}, {op: relu}]}' >chain.yaml
+echo 'graphcost.fusion { name = "f", groups = function(g) return { { g.nodes[1], g.nodes[9], g.nodes[2] } } end }' >gap.lua
+fails "a nil in a group is an error" "^gap.lua:1: item 2 of a group is nil" report chain.yaml -f gap.lua
+echo 'graphcost.preset { name = "p", kernels = { { name = "k", ops = { nil, "exp", nil, "neg", nil } } } }' >gap.lua
+fails "and in a definition" "^gap.lua:1: item 1 of ops is nil" report chain.yaml -p gap.lua
+echo 'graphcost.fusion { name = "f", fuse = function(_, _, edge) return edge.tensor.elements ~= 4 or edge.typo end }' >typo.lua
+for command in "report" "sweep --over dim.n=2,4" "check --max flops=12 --largest n"; do
+    read -ra words <<<"$command"
+    fails "a script's error is no refused size in $command" "^typo.lua:1: .*no field 'typo'" "${words[@]}" chain.yaml -f typo.lua
+done
+
+# Were a heuristic quadratic in a node's operands or readers, it would run past its time limit.
+awk -v n=20000 'BEGIN {
+    print "inputs: {x: [8, 8]}\nnodes:"
+    for (i = 0; i < n; i++) print "- {name: p" i ", op: matmul, in: [x, x]}\n- {name: r" i ", op: relu}"
+    print "- name: all\n  op: sum\n  in:"; for (i = 0; i < n; i++) print "  - r" i
+    for (i = 0; i < n; i++) print "- {op: neg, in: all}"
+}' >wide.yaml
+for heuristic in elementwise compiler flash relative; do
+    prints "$heuristic takes a node with many operands and readers" "nodes +60,001" report wide.yaml --top 1 -f $heuristic
+done
 
 cat >model.lua <<'E'
 graphcost.model { types = { "toy" }, build = function(config)

@@ -6,11 +6,14 @@ local BETWEEN = { elementwise = true, reduction = true, layout = true }
 ---or in pieces, with any scaling, masking and casts around it.
 ---@param first graphcost.Node
 ---@param most integer
+---@param readers_of table<graphcost.Node, graphcost.Node[]> Kept, as many products may lead to one node.
 ---@return graphcost.Node[]?
-local function attention_from(first, most)
+local function attention_from(first, most, readers_of)
   local group, seen, ops, last = { first }, {}, {}, nil
   for _, node in ipairs(group) do
-    for _, reader in ipairs(node.outputs[1].consumers) do
+    local readers = readers_of[node] or node.outputs[1].consumers
+    readers_of[node] = readers
+    for _, reader in ipairs(readers) do
       local family = reader.family
       if family == "matmul" and (last == nil or last == reader) then
         last = reader
@@ -33,9 +36,10 @@ graphcost.fusion {
   description = "as compiler, and attention without storing its scores",
   options = { max_attention_size = 16 },
   groups = function(graph, options)
-    local groups, taken = {}, {}
+    local groups, taken, readers_of = {}, {}, {}
     for _, node in ipairs(graph.nodes) do
-      local group = node.family == "matmul" and not taken[node] and attention_from(node, options.max_attention_size)
+      local group = node.family == "matmul" and not taken[node]
+        and attention_from(node, options.max_attention_size, readers_of)
       if group and not taken[group[#group]] then
         groups[#groups + 1], taken[group[#group]] = group, true
       end

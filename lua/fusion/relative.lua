@@ -1,24 +1,48 @@
 -- Elementwise groups, judged by the relative model. A pair gains almost nothing in that model, so whole
 -- chains are grown first and judged afterwards.
 
-local MOST_SEARCHED = 64
+-- A search for a path gives up, and leaves the nodes apart, past this many other nodes or this many edges.
+local MOST_SEARCHED, MOST_EDGES = 64, 512
+
+---Each node's distinct producers, found when first asked for.
+---@return table<graphcost.Node, graphcost.Node[]>
+local function producer_lists()
+  return setmetatable({}, {
+    __index = function(lists, node)
+      local list, seen = {}, {}
+      for _, tensor in ipairs(node.inputs) do
+        local producer = tensor and tensor.producer
+        if producer and not seen[producer] then
+          list[#list + 1], seen[producer] = producer, true
+        end
+      end
+      lists[node] = list
+      return list
+    end,
+  })
+end
 
 ---Whether the nodes can run as one step: no path leaves them and comes back.
 ---@param nodes graphcost.Node[]
 ---@param group_of table<graphcost.Node, graphcost.Node[]>
-local function can_run_together(nodes, group_of)
+---@param producers_of table<graphcost.Node, graphcost.Node[]>
+local function can_run_together(nodes, group_of, producers_of)
   local inside, seen, queue, first = {}, {}, table.move(nodes, 1, #nodes, 1, {}), math.huge
   for _, node in ipairs(nodes) do
     inside[node], first = true, math.min(first, node.index)
   end
+  local edges = 0
   for _, node in ipairs(queue) do
-    for _, tensor in ipairs(node.inputs) do
-      local producer = tensor and tensor.producer
-      if producer and inside[producer] then
+    edges = edges + #producers_of[node]
+    if edges > MOST_EDGES then
+      return false
+    end
+    for _, producer in ipairs(producers_of[node]) do
+      if inside[producer] then
         if not inside[node] then
           return false
         end
-      elseif producer and not seen[producer] then
+      elseif not seen[producer] then
         -- Another group runs as one step, so all of it is upstream.
         local upstream = group_of[producer] or { producer }
         local matters = upstream[#upstream].index > first
@@ -38,16 +62,16 @@ end
 ---@param graph graphcost.Graph
 ---@param max_size integer
 local function grow_chains(graph, max_size)
-  local group_of = {}
+  local group_of, producers_of = {}, producer_lists()
   for _, node in ipairs(graph.nodes) do
     if node.family == "elementwise" then
       local group = { node }
       group_of[node] = group
-      for _, tensor in ipairs(node.inputs) do
-        local earlier = tensor and group_of[tensor.producer]
+      for _, producer in ipairs(producers_of[node]) do
+        local earlier = group_of[producer]
         if earlier and earlier ~= group and #earlier + #group <= max_size then
           local joined = table.move(group, 1, #group, #earlier + 1, { table.unpack(earlier) })
-          if can_run_together(joined, group_of) then
+          if can_run_together(joined, group_of, producers_of) then
             group = joined
             for _, member in ipairs(group) do
               group_of[member] = group

@@ -5,6 +5,17 @@
 
 static const char *const kind_names[] = {"empty", "a single value", "a list", "a mapping", "a function"};
 
+/* What stands where something else was wanted. */
+static struct label described(const struct datum *datum)
+{
+    struct label label;
+    if (datum->kind == DATUM_TEXT && strlen(datum->text) < sizeof label.text - 2)
+        snprintf(label.text, sizeof label.text, "'%s'", datum->text);
+    else
+        snprintf(label.text, sizeof label.text, "%s", kind_names[datum->kind]);
+    return label;
+}
+
 const struct datum *datum_get(const struct datum *map, const char *key)
 {
     for (int i = 0; map && map->kind == DATUM_MAP && i < map->count; i++)
@@ -16,7 +27,7 @@ const struct datum *datum_get(const struct datum *map, const char *key)
 const char *datum_text(struct fault *fault, const struct datum *datum, const char *what)
 {
     if (datum->kind != DATUM_TEXT)
-        fail(fault, datum->place, "%s must be a single value, but is %s", what, kind_names[datum->kind]);
+        fail(fault, datum->place, "%s must be a single value, but is %s", what, described(datum).text);
     return datum->text;
 }
 
@@ -41,7 +52,7 @@ int datum_entries(struct fault *fault, const struct datum *datum, const char *wh
     if (!datum || datum->kind == DATUM_NULL || (datum->kind == DATUM_LIST && !datum->count))
         return 0;
     if (datum->kind != DATUM_MAP)
-        fail(fault, datum->place, "%s must be a mapping of names to values, but is %s", what, kind_names[datum->kind]);
+        fail(fault, datum->place, "%s must be a mapping of names to values, but is %s", what, described(datum).text);
     return datum->count;
 }
 
@@ -50,7 +61,7 @@ int datum_length(struct fault *fault, const struct datum *datum, const char *wha
     if (!datum || datum->kind == DATUM_NULL)
         return 0;
     if (datum->kind == DATUM_MAP || datum->kind == DATUM_FUNCTION)
-        fail(fault, datum->place, "%s must be a list, but is %s", what, kind_names[datum->kind]);
+        fail(fault, datum->place, "%s must be a list, but is %s", what, described(datum).text);
     return datum->kind == DATUM_LIST ? datum->count : 1;
 }
 

@@ -1,22 +1,15 @@
 /* graphcost.preset, .fusion, .op and .model: from a script's table to the engine's structs. */
-#include "script/state.h"
+#include "script/define.h"
 
 #include "base/units.h"
 
-struct definition {
-    struct script *script;
-    struct arena *arena;
-    struct fault fault;
-    const struct datum *table;
-};
-
-static const char *optional_text(struct definition *definition, const char *key, const char *otherwise)
+const char *optional_text(struct definition *definition, const char *key, const char *otherwise)
 {
     const struct datum *value = datum_get(definition->table, key);
     return value ? datum_text(&definition->fault, value, key) : otherwise;
 }
 
-static const char *name_of(struct definition *definition, const char *what)
+const char *defined_name(struct definition *definition, const char *what)
 {
     const char *name = optional_text(definition, "name", "");
     if (!*name || has_suffix(name, ".lua"))
@@ -24,28 +17,29 @@ static const char *name_of(struct definition *definition, const char *what)
     return name;
 }
 
-static void refuse_shipped(struct definition *definition, bool is_shipped, const char *name, const char *wanted)
+void refuse_shipped(struct definition *definition, bool is_shipped, const char *name, const char *wanted)
 {
     if (is_shipped && loosely_equal(name, wanted))
         fail(&definition->fault, NOWHERE, "'%s' is a shipped name; choose another", name);
 }
 
-static function_ref function_of(struct definition *definition, const char *key, function_ref otherwise)
+function_ref function_of(struct definition *definition, const char *key, function_ref otherwise)
 {
     const struct datum *value = datum_get(definition->table, key);
     if (value && value->kind != DATUM_FUNCTION)
-        fail(&definition->fault, NOWHERE, "%s must be a function", key);
+        fail(&definition->fault, NOWHERE, "%s must be a function, but is %s", key,
+             value->kind == DATUM_TEXT ? arena_printf(definition->arena, "'%s'", value->text) : "a table");
     return value ? value->count : otherwise;
 }
 
-static struct hooks *new_hooks(struct definition *definition, const struct hooks *base)
+struct hooks *new_hooks(struct definition *definition, const struct hooks *base)
 {
     struct hooks *hooks = NEW(definition->arena, struct hooks, 1);
     *hooks = base ? *base : (struct hooks){.script = definition->script};
     return hooks;
 }
 
-static void read_options(struct definition *definition, option_array *options)
+void read_options(struct definition *definition, option_array *options)
 {
     const struct datum *map = datum_get(definition->table, "options");
     for (int i = 0, count = datum_entries(&definition->fault, map, "options"); i < count; i++) {
@@ -164,7 +158,7 @@ static void define_preset(void *context)
     if (catalog->presets.count)
         *device = device_copy(definition->arena,
                               catalog_preset(catalog, fault, NOWHERE, optional_text(definition, "base", "default")));
-    device->name = name_of(definition, "a preset");
+    device->name = defined_name(definition, "a preset");
     for (int i = 0; i < catalog->presets.count; i++)
         refuse_shipped(definition, !catalog->presets.at[i]->file, catalog->presets.at[i]->name, device->name);
     device->description = optional_text(definition, "description", "");
@@ -190,7 +184,7 @@ static void define_fusion(void *context)
         *heuristic = *catalog_heuristic(catalog, &definition->fault, NOWHERE, optional_text(definition, "base", ""));
     heuristic->options.at = COPY(definition->arena, struct tunable, heuristic->options.at,
                                  heuristic->options.capacity = heuristic->options.count);
-    heuristic->name = name_of(definition, "a heuristic");
+    heuristic->name = defined_name(definition, "a heuristic");
     for (int i = 0; i < catalog->heuristics.count; i++)
         refuse_shipped(definition, !catalog->heuristics.at[i]->file, catalog->heuristics.at[i]->name, heuristic->name);
     heuristic->description = optional_text(definition, "description", "");
@@ -212,7 +206,7 @@ static void define_op(void *context)
     struct op_registry *registry = &definition->script->catalog.ops;
     datum_check_keys(&definition->fault, definition->table, "name family description shape counts", "an operator");
     struct op *op = NEW(definition->arena, struct op, 1);
-    *op = (struct op){name_of(definition, "an operator"),
+    *op = (struct op){defined_name(definition, "an operator"),
                       FAMILY_OPAQUE,
                       hook_rule,
                       1,
@@ -249,7 +243,8 @@ static void define_model(void *context)
         const char *type = datum_text(&definition->fault, datum_item(types, i), "a model_type");
         for (int j = 0; j < script->models.count; j++)
             refuse_shipped(definition, script->models.at[j].shipped, script->models.at[j].type, type);
-        PUSH(definition->arena, script->models, (struct model){type, build, !script->loading});
+        PUSH(definition->arena, script->models,
+             (struct model){type, optional_text(definition, "description", ""), build, !script->loading});
     }
 }
 
@@ -262,8 +257,10 @@ static int define(lua_State *lua)
 {
     const struct definer *definer = &definers[lua_tointeger(lua, lua_upvalueindex(1))];
     struct definition definition = {.script = script_of(lua), .arena = &script_of(lua)->arena};
-    if (!lua_istable(lua, 1) || definition.script->result)
-        raise_error(lua, "graphcost.%s takes a table, and is called while a script loads", definer->name);
+    if (definition.script->result)
+        raise_error(lua, "graphcost.%s is called while a script loads, not from a function that costs", definer->name);
+    if (!lua_istable(lua, 1))
+        raise_error(lua, "graphcost.%s takes a table, but was given %s", definer->name, describe_value(lua, 1));
     definition.table = datum_from_lua(lua, 1, definition.arena, NOWHERE);
     script_attempt(lua, &definition.fault, definer->define, &definition);
     return 0;

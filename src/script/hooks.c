@@ -55,8 +55,8 @@ static double amount(lua_State *lua, function_ref function, const char *name)
 {
     double value = lua_type(lua, -1) == LUA_TNUMBER ? lua_tonumber(lua, -1) : NAN;
     if (!(value >= 0 && value < HUGE_VAL))
-        blame(lua, function, "this function gave %s = %s, but it must be a finite number, 0 or more", name,
-              luaL_tolstring(lua, -1, NULL));
+        blame(lua, function, "%s must be a finite number, 0 or more, but this function gave %s", name,
+              describe_value(lua, -1));
     return value;
 }
 
@@ -107,7 +107,8 @@ static int run_cost(lua_State *lua)
     if (!lua_toboolean(lua, 3))
         return 0;
     if (!lua_istable(lua, 3))
-        blame(lua, function, "a cost function returns a table such as { latency_ms = 2 }, or nothing");
+        blame(lua, function, "a cost function returns a table such as { latency_ms = 2 }, or nothing, but gave %s",
+              describe_value(lua, 3));
     /* A function may edit the table that it was given, and return that. */
     bool edited = lua_rawequal(lua, 2, 3);
     for (int i = 0; edited && i < STATED_COUNT; i++, lua_pop(lua, 1)) {
@@ -142,8 +143,8 @@ static int run_fuse(lua_State *lua)
     verdict->fuse = lua_toboolean(lua, -2);
     verdict->priority = lua_type(lua, -2) == LUA_TNUMBER ? lua_tonumber(lua, -2) : 0;
     if (isnan(verdict->priority) || (verdict->fuse && !lua_isboolean(lua, -2) && lua_type(lua, -2) != LUA_TNUMBER))
-        blame(lua, request->hooks->fuse, "fuse returns true, a priority, or false and a reason; not %s",
-              luaL_tolstring(lua, -2, NULL));
+        blame(lua, request->hooks->fuse, "fuse returns true, a priority, or false and a reason, but gave %s",
+              describe_value(lua, -2));
     if (!verdict->fuse && lua_isstring(lua, -1)) {
         struct result *result = script->grouping->result;
         verdict->reason = intern(&result->arena, &result->reasons, lua_tostring(lua, -1));
@@ -172,24 +173,38 @@ static void push_graph(lua_State *lua, const struct result *result)
     lua_setfield(lua, -2, "nodes");
 }
 
+/* The length of the list on top of the stack, which `function` gave as `what`. */
+static int list_length(lua_State *lua, function_ref function, const char *what)
+{
+    if (!lua_istable(lua, -1))
+        blame(lua, function, "%s must be a list, but is %s", what, describe_value(lua, -1));
+    struct census census = take_census(lua, -1);
+    if (census.gap)
+        blame(lua, function, "item %lld of %s is nil; a list counts from 1, and has no gaps", (long long)census.gap,
+              what);
+    if (census.names && !census.items)
+        blame(lua, function, "%s must be a list, but is a table with only names as its keys", what);
+    return census.items;
+}
+
 static int run_groups(lua_State *lua)
 {
     struct request *request = begin(lua, offsetof(struct hooks, groups));
     struct grouping *grouping = script_of(lua)->grouping;
-    static const char *const wrong = "groups returns a list of groups, each a list of nodes from graph.nodes";
+    function_ref function = request->hooks->groups;
     int_array nodes = {0};
     push_graph(lua, grouping->result);
     push_options_and_device(lua);
     lua_call(lua, 3, 1);
-    if (!lua_isnil(lua, -1) && !lua_istable(lua, -1))
-        blame(lua, request->hooks->groups, "%s", wrong);
-    for (int i = 1; lua_istable(lua, 2) && lua_rawgeti(lua, 2, i) != LUA_TNIL; i++, lua_settop(lua, 2)) {
-        if (!lua_istable(lua, 3))
-            blame(lua, request->hooks->groups, "%s", wrong);
-        for (nodes.count = 0; lua_rawgeti(lua, 3, nodes.count + 1) != LUA_TNIL; lua_pop(lua, 1)) {
+    int count = lua_isnil(lua, -1) ? 0 : list_length(lua, function, "what groups returns");
+    for (int i = 1; i <= count; i++, lua_pop(lua, 1)) {
+        lua_rawgeti(lua, -1, i);
+        nodes.count = 0;
+        for (int size = list_length(lua, function, "a group"); nodes.count < size; lua_pop(lua, 1)) {
+            lua_rawgeti(lua, -1, nodes.count + 1);
             int node = handle_id(lua, -1, HANDLE_NODE);
             if (node < 0)
-                blame(lua, request->hooks->groups, "%s", wrong);
+                blame(lua, function, "a group holds nodes from graph.nodes, but one has %s", describe_value(lua, -1));
             PUSH(&grouping->arena, nodes, node);
         }
         grouping_propose(grouping, nodes.at, nodes.count);
@@ -202,28 +217,39 @@ void hook_groups(void *hooks, struct fault *fault, struct grouping *grouping)
     call_hook(&(struct request){.hooks = hooks}, fault, grouping->result, grouping, run_groups);
 }
 
+/* From the list on top of the stack. */
+static struct shape read_shape(lua_State *lua, function_ref function)
+{
+    struct shape shape = {0};
+    int rank = list_length(lua, function, "a shape"), whole;
+    if (rank > MAX_RANK)
+        blame(lua, function, "a shape may have %d axes at most, but this one has %d", MAX_RANK, rank);
+    for (; shape.rank < rank; shape.rank++, lua_pop(lua, 1)) {
+        bool is_number = lua_rawgeti(lua, -1, shape.rank + 1) == LUA_TNUMBER;
+        shape.dims[shape.rank] = lua_tointegerx(lua, -1, &whole);
+        if (!whole)
+            blame(lua, function, "item %d of a shape must be a whole number, but is %s%s", shape.rank + 1,
+                  describe_value(lua, -1), is_number ? "; divide with //" : "");
+    }
+    return shape;
+}
+
 static void read_output(lua_State *lua, struct request *request, int index, int output)
 {
     function_ref function = request->hooks->shape;
     struct call *call = request->call;
     enum dtype dtype = optional(call, 0) ? call->in[0]->dtype : call->default_dtype;
-    struct shape shape = {0};
     int64_t elements;
     if (!lua_istable(lua, index))
         blame(lua, function, "shape returns a list of sizes for each output, but gave %s for output %d",
-              luaL_tolstring(lua, index, NULL), output + 1);
-    if (lua_getfield(lua, index, "dtype") != LUA_TNIL &&
-        (!lua_isstring(lua, -1) || !dtype_find(lua_tostring(lua, -1), &dtype) || !dtype))
-        blame(lua, function, "unknown dtype '%s'", luaL_tolstring(lua, -1, NULL));
-    if (lua_getfield(lua, index, "shape") != LUA_TTABLE)
+              describe_value(lua, index), output + 1);
+    bool has_dtype = lua_getfield(lua, index, "dtype") != LUA_TNIL;
+    if (has_dtype && (!lua_isstring(lua, -1) || !dtype_find(lua_tostring(lua, -1), &dtype) || !dtype))
+        blame(lua, function, "dtype must name a type, such as \"f16\", but is %s", describe_value(lua, -1));
+    /* Beside a dtype, a shape that is nil is a mistake and not a scalar. */
+    if (lua_getfield(lua, index, "shape") == LUA_TNIL && (!has_dtype || lua_rawlen(lua, index)))
         lua_pushvalue(lua, index);
-    for (int whole; lua_rawgeti(lua, -1, shape.rank + 1) != LUA_TNIL; lua_pop(lua, 1)) {
-        lua_Integer size = lua_tointegerx(lua, -1, &whole);
-        if (!whole || shape.rank == MAX_RANK)
-            blame(lua, function, "a shape is at most %d whole numbers, but has %s; divide with //", MAX_RANK,
-                  luaL_tolstring(lua, -1, NULL));
-        shape.dims[shape.rank++] = size;
-    }
+    struct shape shape = read_shape(lua, function);
     if (!count_elements(shape.dims, shape.rank, &elements))
         blame(lua, function, "the shape %s has a negative size, or more than 63 bits of elements", SHAPE(&shape));
     emit(call, output, dtype, &shape);
@@ -245,7 +271,8 @@ static int run_rule(lua_State *lua)
     push_handle(lua, HANDLE_NODE, call->index);
     lua_call(lua, 1, 1);
     if (!lua_istable(lua, 2))
-        blame(lua, request->hooks->counts, "counts returns a table such as { mul = 100 }");
+        blame(lua, request->hooks->counts, "counts returns a table such as { mul = 100 }, but gave %s",
+              describe_value(lua, 2));
     for (lua_pushnil(lua); lua_next(lua, 2); lua_pop(lua, 1)) {
         int class = key_among(lua, request->hooks->counts, class_names, CLASS_COUNT);
         call->work->counts[class] = amount(lua, request->hooks->counts, class_names[class]);

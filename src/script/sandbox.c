@@ -183,10 +183,8 @@ static void compile_file(void *context)
 void script_compile(lua_State *lua, const char *path)
 {
     struct compilation compilation = {.lua = lua, .chunk = lua_pushfstring(lua, "@%s", path)};
-    if (!attempt(&compilation.fault, compile_file, &compilation)) {
-        const char *reason = after_prefix(compilation.fault.message, path);
-        raise_error(lua, "%s", reason ? reason + 2 : compilation.fault.message);
-    }
+    if (!attempt(&compilation.fault, compile_file, &compilation))
+        raise_error(lua, "%s", compilation.fault.message + compilation.fault.reason);
     lua_remove(lua, -2);
     if (compilation.status == LUA_OK)
         return;

@@ -112,7 +112,8 @@ static int build(lua_State *lua)
     lua_call(lua, 2, 1);
     if (!lua_istable(lua, -1))
         blame(lua, building->model->build,
-              "a model's build function must return a table with the structure of a graph file");
+              "a model's build function must return a table with the structure of a graph file, but gave %s",
+              describe_value(lua, -1));
     building->graph = datum_from_lua(lua, -1, building->arena, IN_FILE(building->config->place.file));
     return 0;
 }
@@ -138,14 +139,13 @@ const struct datum *script_build_model(struct script *script, struct fault *faul
     if (attempt(fault, build_model, &building))
         return building.graph;
     /* What a shipped model objects to is in the config, not in its own code. */
-    const char *reason = building.model->shipped ? strstr(fault->message, ": ") : NULL;
-    fail(fault, config->place, "%s", reason ? reason + 2 : fault->message);
+    fail(fault, config->place, "%s", fault->message + (building.model->shipped ? fault->reason : 0));
 }
 
 const char *script_model_type(const struct script *script, int index, const char **description)
 {
     if (index >= script->models.count)
         return NULL;
-    *description = "";
+    *description = script->models.at[index].description;
     return script->models.at[index].type;
 }

@@ -26,7 +26,7 @@ struct hooks {
 
 /* The type "*" serves the configs that no other model does. */
 struct model {
-    const char *type;
+    const char *type, *description;
     function_ref build;
     bool shipped;
 };
@@ -82,6 +82,17 @@ void modules_open(lua_State *lua);
 bool shipped_is_module(const struct shipped *file);
 
 /* tables.c */
+
+/* "nil", "a table", "the number 2.5" or "the string 'x'", for a message. It may be left on the stack. */
+const char *describe_value(lua_State *lua, int index);
+
+/* A table's keys. Lua's own length is unreliable where a list has a nil in it. */
+struct census {
+    int names, items;
+    lua_Integer gap; /* the first position that is nil though other items follow; 0 if there is none */
+};
+
+struct census take_census(lua_State *lua, int index);
 const struct datum *datum_from_lua(lua_State *lua, int index, struct arena *arena, struct place place);
 void push_datum(lua_State *lua, const struct datum *datum, int depth);
 void set_number(lua_State *lua, const char *key, double value);

@@ -6,11 +6,36 @@
 #include <math.h>
 #include <stdlib.h>
 
+const char *describe_value(lua_State *lua, int index)
+{
+    switch (lua_type(lua, index)) {
+    case LUA_TNONE:
+    case LUA_TNIL: return "nil";
+    case LUA_TBOOLEAN: return lua_toboolean(lua, index) ? "true" : "false";
+    case LUA_TNUMBER: return lua_pushfstring(lua, "the number %s", luaL_tolstring(lua, index, NULL));
+    case LUA_TSTRING: return lua_pushfstring(lua, "the string '%s'", lua_tostring(lua, index));
+    case LUA_TLIGHTUSERDATA: return "a node, tensor or edge";
+    default: return lua_pushfstring(lua, "a %s", luaL_typename(lua, index));
+    }
+}
+
+struct census take_census(lua_State *lua, int index)
+{
+    struct census census = {0};
+    index = lua_absindex(lua, index);
+    for (lua_pushnil(lua); lua_next(lua, index); lua_pop(lua, 1))
+        ++*(lua_type(lua, -2) == LUA_TSTRING ? &census.names : &census.items);
+    for (int i = 1; i <= census.items && !census.gap; i++, lua_pop(lua, 1))
+        census.gap = lua_rawgeti(lua, index, i) == LUA_TNIL ? i : 0;
+    return census;
+}
+
 struct conversion {
     lua_State *lua;
     struct arena *arena;
     struct place place;
     int values;
+    const char *key; /* the innermost that holds the value being converted */
 };
 
 static const struct datum *convert(struct conversion *conversion, int depth);
@@ -44,11 +69,13 @@ static void order_entries(lua_State *lua, struct datum *map)
 static void convert_table(struct conversion *conversion, struct datum *datum, int depth)
 {
     lua_State *lua = conversion->lua;
-    int names = 0, numbered = 0;
-    for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1))
-        ++*(lua_type(lua, -2) == LUA_TSTRING ? &names : &numbered);
-    if ((names && numbered) || (size_t)numbered != lua_rawlen(lua, -1))
-        raise_error(lua, "a table here must be either a list without gaps or have only names as keys");
+    struct census census = take_census(lua, -1);
+    int names = census.names, numbered = census.items;
+    const char *key = conversion->key;
+    if (census.gap)
+        raise_error(lua, "item %lld of %s is nil; a list counts from 1, and has no gaps", (long long)census.gap, key);
+    if (names && numbered)
+        raise_error(lua, "%s has both named and numbered entries; it must be a list, or have only names", key);
     datum->kind = names ? DATUM_MAP : DATUM_LIST;
     datum->count = names + numbered;
     const struct datum **item = datum->items = NEW(conversion->arena, const struct datum *, 2 * names + numbered);
@@ -59,10 +86,12 @@ static void convert_table(struct conversion *conversion, struct datum *datum, in
     if (!names)
         return;
     for (lua_pushnil(lua); lua_next(lua, -2); item += 2) {
+        conversion->key = lua_tostring(lua, -2);
         item[1] = convert(conversion, depth + 1);
         lua_pop(lua, 1);
         item[0] = convert(conversion, depth + 1);
     }
+    conversion->key = key;
     order_entries(lua, datum);
 }
 
@@ -96,7 +125,9 @@ static const struct datum *convert(struct conversion *conversion, int depth)
         datum->count = luaL_ref(lua, LUA_REGISTRYINDEX);
         break;
     case LUA_TTABLE: convert_table(conversion, datum, depth); break;
-    default: raise_error(lua, "a %s cannot stand here; use numbers, strings and tables", luaL_typename(lua, -1));
+    default:
+        raise_error(lua, "%s holds %s, but may hold only numbers, strings and tables", conversion->key,
+                    describe_value(lua, -1));
     }
     return datum;
 }
@@ -104,7 +135,7 @@ static const struct datum *convert(struct conversion *conversion, int depth)
 const struct datum *datum_from_lua(lua_State *lua, int index, struct arena *arena, struct place place)
 {
     lua_pushvalue(lua, index);
-    const struct datum *datum = convert(&(struct conversion){lua, arena, place, 0}, 0);
+    const struct datum *datum = convert(&(struct conversion){lua, arena, place, 0, "the table"}, 0);
     lua_pop(lua, 1);
     return datum;
 }
