@@ -9,8 +9,9 @@ libraries = libgraphcost.a $(CURSES_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) $(LUA_LIB
 bin_PROGRAMS = graphcost
 graphcost_LDADD = $(libraries)
 graphcost_SOURCES = \
-	src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/convert.c src/cli/diff.c src/cli/fit.c src/cli/list.c \
-	src/cli/main.c src/cli/options.c src/cli/output.c src/cli/report.c src/cli/run.c src/cli/sweep.c
+	src/cli/baseline.c src/cli/check.c src/cli/check.h src/cli/cli.h src/cli/common.c src/cli/convert.c \
+	src/cli/diff.c src/cli/fit.c src/cli/list.c src/cli/main.c src/cli/options.c src/cli/output.c src/cli/report.c \
+	src/cli/run.c src/cli/sweep.c
 
 noinst_LIBRARIES = libgraphcost.a
 nodist_libgraphcost_a_SOURCES = src/script/shipped.c
@@ -42,8 +43,8 @@ libgraphcost_a_SOURCES = \
 	src/plan/names.c src/plan/plan.c src/plan/plan.h \
 	src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c src/report/diff.c \
 	src/report/explain.c src/report/json.c src/report/json.h src/report/plot.c src/report/plot.h \
-	src/report/preset.c src/report/report.c src/report/report.h src/report/rows.c src/report/rows.h \
-	src/report/sweep.c src/report/table.c src/report/table.h \
+	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
+	src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
 	src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h src/script/tables.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
@@ -52,9 +53,9 @@ libgraphcost_a_SOURCES = \
 	src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c \
 	src/tui/view_roofline.c src/tui/view_sweep.c \
 	src/workspace/assume.c src/workspace/comments.c src/workspace/comments.h src/workspace/history.c \
-	src/workspace/history.h src/workspace/measured.c src/workspace/measured.h src/workspace/measured_names.c \
-	src/workspace/project.c src/workspace/project.h src/workspace/save.c src/workspace/scenario.c \
-	src/workspace/sweep.c src/workspace/sweep.h
+	src/workspace/history.h src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c \
+	src/workspace/measured.h src/workspace/measured_names.c src/workspace/project.c src/workspace/project.h \
+	src/workspace/save.c src/workspace/scenario.c src/workspace/sweep.c src/workspace/sweep.h
 
 # Compiled into the program, and run in this order.
 include lua/presets/presets.am

@@ -30,6 +30,9 @@ holds "sweep: ranges, steps, factors and a grid" satisfies \
 holds "sweep marks an invalid point" satisfies '[.[].summary == null] == [false, true]' sweep graph.yaml --over dim.heads=4,5
 fails "but refuses a bad setting" "unknown preset" sweep graph.yaml --over preset=default,h1000
 prints "sweep draws a chart" '\+-+\+-' sweep graph.yaml --over dim.n=1..9 --figure flops --ascii
+holds "a range of a dim counts k as 1024" satisfies "[.[].summary.total_macs / ($macs)] == [1024, 3072, 5120]" sweep graph.yaml --over dim.n=1k..5k:2k
+holds "a range of a time takes times" satisfies '[.[].settings.launch_us] == [500, 1000, 2000]' sweep graph.yaml --over launch_us=500us..2ms:x2
+fails "and nothing else" "cannot hold '5m'; write a time" sweep graph.yaml --over launch_us=1..5m
 prints "check passes at the limit" ok check graph.yaml --max "total_memory_bytes=$((peak))"
 holds "and fails past it" exits_saying 1 "over by 1 B" check graph.yaml --max "total_memory_bytes=$((peak - 1))"
 holds "check --baseline" exits_saying 1 "over by" check graph.yaml -D n=106 --baseline base.json --max total_flops=+5%
@@ -38,6 +41,22 @@ prints "check --largest" "^dim.n=$(((1000000 - 2 * 144 * 4) / 96))$" check graph
 echo '{dims: {d: 8}, inputs: {x: [d/8, 8]}, nodes: [{op: relu}]}' >multiples.yaml
 prints "which skips sizes that the graph refuses" "^dim.d=1000$" check multiples.yaml --max flops=1005 --largest d
 holds "or finds none" exits_saying 1 "no value" check graph.yaml --max memory_bytes=1 --largest dim.n
+prints "a budget does not lift the device's capacity" "^dim.n=$(((1000000 - 2 * 144 * 4) / 96))$" \
+    check graph.yaml memory_capacity=1MB --max latency_ms=1000s --largest n
+prints "a floor and a ceiling may leave one size" "^dim.n=77$" \
+    check graph.yaml --min "macs=$((77 * macs))" --max "macs=$((77 * macs))" --largest n
+holds "a batch of 0 is no answer" exits_saying 1 "no value" check graph.yaml --max macs=1 --largest n
+echo '{dims: {tp: 1, n: 3000}, inputs: {x: [48/tp, n/1000]}, nodes: [{op: relu}, {op: all_reduce, ranks: tp}]}' >split.yaml
+# A ring sends 2 (tp - 1) / tp of 576 / tp bytes: 91.8 at tp=12, 67.5 at 16, and 23.5 at 48.
+prints "a dim may shrink the cost" "^dim.tp=48$" check split.yaml --max flops=20 --largest tp
+prints "or shrink one total and be bounded by another" "^dim.tp=16$" check split.yaml --max flops=20 --min communication_bytes=60 --largest tp
+prints "or take only distant multiples" "^dim.n=37000$" check split.yaml --max flops=$((48 * 37 + 47)) --largest n
+holds "check --min" exits_saying 1 "at least 28.8 k +short by 1$" check graph.yaml --min "macs=$((100 * macs + 1))"
+holds "a failed check names the nodes that grew, repeats as one" exits_saying 1 "Grew most in macs: layer.0-1/fc x2 \(\+2.88 k\)" \
+    check graph.yaml dim.n=110 --baseline base.json --max macs=+5%
+prints "settings that differ from the baseline's are named" "preset is h100 here, and default in the baseline" \
+    check graph.yaml -p h100 --baseline base.json --max flops=+0%
+omits "and only those" "in the baseline" check graph.yaml --baseline base.json --max flops=+0%
 echo '{inputs: {x: [4]}, nodes: [{op: unknown}]}' >unknown.yaml
 holds "unknown nodes fail a check" exits_saying 1 "lack 1 unknown" check unknown.yaml --max flops=1T
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-static uint32_t hash_bytes(const char *start, size_t length)
+uint64_t hash_text(uint64_t hash, const char *start, size_t length)
 {
-    uint64_t hash = length;
+    hash = hash_mix(hash, length);
     for (; length >= 8; start += 8, length -= 8) {
         uint64_t word;
         memcpy(&word, start, 8);
@@ -13,7 +13,12 @@ static uint32_t hash_bytes(const char *start, size_t length)
     uint64_t tail = 0;
     for (size_t i = 0; i < length; i++)
         tail = tail << 8 | (unsigned char)start[i];
-    return (uint32_t)(hash_mix(hash_mix(hash, tail), 1) >> 16);
+    return hash_mix(hash, tail);
+}
+
+static uint32_t hash_bytes(const char *start, size_t length)
+{
+    return (uint32_t)(hash_mix(hash_text(0, start, length), 1) >> 16);
 }
 
 static struct bucket *find_bucket(const struct symbols *table, uint32_t hash, const char *start, size_t length)
@@ -112,4 +117,29 @@ int map_get(const struct symbol_map *map, symbol key)
         return -1;
     const struct mapping *slot = find_mapping(map, key);
     return slot->key ? slot->value : -1;
+}
+
+static struct numbered *find_numbered(const struct numbering *numbering, uint64_t hash)
+{
+    for (uint32_t i = (uint32_t)(hash_mix(hash, 1) >> 16);; i++) {
+        struct numbered *slot = &numbering->slots[i & numbering->mask];
+        if (!slot->number || slot->hash == hash)
+            return slot;
+    }
+}
+
+int number_of(struct arena *arena, struct numbering *numbering, uint64_t hash)
+{
+    if ((uint32_t)numbering->count >= numbering->mask / 2) {
+        struct numbering old = *numbering;
+        numbering->mask = MAX(old.mask * 2 + 1, 15);
+        numbering->slots = NEW(arena, struct numbered, numbering->mask + 1);
+        for (uint32_t i = 0; old.slots && i <= old.mask; i++)
+            if (old.slots[i].number)
+                *find_numbered(numbering, old.slots[i].hash) = old.slots[i];
+    }
+    struct numbered *slot = find_numbered(numbering, hash);
+    if (!slot->number)
+        *slot = (struct numbered){hash, ++numbering->count};
+    return slot->number - 1;
 }

@@ -45,4 +45,18 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
+uint64_t hash_text(uint64_t hash, const char *start, size_t length);
+
+/* Numbers the distinct hashes that it is given from 0, in order of arrival. All zeroes is an empty one. */
+struct numbering {
+    struct numbered {
+        uint64_t hash;
+        int number; /* plus one; 0 in an empty slot */
+    } * slots;
+    uint32_t mask;
+    int count;
+};
+
+int number_of(struct arena *arena, struct numbering *numbering, uint64_t hash);
+
 #endif

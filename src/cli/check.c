@@ -1,80 +1,71 @@
 /* `graphcost check`: budgets, and the largest dim that keeps within them. */
-#include "cli/cli.h"
+#include "cli/check.h"
 
-#include "load/json.h"
-#include "report/json.h"
+#include "workspace/largest.h"
 
 #include <math.h>
 
-struct budget {
-    const struct total *figure;
-    double limit;
-    bool relative; /* the limit is still a factor on the baseline */
-};
+static bool parse_limit(const char *text, enum unit unit, double *limit)
+{
+    const char *end;
+    if (unit == UNIT_SHARE && scan_real(text, limit, &end) && equal(end, "%")) {
+        *limit /= 100;
+        return true;
+    }
+    return parse_measure(text, unit == UNIT_MS ? MEASURE_MS : MEASURE_AMOUNT, limit);
+}
 
-struct check {
-    struct invocation *invocation;
-    ARRAY(struct budget) budgets;
-    const struct result *result;
-    const struct setting *largest;
-};
-
-static void read_budget(struct check *check, const char *text)
+static void read_budget(struct check *check, const char *text, bool is_floor)
 {
     struct invocation *invocation = check->invocation;
     struct setting given = setting_parse(&invocation->arena, &invocation->fault, "", text);
-    struct budget budget = {.figure = total_find(&invocation->fault, given.key)};
+    struct budget budget = {.figure = total_find(&invocation->fault, given.key), .is_floor = is_floor};
+    enum unit unit = budget.figure->unit;
     const char *end;
-    bool suffixed;
     budget.relative = scan_real(given.value, &budget.limit, &end) && equal(end, "%") && strchr("+-", given.value[0]);
     if (budget.relative && !invocation->baseline)
         fail(&invocation->fault, NOWHERE,
              "%s is relative, so it needs --baseline REPORT.json, from `graphcost report --format json`", text);
     if (budget.relative)
         budget.limit = 1 + budget.limit / 100;
-    else if (!(budget.figure->unit == UNIT_MS ? parse_duration(given.value, &budget.limit)
-                                              : parse_quantity(given.value, &budget.limit, &suffixed)))
-        fail(&invocation->fault, NOWHERE, "the limit in %s must be like %s, or +5%% with --baseline", text,
-             budget.figure->unit == UNIT_MS ? "20, 20ms or 1.5s" : "1e9, 80GB or 3.3T");
+    else if (!parse_limit(given.value, unit, &budget.limit))
+        fail(&invocation->fault, NOWHERE, "the limit in %s must be like %s, or %c5%% with --baseline", text,
+             unit == UNIT_MS      ? "20, 20ms or 1.5s"
+             : unit == UNIT_SHARE ? "0.4 or 40%"
+                                  : "1e9, 80GB or 3.3T",
+             is_floor ? '-' : '+');
     PUSH(&invocation->arena, check->budgets, budget);
 }
 
-static void apply_baseline(const json_t *report, void *context)
+/* The device's memory is the budget when there is no other, and always bounds --largest. */
+static void add_capacity(struct check *check, const struct project *project)
 {
-    struct check *check = context;
     struct invocation *invocation = check->invocation;
-    const json_t *summary = json_object_get(report, "summary");
-    if (json_number_value(json_object_get(report, "schema")) > REPORT_SCHEMA)
-        fail(&invocation->fault, IN_FILE(invocation->baseline),
-             "this report has a later schema than %d; write it again with this graphcost", REPORT_SCHEMA);
-    EACH (struct budget, budget, check->budgets) {
-        const json_t *value = json_object_get(summary, budget->figure->key);
-        if (budget->relative && !json_is_number(value))
-            fail(&invocation->fault, IN_FILE(invocation->baseline),
-                 "its summary has no %s; write the baseline with `graphcost report --format json`",
-                 budget->figure->key);
-        budget->limit *= budget->relative ? json_number_value(value) : 1;
-    }
+    struct config config;
+    if (check->budgets.count && !invocation->largest)
+        return;
+    config_build(&config, &invocation->arena, &invocation->fault, script_catalog(project->script), project->graph,
+                 &project->settings);
+    if (config.device.memory_capacity)
+        PUSH(&invocation->arena, check->budgets,
+             (struct budget){total_find(&invocation->fault, "total_memory_bytes"), config.device.memory_capacity,
+                             .is_capacity = true});
+    if (!check->budgets.count)
+        fail(&invocation->fault, NOWHERE,
+             "check needs a budget, such as --max total_memory_bytes=24GB, or a preset with a memory_capacity");
 }
 
-static void read_baseline(struct bytes bytes, void *context)
+/* How far the result is on the wrong side of a budget; NaN if that is not known. */
+static double excess(void *context, const struct result *result, int index)
 {
-    struct invocation *invocation = ((struct check *)context)->invocation;
-    json_read(&invocation->fault, invocation->baseline, bytes, apply_baseline, context);
+    const struct budget *budget = &((const struct check *)context)->budgets.at[index];
+    double over = total_value(&result->summary, budget->figure) - budget->limit;
+    return budget->is_floor ? -over : over;
 }
 
-static bool keeps_within(const struct budget *budget, const struct result *result)
+static bool is_kept(const struct check *check, int index)
 {
-    return total_value(&result->summary, budget->figure) <= budget->limit;
-}
-
-static bool keeps_within_all(void *context, const struct result *result)
-{
-    const struct check *check = context;
-    for (int i = 0; i < check->budgets.count; i++)
-        if (!keeps_within(&check->budgets.at[i], result))
-            return false;
-    return true;
+    return excess((void *)check, check->result, index) <= 0;
 }
 
 static void fill_budget(const void *context, int row, struct cell *cells, struct arena *arena)
@@ -85,26 +76,48 @@ static void fill_budget(const void *context, int row, struct cell *cells, struct
     cells[0].text = budget->figure->key;
     cells[1] = number_cell(arena, value, budget->figure->unit);
     cells[2] = number_cell(arena, budget->limit, budget->figure->unit);
-    cells[3].text = keeps_within(budget, check->result) ? "ok"
-                    : isnan(value)                      ? "not known"
-                                                        : arena_printf(arena, "over by %s",
-                                                                       format_unit(value - budget->limit, budget->figure->unit).text);
+    if (budget->is_floor || budget->is_capacity)
+        cells[2].text = arena_printf(arena, "%s %s", budget->is_floor ? "at least" : "the device's", cells[2].text);
+    cells[3].text = isnan(value) ? "not known" : "ok";
+    if (!is_kept(check, row) && !isnan(value))
+        cells[3].text = arena_printf(arena, "%s by %s", budget->is_floor ? "short" : "over",
+                                     format_unit(fabs(value - budget->limit), budget->figure->unit).text);
 }
 
 static void write_json(FILE *out, const struct check *check)
 {
-    json_t *budgets = json_array();
-    EACH (const struct budget, budget, check->budgets)
-        json_array_append_new(budgets,
-                              json_pack("{sssososb}", "figure", budget->figure->key, "value",
-                                        json_figure(total_value(&check->result->summary, budget->figure)), "limit",
-                                        json_figure(budget->limit), "ok", keeps_within(budget, check->result)));
-    json_write(
-        out, json_pack("{sbso*sososo}", "ok", check->invocation->status == EXIT_DONE, "largest",
-                       check->largest ? json_settings(&(setting_array){(struct setting *)check->largest, 1, 1}) : NULL,
-                       "budgets", budgets, "settings", json_settings(&check->result->config.settings), "summary",
-                       json_summary(&check->result->summary)));
+    json_t *budgets = json_array(), *differences = check->baseline ? json_array() : NULL;
+    for (int i = 0; i < check->budgets.count; i++) {
+        const struct budget *budget = &check->budgets.at[i];
+        json_array_append_new(budgets, json_pack("{sssososssb}", "figure", budget->figure->key, "value",
+                                                 json_figure(total_value(&check->result->summary, budget->figure)),
+                                                 "limit", json_figure(budget->limit), "kind",
+                                                 budget->is_floor ? "min" : "max", "ok", is_kept(check, i)));
+    }
+    EACH (const char *const, difference, check->differences)
+        json_array_append_new(differences, json_text(*difference));
+    json_t *largest = check->largest ? json_settings(&(setting_array){(struct setting *)check->largest, 1, 1}) : NULL;
+    json_write(out, json_pack("{sbso*soso*soso}", "ok", check->invocation->status == EXIT_DONE, "largest", largest,
+                              "budgets", budgets, "baseline_differences", differences, "settings",
+                              json_settings(&check->result->config.settings), "summary",
+                              json_summary(&check->result->summary)));
     fputc('\n', out);
+}
+
+static void write_remarks(FILE *out, const struct check *check)
+{
+    struct invocation *invocation = check->invocation;
+    const struct report_options *options = &invocation->report;
+    for (int i = 0; i < check->budgets.count; i++) {
+        const char *blamed = is_kept(check, i) ? NULL : blame_nodes(check, &check->budgets.at[i]);
+        if (blamed)
+            write_paragraph(out, "", blamed, options);
+    }
+    if (check->result->summary.unknown_nodes)
+        write_paragraph(out, "",
+                        arena_printf(&invocation->arena, "The check fails: its figures lack %.0f unknown nodes.",
+                                     check->result->summary.unknown_nodes),
+                        options);
 }
 
 static void show_check(FILE *out, void *context)
@@ -133,11 +146,8 @@ static void show_check(FILE *out, void *context)
         fputc('\n', out);
         write_totals(out, check->result, options);
     }
-    if (check->result->summary.unknown_nodes)
-        write_paragraph(remarks, "",
-                        arena_printf(&invocation->arena, "The check fails: its figures lack %.0f unknown nodes.",
-                                     check->result->summary.unknown_nodes),
-                        options);
+    write_remarks(remarks, check);
+    write_warnings(out, &check->differences, options);
     write_warnings(out, &check->result->warnings, options);
 }
 
@@ -145,42 +155,46 @@ static void find_largest(struct check *check, struct project *project)
 {
     struct invocation *invocation = check->invocation;
     struct progress progress = begin_progress(invocation);
-    if (!after_prefix(invocation->largest, "dim."))
+    if (!after_prefix(invocation->largest, "dim.") && project_dim(project, invocation->largest) >= 0)
         invocation->largest = arena_printf(&invocation->arena, "dim.%s", invocation->largest);
     struct costing *best =
         keep_costing(invocation, largest_fitting(&invocation->fault, project, &project->settings, invocation->largest,
-                                                 keeps_within_all, check, &progress));
+                                                 &(struct limits){check->budgets.count, excess, check}, &progress));
     if (best) {
         check->result = best->result;
         check->largest = settings_find(&best->settings, invocation->largest);
     }
 }
 
+static void judge(void *context)
+{
+    struct check *check = context;
+    struct invocation *invocation = check->invocation;
+    EACH (const char *const, text, invocation->ceilings)
+        read_budget(check, *text, false);
+    EACH (const char *const, text, invocation->floors)
+        read_budget(check, *text, true);
+    if (invocation->baseline)
+        read_baseline(check);
+    struct project *project = open_project(invocation, invocation->operands.at[0]);
+    add_capacity(check, project);
+    if (invocation->largest)
+        find_largest(check, project);
+    if (!check->result)
+        check->result = cost_project(invocation, project, &project->settings);
+    compare_settings(check);
+    bool passes = !check->result->summary.unknown_nodes && !invocation->largest == !check->largest;
+    for (int i = 0; i < check->budgets.count; i++)
+        passes &= is_kept(check, i);
+    invocation->status = passes ? EXIT_DONE : EXIT_OVER_BUDGET;
+    write_output(invocation, show_check, check);
+}
+
 void run_check(struct invocation *invocation)
 {
     struct check check = {.invocation = invocation};
-    for (int i = 0; i < invocation->ceilings.count; i++)
-        read_budget(&check, invocation->ceilings.at[i]);
-    if (invocation->baseline)
-        file_read(&invocation->fault, invocation->baseline, read_baseline, &check);
-    struct project *project = open_project(invocation, invocation->operands.at[0]);
-    if (!check.budgets.count) {
-        struct config config;
-        config_build(&config, &invocation->arena, &invocation->fault, script_catalog(project->script), project->graph,
-                     &project->settings);
-        if (!config.device.memory_capacity)
-            fail(&invocation->fault, NOWHERE,
-                 "check needs a budget, such as --max total_memory_bytes=24GB, or a preset with a memory_capacity");
-        PUSH(&invocation->arena, check.budgets,
-             (struct budget){total_find(&invocation->fault, "total_memory_bytes"), config.device.memory_capacity,
-                             false});
-    }
-    if (invocation->largest)
-        find_largest(&check, project);
-    if (!check.result)
-        check.result = cost_project(invocation, project, &project->settings);
-    bool passes = keeps_within_all(&check, check.result) && !check.result->summary.unknown_nodes &&
-                  !invocation->largest == !check.largest;
-    invocation->status = passes ? EXIT_DONE : EXIT_OVER_BUDGET;
-    write_output(invocation, show_check, &check);
+    bool done = attempt(&invocation->fault, judge, &check);
+    json_decref(check.baseline);
+    if (!done)
+        fail_again(&invocation->fault);
 }

@@ -19,9 +19,9 @@ void run_sweep(struct invocation *invocation)
         fail(&invocation->fault, NOWHERE, "sweep needs a setting to vary, such as --over dim.seq=128..8192:x2");
     if (invocation->figure || output_is_terminal(invocation))
         swept.figure = total_find(&invocation->fault, invocation->figure ? invocation->figure : "total_latency_ms");
-    for (int i = 0; i < invocation->over.count; i++)
-        sweep_add_axis(&swept.sweep, &invocation->arena, &invocation->fault, invocation->over.at[i]);
     struct project *project = open_project(invocation, invocation->operands.at[0]);
+    for (int i = 0; i < invocation->over.count; i++)
+        sweep_add_axis(&swept.sweep, &invocation->arena, &invocation->fault, project, invocation->over.at[i]);
     struct progress progress = begin_progress(invocation);
     sweep_run(&swept.sweep, &invocation->arena, &invocation->fault, project, &project->settings, &progress);
     write_output(invocation, show_sweep, &swept);

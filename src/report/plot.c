@@ -118,9 +118,10 @@ static double *axis_positions(const struct axis_values *axis, struct arena *aren
 {
     int count = axis->values.count;
     double *positions = NEW(arena, double, count);
-    bool numeric = true, suffixed;
+    bool numeric = true;
     for (int i = 0; i < count; i++)
-        numeric &= parse_quantity(axis->values.at[i] + (axis->values.at[i][0] == 'x'), &positions[i], &suffixed);
+        numeric &= axis->values.at[i][0] == 'x' ? parse_real(axis->values.at[i] + 1, &positions[i])
+                                                : parse_measure(axis->values.at[i], axis->measure, &positions[i]);
     *scale = (struct scale){numeric ? axis->key : arena_printf(arena, "%s, as listed", axis->key), UNIT_PLAIN, HUGE_VAL,
                             -HUGE_VAL, false};
     for (int i = 0; i < count; i++) {

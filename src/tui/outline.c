@@ -140,13 +140,6 @@ static void sort_children(struct outline *outline, enum column_id column, bool r
     arena_free(&scratch);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    while (*text)
-        hash = hash_mix(hash, (unsigned char)*text++);
-    return hash;
-}
-
 static symbol key_symbol(uint64_t key)
 {
     return (symbol)(key % INT32_MAX) + 1;
@@ -162,7 +155,7 @@ static void label_items(struct app *app, struct outline *outline)
         struct item *item = &outline->items.at[index], *parent = &outline->items.at[item->parent];
         const char *label = item_label(outline, &scratch, index);
         item->depth = parent->depth + 1;
-        item->key = hash_text(hash_mix(parent->key, 1), label);
+        item->key = hash_text(parent->key, label, strlen(label));
         item->open = item->first_child && (map_get(states, key_symbol(item->key)) > 0 || *app->filter);
         if (i < MEASURED_FOR_WIDTH && !item->is_note) {
             struct row row = item_row(outline, index);

@@ -1,6 +1,8 @@
 /* The Nodes view: a tree by block, with identical repeats folded into one row. */
 #include "tui/outline.h"
 
+#include "report/repeats.h"
+
 struct builder {
     struct outline *outline;
     struct arena scratch;
@@ -49,15 +51,6 @@ static void add_nodes(struct app *app, struct builder *builder)
     }
 }
 
-/* The length of "layer." in "layer.12"; -1 if the label is not numbered. */
-static int stem_length(const char *label)
-{
-    int length = (int)strlen(label), stem = length;
-    while (stem && label[stem - 1] >= '0' && label[stem - 1] <= '9')
-        stem--;
-    return stem < length && (!stem || label[stem - 1] == '.') ? stem : -1;
-}
-
 /* The two have the same structure, so their items pair up in order. */
 static void merge_copy(struct outline *outline, int kept, int copy)
 {
@@ -88,7 +81,8 @@ static void fold_children(struct builder *builder, int parent)
     struct item *items = outline->items.at;
     struct symbol_map firsts = {0}, kinds = {0};
     for (int *link = &items[parent].first_child; *link;) {
-        int child = *link, stem = items[child].first_child ? stem_length(items[child].label) : -1;
+        int child = *link,
+            stem = items[child].first_child ? stem_length(items[child].label, strlen(items[child].label)) : -1;
         symbol name = stem < 0 ? 0
                                : intern(&builder->scratch, &builder->paths,
                                         arena_printf(&builder->scratch, "/%.*s", stem, items[child].label));
@@ -108,20 +102,10 @@ static void fold_children(struct builder *builder, int parent)
     /* A row that stands for all the copies needs no number. */
     for (uint32_t i = 0; kinds.count && i <= kinds.mask; i++) {
         struct item *only = &items[kinds.slots[i].value];
-        if (kinds.slots[i].value && only->copies > 1 && stem_length(only->label) > 1)
-            only->label = arena_string(outline->arena, only->label, (size_t)stem_length(only->label) - 1);
+        if (kinds.slots[i].value && only->copies > 1 && stem_length(only->label, strlen(only->label)) > 1)
+            only->label =
+                arena_string(outline->arena, only->label, (size_t)stem_length(only->label, strlen(only->label)) - 1);
     }
-}
-
-static uint64_t node_signature(const struct result *result, int index)
-{
-    const struct plan_node *node = &result->plan->nodes.at[index];
-    const struct tensor *out = &result->tensors[node->first_output];
-    uint64_t hash = hash_mix(hash_mix((uintptr_t)node->op, result->nodes[index].status),
-                             (uint64_t)real_cell(result->nodes[index].flops));
-    for (int i = 0; i < out->rank; i++)
-        hash = hash_mix(hash, (uint64_t)out->dims[i]);
-    return hash;
 }
 
 /* An item comes after its parent, so going backwards folds the inner repeats first. */

@@ -37,7 +37,7 @@ static void read_range(void *context)
 {
     struct sweeping *sweeping = context;
     struct app *app = sweeping->app;
-    sweep_add_axis(&sweeping->sweep, &app->derived, &app->fault, app->sweep_range);
+    sweep_add_axis(&sweeping->sweep, &app->derived, &app->fault, app->history->project, app->sweep_range);
 }
 
 static void *build(struct app *app)
@@ -135,7 +135,7 @@ const struct view sweep_view = {"Sweep", build, count, draw, .describe = describ
 
 static void take_range(struct app *app, const char *text)
 {
-    sweep_add_axis(&(struct sweep){0}, &app->frame, &app->fault, text);
+    sweep_add_axis(&(struct sweep){0}, &app->frame, &app->fault, app->history->project, text);
     app->sweep_range = arena_strdup(&app->arena, text);
     app->view = VIEW_SWEEP;
     app->data[VIEW_SWEEP] = NULL;

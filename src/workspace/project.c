@@ -171,6 +171,12 @@ uint64_t project_stamp(const struct project *project, bool as_opened)
     return stamp;
 }
 
+int project_dim(const struct project *project, const char *key)
+{
+    const char *name = after_prefix(key, "dim.");
+    return map_get(&project->graph->top.dims.by_name, symbol_find(&project->graph->symbols, name ? name : key));
+}
+
 static struct costing *costing_of(struct project *project, const setting_array *settings)
 {
     struct costing *costing = arena_owner_new(sizeof *costing);

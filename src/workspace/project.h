@@ -53,6 +53,9 @@ void project_release(struct project *project);
 /* A number that changes whenever one of its files does. */
 uint64_t project_stamp(const struct project *project, bool as_opened);
 
+/* The top-level dim that a key such as dim.seq or seq names; -1 if there is none. */
+int project_dim(const struct project *project, const char *key);
+
 struct costing *costing_new(struct fault *fault, struct project *project, const setting_array *settings);
 
 /* NULL if it fails; the reason is then in the fault. */

@@ -8,7 +8,7 @@
 
 enum { MOST_AXES = 16 };
 
-static void progress_step(const struct progress *progress, struct fault *fault, int done, int total)
+void progress_step(const struct progress *progress, struct fault *fault, int done, int total)
 {
     if (progress && !progress->step(progress->context, done, total))
         fail(fault, NOWHERE, "stopped");
@@ -19,15 +19,36 @@ _Noreturn static void fail_too_many(struct fault *fault)
     fail(fault, NOWHERE, "a sweep may have %d points at most; take larger steps, such as 1..1e6:x2", MAX_SWEEP_POINTS);
 }
 
+/* What the ends and the step of a range may be written in. */
+static enum measure measure_of(const struct project *project, const char *key)
+{
+    const char *last_part = strrchr(key, '.') ? strrchr(key, '.') + 1 : key;
+    const struct field *field =
+        after_prefix(key, "kernel.") ? field_find(kernel_fields, last_part) : field_find(device_fields, key);
+    if (field)
+        return measure_of_option(field->name);
+    if (project_dim(project, key) >= 0)
+        return MEASURE_SIZE;
+    return after_prefix(key, "matrix_gflops.") ? MEASURE_GFLOPS : measure_of_option(last_part);
+}
+
+static double range_number(struct fault *fault, const char *range, const char *text, enum measure measure)
+{
+    double value;
+    if (!parse_measure(text, measure, &value))
+        fail(fault, NOWHERE, "the range '%s' cannot hold '%s'; write %s", range, text, measure_examples(measure));
+    return value;
+}
+
 static void add_range(struct axis_values *axis, struct arena *arena, struct fault *fault, const char *text)
 {
     const char *dots = strstr(text, ".."), *colon = strchr(dots, ':');
     const char *step_text = colon ? trimmed(arena, colon + 1, strlen(colon + 1)) : "1";
+    const char *last_text = trimmed(arena, dots + 2, colon ? (size_t)(colon - dots - 2) : strlen(dots + 2));
     bool multiplies = step_text[0] == 'x' || step_text[0] == '*';
-    double first = read_quantity(fault, NOWHERE, axis->key, trimmed(arena, text, (size_t)(dots - text)), NAN);
-    double last = read_quantity(fault, NOWHERE, axis->key,
-                                trimmed(arena, dots + 2, colon ? (size_t)(colon - dots - 2) : strlen(dots + 2)), NAN);
-    double step = read_quantity(fault, NOWHERE, multiplies ? "a factor" : axis->key, step_text + multiplies, NAN);
+    double first = range_number(fault, text, trimmed(arena, text, (size_t)(dots - text)), axis->measure);
+    double last = range_number(fault, text, last_text, axis->measure);
+    double step = range_number(fault, text, step_text + multiplies, multiplies ? MEASURE_AMOUNT : axis->measure);
     if (last < first || step <= multiplies || (multiplies && first <= 0))
         fail(fault, NOWHERE,
              "the range '%s' never reaches its end; write LOW..HIGH, with :STEP above 0 or :xFACTOR above 1", text);
@@ -36,7 +57,7 @@ static void add_range(struct axis_values *axis, struct arena *arena, struct faul
         fail_too_many(fault);
     for (int i = 0; i <= (int)steps; i++) {
         double value = multiplies ? first * pow(step, i) : first + step * i;
-        if (after_prefix(axis->key, "dim.") && multiplies)
+        if (axis->measure == MEASURE_SIZE)
             value = round(value);
         const char *written =
             value == floor(value) ? arena_strdup(arena, format_exact(value).text) : arena_printf(arena, "%.12g", value);
@@ -45,10 +66,11 @@ static void add_range(struct axis_values *axis, struct arena *arena, struct faul
     }
 }
 
-void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const char *text)
+void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const struct project *project,
+                    const char *text)
 {
     struct setting setting = setting_parse(arena, fault, "", text);
-    struct axis_values axis = {.key = setting.key};
+    struct axis_values axis = {.key = setting.key, .measure = measure_of(project, setting.key)};
     string_array pieces = split_list(arena, setting.value, ",");
     double points = 1;
     for (int i = 0; i < pieces.count; i++) {
@@ -133,80 +155,4 @@ void sweep_run(struct sweep *sweep, struct arena *arena, struct fault *fault, st
     }
     if (!any_valid)
         fail_again(fault);
-}
-
-/* A graph may accept only multiples of something, so a search steps down this far to find a valid size. */
-enum { MOST_INVALID_IN_A_ROW = 256 };
-
-struct search {
-    struct fault *fault;
-    struct project *project;
-    struct arena arena;
-    setting_array settings;
-    const char *key;
-    fits_test *fits;
-    void *context;
-    const struct progress *progress;
-    struct costing *best;
-    int tries;
-    bool any_valid;
-};
-
-/* Tries the largest valid size in (low, *size], and moves *size to it. With none, reports that it fits. */
-static bool probe(struct search *search, int64_t low, int64_t *size)
-{
-    for (int64_t at = *size; at > low; at--) {
-        if (*size - at == MOST_INVALID_IN_A_ROW)
-            return false;
-        progress_step(search->progress, search->fault, search->tries++, 0);
-        settings_put(&search->arena, &search->settings,
-                     (struct setting){.key = search->key, .value = arena_printf(&search->arena, "%" PRId64, at)});
-        struct costing *costing = costing_try(search->fault, search->project, &search->settings);
-        if (!costing && !fault_is_of_sizes(search->fault))
-            fail_again(search->fault);
-        if (!costing)
-            continue;
-        search->any_valid = true;
-        bool fits = search->fits(search->context, costing->result);
-        costing_release(fits ? search->best : costing);
-        if (fits)
-            search->best = costing;
-        else
-            *size = at;
-        return fits;
-    }
-    return true;
-}
-
-static void search_largest(void *context)
-{
-    const int64_t unbounded = (int64_t)1 << 40;
-    struct search *search = context;
-    int64_t low = -1, high = 1;
-    for (; probe(search, low, &high); high *= 2) {
-        low = high;
-        if (high >= unbounded)
-            fail(search->fault, NOWHERE, "%s keeps within the budget at any size; give a budget that it affects",
-                 search->key);
-    }
-    while (high - low > 1) {
-        int64_t middle = low + (high - low) / 2;
-        *(probe(search, low, &middle) ? &low : &high) = middle;
-    }
-    if (!search->any_valid)
-        fail_again(search->fault);
-}
-
-struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
-                                const char *key, fits_test *fits, void *context, const struct progress *progress)
-{
-    struct search search = {fault, project, .key = key, .fits = fits, .context = context, .progress = progress};
-    search.settings = settings_copy(&search.arena, settings);
-    bool done = attempt(fault, search_largest, &search);
-    arena_free(&search.arena);
-    if (!done) {
-        costing_release(search.best);
-        fail_again(fault);
-    }
-    return search.best;
 }

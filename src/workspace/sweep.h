@@ -1,11 +1,14 @@
-/* Costing a graph under many settings: sweeps, and the search for the largest size that fits. */
+/* Costing a graph under a grid of settings. */
 #ifndef WORKSPACE_SWEEP_H
 #define WORKSPACE_SWEEP_H
 
+#include "base/units.h"
 #include "workspace/project.h"
 
+/* A setting, and the values that it takes in turn. */
 struct axis_values {
     const char *key;
+    enum measure measure;
     string_array values;
 };
 
@@ -23,6 +26,9 @@ struct progress {
     void *context;
 };
 
+/* Fails if the work is to stop. `progress` may be NULL. */
+void progress_step(const struct progress *progress, struct fault *fault, int done, int total);
+
 struct sweep {
     ARRAY(struct axis_values) axes;
     ARRAY(struct point) points;
@@ -30,7 +36,8 @@ struct sweep {
 };
 
 /* KEY=VALUES, where VALUES is like 1,2,4 or 1..64 or 0..4096:512 or 128..8192:x2. */
-void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const char *text);
+void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const struct project *project,
+                    const char *text);
 
 int sweep_size(const struct sweep *sweep);
 
@@ -41,11 +48,5 @@ bool sweep_step(struct sweep *sweep, struct arena *arena, struct fault *fault, s
 /* Costs them all. Fails on a bad setting, or if no point is valid. */
 void sweep_run(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
                const setting_array *settings, const struct progress *progress);
-
-typedef bool fits_test(void *context, const struct result *result);
-
-/* The costing at the largest value of a dim that fits, taking costs to grow with it; NULL if none does. */
-struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
-                                const char *key, fits_test *fits, void *context, const struct progress *progress);
 
 #endif

@@ -1,0 +1,33 @@
+/* What the two halves of `graphcost check` share. */
+#ifndef CLI_CHECK_H
+#define CLI_CHECK_H
+
+#include "cli/cli.h"
+#include "report/json.h"
+
+/* One --max or --min, or the device's capacity. */
+struct budget {
+    const struct total *figure;
+    double limit;
+    bool is_floor, is_capacity;
+    bool relative; /* the limit is still a factor on the baseline */
+};
+
+struct check {
+    struct invocation *invocation;
+    ARRAY(struct budget) budgets;
+    json_t *baseline;              /* the whole report; NULL without --baseline */
+    const struct result *result;   /* at the largest value, if one was found */
+    const struct setting *largest; /* NULL if none was sought, or none fits */
+    string_array differences;      /* from the baseline's settings, such as "preset: a100 there, h100 here" */
+};
+
+/* baseline.c */
+void read_baseline(struct check *check);
+void compare_settings(struct check *check);
+
+/* A sentence on the nodes that a missed budget owes most to: those that grew most since the baseline, or else the
+ * largest. NULL if nodes do not add up to the figure. */
+const char *blame_nodes(const struct check *check, const struct budget *budget);
+
+#endif

@@ -1,0 +1,128 @@
+#include "report/repeats.h"
+
+#include <stdlib.h>
+
+int stem_length(const char *part, size_t length)
+{
+    size_t stem = length;
+    while (stem && part[stem - 1] >= '0' && part[stem - 1] <= '9')
+        stem--;
+    return stem < length && (!stem || part[stem - 1] == '.') ? (int)stem : -1;
+}
+
+uint64_t node_signature(const struct result *result, int node)
+{
+    const struct plan_node *planned = &result->plan->nodes.at[node];
+    const struct tensor *out = &result->tensors[planned->first_output];
+    uint64_t hash = hash_mix(hash_mix((uintptr_t)planned->op, result->nodes[node].status),
+                             (uint64_t)real_cell(result->nodes[node].flops));
+    for (int i = 0; planned->output_count && i < out->rank; i++)
+        hash = hash_mix(hash, (uint64_t)out->dims[i]);
+    return hash;
+}
+
+/* A block's path, hashed as it is and without its numbers. */
+struct block_key {
+    uint64_t own, shared;
+    bool numbered;
+};
+
+static struct block_key key_of_block(const char *path)
+{
+    struct block_key key = {.own = hash_text(0, path, strlen(path))};
+    for (size_t length; *path; path += length + (path[length] == '/')) {
+        int stem = stem_length(path, length = strcspn(path, "/"));
+        key.shared = hash_text(key.shared, path, stem < 0 ? length : (size_t)stem);
+        key.numbered |= stem >= 0;
+    }
+    return key;
+}
+
+void repeat_set_add(struct repeat_set *set, int node)
+{
+    if (set->count < 2)
+        set->second = set->count ? node : -1;
+    set->first = set->count++ ? set->first : node;
+    set->last = node;
+}
+
+/* Exporters number nodes through the whole graph, so names cannot pair them up. A node's place is its rank among
+ * those of its block that do the same work. */
+struct repeats find_repeats(const struct result *result, struct arena *arena)
+{
+    enum { PATHS_PER_ARENA = 256 };
+    const struct plan *plan = result->plan;
+    struct repeats repeats = {result, .set_of = NEW(arena, int, plan->nodes.count)};
+    struct arena scratch = {0}, paths = {0};
+    struct numbering kinds = {0}, places = {0};
+    int_array met = {0}, set_at_place = {0}; /* by kind, and by place */
+    for (int node = 0; node < plan->nodes.count; node++) {
+        if (node % PATHS_PER_ARENA == 0)
+            arena_free(&paths);
+        struct block_key block = key_of_block(plan_block_path(plan, &paths, node));
+        int set = repeats.sets.count;
+        if (block.numbered) {
+            uint64_t signature = node_signature(result, node);
+            int kind = number_of(&scratch, &kinds, hash_mix(block.own, signature));
+            if (kind == met.count)
+                PUSH(&scratch, met, 0);
+            int place =
+                number_of(&scratch, &places, hash_mix(hash_mix(block.shared, signature), (uint64_t)met.at[kind]++));
+            if (place == set_at_place.count)
+                PUSH(&scratch, set_at_place, set);
+            set = set_at_place.at[place];
+        }
+        if (set == repeats.sets.count)
+            PUSH(arena, repeats.sets, (struct repeat_set){0});
+        repeat_set_add(&repeats.sets.at[set], node);
+        repeats.set_of[node] = set;
+    }
+    arena_free(&paths);
+    arena_free(&scratch);
+    return repeats;
+}
+
+/* The number that ends the path's next part, or -1; moves past the part. */
+static long next_number(const char **path)
+{
+    size_t length = strcspn(*path, "/");
+    int stem = stem_length(*path, length);
+    long number = stem < 0 ? -1 : strtol(*path + stem, NULL, 10);
+    *path += length + ((*path)[length] == '/');
+    return number;
+}
+
+const char *range_name(struct arena *arena, const char *first, const char *second, const char *last)
+{
+    struct text name = {.arena = arena};
+    while (*first) {
+        const char *part = first;
+        size_t length = strcspn(part, "/");
+        long from = next_number(&first), then = next_number(&second), to = next_number(&last);
+        long step = labs(then - from), low = MIN(from, to), high = MAX(from, to);
+        if (low < 0 || low == high)
+            text_add_span(&name, part, length);
+        else if (step <= 1)
+            text_printf(&name, "%.*s%ld-%ld", stem_length(part, length), part, low, high);
+        else if (low + step >= high)
+            text_printf(&name, "%.*s%ld,%ld", stem_length(part, length), part, low, high);
+        else
+            text_printf(&name, "%.*s%ld,%ld..%ld", stem_length(part, length), part, low, low + step, high);
+        text_add(&name, part[length] ? "/" : "");
+    }
+    return text_string(&name);
+}
+
+const char *repeat_name(const struct plan *plan, struct arena *arena, const struct repeat_set *set)
+{
+    const char *first = plan_node_name(plan, arena, set->first);
+    if (set->count < 2)
+        return first;
+    return range_name(arena, first, plan_node_name(plan, arena, set->second), plan_node_name(plan, arena, set->last));
+}
+
+const char *repeat_label(const struct plan *plan, struct arena *arena, const struct repeat_set *set)
+{
+    const char *name = repeat_name(plan, arena, set);
+    return set->count > 1 ? arena_printf(arena, "%s x%d", name, set->count) : name;
+}

@@ -1,0 +1,37 @@
+/* Which nodes are one node of a repeated block, met again in its other copies. Lists show such a set as one row. */
+#ifndef REPORT_REPEATS_H
+#define REPORT_REPEATS_H
+
+#include "report/rows.h"
+
+/* Nodes that stand at the same place in numbered blocks, such as layer.0 and layer.1, and do the same work. */
+struct repeat_set {
+    int first, second, last; /* nodes, in the plan's order; `second` is -1 if there is only one */
+    int count;
+};
+
+struct repeats {
+    const struct result *result;
+    ARRAY(struct repeat_set) sets; /* in the order of their first nodes */
+    int *set_of;                   /* by node */
+};
+
+struct repeats find_repeats(const struct result *result, struct arena *arena);
+void repeat_set_add(struct repeat_set *set, int node);
+
+/* "layer.0-31/qkv", or "layer.0,2..30/qkv" where copies are skipped; for one node, its name. */
+const char *repeat_name(const struct plan *plan, struct arena *arena, const struct repeat_set *set);
+
+/* That name, and " x32" after it if there are several. */
+const char *repeat_label(const struct plan *plan, struct arena *arena, const struct repeat_set *set);
+
+/* The same from the names of a range's first, second and last copies, which may be blocks. */
+const char *range_name(struct arena *arena, const char *first, const char *second, const char *last);
+
+/* The length of "layer." in "layer.12"; -1 if this part of a path is not numbered. */
+int stem_length(const char *part, size_t length);
+
+/* Equal for nodes that do the same work. */
+uint64_t node_signature(const struct result *result, int node);
+
+#endif

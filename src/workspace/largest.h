@@ -1,0 +1,19 @@
+/* Limits on totals, and the search for the largest size that keeps within them. */
+#ifndef WORKSPACE_LARGEST_H
+#define WORKSPACE_LARGEST_H
+
+#include "workspace/sweep.h"
+
+/* How far a result is past each of `count` limits: 0 or less where it keeps within one, NaN where unknown. */
+struct limits {
+    int count;
+    double (*excess)(void *context, const struct result *result, int limit);
+    void *context;
+};
+
+/* The costing at the largest value of a whole-number setting that keeps within the limits; NULL if none does.
+ * A total may grow or shrink with the setting, and the graph may refuse most values. */
+struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
+                                const char *key, const struct limits *limits, const struct progress *progress);
+
+#endif
