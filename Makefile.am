@@ -20,14 +20,17 @@ libgraphcost_a_SOURCES = \
 	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/quote.c \
 	src/base/quote.h src/base/symbols.c src/base/symbols.h src/base/text.c src/base/text.h src/base/units.c \
 	src/base/units.h src/base/write.c \
-	src/cost/config.c src/cost/config.h src/cost/dag.c src/cost/dag.h src/cost/evaluate.c src/cost/fuse.c \
-	src/cost/grouping.h src/cost/latency.c src/cost/memory.c src/cost/passes.h src/cost/result.h src/cost/shapes.c \
-	src/cost/tally.c src/cost/tensors.c src/cost/traffic.c \
+	src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h src/cost/launches.c \
+	src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/passes.h src/cost/placement.c src/cost/prices.c \
+	src/cost/regions.c src/cost/result.c src/cost/result.h src/cost/schedule.c src/cost/shapes.c \
+	src/cost/tensors.c src/cost/totals.c src/cost/traffic.c \
 	src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h src/device/price.c \
 	src/device/price.h src/device/solver.c src/device/solver.h \
+	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/union.c \
 	src/graph/builder.c src/graph/builder.h src/graph/dtype.c src/graph/dtype.h src/graph/expr.c src/graph/expr.h \
 	src/graph/frame.c src/graph/frame.h src/graph/graph.c src/graph/graph.h src/graph/resolve.c \
 	src/graph/settings.c src/graph/settings.h \
+	src/job/evaluate.c src/job/evaluate.h \
 	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \
 	src/load/einsum_graph.c src/load/events.c src/load/events.h src/load/graph_file.c src/load/json.c \
 	src/load/json.h src/load/load.c src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h \

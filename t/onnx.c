@@ -168,7 +168,7 @@ static void old_opsets(struct test *test)
         "");
     check_shape(test, costing->result, "y", "1x2x3x4");
     check_equal(test, costing->result->summary.param_count, 3, "an initializer listed as an input is a param");
-    check_equal(test, costing->result->nodes[1].work.counts[CMP], 2 * (12 - 1),
+    check_equal(test, costing->result->nodes[1].work->counts[CMP], 2 * (12 - 1),
                 "an old softmax spans all the later axes");
     costing_release(costing);
 }
@@ -224,7 +224,7 @@ static void quantised(struct test *test)
                    ""),
              "");
     const struct result *result = costing->result;
-    check(test, result->nodes[2].work.dtype == I8 && result->nodes[3].work.dtype == F32,
+    check(test, result->nodes[2].work->dtype == I8 && result->nodes[3].work->dtype == F32,
           "a product of dequantised operands runs in integers");
     check_equal(test, result->summary.param_count, 64 * 64 + 64 * 10 + 20, "packed params count as their values");
     check_equal(test, result->summary.param_bytes, 64 * 64 + 32 * 10 + 80, "at their stored size");

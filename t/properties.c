@@ -82,7 +82,7 @@ static bool runs_in_order(const struct result *result)
         const struct node_cost *cost = &result->nodes[i];
         for (int j = 0; cost->status == STATUS_RUNS && j < node->operand_count; j++) {
             int source = result_source(result, plan_operands(result->plan, node)[j]);
-            bool together = source >= 0 && cost->group >= 0 && result->nodes[source].group == cost->group;
+            bool together = source >= 0 && result->nodes[source].launch == cost->launch;
             if (source >= 0 &&
                 (together ? result->nodes[source].step != cost->step : result->nodes[source].step >= cost->step))
                 return false;
@@ -95,7 +95,7 @@ static bool runs_in_order(const struct result *result)
 
 static bool adds_up(const struct result *result)
 {
-    struct row sum = total_row(result);
+    struct figures sum = total_row(result).sum;
     const struct summary *summary = &result->summary;
     return sum.flops == summary->total_flops && sum.traffic_bytes == summary->total_traffic_bytes &&
            sum.launches == summary->launches && sum.resident_bytes == summary->total_memory_bytes &&
@@ -106,7 +106,7 @@ static bool same_counts(const struct result *a, const struct result *b)
 {
     for (int i = 0; i < a->plan->nodes.count; i++)
         for (int j = 0; j < CLASS_COUNT; j++)
-            if (a->nodes[i].work.counts[j] != b->nodes[i].work.counts[j])
+            if (a->nodes[i].work->counts[j] != b->nodes[i].work->counts[j])
                 return false;
     return true;
 }

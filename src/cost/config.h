@@ -24,6 +24,11 @@ struct heuristic {
     void *script;
 };
 
+static inline bool heuristic_fuses(const struct heuristic *heuristic)
+{
+    return heuristic->fuse || heuristic->groups;
+}
+
 /* All that can be chosen by name. */
 struct catalog {
     struct op_registry ops;

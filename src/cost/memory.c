@@ -1,7 +1,12 @@
-/* Tensor lifetimes, and the bytes resident at each step. */
+/* What is in memory at each step: the lifetime of each storage, its kind, and the peak. */
 #include "cost/passes.h"
 
-#include "base/units.h"
+#include <math.h>
+
+/* Steps; first > last if the storage is never resident. */
+struct lifetime {
+    int first, last;
+};
 
 static void extend(struct lifetime *lifetime, struct lifetime other)
 {
@@ -9,13 +14,13 @@ static void extend(struct lifetime *lifetime, struct lifetime other)
     lifetime->last = MAX(lifetime->last, other.last);
 }
 
+/* Data is resident from its producer on, and what comes from shapes alone only from its first reader. */
 static struct lifetime own_lifetime(const struct result *result, int id)
 {
     const struct plan *plan = result->plan;
-    const struct plan_tensor *planned = &plan->tensors.at[id];
     struct lifetime lifetime = {result->step_count, -1};
     if (result->tensors[id].origin == FROM_DATA) {
-        int producer = planned->producer;
+        int producer = plan->tensors.at[id].producer;
         if (producer >= 0 && result->nodes[producer].status == STATUS_SKIPPED)
             return lifetime;
         lifetime.first = lifetime.last = producer < 0 ? 0 : result->nodes[producer].step;
@@ -33,46 +38,63 @@ static struct lifetime own_lifetime(const struct result *result, int id)
     return lifetime;
 }
 
-/* A view of several tensors, such as a free concat, keeps each of them alive. */
-static void extend_to_sources(const struct result *result, int id)
+/* A buffer updated in place lives as long as its new name does, and so does each part of a free concat. */
+static void extend_to_sources(const struct result *result, struct lifetime *lifetimes, int id)
 {
     const struct plan_node *node = &result->plan->nodes.at[result->plan->tensors.at[id].producer];
-    for (int i = node->first_operand; i < node->first_operand + node->operand_count; i++)
-        if (result->read[i] != NOT_READ)
-            extend(&result->lifetimes[result->tensors[result->plan->operands.at[i]].storage], result->lifetimes[id]);
+    int updated = result->tensors[id].updates - 1;
+    for (int i = 0; i < node->operand_count; i++)
+        if (updated >= 0 ? i == updated : result->read[node->first_operand + i] != NOT_READ)
+            extend(&lifetimes[result->tensors[plan_operands(result->plan, node)[i]].storage], lifetimes[id]);
 }
 
-static void find_lifetimes(struct result *result)
+static struct lifetime *find_lifetimes(struct pass *pass)
 {
+    const struct result *result = pass->result;
     int count = result->plan->tensors.count;
-    const struct lifetime never = {result->step_count, -1};
-    result->lifetimes = NEW(&result->arena, struct lifetime, count);
+    struct lifetime *lifetimes = NEW(&pass->scratch, struct lifetime, count);
     for (int id = 0; id < count; id++)
-        result->lifetimes[id] = result->tensors[id].storage == id ? own_lifetime(result, id) : never;
-    for (int id = count - 1; id >= 0; id--) {
-        const struct tensor *tensor = &result->tensors[id];
-        if (tensor->borrowed && tensor->storage == id)
-            extend_to_sources(result, id);
-        if (tensor->borrowed || tensor->persistent || tensor->on_host || !result->plan->tensors.at[id].name ||
-            is_internal(result, id))
-            result->lifetimes[id] = never;
+        if (result->tensors[id].storage == id)
+            lifetimes[id] = own_lifetime(result, id);
+    for (int id = count - 1; id >= 0; id--)
+        if (result->tensors[id].borrowed && result->tensors[id].storage == id)
+            extend_to_sources(result, lifetimes, id);
+    return lifetimes;
+}
+
+static void hold(struct result *result, int id, enum memory_kind kind, double bytes, struct lifetime lifetime)
+{
+    if (bytes > 0 && lifetime.first <= lifetime.last)
+        PUSH(&result->arena, result->allocations, (struct allocation){bytes, id, lifetime.first, lifetime.last, kind});
+}
+
+static void hold_storage(struct result *result, int id, struct lifetime lifetime)
+{
+    const struct plan *plan = result->plan;
+    const struct tensor *tensor = &result->tensors[id];
+    const struct lifetime always = {0, result->step_count - 1};
+    int producer = plan->tensors.at[id].producer;
+    if (plan_is_param(plan, id)) {
+        hold(result, id, MEMORY_PARAMS, tensor->bytes, always);
+    } else if (tensor->is_state) {
+        /* An append holds what it adds to its state. */
+        double before = producer < 0 ? 0 : result->tensors[plan_operands(plan, &plan->nodes.at[producer])[0]].bytes;
+        hold(result, id, MEMORY_CACHE, tensor->bytes - before, always);
+    } else if (!tensor->persistent && plan->tensors.at[id].name && !is_internal(result, id)) {
+        hold(result, id, MEMORY_TEMPORARY, tensor->bytes, lifetime);
     }
 }
 
-void measure_memory(struct pass *pass)
+static void find_peak(struct pass *pass)
 {
     struct result *result = pass->result;
     struct summary *summary = &result->summary;
-    double *resident = NEW(&pass->scratch, double, result->step_count + 1);
-    find_lifetimes(result);
-    for (int id = 0; id < result->plan->tensors.count; id++) {
-        struct lifetime lifetime = result->lifetimes[id];
-        if (lifetime.first > lifetime.last)
-            continue;
-        resident[lifetime.first] += result->tensors[id].bytes;
-        resident[lifetime.last + 1] -= result->tensors[id].bytes;
+    double *resident = NEW(&pass->scratch, double, result->step_count + 1), bytes = 0;
+    EACH (const struct allocation, allocation, result->allocations) {
+        resident[allocation->first] += allocation->bytes;
+        resident[allocation->last + 1] -= allocation->bytes;
+        summary->state_bytes += allocation->kind == MEMORY_CACHE ? allocation->bytes : 0;
     }
-    double bytes = result->resident_param_bytes + summary->state_bytes;
     for (int step = 0; step < result->step_count; step++) {
         resident[step] = bytes += resident[step];
         if (bytes > summary->total_memory_bytes) {
@@ -81,10 +103,20 @@ void measure_memory(struct pass *pass)
         }
     }
     for (int i = 0; i < result->plan->nodes.count; i++)
-        result->nodes[i].resident_bytes = resident[result->nodes[i].step];
+        result->nodes[i].run.resident_bytes = resident[result->nodes[i].step];
+}
+
+void measure_memory(struct pass *pass)
+{
+    struct result *result = pass->result;
     const struct device *device = &result->config.device;
-    if (device->memory_capacity && summary->total_memory_bytes > device->memory_capacity)
+    const struct lifetime *lifetimes = find_lifetimes(pass);
+    for (int id = 0; id < result->plan->tensors.count; id++)
+        if (!result->tensors[id].borrowed && !result->tensors[id].on_host)
+            hold_storage(result, id, lifetimes[id]);
+    find_peak(pass);
+    if (device->memory_capacity && result->summary.total_memory_bytes > device->memory_capacity)
         result_warn(result, WARNING_CAPACITY, "peak memory, %s, is over the capacity of %s, %s",
-                    format_unit(summary->total_memory_bytes, UNIT_BYTES).text, device->name,
+                    format_unit(result->summary.total_memory_bytes, UNIT_BYTES).text, device->name,
                     format_unit(device->memory_capacity, UNIT_BYTES).text);
 }

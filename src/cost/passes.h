@@ -1,4 +1,4 @@
-/* The passes of one evaluation, in the order in which they run. */
+/* The passes of one evaluation, in the order in which they run. Each calls only those before it. */
 #ifndef COST_PASSES_H
 #define COST_PASSES_H
 
@@ -7,16 +7,31 @@
 
 enum { MOST_NODE_WARNINGS = 8 };
 
+/* What the passes share, and the result does not keep. */
 struct pass {
     struct result *result;
     struct fault *fault;
     struct arena scratch;
     struct symbol_map shape_edits; /* from a tensor's id plus one */
     bool *globs_matched;
-    double *charged_tensor, *charged_storage; /* all zero between groups */
+    int node_room, tensor_room, operand_room; /* of the result's arrays */
+    struct walk *walk;                        /* how far the shape pass has come */
+    int node_warnings;
+    double *charged_tensor, *charged_storage; /* all zero between launches */
 };
 
-/* tensors.c */
+extern const struct work no_work;
+
+/* result.c */
+
+/* Gives the result a zeroed entry for each node, tensor and operand that the plan has gained. */
+void make_room(struct pass *pass);
+void warn_of_node(struct pass *pass, int node, const char *what, const char *detail);
+
+/* Fails again, with the node's name and place unless the fault has a place already. */
+_Noreturn void fail_at_node(struct pass *pass, int node);
+
+/* tensors.c: the shapes and types of what is declared */
 void declare_tensors(struct pass *pass);
 void declare_made_param(struct pass *pass, int node, int tensor, const struct shape *shape);
 void require_globs_matched(const struct pass *pass);
@@ -25,21 +40,61 @@ double tensor_bytes(const struct result *result, double elements, enum dtype sto
 /* Gives an output the shape that a setting, or else the file, states for it. False if neither does. */
 bool assume_output(struct pass *pass, int tensor);
 
-/* shapes.c */
+/* lineage.c: what a node's outputs are made from, which settles their sizes and its status */
+void trace_lineage(struct pass *pass, const struct call *call);
+
+/* regions.c: how often the bodies of loops and branches run */
+bool region_is_taken(const struct result *result, int region);
+bool region_may_not_run(const struct result *result, int region);
+void settle_bodies(struct pass *pass, struct call *call);
+void set_region(struct result *result, int region, enum status status, const char *why);
+
+/* shapes.c: runs the rules of the nodes that it has not yet met. Nothing is placed or priced. */
 void infer_shapes(struct pass *pass);
 
-/* traffic.c */
-void charge_traffic(struct pass *pass, const int *members, int count);
+/* placement.c: which tensors share memory, who reads each, and the edges that follow */
+void place_tensors(struct pass *pass);
 void index_readers(struct pass *pass);
 
-/* fuse.c */
-void fuse_nodes(struct pass *pass);
+/* launches.c */
+void order_as_planned(struct pass *pass);
+void build_launches(struct pass *pass);
+
+/* The last product leads a launch, else the slowest reduction, else the slowest node. */
+int leader(const struct result *result, int a, int b);
+
+/* traffic.c */
+void charge_traffic(struct pass *pass, const struct launch *launch);
+
+/* load.c */
+
+/* A launch's members, in a form that adds up without visiting them. */
+struct tally {
+    int size, operands, lead;
+    int count[FAMILY_COUNT];
+    struct figures sum;
+    double working_set_bytes;
+    double ms; /* negative until it is priced */
+};
+
+void tally_start(const struct result *result, struct tally *tally, int node);
+
+/* Traffic is simply added, so the caller takes off what the two share. */
+void tally_add(const struct result *result, struct tally *tally, const struct tally *other);
+struct load tally_load(const struct result *result, const struct tally *tally);
+
+/* prices.c: first each node without fusion, and then the launches that fusion made */
+void price_unfused(struct pass *pass);
+void price_fused(struct pass *pass);
+void ask_preset(struct pass *pass);
 
 /* memory.c */
 void measure_memory(struct pass *pass);
 
-/* latency.c */
-void price_alone(struct pass *pass, int index);
-void price_launches(struct pass *pass);
+/* schedule.c */
+void schedule_launches(struct pass *pass);
+
+/* totals.c */
+void add_up(struct pass *pass);
 
 #endif

@@ -1,8 +1,9 @@
-/* costs = evaluate(graph, settings). A result never changes once it is returned. */
+/* What an evaluation finds. A result never changes once it is returned. */
 #ifndef COST_RESULT_H
 #define COST_RESULT_H
 
 #include "cost/config.h"
+#include "cost/figures.h"
 #include "device/price.h"
 #include "plan/plan.h"
 
@@ -14,23 +15,32 @@ enum status {
     STATUS_UNKNOWN,
 };
 
-/* Figures are for all of a node's runs together, once the result is complete. */
+/* What one evaluation found for a node of the plan. */
 struct node_cost {
-    struct work work;
-    double runs;
-    double flops, weighted_cost, traffic_bytes, io_bytes, resident_bytes;
-    double compute_ms, memory_ms, latency_ms;
-    double alone_bytes, alone_ms; /* without fusion */
+    const struct work *work; /* never NULL; nodes that do the same work share it */
+    struct figures run;      /* always those of one run */
+    double runs;             /* how often it runs: the trips of the loops around it */
     const char *why_unknown;
-    int group, step; /* group is -1 for a node on its own */
+    int step;   /* its place in the running order; the nodes of one launch share it */
+    int launch; /* -1 unless it runs */
     int16_t kernel;
     uint8_t status, bound;
-    uint8_t stated; /* one bit for each figure that was stated */
-    bool ordered;   /* it touches data, so fusion must keep it in order */
+    uint8_t stated;   /* one bit for each figure that was stated */
+    bool is_view : 1; /* it copies nothing, whatever its status */
+    bool aliases : 1; /* a view of its first operand alone */
+    bool ordered : 1; /* it touches data, so fusion must keep it in order */
 };
 
-struct group {
+enum lane { LANE_HOST, LANE_DEVICE, LANE_LINKS, LANE_COUNT };
+
+/* One kernel or collective: a node on its own, or a fused group. Launches are in running order. */
+struct launch {
     int first, count; /* in result->members */
+    int lead;         /* the member whose operator and geometry pick the kernel */
+    enum lane lane;
+    double duration_ms;                     /* of one run */
+    double peak_compute_ms, peak_memory_ms; /* its arithmetic and its traffic at the device's peak rates */
+    double issued_ms, start_ms;             /* when the host has sent it, and when its lane takes it up */
 };
 
 /* A tensor passing between two nodes that touch data, through any views. */
@@ -39,20 +49,27 @@ struct edge {
     symbol reason; /* why it was not fused */
 };
 
+/* One read of a storage. */
 struct reader {
     int node, operand; /* the operand's position in the plan's operands */
 };
 
-struct lifetime {
-    int first, last; /* steps; first > last if it is never resident */
+enum memory_kind {
+    MEMORY_PARAMS,
+    MEMORY_GRADIENTS,
+    MEMORY_OPTIMIZER,
+    MEMORY_SAVED, /* activations kept for the backward pass */
+    MEMORY_CACHE,
+    MEMORY_TEMPORARY,
+    MEMORY_KIND_COUNT
 };
+extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
 
-struct summary {
-    double total_flops, total_macs, total_weighted_cost, total_traffic_bytes, total_memory_bytes;
-    double total_communication_bytes, total_io_bytes, total_latency_ms;
-    double node_count, unknown_nodes, launches, param_count, param_bytes, state_bytes;
-    double items_per_s;                              /* NaN if the graph names no items, or has unknown nodes */
-    double total_measured_ms, unmatched_measured_ms; /* NaN without a profile */
+/* Bytes that are resident from one step to another, both included. Those at a step add up to resident_bytes. */
+struct allocation {
+    double bytes;
+    int tensor, first, last;
+    enum memory_kind kind;
 };
 
 enum warning_kind {
@@ -67,6 +84,7 @@ enum warning_kind {
 
 enum { NOT_READ = -1 };
 
+/* Arrays "by node" and "by tensor" follow the plan's. A storage is a tensor that others may be views of. */
 struct result {
     struct arena arena;
     struct plan *plan;
@@ -86,30 +104,19 @@ struct result {
 
     ARRAY(struct edge) edges;
     struct symbols reasons;
-    ARRAY(struct group) groups;
-    int *members;
     int *order; /* nodes in running order */
+    ARRAY(struct launch) launches;
+    int *members;
     int step_count, peak_step;
     int slowest; /* node; -1 if none runs */
-    struct lifetime *lifetimes;
-    double resident_param_bytes;
+    ARRAY(struct allocation) allocations;
 
     double *measured_ms; /* by node, NaN where unmatched; NULL without a profile */
-    bool complete;
     struct summary summary;
     string_array warnings;
     ARRAY(enum warning_kind) warning_kinds; /* one for each */
 };
 
-/* The last pass of an evaluation, which adds measured times to its result. */
-struct measurer {
-    void (*join)(void *context, struct fault *, struct result *);
-    void *context;
-};
-
-/* *plans caches the plan from one call to the next. The graph and the catalog must outlive the result. */
-struct result *evaluate(struct fault *fault, const struct catalog *catalog, const struct graph *graph,
-                        struct plan **plans, const setting_array *settings, const struct measurer *measurer);
 void result_free(struct result *result);
 void result_warn(struct result *result, enum warning_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 
@@ -125,7 +132,41 @@ double written_bytes(const struct result *result, int index, int output);
 /* Whether a storage is made and read only inside one fused group. */
 bool is_internal(const struct result *result, int storage);
 
-/* One run of the node on its own, and of whatever it is launched as. */
+/* The figures of all of a node's runs. */
+struct figures node_figures(const struct result *result, int node);
+
+/* NULL unless the node runs. */
+static inline const struct launch *launch_of(const struct result *result, int node)
+{
+    return result->nodes[node].launch < 0 ? NULL : &result->launches.at[result->nodes[node].launch];
+}
+
+static inline const int *launch_members(const struct result *result, const struct launch *launch)
+{
+    return result->members + launch->first;
+}
+
+/* Whether it shares its launch. */
+static inline bool is_fused(const struct result *result, int node)
+{
+    return result->launches.count && launch_of(result, node) && launch_of(result, node)->count > 1;
+}
+
+static inline bool is_stated(const struct node_cost *cost, enum stated figure)
+{
+    return cost->stated >> figure & 1;
+}
+
+/* Where the figure that `cost:` states is kept. */
+double *stated_figure(const struct figures *figures, enum stated which);
+
+/* The node's count of one class in one run. */
+static inline double node_count_of(const struct node_cost *cost, enum class class)
+{
+    return class == MAC ? cost->run.macs : cost->work->counts[class];
+}
+
+/* What pricing sees of one run: of the node on its own, and of whatever it is launched as. */
 struct load node_load(const struct result *result, int index);
 struct load launch_load(const struct result *result, int node);
 

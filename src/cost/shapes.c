@@ -1,26 +1,17 @@
-/* The shape pass: runs each node's rule in plan order, and settles what its outputs are made from. */
+/* The shape pass: runs each node's rule in plan order, for its outputs' shapes and its work. */
 #include "cost/passes.h"
-
-#include "ops/control.h"
-
-#include <math.h>
 
 struct walk {
     struct call call; /* first, so that a rule's call leads back here */
     struct pass *pass;
     struct result *result;
     ARRAY(const struct tensor *) operands;
-    enum { UNDECIDED, TAKEN, NOT_TAKEN } * regions;
-    int cursor, warnings;
+    struct work work;
+    const struct work **works; /* recent ones, by hash */
+    size_t work_mask;
+    int cursor;
     bool in_rule;
 };
-
-static void warn(struct walk *walk, const char *what, const char *detail)
-{
-    if (++walk->warnings <= MOST_NODE_WARNINGS)
-        result_warn(walk->result, WARNING_NODE, "node '%s' %s%s",
-                    plan_node_name(walk->result->plan, &walk->pass->scratch, walk->cursor), what, detail);
-}
 
 static void make_param(struct call *call, int operand, const struct shape *shape)
 {
@@ -37,6 +28,7 @@ static void begin_call(struct call *call, const struct result *result, int index
     call->frame = &result->frames[node->scope];
     call->node = node->source;
     call->op = node->op;
+    call->tensors = result->tensors;
     call->in = operands;
     call->in_count = node->operand_count;
     call->out_count = node->output_count;
@@ -65,179 +57,33 @@ static struct call new_call(const struct result *result, struct fault *fault, st
     return call;
 }
 
-static bool is_taken(struct walk *walk, int index)
+/* Most of a large model is repeats, so equal work is kept once. */
+static const struct work *shared_work(struct walk *walk)
 {
-    const struct region *region = &walk->result->plan->regions.at[index];
-    if (index && walk->regions[index] == UNDECIDED) {
-        const struct tensor *condition = region->condition < 0 ? NULL : &walk->result->tensors[region->condition];
-        bool refused = condition && condition->values && (value_real(condition, 0) != 0) != region->wanted;
-        walk->regions[index] = !refused && is_taken(walk, region->parent) ? TAKEN : NOT_TAKEN;
-    }
-    return walk->regions[index] != NOT_TAKEN;
+    const struct work *work = &walk->work;
+    double mixed = work->counts[MAC] + work->counts[ADD_SUB] + 3 * work->counts[MUL] + 5 * work->counts[CMP] +
+                   7 * work->gemm.n + work->communication_bytes;
+    const struct work **slot = &walk->works[hash_mix(work->dtype, (uint64_t)real_cell(mixed)) >> 20 & walk->work_mask];
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal bytes are enough, and are all that is asked */
+    if (!*slot || memcmp(*slot, work, sizeof *work) != 0)
+        *slot = COPY(&walk->result->arena, struct work, work, 1);
+    return *slot;
 }
 
-static void set_region(struct walk *walk, int index, enum status status, const char *why)
-{
-    const struct region *region = &walk->result->plan->regions.at[index];
-    for (struct node_cost *cost = walk->result->nodes + region->first; cost < walk->result->nodes + region->end; cost++)
-        if (cost->status == STATUS_RUNS || status == STATUS_SKIPPED)
-            *cost = (struct node_cost){.status = (uint8_t)status,
-                                       .why_unknown = why,
-                                       .group = -1,
-                                       .kernel = -1,
-                                       .runs = why != NULL,
-                                       .ordered = why != NULL};
-}
-
-static double region_ms(const struct walk *walk, int index)
-{
-    const struct region *region = &walk->result->plan->regions.at[index];
-    double ms = 0;
-    for (int i = region->first; i < region->end; i++)
-        ms += walk->result->nodes[i].status == STATUS_UNKNOWN
-                  ? HUGE_VAL
-                  : walk->result->nodes[i].alone_ms * walk->result->nodes[i].runs;
-    return ms;
-}
-
-/* Says how often each body runs, now that its nodes are costed once each. */
-static void settle_bodies(struct walk *walk, const struct plan_node *node)
-{
-    struct call *call = &walk->call;
-    if (node->op->control != CONTROL_IF) {
-        double trips = (double)control_trips(call);
-        const struct region *body = &walk->result->plan->regions.at[node->body];
-        for (int i = body->first; i < body->end; i++) {
-            if (trips > 1 && walk->result->plan->nodes.at[i].op->flags & OP_APPENDS)
-                undetermined(call, "a cache in its body grows from one trip to the next");
-            walk->result->nodes[i].runs *= trips;
-        }
-        if (!trips)
-            set_region(walk, node->body, STATUS_SKIPPED, NULL);
-        return;
-    }
-    int dropped = is_taken(walk, node->body);
-    if (is_taken(walk, node->body) && is_taken(walk, node->body + 1)) {
-        dropped = region_ms(walk, node->body) >= region_ms(walk, node->body + 1);
-        warn(walk, "branches on data, so it is costed as its dearer branch: ", dropped ? "then" : "else");
-        set_region(walk, node->body + dropped, STATUS_SKIPPED, NULL);
-    }
-    int count = (node->operand_count - node->source->operand_count) / 2;
-    for (int i = 0; i < count; i++)
-        call->in[node->source->operand_count + dropped * count + i] = NULL;
-}
-
-/* What the node's operands make of it, and which of them it reads. */
-struct lineage {
-    enum origin origin;
-    double param_bytes;
-    int sources; /* operands whose data it uses */
-    double host_bytes;
-};
-
-static struct lineage trace_operands(struct walk *walk)
+static void settle_node(struct walk *walk)
 {
     const struct call *call = &walk->call;
-    struct lineage lineage = {0};
-    for (int i = 0; i < call->in_count; i++) {
-        const struct tensor *x = call->in[i];
-        if (!x || op_has_operand(call->op->metadata_operands, i)) {
-            call->read[i] = NOT_READ;
-            continue;
-        }
-        lineage.origin = MAX(lineage.origin, (enum origin)x->origin);
-        if (op_has_operand(call->op->shape_operands, i)) {
-            call->read[i] = x->origin == FROM_DATA ? 0 : NOT_READ;
-            continue;
-        }
-        lineage.sources++;
-        lineage.host_bytes += x->on_host ? x->bytes : 0;
-        lineage.param_bytes += x->origin == FROM_PARAMS ? x->bytes : 0;
-        if (x->origin == FROM_SHAPES && x->elements == 1)
-            call->read[i] = NOT_READ;
-    }
-    return lineage;
-}
-
-/* An output that is a part or a rearrangement of `source` is stored as it is. */
-static void store_like(struct tensor *out, const struct tensor *source)
-{
-    if (out->dtype != source->dtype || !source->elements)
+    struct node_cost *cost = &walk->result->nodes[walk->cursor];
+    trace_lineage(walk->pass, call);
+    if (cost->status != STATUS_RUNS)
         return;
-    out->stored = source->stored;
-    out->quantised = source->quantised;
-    out->bytes = out->elements == source->elements
-                     ? source->bytes
-                     : ceil(source->bytes / (double)source->elements * (double)out->elements * (1 - 0x1p-50));
-}
-
-static void place_output(struct walk *walk, int i, const struct lineage *lineage, bool is_view)
-{
-    const struct call *call = &walk->call;
-    const struct tensor *source = optional(call, 0);
-    struct tensor *out = &call->out[i];
-    enum family family = call->op->family;
-    if (out->borrowed) {
-        out->origin = MAX(out->origin, (uint8_t)lineage->origin);
-        return;
-    }
-    out->origin = (uint8_t)lineage->origin;
-    out->storage = (int)(out - walk->result->tensors);
-    out->bytes = tensor_bytes(walk->result, (double)out->elements, out->stored);
-    bool rearranges = lineage->sources == 1 && (is_view || (out->origin == FROM_PARAMS && family == FAMILY_LAYOUT));
-    if (source && (rearranges || (out->origin == FROM_PARAMS && family == FAMILY_GATHER)))
-        store_like(out, source);
-    if (source && family == FAMILY_LAYOUT && lineage->sources == 1)
-        out->quantised = source->quantised;
-    if (is_view && source && lineage->sources == 1) {
-        out->storage = source->storage;
-        out->bytes = MIN(out->bytes, source->bytes);
-        out->on_host = source->on_host;
-        out->borrowed = true;
-    } else if (out->origin == FROM_PARAMS) {
-        out->bytes = lineage->param_bytes ? MIN(out->bytes, lineage->param_bytes) : out->bytes;
-        out->on_host = lineage->host_bytes > 0;
-        out->persistent = true;
-    } else if (source && call->op->flags & OP_APPENDS) {
-        out->stored = source->stored;
-        out->bytes = tensor_bytes(walk->result, (double)out->elements, out->stored);
-        out->persistent = out->is_state = true;
-        walk->result->summary.state_bytes += out->bytes - source->bytes;
-    } else {
-        out->borrowed = is_view && out->origin == FROM_DATA;
-    }
-}
-
-static void settle_node(struct walk *walk, struct node_cost *cost)
-{
-    const struct call *call = &walk->call;
-    const struct op *op = call->op;
-    struct lineage lineage = trace_operands(walk);
-    bool is_view = op->family == FAMILY_VIEW || (call->node->is_view && op != &op_body_input),
-         stated = call->node->stated && op != &op_body_input;
-    /* What is made from params on both sides of the host link has no one place to be kept. */
-    bool straddles = op->family == FAMILY_LAYOUT && lineage.host_bytes > 0 && lineage.host_bytes < lineage.param_bytes;
-    bool unfolded = lineage.origin == FROM_PARAMS && (straddles || (!walk->result->config.fold && !is_view));
-    if (op->flags & OP_NEVER_FOLDED || stated || unfolded || cost->status == STATUS_UNKNOWN)
-        lineage.origin = FROM_DATA;
-    for (int i = 0; i < call->out_count; i++)
-        place_output(walk, i, &lineage, is_view);
-    if (cost->status != STATUS_UNKNOWN) {
-        bool is_free = (is_view || op->flags & OP_CONTROL) && !stated;
-        cost->status = lineage.origin != FROM_DATA ? STATUS_FOLDED : is_free ? STATUS_VIEW : STATUS_RUNS;
-    }
-    cost->ordered = cost->status != STATUS_FOLDED && !(cost->status == STATUS_VIEW && is_view && lineage.sources <= 1);
-    if (cost->status != STATUS_RUNS) {
-        cost->work = (struct work){0};
-        return;
-    }
-    if (!cost->work.dtype) {
+    if (!walk->work.dtype) {
         const struct tensor *x = optional(call, 0);
-        cost->work.dtype = x && x->dtype != BOOL && x->origin == FROM_DATA ? x->dtype
+        walk->work.dtype = x && x->dtype != BOOL && x->origin == FROM_DATA ? x->dtype
                            : call->out_count                               ? call->out->dtype
                                                                            : (uint8_t)call->default_dtype;
     }
-    price_alone(walk->pass, walk->cursor);
+    cost->work = shared_work(walk);
 }
 
 /* Returns whether every output has a shape after all. */
@@ -260,6 +106,7 @@ static bool assume_outputs(struct walk *walk, struct text *remedy)
     return all;
 }
 
+/* The rule could not tell its outputs' shapes. If they are given, some operators can still be costed. */
 static void give_up(struct walk *walk)
 {
     const struct call *call = &walk->call;
@@ -268,9 +115,9 @@ static void give_up(struct walk *walk)
     struct text remedy = {.arena = &walk->pass->scratch};
     bool shaped = assume_outputs(walk, &remedy);
     bool only_moves = op->family == FAMILY_VIEW || op->family == FAMILY_LAYOUT;
-    cost->work = (struct work){0};
+    memset(&walk->work, 0, sizeof walk->work);
     if (op->flags & OP_CONTROL)
-        set_region(walk, walk->result->plan->nodes.at[walk->cursor].body, STATUS_UNKNOWN, call->undetermined);
+        set_region(walk->result, walk->result->plan->nodes.at[walk->cursor].body, STATUS_UNKNOWN, call->undetermined);
     if (shaped && op->flags & OP_DATA_SIZED) {
         count_each(&walk->call, op->each, "", (double)call->in[0]->elements);
     } else if (!(shaped && only_moves) && !call->node->stated) {
@@ -279,10 +126,10 @@ static void give_up(struct walk *walk)
         const char *advice = shaped                                    ? ""
                              : only_moves || op->flags & OP_DATA_SIZED ? "; to settle it, add"
                                                                        : "; to cost what follows, add";
-        warn(walk,
-             "is unknown: ", arena_printf(remedy.arena, "%s%s%s", call->undetermined, advice, text_string(&remedy)));
+        warn_of_node(walk->pass, walk->cursor, "is unknown: ",
+                     arena_printf(remedy.arena, "%s%s%s", call->undetermined, advice, text_string(&remedy)));
     }
-    settle_node(walk, cost);
+    settle_node(walk);
 }
 
 static void require_outputs(const struct walk *walk)
@@ -305,8 +152,9 @@ static void visit(struct walk *walk)
     struct call *call = &walk->call;
     const struct plan_node *node = &result->plan->nodes.at[walk->cursor];
     struct node_cost *cost = &result->nodes[walk->cursor];
-    cost->group = cost->kernel = -1;
-    if (node->region && !is_taken(walk, node->region)) {
+    cost->work = &no_work;
+    cost->launch = cost->kernel = -1;
+    if (!region_is_taken(result, node->region)) {
         cost->status = STATUS_SKIPPED;
         return;
     }
@@ -315,12 +163,12 @@ static void visit(struct walk *walk)
         RESERVE(&walk->pass->scratch, walk->operands, node->operand_count);
     call->read = result->read + node->first_operand;
     call->out = result->tensors + node->first_output;
-    call->work = &cost->work;
+    call->work = memset(&walk->work, 0, sizeof walk->work);
     begin_call(call, result, walk->cursor, walk->operands.at);
     walk->in_rule = true;
     if (node->op->flags & OP_CONTROL)
-        settle_bodies(walk, node);
-    int written = node->operand_count - (node->op == &op_body_input ? 0 : node->source->made_count);
+        settle_bodies(walk->pass, call);
+    int written = node->operand_count - (node->op == node->source->op ? node->source->made_count : 0);
     bool states_shape = node->op->flags & OP_NO_TRAFFIC && node_attr(node->source, "shape"), reads_data = false;
     for (int i = 0; i < written; i++) {
         if (call->in[i] && !call->in[i]->known && !states_shape)
@@ -337,8 +185,8 @@ static void visit(struct walk *walk)
     }
     walk->in_rule = false;
     if (call->warning)
-        warn(walk, call->warning, "");
-    settle_node(walk, cost);
+        warn_of_node(walk->pass, walk->cursor, call->warning, "");
+    settle_node(walk);
 }
 
 static void walk_on(void *context)
@@ -354,49 +202,41 @@ static void walk_on(void *context)
         visit(walk);
 }
 
-_Noreturn static void fail_at_node(struct walk *walk)
+static struct walk *new_walk(struct pass *pass)
 {
-    struct fault *fault = walk->pass->fault;
-    fault->progress = walk->cursor;
-    if (fault->reason)
-        fail_again(fault);
-    const struct plan_node *node = &walk->result->plan->nodes.at[walk->cursor];
-    fail_as(fault, fault->kind, node->source->place, "node '%s' (%s): %s",
-            plan_node_name(walk->result->plan, &walk->pass->scratch, walk->cursor), node->op->name, fault->message);
+    enum { MOST_WORKS = 1 << 16 };
+    struct result *result = pass->result;
+    struct walk *walk = NEW(&pass->scratch, struct walk, 1);
+    size_t works = 16;
+    while (works < MOST_WORKS && works < (size_t)result->plan->nodes.count / 4)
+        works *= 2;
+    *walk = (struct walk){new_call(result, pass->fault, &result->arena), pass, result,
+                          .works = NEW(&pass->scratch, const struct work *, works), .work_mask = works - 1};
+    walk->call.make_param = make_param;
+    return walk;
 }
 
-/* In a branch that data selects, an error may never be met. */
-static bool may_not_run(const struct walk *walk)
+/* In a branch that data selects, an error may never be met, so it only makes the node unknown. */
+static bool is_excused(const struct walk *walk)
 {
-    const struct plan *plan = walk->result->plan;
-    for (int at = plan->nodes.at[walk->cursor].region; at; at = plan->regions.at[at].parent)
-        if (plan->regions.at[at].condition >= 0 && !walk->result->tensors[plan->regions.at[at].condition].values)
-            return true;
-    return false;
+    const struct fault *fault = walk->pass->fault;
+    return !fault->reason && fault->kind != FAULT_SCRIPT &&
+           region_may_not_run(walk->result, walk->result->plan->nodes.at[walk->cursor].region);
 }
 
 void infer_shapes(struct pass *pass)
 {
-    struct result *result = pass->result;
-    const struct plan *plan = result->plan;
-    struct walk walk = {new_call(result, pass->fault, &result->arena), pass, .result = result};
-    walk.call.make_param = make_param;
-    walk.regions = arena_alloc(&pass->scratch, (size_t)plan->regions.count, sizeof *walk.regions);
-    result->nodes = NEW(&result->arena, struct node_cost, plan->nodes.count);
-    result->read = NEW(&result->arena, double, plan->operands.count);
-    pass->charged_tensor = NEW(&pass->scratch, double, plan->tensors.count);
-    pass->charged_storage = NEW(&pass->scratch, double, plan->tensors.count);
-    while (!attempt(pass->fault, walk_on, &walk)) {
-        if (walk.in_rule && !walk.call.undetermined && !pass->fault->reason && pass->fault->kind != FAULT_SCRIPT &&
-            may_not_run(&walk)) {
-            walk.call.undetermined = arena_printf(&result->arena, "if its branch is taken, %s", pass->fault->message);
-            memset(walk.call.out, 0, (size_t)walk.call.out_count * sizeof *walk.call.out);
+    struct walk *walk = pass->walk = pass->walk ? pass->walk : new_walk(pass);
+    struct call *call = &walk->call;
+    make_room(pass);
+    while (!attempt(pass->fault, walk_on, walk)) {
+        if (walk->in_rule && !call->undetermined && is_excused(walk)) {
+            call->undetermined = arena_printf(call->arena, "if its branch is taken, %s", pass->fault->message);
+            memset(call->out, 0, (size_t)call->out_count * sizeof *call->out);
         }
-        if (!walk.call.undetermined || !walk.in_rule)
-            fail_at_node(&walk);
+        if (!call->undetermined || !walk->in_rule)
+            fail_at_node(pass, walk->cursor);
     }
-    if (walk.warnings > MOST_NODE_WARNINGS)
-        result_warn(result, WARNING_NODE, "%d more nodes have warnings like these", walk.warnings - MOST_NODE_WARNINGS);
 }
 
 static void keep_param(struct call *call, int operand, const struct shape *shape)

@@ -30,7 +30,6 @@ static void set_shape(struct pass *pass, int id, struct place place, const int64
     tensor->dims = dims;
     tensor->rank = (uint8_t)rank;
     tensor->known = true;
-    tensor->storage = id;
 }
 
 static bool take_shape_edit(struct pass *pass, int id)
@@ -105,13 +104,6 @@ static void store(struct pass *pass, int id, enum role role, struct packing own)
     tensor->origin = role == ROLE_PARAM ? FROM_PARAMS : role == ROLE_CONSTANT ? FROM_SHAPES : FROM_DATA;
     tensor->is_state = role == ROLE_STATE;
     tensor->persistent = role == ROLE_PARAM || role == ROLE_STATE;
-    if (role == ROLE_STATE)
-        result->summary.state_bytes += tensor->bytes;
-    if (role != ROLE_PARAM)
-        return;
-    result->summary.param_count += (double)tensor->elements;
-    result->summary.param_bytes += tensor->bytes;
-    result->resident_param_bytes += tensor->on_host ? 0 : tensor->bytes;
 }
 
 static void load_values(struct pass *pass, int id, const struct frame *frame)
@@ -180,14 +172,12 @@ void declare_tensors(struct pass *pass)
     struct result *result = pass->result;
     const struct plan *plan = result->plan;
     struct text missing = {.arena = &pass->scratch};
-    result->tensors = NEW(&result->arena, struct tensor, plan->tensors.count);
+    make_room(pass);
     pass->globs_matched = NEW(&pass->scratch, bool, result->config.dtypes.count + result->config.offloads.count);
     find_shape_edits(pass);
-    for (int i = 0; i < plan->tensors.count; i++) {
-        result->tensors[i].storage = i;
+    for (int i = 0; i < plan->tensors.count; i++)
         if (plan->tensors.at[i].producer < 0 && !plan->tensors.at[i].made)
             declare(pass, i, &missing);
-    }
     if (missing.count)
         fail_as(pass->fault, FAULT_NO_SHAPE, plan->graph->top.place, "the file does not give these shapes; add%s",
                 text_string(&missing));

@@ -40,6 +40,7 @@ struct call {
 
     void (*make_param)(struct call *, int operand, const struct shape *);
     const struct result *result;
+    const struct tensor *tensors; /* all of them, by id */
     int index;
 };
 

@@ -80,6 +80,7 @@ static void hand_on(struct call *call, int i, const struct tensor *body_output)
 {
     call->out[i] = *body_output;
     call->out[i].borrowed = true;
+    call->out[i].storage = (int)(body_output - call->tensors);
     call->out[i].values = NULL;
 }
 

@@ -59,6 +59,13 @@ static inline const int *plan_operands(const struct plan *plan, const struct pla
     return plan->operands.at + node->first_operand;
 }
 
+/* Declared as a param, or made as one by a node. */
+static inline bool plan_is_param(const struct plan *plan, int tensor)
+{
+    const struct plan_tensor *planned = &plan->tensors.at[tensor];
+    return planned->made || (planned->declaration && planned->declaration->role == ROLE_PARAM);
+}
+
 const char *plan_node_name(const struct plan *plan, struct arena *arena, int index);
 const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int index);
 

@@ -25,7 +25,7 @@ static bool differ(const struct result *a, int i, const struct result *b, int j)
 
 static double latency_of(const struct result *result, int node)
 {
-    return node < 0 ? 0 : result->nodes[node].latency_ms;
+    return node < 0 ? 0 : node_figures(result, node).latency_ms;
 }
 
 /* For each node of b, the node of a with its name; results of one plan need no names. */

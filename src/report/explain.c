@@ -60,13 +60,12 @@ static void say_operands(struct explanation *explanation)
 {
     const struct result *result = explanation->result;
     const struct plan_node *node = explanation->node;
-    int group = explanation->cost->group;
     say(explanation, "Operands");
     for (int i = 0; i < MIN(node->operand_count, MOST_LISTED); i++) {
         int id = plan_operands(result->plan, node)[i], source = id < 0 ? -1 : result_source(result, id);
         if (id >= 0)
             say_tensor(explanation, "in ", id, result->read[node->first_operand + i],
-                       group >= 0 && source >= 0 && result->nodes[source].group == group);
+                       source >= 0 && result->nodes[source].step == explanation->cost->step);
     }
     for (int i = 0; i < MIN(node->output_count, MOST_LISTED); i++)
         if (result->plan->tensors.at[node->first_output + i].name)
@@ -81,7 +80,7 @@ static void say_counts(struct explanation *explanation)
     const struct node_cost *cost = explanation->cost;
     const double *weights = explanation->result->config.device.weights;
     struct text formulas = {.arena = explanation->arena}, weighted = formulas;
-    double runs = cost->runs, macs = cost->work.counts[MAC] / runs;
+    double runs = cost->runs, macs = cost->run.macs;
     if (runs == 1)
         say(explanation, "Counts");
     else
@@ -93,17 +92,17 @@ static void say_counts(struct explanation *explanation)
         if (cost->stated >> i & 1)
             say(explanation, "  %s is stated, not worked out", stated_names[i]);
     if (cost->stated >> STATED_FLOPS & 1)
-        say(explanation, "  flops = %s", NUMBER(cost->flops / runs));
+        say(explanation, "  flops = %s", NUMBER(cost->run.flops));
     else
         say(explanation, "  flops = 2 x mac + other classes = 2 x %s + %s = %s", NUMBER(macs),
-            NUMBER(cost->flops / runs - 2 * macs), NUMBER(cost->flops / runs));
+            NUMBER(cost->run.flops - 2 * macs), NUMBER(cost->run.flops));
     for (int i = 0; i < CLASS_COUNT; i++)
-        if (cost->work.counts[i])
-            text_printf(&weighted, "%s%s %s x %g", weighted.count ? " + " : "", NUMBER(cost->work.counts[i] / runs),
-                        class_names[i], weights[i]);
+        if (node_count_of(cost, (enum class)i))
+            text_printf(&weighted, "%s%s %s x %g", weighted.count ? " + " : "",
+                        NUMBER(node_count_of(cost, (enum class)i)), class_names[i], weights[i]);
     if (weighted.count)
-        say(explanation, "  weighted cost = %s = %s", text_string(&weighted), NUMBER(cost->weighted_cost / runs));
-    say(explanation, "  traffic = bytes read + written = %s", NUMBER(cost->traffic_bytes / runs));
+        say(explanation, "  weighted cost = %s = %s", text_string(&weighted), NUMBER(cost->run.weighted_cost));
+    say(explanation, "  traffic = bytes read + written = %s", NUMBER(cost->run.traffic_bytes));
 }
 
 static void say_roofline(struct explanation *explanation, const struct load *load)
@@ -184,9 +183,9 @@ static void say_time(struct explanation *explanation)
     struct load load = launch_load(result, explanation->index);
     struct row row = node_row(result, explanation->index);
     say(explanation, "Time on %s, in %s%s", result->config.device.name, dtype_name(load.dtype),
-        cost->group < 0 ? "" : ", for its whole group");
+        is_fused(result, explanation->index) ? ", for its whole group" : "");
     say_roofline(explanation, &load);
-    say(explanation, "  this node: %s, %s-bound; %s of peak arithmetic, %s of peak bandwidth", TIME(cost->latency_ms),
+    say(explanation, "  this node: %s, %s-bound; %s of peak arithmetic, %s of peak bandwidth", TIME(row.sum.latency_ms),
         bound_names[cost->bound], column_text(result, &row, COLUMN_PEAK_COMPUTE, arena),
         column_text(result, &row, COLUMN_PEAK_BANDWIDTH, arena));
     say(explanation, "  the prediction rests on %s", basis_sentence(column_text(result, &row, COLUMN_BASIS, arena)));
@@ -203,12 +202,15 @@ static void say_fusion(struct explanation *explanation)
     const struct node_cost *cost = explanation->cost;
     int listed = 0;
     say(explanation, "Fusion: %s", result->config.heuristic.name);
-    if (!result->members)
+    if (!heuristic_fuses(&result->config.heuristic)) {
         say(explanation, "  not fused, because fusion is off; choose a heuristic, such as compiler");
-    if (cost->group >= 0)
+        return;
+    }
+    const struct launch *launch = launch_of(result, explanation->index);
+    if (launch->count > 1)
         say(explanation, "  in the group '%s', of %d nodes; alone it would move %s in %s",
-            group_name(result, explanation->arena, cost->group), result->groups.at[cost->group].count,
-            BYTES(cost->alone_bytes), TIME(cost->alone_ms));
+            launch_name(result, explanation->arena, launch), launch->count, BYTES(cost->run.alone_bytes * cost->runs),
+            TIME(cost->run.alone_ms * cost->runs));
     EACH (const struct edge, edge, result->edges) {
         bool incoming = edge->consumer == explanation->index;
         if ((incoming || edge->producer == explanation->index) && ++listed <= MOST_LISTED)
@@ -218,7 +220,7 @@ static void say_fusion(struct explanation *explanation)
     }
     if (listed > MOST_LISTED)
         say(explanation, "  and %d more edges", listed - MOST_LISTED);
-    if (result->members && !listed)
+    if (!listed)
         say(explanation, "  no node that does work feeds it or reads it");
 }
 
@@ -271,12 +273,12 @@ const char *explain_briefly(const struct result *result, struct arena *arena, co
                         SHAPE(&result->tensors[id]));
     }
     text_printf(&text, " = %s; %s-bound",
-                row->macs ? format_scaled(row->macs, "MAC").text : format_scaled(row->flops, "FLOP").text,
+                row->sum.macs ? format_scaled(row->sum.macs, "MAC").text : format_scaled(row->sum.flops, "FLOP").text,
                 bound_names[cost->bound]);
-    if (cost->kernel >= 0 && cost->work.masked > 0.005)
-        text_printf(&text, "; %.0f%% is masked and skipped", 100 * cost->work.masked);
-    if (cost->group >= 0)
-        text_printf(&text, "; fused with %d more", result->groups.at[cost->group].count - 1);
+    if (cost->kernel >= 0 && cost->work->masked > 0.005)
+        text_printf(&text, "; %.0f%% is masked and skipped", 100 * cost->work->masked);
+    if (is_fused(result, row->node))
+        text_printf(&text, "; fused with %d more", launch_of(result, row->node)->count - 1);
     if (cost->kernel >= 0)
         text_printf(&text, "; kernel %s (%s)", column_text(result, row, COLUMN_KERNEL, arena),
                     column_text(result, row, COLUMN_BASIS, arena));

@@ -50,7 +50,7 @@ json_t *json_summary(const struct summary *summary)
 {
     json_t *object = json_object();
     for (const struct total *total = totals; total->key; total++)
-        if (!strstr(total->key, "measured") || !isnan(summary->total_measured_ms))
+        if (total_applies(summary, total))
             put_figure(object, total->key, total_value(summary, total));
     return object;
 }
@@ -139,17 +139,20 @@ json_t *json_report_head(const struct result *result)
     return object;
 }
 
-static void put_columns(json_t *object, const struct result *result, const struct row *row, enum column_id first,
-                        enum column_id last)
+static void put_column(json_t *object, const struct result *result, const struct row *row, enum column_id id)
 {
     struct arena arena = {0};
-    for (enum column_id id = first; id <= last; id++) {
-        const char *text = columns[id].text && (id != COLUMN_BOUND || row->alone_launches)
-                               ? column_text(result, row, id, &arena)
-                               : NULL;
-        put(object, columns[id].key, columns[id].text ? json_text(text) : json_figure(column_value(result, row, id)));
-    }
+    const char *text =
+        columns[id].text && (id != COLUMN_BOUND || row->alone_launches) ? column_text(result, row, id, &arena) : NULL;
+    put(object, columns[id].key, columns[id].text ? json_text(text) : json_figure(column_value(result, row, id)));
     arena_free(&arena);
+}
+
+static void put_columns(json_t *object, const struct result *result, const struct row *row, enum column_flag where)
+{
+    for (enum column_id id = COLUMN_NAME; id < COLUMN_COUNT; id++)
+        if (columns[id].flags & where && column_applies(result, id))
+            put_column(object, result, row, id);
 }
 
 static json_t *json_output(const struct result *result, int id, struct arena *arena)
@@ -170,7 +173,7 @@ json_t *json_node(const struct result *result, int index)
     struct row row = node_row(result, index);
     struct arena arena = {0};
     json_t *object = json_object(), *inputs = json_array(), *outputs = json_array();
-    put_columns(object, result, &row, COLUMN_NAME, COLUMN_OP);
+    put_columns(object, result, &row, IN_NODES);
     for (const int *tensor = plan_operands(result->plan, node), *end = tensor + node->operand_count; tensor < end;
          tensor++)
         json_array_append_new(inputs, json_text(*tensor < 0 ? NULL : plan_tensor_name(result->plan, &arena, *tensor)));
@@ -179,13 +182,10 @@ json_t *json_node(const struct result *result, int index)
             json_array_append_new(outputs, json_output(result, i, &arena));
     put(object, "inputs", inputs);
     put(object, "outputs", outputs);
-    put(object, "counts",
-        row.unknown ? json_null() : json_figures(class_names, result->nodes[index].work.counts, CLASS_COUNT));
-    put_columns(object, result, &row, COLUMN_FLOPS, COLUMN_IO);
-    put_columns(object, result, &row, COLUMN_COMPUTE_MS, COLUMN_LATENCY);
-    put_columns(object, result, &row, COLUMN_BOUND, COLUMN_PEAK_BANDWIDTH);
-    if (result->measured_ms)
-        put_columns(object, result, &row, COLUMN_MEASURED, COLUMN_RATIO);
+    double counts[CLASS_COUNT];
+    for (int i = 0; i < CLASS_COUNT; i++)
+        counts[i] = node_count_of(&result->nodes[index], (enum class)i) * result->nodes[index].runs;
+    put(object, "counts", row.unknown ? json_null() : json_figures(class_names, counts, CLASS_COUNT));
     put_figure(object, "runs", result->nodes[index].runs);
     put(object, "folded", json_boolean(result->nodes[index].status == STATUS_FOLDED));
     put(object, "unknown", json_boolean(row.unknown));
@@ -196,24 +196,17 @@ json_t *json_node(const struct result *result, int index)
 json_t *json_row(const struct result *result, const struct row *row, enum rollup by)
 {
     json_t *object = json_object();
-    put_columns(object, result, row, COLUMN_NAME, COLUMN_OP);
-    put_columns(object, result, row, COLUMN_NODES, COLUMN_BOUND);
-    put_columns(object, result, row, COLUMN_PEAK_COMPUTE, result->measured_ms ? COLUMN_RATIO : COLUMN_SAVED_MS);
+    put_columns(object, result, row, IN_ROWS);
     put_figure(object, "unknown_nodes", row->unknown);
     if (by != BY_GROUP)
         return object;
     struct arena arena = {0};
-    int group = result->nodes[row->node].group;
+    const struct launch *launch = launch_of(result, row->node);
     json_t *names = json_array();
-    for (int i = 0; i < row->count; i++)
-        json_array_append_new(
-            names,
-            json_text(plan_node_name(
-                result->plan, &arena,
-                group < 0
-                    ? row->node
-                    : result->members[result->groups.at[group].first + MIN(i, result->groups.at[group].count - 1)])));
-    put_columns(object, result, row, COLUMN_KERNEL, COLUMN_KERNEL);
+    for (int i = 0; i < (launch ? launch->count : 1); i++)
+        json_array_append_new(names, json_text(plan_node_name(result->plan, &arena,
+                                                              launch ? launch_members(result, launch)[i] : row->node)));
+    put_column(object, result, row, COLUMN_KERNEL);
     put(object, "nodes", names);
     arena_free(&arena);
     return object;

@@ -15,7 +15,7 @@ uint64_t node_signature(const struct result *result, int node)
     const struct plan_node *planned = &result->plan->nodes.at[node];
     const struct tensor *out = &result->tensors[planned->first_output];
     uint64_t hash = hash_mix(hash_mix((uintptr_t)planned->op, result->nodes[node].status),
-                             (uint64_t)real_cell(result->nodes[node].flops));
+                             (uint64_t)real_cell(node_figures(result, node).flops));
     for (int i = 0; planned->output_count && i < out->rank; i++)
         hash = hash_mix(hash, (uint64_t)out->dims[i]);
     return hash;

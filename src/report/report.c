@@ -21,7 +21,7 @@ struct listing list_rows(const struct result *result, struct arena *arena, const
         listing.rows = roll_up(result, arena, by, options->depth);
         listing.count = listing.rows.count;
     }
-    bool by_saving = by == BY_GROUP && result->groups.count;
+    bool by_saving = by == BY_GROUP && heuristic_fuses(&result->config.heuristic);
     if (options->sort >= 0 || options->top >= 0 || by != BY_NODE)
         listing.order = sort_rows(result, arena, listing.count, unsorted_row, &listing.rows,
                                   options->sort >= 0 ? (enum column_id)options->sort
@@ -113,9 +113,9 @@ static void choose_columns(struct grid *grid, const struct result *result, const
         add_column(grid, options->columns.at[i], 0);
     if (options->columns.count)
         return;
-    for (enum column_id id = COLUMN_NAME;
-         !grid->for_people && id < (result->measured_ms ? COLUMN_COUNT : COLUMN_MEASURED); id++)
-        add_column(grid, id, 0);
+    for (enum column_id id = COLUMN_NAME; !grid->for_people && id < COLUMN_COUNT; id++)
+        if (column_applies(result, id))
+            add_column(grid, id, 0);
     for (size_t i = 0; i < LENGTH(usual); i++)
         if (usual[i].priorities[options->by] >= 0)
             add_column(grid, usual[i].id, usual[i].priorities[options->by]);
@@ -185,8 +185,8 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
     fputs(markdown ? "| TOTAL | VALUE |\n| --- | ---: |\n" : "", out);
     for (const struct total *total = totals; total->key; total++) {
         double value = total_value(summary, total);
-        bool is_rate = total->offset == offsetof(struct summary, items_per_s);
-        if (isnan(value) || (!value && among_words("unknown_nodes state_bytes", total->key)))
+        bool is_rate = total->flags & TOTAL_PER_ITEM;
+        if (isnan(value) || (!value && total->flags & TOTAL_QUIET))
             continue;
         const char *title = is_rate
                                 ? arena_printf(&arena, "%s/s", shortened(&arena, result_graph(result)->item_name, 11))

@@ -12,39 +12,31 @@ const char *const rollup_names[ROLLUP_COUNT] = {"node", "op", "block", "group"};
 struct row node_row(const struct result *result, int node)
 {
     const struct node_cost *cost = &result->nodes[node];
-    const struct device *device = &result->config.device;
-    bool runs = cost->status == STATUS_RUNS,
-         leads = cost->group < 0 || result->members[result->groups.at[cost->group].first] == node;
-    double rate = product_rate(device, cost->work.dtype), product_flops = 2 * cost->work.counts[MAC];
+    const struct launch *launch = launch_of(result, node);
     struct row row = {
         .node = node,
         .count = 1,
         .unknown = cost->status == STATUS_UNKNOWN,
         .idle = cost->status == STATUS_FOLDED || cost->status == STATUS_SKIPPED,
-        .flops = cost->flops,
-        .macs = cost->work.counts[MAC],
-        .weighted_cost = cost->weighted_cost,
-        .traffic_bytes = cost->traffic_bytes,
-        .resident_bytes = cost->resident_bytes,
-        .communication_bytes = cost->work.communication_bytes,
-        .io_bytes = cost->io_bytes,
-        .compute_ms = cost->compute_ms,
-        .memory_ms = cost->memory_ms,
-        .latency_ms = cost->latency_ms,
-        .launches = runs && leads ? cost->runs : 0,
-        .alone_bytes = cost->alone_bytes,
-        .alone_ms = cost->alone_ms,
-        .alone_launches = runs ? cost->runs : 0,
-        .peak_ms = (cost->kernel < 0 ? 1 : 1 - cost->work.masked) *
-                   (product_flops / rate + fmax(cost->flops - product_flops, 0) / device->throughput_gflops) / 1e6,
+        .sum = node_figures(result, node),
+        .alone_launches = launch ? cost->runs : 0,
     };
-    row.bound_ms[cost->bound] = cost->latency_ms;
+    if (launch && launch->duration_ms > 0) {
+        row.peak_compute_ms = launch->peak_compute_ms * row.sum.duration_ms / launch->duration_ms;
+        row.peak_memory_ms = launch->peak_memory_ms * row.sum.duration_ms / launch->duration_ms;
+    }
+    row.bound_ms[cost->bound] = row.sum.latency_ms;
     if (result->measured_ms && !isnan(result->measured_ms[node])) {
         row.measured = 1;
         row.measured_ms = result->measured_ms[node];
-        row.compared_ms = row.unknown ? NAN : cost->latency_ms;
+        row.compared_ms = row.unknown ? NAN : row.sum.duration_ms;
     }
     return row;
+}
+
+static double node_ms(const struct result *result, int node)
+{
+    return result->nodes[node].run.latency_ms * result->nodes[node].runs;
 }
 
 void row_add(const struct result *result, struct row *sum, const struct row *part)
@@ -53,27 +45,16 @@ void row_add(const struct result *result, struct row *sum, const struct row *par
         return;
     const struct plan_node *nodes = result->plan->nodes.at;
     sum->mixed |= part->mixed || (sum->count && nodes[sum->node].op != nodes[part->node].op);
-    if (!sum->count || result->nodes[part->node].latency_ms > result->nodes[sum->node].latency_ms)
+    if (!sum->count || node_ms(result, part->node) > node_ms(result, sum->node))
         sum->node = part->node;
     sum->count += part->count;
     sum->unknown += part->unknown;
     sum->idle += part->idle;
     sum->measured += part->measured;
-    sum->flops += part->flops;
-    sum->macs += part->macs;
-    sum->weighted_cost += part->weighted_cost;
-    sum->traffic_bytes += part->traffic_bytes;
-    sum->resident_bytes = fmax(sum->resident_bytes, part->resident_bytes);
-    sum->communication_bytes += part->communication_bytes;
-    sum->io_bytes += part->io_bytes;
-    sum->compute_ms += part->compute_ms;
-    sum->memory_ms += part->memory_ms;
-    sum->latency_ms += part->latency_ms;
-    sum->launches += part->launches;
-    sum->alone_bytes += part->alone_bytes;
-    sum->alone_ms += part->alone_ms;
+    figures_add(&sum->sum, &part->sum, 1);
     sum->alone_launches += part->alone_launches;
-    sum->peak_ms += part->peak_ms;
+    sum->peak_compute_ms += part->peak_compute_ms;
+    sum->peak_memory_ms += part->peak_memory_ms;
     sum->measured_ms += part->measured_ms;
     sum->compared_ms += part->compared_ms;
     for (int i = 0; i < BOUND_COUNT; i++)
@@ -90,9 +71,9 @@ struct row total_row(const struct result *result)
     return total;
 }
 
-const char *group_name(const struct result *result, struct arena *arena, int group)
+const char *launch_name(const struct result *result, struct arena *arena, const struct launch *launch)
 {
-    return plan_node_name(result->plan, arena, result->members[result->groups.at[group].first]);
+    return plan_node_name(result->plan, arena, launch_members(result, launch)[0]);
 }
 
 /* The first `depth` blocks of the node's path; with fewer, its blocks, or at the top level its own name. */
@@ -111,14 +92,14 @@ static row_array roll_up_at(const struct result *result, struct arena *arena, en
     row_array rows = {0};
     struct symbols names = {0};
     for (int i = 0; i < result->plan->nodes.count; i++) {
-        int node = result->order[i], group = result->nodes[node].group;
+        int node = result->order[i];
         struct row row = node_row(result, node);
         if (by == BY_GROUP && result->nodes[node].status != STATUS_RUNS && !row.unknown && !row.measured)
             continue;
-        const char *key = by == BY_OP      ? result->plan->nodes.at[node].op->name
-                          : by == BY_BLOCK ? block_key(result, arena, node, depth)
-                          : group < 0      ? plan_node_name(result->plan, arena, node)
-                                           : group_name(result, arena, group);
+        const char *key = by == BY_OP              ? result->plan->nodes.at[node].op->name
+                          : by == BY_BLOCK         ? block_key(result, arena, node, depth)
+                          : is_fused(result, node) ? launch_name(result, arena, launch_of(result, node))
+                                                   : plan_node_name(result->plan, arena, node);
         symbol id = intern(arena, &names, key);
         assert(id > 0);
         if (id > rows.count)

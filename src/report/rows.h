@@ -5,16 +5,16 @@
 #include "base/units.h"
 #include "cost/result.h"
 
+/* One node, or several added up. Its figures are those of all their runs. */
 struct row {
     const char *name;         /* NULL for a single node, whose name is made when it is shown */
     int node;                 /* the slowest of its nodes */
     int count, unknown, idle; /* idle nodes are folded or skipped */
     bool mixed;               /* its nodes differ in operator */
-    double flops, macs, weighted_cost, traffic_bytes, resident_bytes, communication_bytes, io_bytes;
-    double compute_ms, memory_ms, latency_ms, launches;
-    double alone_bytes, alone_ms, alone_launches;
-    double peak_ms;                  /* its arithmetic's time at the device's peak rates */
-    double measured_ms, compared_ms; /* compared: the prediction for the nodes that were measured */
+    struct figures sum;
+    double alone_launches;                  /* the runs of its nodes that do work */
+    double peak_compute_ms, peak_memory_ms; /* its part of its launches' times at the device's peak rates */
+    double measured_ms, compared_ms;        /* compared: the prediction for the nodes that were measured */
     int measured;
     double bound_ms[BOUND_COUNT];
 };
@@ -59,16 +59,30 @@ enum column_id {
     COLUMN_COUNT
 };
 
+enum column_flag {
+    IN_NODES = 1 << 0,     /* a key of each node in JSON */
+    IN_ROWS = 1 << 1,      /* a key of each row of a roll-up in JSON */
+    IF_MEASURED = 1 << 2,  /* it exists only beside measured times */
+    EVEN_UNKNOWN = 1 << 3, /* a node that cannot be costed has it too */
+};
+
+/* CSV has the columns in this table's order, so a new one goes last. */
 struct column {
     const char *key, *title, *aliases;
     enum unit unit;
     size_t offset; /* of its figure in a row, unless one of the functions gives it */
     double (*derive)(const struct result *, const struct row *);
     const char *(*text)(const struct result *, const struct row *, struct arena *);
+    unsigned flags;
     const char *description;
 };
 
 extern const struct column columns[COLUMN_COUNT];
+
+static inline bool column_applies(const struct result *result, enum column_id id)
+{
+    return result->measured_ms || !(columns[id].flags & IF_MEASURED);
+}
 
 enum column_id column_find(struct fault *fault, const char *name);
 
@@ -90,23 +104,7 @@ extern const char *const rollup_names[ROLLUP_COUNT];
 /* Every node that costs anything is in exactly one row. A `depth` of 0 lets the blocks' sizes choose it. */
 row_array roll_up(const struct result *result, struct arena *arena, enum rollup by, int depth);
 
-/* A node's name for its group: that of its first node. */
-const char *group_name(const struct result *result, struct arena *arena, int group);
-
-/* A number of the summary. */
-struct total {
-    const char *key, *title;
-    enum unit unit;
-    size_t offset;
-};
-
-/* Ends with a row that has no key. */
-extern const struct total totals[];
-const struct total *total_find(struct fault *fault, const char *name);
-
-static inline double total_value(const struct summary *summary, const struct total *total)
-{
-    return *(const double *)((const char *)summary + total->offset);
-}
+/* A launch is called after its first node. */
+const char *launch_name(const struct result *result, struct arena *arena, const struct launch *launch);
 
 #endif

@@ -70,7 +70,7 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
     bool any_note = false;
     for (int i = 0; i < sweep->axes.count; i++)
         table_add_heading(&table, (struct heading){.key = sweep->axes.at[i].key, .title = sweep->axes.at[i].key});
-    for (const struct total *total = totals; total->key && !strstr(total->key, "measured"); total++) {
+    for (const struct total *total = totals; total->key && !(total->flags & TOTAL_OPTIONAL); total++) {
         int priority = grid.for_people ? priority_of(sweep, total, figure) : 0;
         if (priority < 0)
             continue;

@@ -168,12 +168,12 @@ static void push_node_field(lua_State *lua, int id, int field)
         }
         return;
     case NODE_GROUP:
-        if (result->members && cost->group >= 0)
-            push_name(lua, plan_node_name, result->members[result->groups.at[cost->group].first]);
+        if (is_fused(result, id))
+            push_name(lua, plan_node_name, launch_members(result, launch_of(result, id))[0]);
         return;
     case NODE_GEMM:
-        if (cost->work.gemm.batch && cost->work.counts[MAC])
-            push_gemm(lua, cost->work.gemm);
+        if (cost->work && cost->work->gemm.batch && cost->work->counts[MAC])
+            push_gemm(lua, cost->work->gemm);
         return;
     }
 }
@@ -261,8 +261,8 @@ static void push_edge_field(lua_State *lua, int id, int field)
     case EDGE_CONSUMER_COUNT: push_handle(lua, HANDLE_COUNT, id * COUNTS_PER_EDGE + field - EDGE_COUNT); return;
     case EDGE_NODES: push_members(lua, grouping, roots); return;
     case EDGE_WORKING_SET: lua_pushnumber(lua, joined->working_set_bytes); return;
-    case EDGE_SAVED_BYTES: lua_pushnumber(lua, joined->alone_bytes - joined->traffic_bytes); return;
-    case EDGE_SAVED_MS: lua_pushnumber(lua, joined->alone_ms - tally_ms(result, joined)); return;
+    case EDGE_SAVED_BYTES: lua_pushnumber(lua, joined->sum.alone_bytes - joined->sum.traffic_bytes); return;
+    case EDGE_SAVED_MS: lua_pushnumber(lua, joined->sum.alone_ms - tally_ms(result, joined)); return;
     case EDGE_GAIN_MS:
         lua_pushnumber(lua,
                        grouping_ms(grouping, roots[0]) + grouping_ms(grouping, roots[1]) - tally_ms(result, joined));

@@ -78,15 +78,15 @@ static void push_cost(lua_State *lua, const struct node_cost *cost, const double
     lua_createtable(lua, 0, 14);
     for (int i = 0; i < STATED_COUNT; i++)
         set_number(lua, stated_names[i], figures[i]);
-    set_number(lua, "weighted_cost", cost->weighted_cost);
-    set_number(lua, "resident_bytes", cost->resident_bytes);
-    set_number(lua, "compute_ms", cost->compute_ms);
-    set_number(lua, "memory_ms", cost->memory_ms);
+    set_number(lua, "weighted_cost", cost->run.weighted_cost);
+    set_number(lua, "resident_bytes", cost->run.resident_bytes);
+    set_number(lua, "compute_ms", cost->run.compute_ms);
+    set_number(lua, "memory_ms", cost->run.memory_ms);
     set_string(lua, "bound", bound_names[cost->bound]);
     set_string(lua, "kernel", cost->kernel < 0 ? NULL : device->kernels.at[cost->kernel].name);
     lua_createtable(lua, 0, CLASS_COUNT);
     for (int i = 0; i < CLASS_COUNT; i++)
-        set_number(lua, class_names[i], cost->work.counts[i]);
+        set_number(lua, class_names[i], node_count_of(cost, (enum class)i));
     lua_setfield(lua, -2, "counts");
 }
 
@@ -94,8 +94,9 @@ static int run_cost(lua_State *lua)
 {
     struct request *request = begin(lua, offsetof(struct hooks, cost));
     const struct node_cost *cost = &script_of(lua)->result->nodes[request->id];
-    const double before[STATED_COUNT] = {cost->work.counts[MAC],         cost->flops,    cost->traffic_bytes,
-                                         cost->work.communication_bytes, cost->io_bytes, cost->latency_ms};
+    double before[STATED_COUNT];
+    for (int i = 0; i < STATED_COUNT; i++)
+        before[i] = *stated_figure(&cost->run, (enum stated)i);
     struct stated_figures *figures = request->figures;
     function_ref function = request->hooks->cost;
     push_handle(lua, HANDLE_NODE, request->id);
@@ -288,5 +289,5 @@ void hook_rule(struct call *call)
     }
     const struct node_cost *cost = &call->result->nodes[call->index];
     for (enum class class = MAC; class < CLASS_COUNT; class ++)
-        COUNT(call, class, "the script's count", cost->work.counts[class] / cost->runs);
+        COUNT(call, class, "the script's count", cost->work->counts[class]);
 }

@@ -3,7 +3,7 @@
 #ifndef SCRIPT_STATE_H
 #define SCRIPT_STATE_H
 
-#include "cost/grouping.h"
+#include "fuse/grouping.h"
 #include "script/script.h"
 
 #include <lauxlib.h>

@@ -203,7 +203,7 @@ static void open_largest(struct app *app, struct outline *outline)
         set_open(app, &items[index], true);
         for (int child = items[index].first_child; child; child = items[child].next)
             if (items[child].first_child)
-                heap_push(&app->frame, &slowest, items[child].sum->latency_ms, child);
+                heap_push(&app->frame, &slowest, items[child].sum->sum.latency_ms, child);
     }
 }
 

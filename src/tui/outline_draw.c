@@ -28,7 +28,7 @@ static bool has_figures(const struct result *result, enum column_id id)
         return (id == COLUMN_IO ? result->summary.total_io_bytes : result->summary.total_communication_bytes) > 0;
     if (id == COLUMN_KERNEL || id == COLUMN_BASIS)
         return result->config.device.kernels.count;
-    return id < COLUMN_MEASURED || result->measured_ms;
+    return column_applies(result, id);
 }
 
 static void add_column(struct layout *layout, const struct outline *outline, enum column_id id, bool pinned,
@@ -174,6 +174,6 @@ const char *outline_describe(struct app *app, void *data, int at)
     if (item->node >= 0)
         return arena_printf(&app->frame, "%s: %s", label, explain_briefly(result, &app->frame, &row));
     return arena_printf(&app->frame, "%s: %d nodes, %.0f launches; %s of peak FLOP/s, %s of peak bandwidth", label,
-                        row.count, row.launches, column_text(result, &row, COLUMN_PEAK_COMPUTE, &app->frame),
+                        row.count, row.sum.launches, column_text(result, &row, COLUMN_PEAK_COMPUTE, &app->frame),
                         column_text(result, &row, COLUMN_PEAK_BANDWIDTH, &app->frame));
 }

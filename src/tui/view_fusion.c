@@ -41,15 +41,16 @@ static void add_groups(struct app *app, struct outline *outline)
     const struct result *result = outline->result;
     struct symbols kinds = {0};
     int_array branches = {0};
-    EACH (const struct group, group, result->groups) {
-        assert(result->members);
-        const int *members = result->members + group->first;
+    EACH (const struct launch, group, result->launches) {
+        if (group->count == 1)
+            continue;
+        const int *members = launch_members(result, group);
         uint64_t hash = 1;
         bool wanted = false;
         for (int i = 0; i < group->count; i++) {
             const struct node_cost *cost = &result->nodes[members[i]];
             hash = hash_mix(hash_mix(hash, (uintptr_t)result->plan->nodes.at[members[i]].op),
-                            (uint64_t)real_cell(cost->latency_ms));
+                            (uint64_t)real_cell(cost->run.duration_ms * cost->runs));
             wanted |= outline_wants(app, members[i]);
         }
         if (!wanted)
@@ -76,7 +77,7 @@ static void *build(struct app *app)
     outline->about_fusion = true;
     if (!*app->filter)
         outline->empty_message =
-            result->members
+            heuristic_fuses(&result->config.heuristic)
                 ? "No two nodes that do work are connected, so there is nothing to fuse."
                 : "Fusion is off, so every node is launched on its own. Press f to see what each heuristic would save.";
     add_groups(app, outline);

@@ -10,7 +10,8 @@ enum { PARAMS = -1, STATE = -2 };
 
 struct memory {
     const struct result *result;
-    ARRAY(struct heap_item) live; /* bytes, and a tensor or PARAMS or STATE */
+    ARRAY(struct heap_item) live; /* bytes, and an allocation or PARAMS or STATE */
+    double param_bytes;
     int peak_node;
     struct canvas chart; /* drawn once for each size */
 };
@@ -19,14 +20,17 @@ static void *build(struct app *app)
 {
     struct memory *memory = NEW(&app->derived, struct memory, 1);
     const struct result *result = memory->result = app_result(app);
-    if (result->resident_param_bytes)
-        PUSH(&app->derived, memory->live, (struct heap_item){result->resident_param_bytes, PARAMS});
+    for (int i = 0; i < result->allocations.count; i++) {
+        const struct allocation *held = &result->allocations.at[i];
+        if (held->kind == MEMORY_PARAMS)
+            memory->param_bytes += held->bytes;
+        else if (held->kind != MEMORY_CACHE && held->first <= result->peak_step && result->peak_step <= held->last)
+            PUSH(&app->derived, memory->live, (struct heap_item){held->bytes, i});
+    }
+    if (memory->param_bytes)
+        PUSH(&app->derived, memory->live, (struct heap_item){memory->param_bytes, PARAMS});
     if (result->summary.state_bytes)
         PUSH(&app->derived, memory->live, (struct heap_item){result->summary.state_bytes, STATE});
-    for (int id = 0; id < result->plan->tensors.count; id++)
-        if (result->lifetimes[id].first <= result->peak_step && result->peak_step <= result->lifetimes[id].last &&
-            result->tensors[id].bytes)
-            PUSH(&app->derived, memory->live, (struct heap_item){result->tensors[id].bytes, id});
     sort_by_priority(memory->live.at, memory->live.count);
     memory->peak_node = -1;
     for (int i = result->plan->nodes.count - 1; i >= 0; i--)
@@ -52,7 +56,7 @@ static double *column_peaks(const struct result *result, struct arena *arena, in
     for (int i = 0; i < result->plan->nodes.count; i++) {
         int64_t step = result->nodes[i].step, first = step * width / result->step_count;
         for (int64_t column = first; column < MAX((step + 1) * width / result->step_count, first + 1); column++)
-            peaks[column] = fmax(peaks[column], result->nodes[i].resident_bytes);
+            peaks[column] = fmax(peaks[column], result->nodes[i].run.resident_bytes);
     }
     return peaks;
 }
@@ -74,7 +78,7 @@ static void draw_column(const struct plot *plot, int x, const double tops[3])
 static void draw_chart(struct app *app, struct memory *memory, struct box box)
 {
     const struct result *result = memory->result;
-    double params = result->resident_param_bytes, fixed = params + result->summary.state_bytes,
+    double params = memory->param_bytes, fixed = params + result->summary.state_bytes,
            peak = result->summary.total_memory_bytes;
     double capacity = result->config.device.memory_capacity, hidden = app->zooms_memory ? fixed : 0,
            sizes[] = {params, fixed - params, peak - fixed};
@@ -110,15 +114,16 @@ static void fill_live(const void *context, int row, struct cell *cells, struct a
     struct heap_item live = memory->live.at[row];
     cells[0].text = live.id == PARAMS  ? "all params"
                     : live.id == STATE ? "all state"
-                                       : plan_tensor_name(result->plan, arena, live.id);
+                                       : plan_tensor_name(result->plan, arena, result->allocations.at[live.id].tensor);
     cells[3] = number_cell(arena, live.priority, UNIT_BYTES);
     cells[4] = number_cell(arena, live.priority / result->summary.total_memory_bytes, UNIT_SHARE);
     cells[5].text = "always";
     if (live.id < 0)
         return;
-    cells[1].text = shape_label(&result->tensors[live.id], arena);
-    cells[2].text = dtype_name(result->tensors[live.id].stored);
-    cells[5].text = arena_printf(arena, "%d-%d", result->lifetimes[live.id].first, result->lifetimes[live.id].last);
+    const struct allocation *held = &result->allocations.at[live.id];
+    cells[1].text = shape_label(&result->tensors[held->tensor], arena);
+    cells[2].text = dtype_name(result->tensors[held->tensor].stored);
+    cells[5].text = arena_printf(arena, "%d-%d", held->first, held->last);
 }
 
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)

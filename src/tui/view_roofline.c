@@ -24,9 +24,7 @@ static void add_launch(struct roofline *roofline, struct arena *scratch, struct 
     const struct result *result = roofline->result;
     const struct node_cost *cost = &result->nodes[node];
     struct load load = launch_load(result, node);
-    double ms = cost->group < 0 ? cost->latency_ms : 0;
-    for (int i = 0; cost->group >= 0 && i < result->groups.at[cost->group].count; i++)
-        ms += result->nodes[result->members[result->groups.at[cost->group].first + i]].latency_ms;
+    double ms = launch_of(result, node)->duration_ms * cost->runs;
     if (load.flops <= 0 || load.traffic_bytes <= 0 || ms <= 0)
         return;
     double flops = load.flops * (cost->kernel < 0 ? 1 : 1 - load.masked);
@@ -55,11 +53,11 @@ static void *build(struct app *app)
     roofline->dtype = result->dtype;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
-        if (cost->status == STATUS_RUNS && outline_wants(app, i) &&
-            (cost->group < 0 || result->members[result->groups.at[cost->group].first] == i))
+        if (cost->status == STATUS_RUNS && outline_wants(app, i) && cost->run.launches)
             add_launch(roofline, &scratch, &known, i);
-        if (cost->work.counts[MAC] && (product_ms[cost->work.dtype] += cost->latency_ms) > product_ms[roofline->dtype])
-            roofline->dtype = cost->work.dtype;
+        if (cost->run.macs &&
+            (product_ms[cost->work->dtype] += cost->run.duration_ms * cost->runs) > product_ms[roofline->dtype])
+            roofline->dtype = cost->work->dtype;
     }
     int count = roofline->spots.count;
     struct heap_item *order = NEW(&scratch, struct heap_item, count);

@@ -179,7 +179,7 @@ void sweep_pick_figure(struct app *app, const char *unused)
 {
     (void)unused;
     picker_open(app, "Chart which figure?", choose_figure);
-    for (const struct total *total = totals; total->key && !strstr(total->key, "measured"); total++)
+    for (const struct total *total = totals; total->key && !(total->flags & TOTAL_OPTIONAL); total++)
         picker_add(app, total->title, total->key, total->key, total == app->sweep_figure);
 }
 

@@ -19,9 +19,9 @@ void join_shared(struct join *join, const int *nodes, int count, int timed)
 {
     double total = 0;
     for (int i = 0; i < count; i++)
-        total += join->result->nodes[nodes[i]].latency_ms;
+        total += node_figures(join->result, nodes[i]).latency_ms;
     for (int i = 0; i < count; i++) {
-        double share = total > 0 ? join->result->nodes[nodes[i]].latency_ms / total : 1.0 / count;
+        double share = total > 0 ? node_figures(join->result, nodes[i]).latency_ms / total : 1.0 / count;
         join_time(join, nodes[i], timed, share * join->profile->nodes.at[timed].ms);
     }
 }

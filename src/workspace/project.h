@@ -2,7 +2,7 @@
 #ifndef WORKSPACE_PROJECT_H
 #define WORKSPACE_PROJECT_H
 
-#include "cost/result.h"
+#include "job/evaluate.h"
 #include "load/profile.h"
 #include "script/script.h"
 

@@ -1,5 +1,5 @@
 /* Merging nodes into groups as a heuristic asks, and the running order that results. */
-#include "cost/grouping.h"
+#include "fuse/grouping.h"
 
 #include "base/heap.h"
 
@@ -28,21 +28,9 @@ static const char *why_never(const struct result *result, int index)
         return "one of them has a stated cost";
     if (op->flags & OP_APPENDS)
         return "a cache is appended to in place";
+    if (op->family == FAMILY_GATHER && cost->work->updated)
+        return "a buffer is updated in place";
     return op->family == FAMILY_COLLECTIVE ? "a collective runs alone" : NULL;
-}
-
-static void find_edges(struct result *result)
-{
-    const struct plan *plan = result->plan;
-    for (int storage = 0; storage < plan->tensors.count; storage++) {
-        int first = result->first_reader[storage], end = result->first_reader[storage + 1];
-        int producer = first < end ? result_source(result, storage) : -1;
-        for (int i = first; producer >= 0 && i < end; i++)
-            if (i == first || result->readers[i].node != result->readers[i - 1].node)
-                PUSH(
-                    &result->arena, result->edges,
-                    (struct edge){producer, result->readers[i].node, plan->operands.at[result->readers[i].operand], 0});
-    }
 }
 
 static enum merge merge(struct grouping *grouping, int a, int b)
@@ -101,6 +89,7 @@ void grouping_propose(struct grouping *grouping, int *nodes, int count)
         refuse_proposal(grouping, nodes, kept, merge_reasons[outcome]);
 }
 
+/* What is remembered of an edge. */
 struct asked {
     int size; /* of the two groups together, when the heuristic last answered */
     int requeues;
@@ -184,29 +173,16 @@ static void merge_by_priority(struct fusion *fusion)
     }
 }
 
-static void number_groups(struct grouping *grouping)
+static void number_steps(struct grouping *grouping)
 {
     struct result *result = grouping->result;
-    int steps = 0, members = 0;
-    for (int root = dag_next(&grouping->dag, -1); root >= 0; root = dag_next(&grouping->dag, root)) {
+    int steps = 0;
+    for (int root = dag_next(&grouping->dag, -1); root >= 0; root = dag_next(&grouping->dag, root))
         result->nodes[root].step = steps++;
-        if (!grouping->tallies[root])
-            continue;
-        result->nodes[root].group = result->groups.count;
-        PUSH(&result->arena, result->groups, (struct group){.first = members});
-        members += grouping_size(grouping, root);
-    }
     result->step_count = MAX(steps, 1);
-    result->members = NEW(&result->arena, int, members);
-    for (int i = 0; i < result->plan->nodes.count; i++) {
-        struct node_cost *cost = &result->nodes[i];
-        const struct node_cost *root = &result->nodes[dag_find(&grouping->dag, i)];
-        cost->step = cost->ordered ? root->step : result->step_count - 1;
-        if ((cost->group = root->group) >= 0) {
-            struct group *group = &result->groups.at[cost->group];
-            result->members[group->first + group->count++] = i;
-        }
-    }
+    for (int i = 0; i < result->plan->nodes.count; i++)
+        result->nodes[i].step =
+            result->nodes[i].ordered ? result->nodes[dag_find(&grouping->dag, i)].step : result->step_count - 1;
     EACH (struct edge, edge, result->edges)
         if (dag_find(&grouping->dag, edge->producer) == dag_find(&grouping->dag, edge->consumer))
             edge->reason = 0;
@@ -241,7 +217,6 @@ static void fuse_all(void *context)
     struct result *result = grouping->result;
     const struct heuristic *heuristic = &result->config.heuristic;
     int nodes = result->plan->nodes.count, tensors = result->plan->tensors.count;
-    find_edges(result);
     dag_init(&grouping->dag, &grouping->arena, result);
     grouping->next_member = NEW(&grouping->arena, int, nodes);
     grouping->proposed = NEW(&grouping->arena, int, nodes);
@@ -255,21 +230,13 @@ static void fuse_all(void *context)
         heuristic->groups(heuristic->script, fusion->fault, grouping);
     queue_edges(fusion);
     merge_by_priority(fusion);
-    number_groups(grouping);
+    number_steps(grouping);
     order_by_step(grouping);
 }
 
 void fuse_nodes(struct pass *pass)
 {
     struct result *result = pass->result;
-    int count = result->plan->nodes.count;
-    result->order = NEW(&result->arena, int, count);
-    if (!result->config.heuristic.fuse && !result->config.heuristic.groups) {
-        for (int i = 0; i < count; i++)
-            result->order[i] = result->nodes[i].step = i;
-        result->step_count = MAX(count, 1);
-        return;
-    }
     struct fusion fusion = {{.result = result, .joined = {-1, -1}}, .fault = pass->fault};
     bool done = attempt(pass->fault, fuse_all, &fusion);
     arena_free(&fusion.grouping.arena);

@@ -1,79 +1,5 @@
 /* What a group would cost, worked out from the smaller of the two that form it. */
-#include "cost/grouping.h"
-
-struct tally tally_of(const struct result *result, int node)
-{
-    struct load load = node_load(result, node);
-    const struct node_cost *cost = &result->nodes[node];
-    struct tally tally = {
-        .size = 1,
-        .operands = result->plan->nodes.at[node].operand_count + result->plan->nodes.at[node].output_count,
-        .lead = node,
-        .flops = load.flops,
-        .mac_cost = load.mac_cost,
-        .vector_cost = load.vector_cost,
-        .traffic_bytes = load.traffic_bytes,
-        .io_bytes = load.io_bytes,
-        .communication_bytes = load.communication_bytes,
-        .working_set_bytes = load.traffic_bytes,
-        .alone_bytes = cost->alone_bytes,
-        .alone_ms = cost->alone_ms,
-        .ms = cost->alone_ms,
-    };
-    tally.count[load.family] = 1;
-    return tally;
-}
-
-/* The last product leads, else the slowest reduction, else the slowest node. */
-static int leader(const struct result *result, int a, int b)
-{
-    int ranks[2], nodes[2] = {MIN(a, b), MAX(a, b)};
-    for (int i = 0; i < 2; i++) {
-        enum family family = result->plan->nodes.at[nodes[i]].op->family;
-        ranks[i] = family_is_product(family) ? 2 : family == FAMILY_REDUCTION;
-    }
-    if (ranks[0] != ranks[1] || ranks[0] == 2)
-        return nodes[ranks[1] >= ranks[0]];
-    return nodes[result->nodes[nodes[1]].alone_ms > result->nodes[nodes[0]].alone_ms];
-}
-
-struct tally tally_sum(const struct result *result, const struct tally *a, const struct tally *b)
-{
-    struct tally sum = {
-        a->size + b->size,
-        a->operands + b->operands,
-        leader(result, a->lead, b->lead),
-        .flops = a->flops + b->flops,
-        .mac_cost = a->mac_cost + b->mac_cost,
-        .vector_cost = a->vector_cost + b->vector_cost,
-        .traffic_bytes = a->traffic_bytes + b->traffic_bytes,
-        .io_bytes = a->io_bytes + b->io_bytes,
-        .communication_bytes = a->communication_bytes + b->communication_bytes,
-        .working_set_bytes = a->working_set_bytes + b->working_set_bytes,
-        .alone_bytes = a->alone_bytes + b->alone_bytes,
-        .alone_ms = a->alone_ms + b->alone_ms,
-        .ms = -1,
-    };
-    for (int i = 0; i < FAMILY_COUNT; i++)
-        sum.count[i] = a->count[i] + b->count[i];
-    return sum;
-}
-
-struct load tally_load(const struct result *result, const struct tally *tally)
-{
-    struct load load = node_load(result, tally->lead);
-    if (tally->count[FAMILY_MATMUL] == 2 && tally->count[FAMILY_REDUCTION]) {
-        load.family = FAMILY_ATTENTION;
-        load.op = NULL;
-    }
-    load.flops = tally->flops;
-    load.mac_cost = tally->mac_cost;
-    load.vector_cost = tally->vector_cost;
-    load.traffic_bytes = tally->traffic_bytes;
-    load.io_bytes = tally->io_bytes;
-    load.communication_bytes = tally->communication_bytes;
-    return load;
-}
+#include "fuse/grouping.h"
 
 double tally_ms(const struct result *result, struct tally *tally)
 {
@@ -84,15 +10,19 @@ double tally_ms(const struct result *result, struct tally *tally)
     return tally->ms;
 }
 
-static struct tally grouping_tally(const struct grouping *grouping, int root)
+/* A node on its own has no tally until it is given `spare`. */
+static const struct tally *grouping_tally(const struct grouping *grouping, int root, struct tally *spare)
 {
-    return grouping->tallies[root] ? *grouping->tallies[root] : tally_of(grouping->result, root);
+    if (grouping->tallies[root])
+        return grouping->tallies[root];
+    tally_start(grouping->result, spare, root);
+    return spare;
 }
 
 double grouping_ms(struct grouping *grouping, int root)
 {
     return grouping->tallies[root] ? tally_ms(grouping->result, grouping->tallies[root])
-                                   : grouping->result->nodes[root].alone_ms;
+                                   : grouping->result->nodes[root].run.alone_ms;
 }
 
 struct side {
@@ -144,6 +74,7 @@ static bool stays_inside(struct grouping *grouping, int storage, int a, int b)
     return !result->leaves[storage];
 }
 
+/* Takes off the union's traffic what the two sides save on one storage. */
 static void share_storage(struct grouping *grouping, struct side small, struct side large, int storage)
 {
     const struct result *result = grouping->result;
@@ -157,14 +88,14 @@ static void share_storage(struct grouping *grouping, struct side small, struct s
         if ((saved = bytes_read(grouping, owner == small.root ? large : small, storage)) < 0)
             return;
         if (stays_inside(grouping, storage, small.root, large.root))
-            joined->traffic_bytes -= whole;
+            joined->sum.traffic_bytes -= whole;
     } else {
         if ((saved = bytes_read(grouping, large, storage)) < 0)
             return;
         saved += bytes_read(grouping, small, storage);
         saved = MAX(saved - whole, 0);
     }
-    *(result->tensors[storage].on_host ? &joined->io_bytes : &joined->traffic_bytes) -= saved;
+    *(result->tensors[storage].on_host ? &joined->sum.io_bytes : &joined->sum.traffic_bytes) -= saved;
     joined->working_set_bytes -= result->tensors[storage].on_host ? 0 : saved;
 }
 
@@ -173,10 +104,12 @@ struct tally *grouping_union(struct grouping *grouping, int a, int b)
     const struct result *result = grouping->result;
     if (grouping->joined[0] == a && grouping->joined[1] == b)
         return &grouping->union_tally;
-    struct tally first = grouping_tally(grouping, a), second = grouping_tally(grouping, b);
-    struct side sides[] = {{a, &first}, {b, &second}};
-    struct side small = sides[first.operands > second.operands], large = sides[first.operands <= second.operands];
-    grouping->union_tally = tally_sum(result, &first, &second);
+    struct tally spares[2];
+    struct side sides[] = {{a, grouping_tally(grouping, a, &spares[0])}, {b, grouping_tally(grouping, b, &spares[1])}};
+    bool swapped = sides[0].tally->operands > sides[1].tally->operands;
+    struct side small = sides[swapped], large = sides[!swapped];
+    grouping->union_tally = *sides[0].tally;
+    tally_add(result, &grouping->union_tally, sides[1].tally);
     grouping->joined[0] = a;
     grouping->joined[1] = b;
     grouping->visit++;
@@ -190,6 +123,6 @@ struct tally *grouping_union(struct grouping *grouping, int a, int b)
             share_storage(grouping, small, large, node->first_output + i);
         member = grouping->next_member[member];
     } while (member != small.root);
-    grouping->union_tally.traffic_bytes = MAX(grouping->union_tally.traffic_bytes, 0);
+    grouping->union_tally.sum.traffic_bytes = MAX(grouping->union_tally.sum.traffic_bytes, 0);
     return &grouping->union_tally;
 }

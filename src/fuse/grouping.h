@@ -1,25 +1,14 @@
 /* Fusion in progress: what a heuristic may ask about the groups, and propose. */
-#ifndef COST_GROUPING_H
-#define COST_GROUPING_H
+#ifndef FUSE_GROUPING_H
+#define FUSE_GROUPING_H
 
-#include "cost/dag.h"
 #include "cost/passes.h"
+#include "fuse/dag.h"
 
-/* A group's figures, in a form that adds up without visiting its nodes. */
-struct tally {
-    int size, operands, lead; /* the lead node picks the kernel */
-    int count[FAMILY_COUNT];
-    double flops, mac_cost, vector_cost, traffic_bytes, io_bytes, communication_bytes;
-    double working_set_bytes, alone_bytes, alone_ms;
-    double ms; /* negative until it is priced */
-};
+/* Gives the nodes their steps and their order as the heuristic groups them. They must be priced on their own. */
+void fuse_nodes(struct pass *pass);
 
-struct tally tally_of(const struct result *result, int node);
-
-/* Traffic is simply added; grouping_union takes off what the two share. */
-struct tally tally_sum(const struct result *result, const struct tally *a, const struct tally *b);
-struct load tally_load(const struct result *result, const struct tally *tally);
-
+/* Each group is known by its root in the dag. */
 struct grouping {
     struct result *result;
     struct arena arena;

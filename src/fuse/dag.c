@@ -1,4 +1,4 @@
-#include "cost/dag.h"
+#include "fuse/dag.h"
 
 #include "base/heap.h"
 

@@ -1,7 +1,7 @@
 /* A directed acyclic graph whose vertices merge, kept in a topological order so that the search for a cycle
  * looks only at what lies between the two. */
-#ifndef COST_DAG_H
-#define COST_DAG_H
+#ifndef FUSE_DAG_H
+#define FUSE_DAG_H
 
 #include "cost/result.h"
 

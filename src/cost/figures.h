@@ -1,0 +1,63 @@
+/* The figures of a node and the totals of a run. A new one is a field here and a row in figures.c. */
+#ifndef COST_FIGURES_H
+#define COST_FIGURES_H
+
+#include "base/fault.h"
+#include "base/units.h"
+
+/* Of one run of a node, or of many nodes and runs added up. */
+struct figures {
+    double flops, macs, weighted_cost;
+    double traffic_bytes, communication_bytes, io_bytes;
+    double resident_bytes;
+    double compute_ms, memory_ms;
+    double duration_ms; /* its share of its launch's time */
+    double latency_ms;  /* the time by which it lengthens the run */
+    double launches;
+    double alone_bytes, alone_ms; /* traffic and duration without fusion */
+};
+
+/* Adds `runs` runs of `part`. A figure that is a peak takes the larger of the two. */
+void figures_add(struct figures *sum, const struct figures *part, double runs);
+
+/* A total that cannot be known, or does not apply, is NaN. */
+struct summary {
+    double total_flops, total_macs, total_weighted_cost, total_traffic_bytes, total_memory_bytes;
+    double total_communication_bytes, total_io_bytes, total_latency_ms;
+    double node_count, unknown_nodes, launches, param_count, param_bytes, state_bytes;
+    double items_per_s;
+    double total_measured_ms, unmatched_measured_ms;
+};
+
+enum total_flag {
+    TOTAL_OPTIONAL = 1 << 0, /* it starts as NaN, and is left out of every output while it is */
+    TOTAL_QUIET = 1 << 1,    /* people are not shown it when it is 0 */
+    TOTAL_PER_ITEM = 1 << 2, /* a rate, whose title takes the graph's name for its items */
+    TOTAL_OF_NODES = 1 << 3, /* the sum, or the peak, of the nodes' figure at `figure` */
+};
+
+/* One field of the summary. The key is its name in JSON, in CSV and to `check`. */
+struct total {
+    const char *key, *title;
+    enum unit unit;
+    size_t offset;
+    unsigned flags;
+    size_t figure;
+};
+
+/* Ends with a row that has no key. */
+extern const struct total totals[];
+const struct total *total_find(struct fault *fault, const char *name);
+
+static inline double total_value(const struct summary *summary, const struct total *total)
+{
+    return *(const double *)((const char *)summary + total->offset);
+}
+
+bool total_applies(const struct summary *summary, const struct total *total);
+struct summary summary_new(void);
+
+/* Fills in the totals that are those of the nodes. */
+void summary_take(struct summary *summary, const struct figures *nodes);
+
+#endif

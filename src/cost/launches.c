@@ -1,0 +1,60 @@
+/* Launches. Whatever gave the nodes their steps, the nodes that run at one step are one launch. */
+#include "cost/passes.h"
+
+void order_as_planned(struct pass *pass)
+{
+    struct result *result = pass->result;
+    int count = result->plan->nodes.count;
+    result->order = NEW(&result->arena, int, count);
+    for (int i = 0; i < count; i++)
+        result->order[i] = result->nodes[i].step = i;
+    result->step_count = MAX(count, 1);
+}
+
+int leader(const struct result *result, int a, int b)
+{
+    int ranks[2], nodes[2] = {MIN(a, b), MAX(a, b)};
+    for (int i = 0; i < 2; i++) {
+        enum family family = result->plan->nodes.at[nodes[i]].op->family;
+        ranks[i] = family_is_product(family) ? 2 : family == FAMILY_REDUCTION;
+    }
+    if (ranks[0] != ranks[1] || ranks[0] == 2)
+        return nodes[ranks[1] >= ranks[0]];
+    return nodes[result->nodes[nodes[1]].run.alone_ms > result->nodes[nodes[0]].run.alone_ms];
+}
+
+static void make_launch_room(struct result *result)
+{
+    int running = 0;
+    for (int i = 0; i < result->plan->nodes.count; i++)
+        running += result->nodes[i].status == STATUS_RUNS;
+    result->members = NEW(&result->arena, int, running);
+    RESERVE(&result->arena, result->launches, running);
+}
+
+void build_launches(struct pass *pass)
+{
+    struct result *result = pass->result;
+    struct launch *launch = NULL;
+    if (!result->members)
+        make_launch_room(result);
+    result->launches.count = 0;
+    for (int i = 0, members = 0; i < result->plan->nodes.count; i++) {
+        int node = result->order[i];
+        struct node_cost *cost = &result->nodes[node];
+        if (cost->status != STATUS_RUNS)
+            continue;
+        bool starts = !launch || result->nodes[launch->lead].step != cost->step;
+        if (starts) {
+            launch = &result->launches.at[result->launches.count++];
+            bool on_links = result->plan->nodes.at[node].op->family == FAMILY_COLLECTIVE;
+            *launch = (struct launch){members, .lead = node, .lane = on_links ? LANE_LINKS : LANE_DEVICE};
+        } else {
+            launch->lead = leader(result, launch->lead, node);
+        }
+        launch->count++;
+        result->members[members++] = node;
+        cost->launch = result->launches.count - 1;
+        cost->run.launches = starts;
+    }
+}

@@ -1,0 +1,157 @@
+/* Each node's figures from its work, each launch's time from its nodes', and each node's share of that time. */
+#include "cost/passes.h"
+
+#include <math.h>
+
+static void weigh(const struct device *device, struct node_cost *cost)
+{
+    const double *counts = cost->work->counts;
+    double flops = 2 * cost->run.macs;
+    cost->run.weighted_cost = cost->run.macs * device->weights[MAC];
+    for (int i = MAC + 1; i < CLASS_COUNT; i++) {
+        cost->run.weighted_cost += counts[i] * device->weights[i];
+        flops += i == REDUCTION ? 0 : counts[i];
+    }
+    if (!is_stated(cost, STATED_FLOPS))
+        cost->run.flops = flops;
+}
+
+static void apply_stated(const struct device *device, struct node_cost *cost, const struct stated_figures *figures)
+{
+    for (enum stated which = STATED_MACS; which < STATED_COUNT; which++)
+        if (figures->mask >> which & 1)
+            *stated_figure(&cost->run, which) = figures->values[which];
+    cost->stated |= (uint8_t)figures->mask;
+    weigh(device, cost);
+}
+
+static void apply_written_cost(struct pass *pass, int index)
+{
+    const struct result *result = pass->result;
+    const struct plan_node *node = &result->plan->nodes.at[index];
+    const struct numbers *stated = node->source->stated;
+    struct stated_figures figures = {0};
+    for (int i = 0; i < STATED_COUNT; i++) {
+        if (!stated[i].count)
+            continue;
+        figures.mask |= 1U << i;
+        figures.values[i] = frame_real(&result->frames[node->scope], &stated[i], 0);
+        if (figures.values[i] < 0)
+            fail(pass->fault, node->source->place, "node '%s' (%s): its stated %s is %g, but cannot be negative",
+                 plan_node_name(result->plan, &pass->scratch, index), node->op->name, stated_names[i],
+                 figures.values[i]);
+    }
+    apply_stated(&result->config.device, &result->nodes[index], &figures);
+}
+
+static void count_node(struct pass *pass, int index)
+{
+    const struct plan_node *node = &pass->result->plan->nodes.at[index];
+    struct node_cost *cost = &pass->result->nodes[index];
+    cost->run.macs = cost->work->counts[MAC];
+    cost->run.communication_bytes = cost->work->communication_bytes;
+    if (node->source->stated && node->op == node->source->op)
+        apply_written_cost(pass, index);
+    else
+        weigh(&pass->result->config.device, cost);
+}
+
+/* A kernel skips masked work, and the plain formula does not. */
+static void note_peak_times(const struct device *device, struct launch *launch, const struct load *load, double macs,
+                            int kernel)
+{
+    double vector_flops = fmax(load->flops - 2 * macs, 0);
+    launch->peak_compute_ms =
+        (kernel < 0 ? 1 : 1 - load->masked) *
+        (2 * macs / product_rate(device, load->dtype) + vector_flops / device->throughput_gflops) / 1e6;
+    launch->peak_memory_ms = load->traffic_bytes / device->memory_bandwidth * 1e3;
+}
+
+static void price_launch(const struct result *result, struct launch *launch)
+{
+    const struct device *device = &result->config.device;
+    const int *members = launch_members(result, launch);
+    struct load load = launch_load(result, launch->lead);
+    struct price whole = price(&load, device);
+    double alone_ms = 0, macs = 0;
+    for (int i = 0; i < launch->count; i++) {
+        alone_ms += result->nodes[members[i]].run.alone_ms;
+        macs += result->nodes[members[i]].run.macs;
+    }
+    launch->duration_ms = 0;
+    for (int i = 0; i < launch->count; i++) {
+        struct node_cost *cost = &result->nodes[members[i]];
+        double share = alone_ms > 0 ? cost->run.alone_ms / alone_ms : 1.0 / launch->count;
+        cost->run.compute_ms = whole.terms[BOUND_COMPUTE] * share;
+        cost->run.memory_ms = whole.terms[BOUND_MEMORY] * share;
+        cost->bound = (uint8_t)price_bound(&whole);
+        cost->kernel = (int16_t)whole.kernel;
+        if (!is_stated(cost, STATED_LATENCY))
+            cost->run.duration_ms = whole.latency_ms * share;
+        launch->duration_ms += cost->run.duration_ms;
+    }
+    note_peak_times(device, launch, &load, macs, whole.kernel);
+}
+
+/* A launch that fusion did not make is its own measure of what fusion saves. */
+static void price_alone(const struct result *result, struct launch *launch)
+{
+    price_launch(result, launch);
+    for (int i = 0; i < launch->count; i++) {
+        struct figures *run = &result->nodes[launch_members(result, launch)[i]].run;
+        run->alone_ms = run->duration_ms;
+        run->alone_bytes = run->traffic_bytes;
+    }
+}
+
+void price_unfused(struct pass *pass)
+{
+    const struct result *result = pass->result;
+    EACH (struct launch, launch, result->launches) {
+        charge_traffic(pass, launch);
+        for (int i = 0; i < launch->count; i++)
+            count_node(pass, launch_members(result, launch)[i]);
+        price_alone(result, launch);
+    }
+}
+
+/* The node was priced before its launch was built again. */
+static void keep_price(const struct result *result, struct launch *launch)
+{
+    const struct node_cost *cost = &result->nodes[launch->lead];
+    struct load load = node_load(result, launch->lead);
+    launch->duration_ms = cost->run.duration_ms;
+    note_peak_times(&result->config.device, launch, &load, cost->run.macs, cost->kernel);
+}
+
+void price_fused(struct pass *pass)
+{
+    EACH (struct launch, launch, pass->result->launches) {
+        if (launch->count == 1) {
+            keep_price(pass->result, launch);
+            continue;
+        }
+        charge_traffic(pass, launch);
+        price_launch(pass->result, launch);
+    }
+}
+
+void ask_preset(struct pass *pass)
+{
+    const struct result *result = pass->result;
+    const struct device *device = &result->config.device;
+    if (!device->cost)
+        return;
+    EACH (struct launch, launch, result->launches) {
+        const int *members = launch_members(result, launch);
+        unsigned changed = 0;
+        for (int i = 0; i < launch->count; i++) {
+            struct stated_figures figures = {0};
+            device->cost(device->script, pass->fault, result, members[i], &figures);
+            apply_stated(device, &result->nodes[members[i]], &figures);
+            changed |= figures.mask;
+        }
+        if (changed)
+            (launch->count > 1 ? price_launch : price_alone)(result, launch);
+    }
+}

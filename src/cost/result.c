@@ -1,0 +1,103 @@
+/* Questions to a result, and what every pass may do to one. */
+#include "cost/passes.h"
+
+const char *const memory_kind_names[MEMORY_KIND_COUNT] = {"params", "gradients", "optimizer",
+                                                          "saved",  "cache",     "temporaries"};
+const struct work no_work = {0};
+
+void result_free(struct result *result)
+{
+    if (result)
+        plan_release(result->plan);
+    arena_owner_free(result);
+}
+
+void result_warn(struct result *result, enum warning_kind kind, const char *format, ...)
+{
+    struct text text = {.arena = &result->arena};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&text, format, args);
+    va_end(args);
+    PUSH(&result->arena, result->warnings, text_string(&text));
+    PUSH(&result->arena, result->warning_kinds, kind);
+}
+
+void warn_of_node(struct pass *pass, int node, const char *what, const char *detail)
+{
+    if (++pass->node_warnings <= MOST_NODE_WARNINGS)
+        result_warn(pass->result, WARNING_NODE, "node '%s' %s%s",
+                    plan_node_name(pass->result->plan, &pass->scratch, node), what, detail);
+}
+
+void fail_at_node(struct pass *pass, int node)
+{
+    struct fault *fault = pass->fault;
+    const struct plan_node *planned = &pass->result->plan->nodes.at[node];
+    fault->progress = node;
+    if (fault->reason)
+        fail_again(fault);
+    fail_as(fault, fault->kind, planned->source->place, "node '%s' (%s): %s",
+            plan_node_name(pass->result->plan, &pass->scratch, node), planned->op->name, fault->message);
+}
+
+/* The first room is exact, since most plans never grow. */
+static void *with_room(struct arena *arena, void *items, int *room, int wanted, size_t size)
+{
+    int before = *room;
+    if (items && wanted <= before)
+        return items;
+    if (!items)
+        return arena_alloc(arena, (size_t)(*room = wanted), size);
+    items = array_reserve(arena, items, room, (size_t)wanted, size);
+    memset((char *)items + (size_t)before * size, 0, (size_t)(*room - before) * size);
+    return items;
+}
+
+void make_room(struct pass *pass)
+{
+    struct result *result = pass->result;
+    const struct plan *plan = result->plan;
+    struct arena *arena = &result->arena;
+    result->nodes = with_room(arena, result->nodes, &pass->node_room, plan->nodes.count, sizeof *result->nodes);
+    result->tensors =
+        with_room(arena, result->tensors, &pass->tensor_room, plan->tensors.count, sizeof *result->tensors);
+    result->read = with_room(arena, result->read, &pass->operand_room, plan->operands.count, sizeof *result->read);
+}
+
+int64_t result_dim(const struct result *result, int dim)
+{
+    return result->frames[0].bindings[dim].value;
+}
+
+struct figures node_figures(const struct result *result, int node)
+{
+    struct figures all = {0};
+    figures_add(&all, &result->nodes[node].run, result->nodes[node].runs);
+    return all;
+}
+
+double *stated_figure(const struct figures *figures, enum stated which)
+{
+    static const size_t offsets[STATED_COUNT] = {
+        [STATED_MACS] = offsetof(struct figures, macs),
+        [STATED_FLOPS] = offsetof(struct figures, flops),
+        [STATED_TRAFFIC] = offsetof(struct figures, traffic_bytes),
+        [STATED_COMMUNICATION] = offsetof(struct figures, communication_bytes),
+        [STATED_IO] = offsetof(struct figures, io_bytes),
+        [STATED_LATENCY] = offsetof(struct figures, duration_ms),
+    };
+    return (double *)((char *)figures + offsets[which]);
+}
+
+int result_source(const struct result *result, int tensor)
+{
+    const struct plan *plan = result->plan;
+    int producer = plan->tensors.at[result->leaves ? result->tensors[tensor].storage : tensor].producer;
+    if (result->leaves)
+        return producer >= 0 && result->nodes[producer].ordered ? producer : -1;
+    /* A script's rule may ask before tensors are placed. */
+    while (producer >= 0 && result->nodes[producer].aliases)
+        producer = plan->tensors.at[plan_operands(plan, &plan->nodes.at[producer])[0]].producer;
+    return producer >= 0 && result->nodes[producer].status != STATUS_FOLDED ? producer : -1;
+}

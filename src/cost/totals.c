@@ -1,0 +1,86 @@
+/* The summary, and the warnings that only the whole run shows. */
+#include "cost/passes.h"
+
+#include <math.h>
+
+static void warn_of_folded_outputs(struct result *result)
+{
+    const struct plan *plan = result->plan;
+    int count = 0, first = -1;
+    for (int i = plan->tensors.count - 1; i >= 0; i--) {
+        int producer = plan->tensors.at[i].producer;
+        if (plan->tensors.at[i].is_output && producer >= 0 && result->nodes[producer].status == STATUS_FOLDED) {
+            first = i;
+            count++;
+        }
+    }
+    if (count)
+        result_warn(result, WARNING_NODE,
+                    "the output '%s'%s depends on no input, so it is folded and costs nothing; declare what varies "
+                    "under `inputs`, or set fold=false",
+                    plan_tensor_name(plan, &result->arena, first), count > 1 ? ", among others," : "");
+}
+
+static void warn_of_missing_rates(struct result *result, unsigned product_dtypes)
+{
+    const struct device *device = &result->config.device;
+    for (enum dtype dtype = F64; dtype < DTYPE_COUNT && has_matrix_rates(device); dtype++)
+        if (product_dtypes >> dtype & 1 && !matrix_rate(device, dtype))
+            result_warn(result, WARNING_DEVICE,
+                        "%s has no matrix rate for %s, so those products run at throughput_gflops; set "
+                        "matrix_gflops.%s, or choose another dtype",
+                        device->name, dtype_name(dtype), dtype_name(dtype));
+}
+
+static void add_up_nodes(struct result *result)
+{
+    struct figures sum = {0};
+    unsigned product_dtypes = 0;
+    double longest = -1;
+    result->slowest = -1;
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        const struct node_cost *cost = &result->nodes[i];
+        result->summary.unknown_nodes += cost->status == STATUS_UNKNOWN;
+        if (cost->status != STATUS_RUNS)
+            continue;
+        figures_add(&sum, &cost->run, cost->runs);
+        product_dtypes |= cost->run.macs ? 1U << cost->work->dtype : 0;
+        if (cost->run.latency_ms * cost->runs > longest) {
+            longest = cost->run.latency_ms * cost->runs;
+            result->slowest = i;
+        }
+    }
+    summary_take(&result->summary, &sum);
+    result->summary.node_count = result->plan->nodes.count;
+    warn_of_missing_rates(result, product_dtypes);
+}
+
+static void count_params(struct result *result)
+{
+    for (int i = 0; i < result->plan->tensors.count; i++) {
+        if (!plan_is_param(result->plan, i))
+            continue;
+        result->summary.param_count += (double)result->tensors[i].elements;
+        result->summary.param_bytes += result->tensors[i].bytes;
+    }
+}
+
+void add_up(struct pass *pass)
+{
+    struct result *result = pass->result;
+    struct summary *summary = &result->summary;
+    const struct graph *graph = result_graph(result);
+    if (pass->node_warnings > MOST_NODE_WARNINGS)
+        result_warn(result, WARNING_NODE, "%d more nodes have warnings like these",
+                    pass->node_warnings - MOST_NODE_WARNINGS);
+    add_up_nodes(result);
+    count_params(result);
+    warn_of_folded_outputs(result);
+    if (!isfinite(summary->total_latency_ms + summary->total_weighted_cost + summary->total_flops +
+                  summary->total_traffic_bytes))
+        fail(pass->fault, graph->top.place,
+             "the costs are too large to hold; use smaller dims, trip counts or weights");
+    double items = graph->items ? (double)frame_evaluate(result->frames, graph->items) : NAN;
+    summary->items_per_s =
+        summary->total_latency_ms > 0 && !summary->unknown_nodes ? items / summary->total_latency_ms * 1e3 : NAN;
+}

@@ -1,0 +1,104 @@
+#include "job/evaluate.h"
+
+#include "fuse/grouping.h"
+
+struct evaluation {
+    struct pass pass;
+    const struct catalog *catalog;
+    const struct graph *graph;
+    struct plan **plans;
+    const setting_array *settings;
+    const struct measurer *measurer;
+    bool configured; /* the settings were understood, so a failure is one of sizes */
+};
+
+static void bind_frames(struct result *result)
+{
+    const struct plan *plan = result->plan;
+    result->frames = NEW(&result->arena, struct frame, plan->scopes.count);
+    for (int i = 0; i < plan->scopes.count; i++) {
+        const struct scope *scope = &plan->scopes.at[i];
+        const struct use *use = scope->node ? scope->node->use : NULL;
+        struct binding *bindings = NEW(&result->arena, struct binding, frame_binding_count(scope->block, use));
+        result->frames[i] = (struct frame){
+            &result->dims, use ? &result->frames[scope->parent] : NULL, scope->block, use, scope->index, bindings};
+        frame_bind(&result->frames[i]);
+    }
+}
+
+static void warn_of_assumptions(struct result *result)
+{
+    const struct graph *graph = result_graph(result);
+    struct text assumed = {.arena = &result->arena};
+    for (int i = 0; i < graph->warnings.count; i++)
+        result_warn(result, WARNING_FILE, "%s", graph->warnings.at[i]);
+    for (int i = 0; i < graph->top.dims.list.count && assumed.count < 400; i++) {
+        const struct dim *dim = &graph->top.dims.list.at[i];
+        if (dim->assumed && !result->config.dims[i].value)
+            text_printf(&assumed, "%s%s=%" PRId64, assumed.count ? " " : "", graph_name(graph, dim->name),
+                        result_dim(result, i));
+    }
+    if (assumed.count)
+        result_warn(result, WARNING_ASSUMED, "assumed %s, which the file leaves open (-D NAME=SIZE sets a dim)",
+                    text_string(&assumed));
+}
+
+static void make_plan(struct evaluation *evaluation)
+{
+    struct result *result = evaluation->pass.result;
+    struct fault *fault = evaluation->pass.fault;
+    const struct graph *graph = evaluation->graph;
+    config_build(&result->config, &result->arena, fault, evaluation->catalog, graph, evaluation->settings);
+    evaluation->configured = true;
+    fault->progress = 0;
+    result->dims = (struct dim_context){graph, fault, .edits = result->config.dims};
+    result->dtype = result->config.dtype ? result->config.dtype : graph->dtype;
+    result->summary = summary_new();
+    result->plan = plan_for(evaluation->plans, &result->dims);
+    result->plan->references++;
+    bind_frames(result);
+    warn_of_assumptions(result);
+}
+
+static void run_passes(void *context)
+{
+    struct evaluation *evaluation = context;
+    struct pass *pass = &evaluation->pass;
+    make_plan(evaluation);
+    declare_tensors(pass);
+    infer_shapes(pass);
+    require_globs_matched(pass);
+    place_tensors(pass);
+    index_readers(pass);
+    order_as_planned(pass);
+    build_launches(pass);
+    price_unfused(pass);
+    if (heuristic_fuses(&pass->result->config.heuristic)) {
+        fuse_nodes(pass);
+        build_launches(pass);
+        price_fused(pass);
+    }
+    measure_memory(pass);
+    ask_preset(pass);
+    schedule_launches(pass);
+    add_up(pass);
+    if (evaluation->measurer)
+        evaluation->measurer->join(evaluation->measurer->context, pass->fault, pass->result);
+}
+
+struct result *evaluate(struct fault *fault, const struct catalog *catalog, const struct graph *graph,
+                        struct plan **plans, const setting_array *settings, const struct measurer *measurer)
+{
+    struct result *result = arena_owner_new(sizeof *result);
+    struct evaluation evaluation = {
+        {.result = result, .fault = fault}, catalog, graph, plans, settings, .measurer = measurer};
+    bool done = attempt(fault, run_passes, &evaluation);
+    arena_free(&evaluation.pass.scratch);
+    if (!done) {
+        result_free(result);
+        if (fault->kind == FAULT_INPUT)
+            fault->kind = evaluation.configured ? FAULT_SIZES : FAULT_SETTING;
+        fail_again(fault);
+    }
+    return result;
+}
