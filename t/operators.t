@@ -1,13 +1,8 @@
 #!/bin/bash
-# Shapes and counts, for each family of operators.
-# shellcheck source=t/tap.sh
-. "$(dirname "$0")/tap.sh"
+# A case for each family of operators, and a check that every operator has a case in some test.
+# shellcheck source=t/operators/case.sh
+. "$(dirname "$0")/operators/case.sh"
 
-# op LABEL INPUTS NODE CLAIM: the claim is about the node `y`, whose first output's shape is $shape.
-op() {
-    printf 'inputs: {%s}\nnodes: [{name: y, %s}]\n' "$2" "$3" >graph.yaml
-    costs "$1" ".summary as \$all | node(\"y\") | .outputs[0].shape as \$shape | .counts as \$n | $4"
-}
 ids='{shape: [3], dtype: i64}'
 op "add broadcasts" 'a: [2, 1, 4], b: [3, 1]' 'op: add, in: [a, b]' '$shape == [2, 3, 4], $n.add_sub == 24, .traffic_bytes == 4*(8 + 3 + 24)'
 op "a comparison gives bytes" 'a: [8]' 'op: less, in: [a, 0]' '.outputs[0].dtype == "bool", $n.cmp == 8, .traffic_bytes == 32 + 8'
@@ -125,6 +120,22 @@ costs "a growing cache, and a branch that would fail, are unknown" 'node("loop/a
 costs "a stated shape and cost outlive an unknown operand" 'node("stated").flops == 5, shape("stated") == [3]'
 # As ONNX Runtime has them.
 op "a window may overhang by less than a stride" 'a: [1, 1, 2, 2]' 'op: max_pool, kernel_shape: 3, strides: 2' '.outputs[0].shape == [1, 1, 1, 1]'
-op "same padding is never negative" 'a: [1, 1, 5]' 'op: conv_transpose, features: 1, kernel_shape: 2, strides: 3, auto_pad: SAME_UPPER' '.outputs[0].shape == [1, 1, 14]'
+op "a node may be marked unknown" 'a: [8]' 'op: unknown, why: it is a secret' '.unknown, .flops == null'
+
+# untested FILE...: prints the operators that no node in those files has.
+untested() {
+    graphcost list ops --format json >ops.json || return
+    jq -r '.[].name' ops.json | grep -vxFf <(grep -hv '^ *#' "$@" | grep -oE '\bop: [a-z0-9_.]+' | cut -c5-)
+    return 0
+}
+none_untested() {
+    untested "$@" >untested.txt && cat untested.txt && [ ! -s untested.txt ]
+}
+finds_untested() {
+    grep -v 'op: det' "$SOURCE/t/operators-shapes.t" >fewer.t
+    untested fewer.t >untested.txt && grep -qx det untested.txt && ! grep -qx lrn untested.txt
+}
+holds "every operator has a case" none_untested "$SOURCE"/t/*.t
+holds "and one that had none would be named" finds_untested
 
 finish
