@@ -49,7 +49,8 @@ libgraphcost_a_SOURCES = \
 	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
 	src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
-	src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h src/script/tables.c \
+	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \
+	src/script/tables.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \
 	src/tui/outline.h src/tui/outline_draw.c src/tui/pane.c src/tui/terminal.c src/tui/tui.h \

@@ -21,4 +21,7 @@ struct hooks *new_hooks(struct definition *definition, const struct hooks *base)
 /* Adds to a base's options, or replaces their defaults. */
 void read_options(struct definition *definition, option_array *options);
 
+/* preset.c; its argument is a definition. */
+void define_preset(void *context);
+
 #endif

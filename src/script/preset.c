@@ -1,0 +1,116 @@
+/* graphcost.preset: from a script's table to a device. */
+#include "script/define.h"
+
+static void read_kernel_field(struct definition *definition, struct kernel *kernel, const char *key,
+                              const struct datum *value)
+{
+    struct fault *fault = &definition->fault;
+    struct text joined = {.arena = definition->arena};
+    bool lists_ops = loosely_equal(key, "ops") || loosely_equal(key, "except"),
+         lists_dtypes = loosely_equal(key, "dtypes");
+    if (value->kind == DATUM_MAP && loosely_equal(key, "scalability")) {
+        for (int i = 0; i < value->count; i++)
+            kernel_set(definition->arena, fault, NOWHERE, kernel,
+                       arena_printf(definition->arena, "scalability.%s", datum_key(value, i)->text),
+                       datum_text(fault, datum_value(value, i), key));
+        return;
+    }
+    for (int i = 0, count = datum_length(fault, value, key); i < count; i++) {
+        const char *text = datum_text(fault, datum_item(value, i), key);
+        if (lists_ops)
+            op_set_add(definition->arena, fault, NOWHERE, &definition->script->catalog.ops,
+                       loosely_equal(key, "ops") ? &kernel->serves : &kernel->except, text);
+        else if (lists_dtypes)
+            kernel->dtypes |= 1U << dtype_parse(fault, NOWHERE, text);
+        text_add_item(&joined, ",", text);
+    }
+    if (!lists_ops && !lists_dtypes && joined.count)
+        kernel_set(definition->arena, fault, NOWHERE, kernel, key, text_string(&joined));
+}
+
+static void read_kernel(struct definition *definition, struct device *device, const struct datum *map)
+{
+    int count = datum_entries(&definition->fault, map, "a kernel"), at = 0;
+    const struct datum *name = datum_get(map, "name");
+    if (!name)
+        fail(&definition->fault, NOWHERE, "each kernel needs a name");
+    struct kernel kernel = kernel_new(datum_text(&definition->fault, name, "a kernel's name"));
+    for (int i = 0; i < count; i++)
+        if (datum_value(map, i) != name)
+            read_kernel_field(definition, &kernel, datum_key(map, i)->text, datum_value(map, i));
+    if (!datum_get(map, "ops"))
+        kernel.serves.families = (1U << FAMILY_COUNT) - 1;
+    while (at < device->kernels.count && !equal(device->kernels.at[at].name, kernel.name))
+        at++;
+    if (at == MAX_KERNELS)
+        fail(&definition->fault, NOWHERE, "a preset may have %d kernels at most", MAX_KERNELS);
+    if (at == device->kernels.count)
+        PUSH(definition->arena, device->kernels, kernel);
+    device->kernels.at[at] = kernel;
+}
+
+static void read_measured(struct definition *definition, struct device *device)
+{
+    const struct datum *map = datum_get(definition->table, "measured");
+    device->measured.count = 0;
+    for (int i = 0, count = datum_entries(&definition->fault, map, "measured"); i < count; i++) {
+        enum dtype dtype = dtype_parse(&definition->fault, NOWHERE, datum_key(map, i)->text);
+        for (int j = 0, length = datum_length(&definition->fault, datum_value(map, i), "measured"); j < length; j++)
+            PUSH(definition->arena, device->measured,
+                 (struct evidence){datum_text(&definition->fault, datum_item(datum_value(map, i), j), "an operator"),
+                                   dtype});
+    }
+}
+
+static void read_preset_tables(struct definition *definition, struct device *device)
+{
+    static const struct {
+        const char *key;
+        void (*set)(struct fault *, struct place, struct device *, const char *, const char *);
+    } tables[] = {{"weights", device_set_weight},
+                  {"matrix_gflops", device_set_matrix_rate},
+                  {"pattern_factors", device_set_pattern_factor}};
+    struct fault *fault = &definition->fault;
+    for (size_t i = 0; i < LENGTH(tables); i++) {
+        const struct datum *map = datum_get(definition->table, tables[i].key);
+        for (int j = 0, count = datum_entries(fault, map, tables[i].key); j < count; j++)
+            tables[i].set(fault, NOWHERE, device, datum_key(map, j)->text,
+                          datum_text(fault, datum_value(map, j), tables[i].key));
+    }
+    const struct datum *kernels = datum_get(definition->table, "kernels");
+    for (int i = 0, count = datum_length(fault, kernels, "kernels"); i < count; i++)
+        read_kernel(definition, device, datum_item(kernels, i));
+    read_measured(definition, device);
+    read_options(definition, &device->options);
+}
+
+void define_preset(void *context)
+{
+    struct definition *definition = context;
+    struct catalog *catalog = &definition->script->catalog;
+    struct fault *fault = &definition->fault;
+    struct text keys = {.arena = definition->arena};
+    text_add(&keys,
+             "name base description generic weights matrix_gflops pattern_factors kernels measured options cost");
+    for (const struct field *field = device_fields; field->name; field++)
+        text_add_item(&keys, " ", field->name);
+    datum_check_keys(fault, definition->table, text_string(&keys), "a preset");
+    struct device *device = NEW(definition->arena, struct device, 1);
+    if (catalog->presets.count)
+        *device = device_copy(definition->arena,
+                              catalog_preset(catalog, fault, NOWHERE, optional_text(definition, "base", "default")));
+    device->name = defined_name(definition, "a preset");
+    for (int i = 0; i < catalog->presets.count; i++)
+        refuse_shipped(definition, !catalog->presets.at[i]->file, catalog->presets.at[i]->name, device->name);
+    device->description = optional_text(definition, "description", "");
+    device->file = definition->script->loading;
+    device->generic = equal(optional_text(definition, "generic", "false"), "true");
+    for (const struct field *field = device_fields; field->name; field++)
+        if (datum_get(definition->table, field->name))
+            field_set(fault, NOWHERE, device, field, optional_text(definition, field->name, ""));
+    read_preset_tables(definition, device);
+    struct hooks *hooks = device->script = new_hooks(definition, device->script);
+    hooks->cost = function_of(definition, "cost", hooks->cost);
+    device->cost = hooks->cost ? hook_cost : NULL;
+    PUSH(definition->arena, catalog->presets, device);
+}
