@@ -141,6 +141,12 @@ start() {
     terminal new-session -d -s "$session" -x "${1%x*}" -y "${1#*x}" "PATH='$PATH'; $2; sleep 600"
 }
 
+# explore WIDTHxHEIGHT COMMAND: as start, and waits for the explorer, so that the terminal does not echo the keys.
+explore() {
+    start "$@"
+    eventually screen_has "q quit" >/dev/null
+}
+
 press() {
     terminal send-keys -t "$session" "$@"
 }

@@ -5,14 +5,14 @@
 
 cp "$SOURCE/examples/first.yaml" graph.yaml
 # Says how the explorer ended, and whether it left the terminal as it was.
-cat >explore <<'E'
+cat >watched <<'E'
 before=$(stty -g)
 trap : INT
 sh -c 'echo $$ >pid; exec graphcost "$@"' sh "$@"
 echo "status $? $([ "$(stty -g)" = "$before" ] && echo restored)"
 E
 
-start 80x24 "sh explore graph.yaml"
+explore 80x24 "sh watched graph.yaml"
 shows "it opens with every node" "probabilities"
 press Tab '*'
 shows "one key doubles a dim" "batch=64"
@@ -50,7 +50,7 @@ settings:
 # The end.
 E
 sed 's/batch: 8/batch: 16/; s/  dtype: f16//; s/^# The end/  fusion: compiler\n&/' noted.yaml >wanted.yaml
-start 80x24 "sh explore noted.yaml"
+explore 80x24 "sh watched noted.yaml"
 press :set Space batch=16 Enter :unset Space dtype Enter :set Space fusion=compiler Enter :write Enter
 holds ":write keeps a scenario's comments, name and order" eventually diff wanted.yaml noted.yaml
 press :export Space again.json Enter :set Space batch=2 Enter :export Space again.json Enter
@@ -60,22 +60,21 @@ press :write Enter
 shows "a read-only scenario is left alone" "read-only"
 
 echo '{dims: {n: 6}, inputs: {x: [n/2]}, nodes: [{op: relu}]}' >halves.yaml
-start 80x24 "sh explore halves.yaml"
+explore 80x24 "sh watched halves.yaml"
 press :set Space n=8 Enter
-eventually screen_has "n=8" >/dev/null
+eventually screen_has "n=8 .*edited" >/dev/null
 sed -i 's|n/2|n/3|' halves.yaml
 shows "a save that an edit does not suit is reported" "last good costs"
 press u
 shows "and undoing the edit reloads it" "Reloaded"
 
 for signal in TERM:143 HUP:129 INT:130; do
-    start 80x24 "sh explore graph.yaml"
-    eventually screen_has "q quit" >/dev/null
+    explore 80x24 "sh watched graph.yaml"
     kill -"${signal%:*}" "$(cat pid)"
     shows "SIG${signal%:*} restores the terminal" "status ${signal#*:} restored"
 done
 
-start 80x24 "sh explore graph.yaml"
+explore 80x24 "sh watched graph.yaml"
 has_ended() {
     ! ps -o stat= -p "$(cat pid)" | grep -qv Z
 }
@@ -101,7 +100,7 @@ is_plain() {
 }
 holds "outside UTF-8 all is ASCII, and NO_COLOR is kept" is_plain
 
-start 80x24 "sh explore sweep '$SOURCE/examples/llama.yaml' -D layers=400 --over dim.seq=1..100000 -o swept.csv"
+start 80x24 "sh watched sweep '$SOURCE/examples/llama.yaml' -D layers=400 --over dim.seq=1..100000 -o swept.csv"
 shows "a long sweep shows progress" "of 100000"
 press C-c
 stopped_cleanly() {
