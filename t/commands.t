@@ -74,10 +74,14 @@ echo '{inputs: {x: [4]}, nodes: [{name: a=b, op: relu}]}' >sign.yaml
 prints "or the node to explain" "^a=b: relu" explain sign.yaml a=b preset=h100
 prints "a command has its own help" "^ +--over " sweep --help
 omits "without the options of others" "--baseline" help sweep
+holds "list dims" satisfies '[.[] | [.name, .value, .description]] == [["n", "7", "set; the file has 100"], ["heads", "4", null]]' \
+    list dims longer.yaml -D n=7
+prints "list ops NAME" "^features +key +a whole number" list ops Linear
 prints "list" "^compiler " list fusion
 prints "--version" "^graphcost [0-9]" --version
 fails "an unknown option" "did you mean '--format'" report graph.yaml --fromat json
 fails "an option of another command" "report does not take --over" report graph.yaml --over dim.n=1
+fails "a name that is near none gets the choices" "'zebra'; the choices are .*compiler" report graph.yaml -f zebra
 fails "an unknown command" "did you mean 'report'" reprot graph.yaml
 completed() { # completed WANT WORDS...
     # shellcheck source=src/cli/completion/graphcost
@@ -88,6 +92,10 @@ completed() { # completed WANT WORDS...
 }
 holds "bash completes commands" completed sweep swe
 holds "and options" completed --baseline check --base
+holds "and dims of the file" completed heads= report longer.yaml -D he
+holds "and values" completed "compiler" longer.yaml fusion = co
+holds "and formats" completed markdown report --format m
+holds "and figures" completed total_flops= check --max total_f
 holds "and presets" completed "h100 h200" report -p h
 
 finish

@@ -154,13 +154,37 @@ static int edit_distance(const char *a, const char *b)
     return cost[rows][columns];
 }
 
+static bool is_listed(const char *list, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = list; (at = strstr(at, name)); at++)
+        if ((at == list || at[-1] == ' ') && (!at[length] || at[length] == ','))
+            return true;
+    return false;
+}
+
+static void list_offer(struct nearest *nearest, const char *name)
+{
+    size_t used = strlen(nearest->offered), room = sizeof nearest->offered - used;
+    if (nearest->more || is_listed(nearest->offered, name))
+        return;
+    nearest->more = strlen(name) + 2 >= room;
+    if (!nearest->more)
+        snprintf(nearest->offered + used, room, "%s%s", used ? ", " : "", name);
+}
+
 void nearest_offer(struct nearest *nearest, const char *name)
 {
     if (!*name || equal(name, nearest->wanted))
         return;
+    list_offer(nearest, name);
+    /* Twice the edits, so that a name that holds the other ranks between one edit and two. */
     int distance = 2 * edit_distance(nearest->wanted, name);
+    bool extends = strlen(name) > 3 && after_prefix(nearest->wanted, name);
     if (strlen(nearest->wanted) > 2 && strstr(name, nearest->wanted))
         distance = MIN(distance, 3);
+    else if (extends)
+        distance = MIN(distance, 5);
     if (!nearest->best[0] || distance < nearest->distance) {
         snprintf(nearest->best, sizeof nearest->best, "%s", name);
         nearest->distance = distance;
@@ -181,9 +205,17 @@ const char *nearest_advice(struct nearest *nearest)
 {
     if (!nearest->best[0])
         return "";
-    bool close = (size_t)nearest->distance <= MAX(strlen(nearest->wanted), 3);
-    snprintf(nearest->advice, sizeof nearest->advice, close ? "; did you mean '%s'?" : "; the nearest name is '%s'",
-             nearest->best);
+    size_t length = strlen(nearest->wanted);
+    char *advice = nearest->advice;
+    if (length > 1 && (size_t)nearest->distance <= MAX(2 * length / 3 + 1, 3))
+        snprintf(advice, sizeof nearest->advice, "; did you mean '%s'?", nearest->best);
+    else if (!nearest->more)
+        snprintf(advice, sizeof nearest->advice, "; the choices are %s", nearest->offered);
+    else if (is_listed(nearest->offered, nearest->best))
+        snprintf(advice, sizeof nearest->advice, "; the choices include %s", nearest->offered);
+    else
+        snprintf(advice, sizeof nearest->advice, "; the choices include %s%s%s", nearest->best,
+                 nearest->offered[0] ? ", " : "", nearest->offered);
     return nearest->advice;
 }
 

@@ -55,13 +55,15 @@ struct nearest {
     const char *wanted;
     char best[128];
     int distance;
-    char advice[160];
+    char offered[200]; /* the first names, joined by ", " */
+    bool more;         /* others did not fit there */
+    char advice[400];
 };
 
 void nearest_offer(struct nearest *nearest, const char *name);
 void nearest_offer_words(struct nearest *nearest, const char *words);
 
-/* "; did you mean 'NAME'?", or nothing if no name was offered. */
+/* "; did you mean 'NAME'?" if one is near, and otherwise a list of names. Nothing if none was offered. */
 const char *nearest_advice(struct nearest *nearest);
 
 /* Decodes a character and advances. Invalid bytes give U+FFFD. */

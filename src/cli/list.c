@@ -3,15 +3,20 @@
 
 #include "report/json.h"
 
+#include <inttypes.h>
+
 struct entry {
     const char *name, *kind, *description;
 };
 
 struct list {
     struct arena *arena;
+    struct invocation *invocation;
+    const char *argument; /* after the topic; NULL if there is none */
     const struct script *script;
     const struct catalog *catalog;
     const struct report_options *options;
+    const char *second; /* the key of the middle column */
     ARRAY(struct entry) entries;
 };
 
@@ -53,8 +58,102 @@ static void list_fusion(struct list *list)
     }
 }
 
+static const char *count_range(struct arena *arena, int least, int most)
+{
+    if (least == most)
+        return arena_printf(arena, "%d", least);
+    return most == ANY ? arena_printf(arena, "%d or more", least) : arena_printf(arena, "%d to %d", least, most);
+}
+
+static const char *describe_attr(struct arena *arena, const char *type)
+{
+    static const char *const types[][2] = {
+        {"int", "a whole number, or an expression"},
+        {"ints", "a list of whole numbers"},
+        {"real", "a number"},
+        {"reals", "a list of numbers"},
+        {"numbers", "a number, or a list of them"},
+        {"text", "text"},
+        {"dtype", "a type, such as f16"},
+        {"block", "a block's name"},
+    };
+    struct text choices = {.arena = arena};
+    for (size_t i = 0; i < LENGTH(types); i++)
+        if (equal(type, types[i][0]))
+            return types[i][1];
+    string_array each = split_list(arena, type, "|");
+    for (int i = 0; i < each.count; i++)
+        text_add_item(&choices, i == each.count - 1 ? " or " : ", ", each.at[i]);
+    return text_string(&choices);
+}
+
+static void describe_op(struct list *list, const struct op *op)
+{
+    struct arena *arena = list->arena;
+    struct text made = {.arena = arena};
+    add(list, op->name, family_names[op->family], op->description);
+    if (op->aliases && *op->aliases)
+        add(list, "aliases", "", op->aliases);
+    add(list, "operands", "", count_range(arena, op->min_in, op->max_in));
+    add(list, "outputs", "", count_range(arena, MAX(op->min_out, 1), MAX(op->max_out, MAX(op->min_out, 1))));
+    for (const char *const *param = op->makes; param && *param; param++)
+        text_add_item(&made, " ", *param);
+    if (made.count)
+        add(list, "makes", "", text_string(&made));
+    string_array attrs = op->attrs && *op->attrs ? split_list(arena, op->attrs, " ") : (string_array){0};
+    EACH (const char *const, attr, attrs) {
+        const char *type = strchr(*attr, ':');
+        add(list, arena_string(arena, *attr, strcspn(*attr, ":")), "key",
+            describe_attr(arena, type ? type + 1 : "int"));
+    }
+}
+
+static void list_one_op(struct list *list)
+{
+    const struct op_registry *registry = &list->catalog->ops;
+    struct nearest nearest = {.wanted = list->argument};
+    if (op_find(registry, list->argument)) {
+        describe_op(list, op_find(registry, list->argument));
+        return;
+    }
+    for (int i = 0; i < registry->ops.count; i++)
+        nearest_offer(&nearest, registry->ops.at[i]->name);
+    fail(&list->invocation->fault, NOWHERE, "unknown operator '%s'%s", list->argument, nearest_advice(&nearest));
+}
+
+/* A graph that its dims do not suit still has them listed, as they are written. */
+static void list_dims(struct list *list)
+{
+    struct invocation *invocation = list->invocation;
+    if (!list->argument)
+        fail(&invocation->fault, NOWHERE, "name the file whose dims to list: graphcost list dims FILE");
+    struct project *project = open_project(invocation, list->argument);
+    const struct costing *costing =
+        keep_costing(invocation, costing_try(&invocation->fault, project, &project->settings));
+    const struct dims *dims = &project->graph->top.dims;
+    if (!costing && !fault_is_of_sizes(&invocation->fault))
+        fail_again(&invocation->fault);
+    if (!dims->list.count)
+        fail(&invocation->fault, IN_FILE(list->argument), "this graph has no dims; --shape resizes its inputs");
+    for (int i = 0; i < dims->list.count; i++) {
+        const struct dim *dim = &dims->list.at[i];
+        const struct dim_edit *edit = costing ? &costing->result->config.dims[i] : &(struct dim_edit){0};
+        const char *value = costing ? arena_printf(list->arena, "%" PRId64, result_dim(costing->result, i)) : "?";
+        const char *note = equal(value, dim->value->text) ? "" : dim->value->text;
+        if (edit->value || edit->factor)
+            note = dim->assumed ? "set" : arena_printf(list->arena, "set; the file has %s", dim->value->text);
+        else if (dim->assumed)
+            note = "assumed, since the file leaves it open";
+        add(list, graph_name(project->graph, dim->name), value, note);
+    }
+}
+
 static void list_ops(struct list *list)
 {
+    if (list->argument) {
+        list_one_op(list);
+        return;
+    }
     for (int i = 0; i < list->catalog->ops.ops.count; i++) {
         const struct op *op = list->catalog->ops.ops.at[i];
         string_array attrs = split_list(list->arena, op->attrs ? op->attrs : "", " ");
@@ -89,6 +188,12 @@ static void list_columns(struct list *list)
         add(list, columns[i].key, columns[i].title, columns[i].description);
 }
 
+static void list_figures(struct list *list)
+{
+    for (const struct total *total = totals; total->key; total++)
+        add(list, total->key, "", total->title);
+}
+
 static void fill_entry(const void *context, int row, struct cell *cells, struct arena *arena)
 {
     const struct entry *entry = &((const struct list *)context)->entries.at[row];
@@ -110,6 +215,7 @@ static void write_aligned(FILE *out, const struct list *list)
         const char *name = printable(list->arena, entry->name);
         const char *line = arena_printf(list->arena, "%s%*s%-*s%s", name, MAX(names - display_width(name), 2), "",
                                         kinds, entry->kind, entry->description);
+        line = trimmed(list->arena, line, strlen(line));
         write_wrapped(out, line, list->options->width, arena_printf(list->arena, "%*s", names + kinds, ""));
     }
 }
@@ -117,12 +223,13 @@ static void write_aligned(FILE *out, const struct list *list)
 static void show_list(FILE *out, void *context)
 {
     const struct list *list = context;
-    struct table table = {
-        {{"name", "NAME", false, 0}, {"kind", "KIND", false, 0}, {"description", "DESCRIPTION", false, 0}},
-        3,
-        list->entries.count,
-        fill_entry,
-        list};
+    struct table table = {{{"name", "NAME", false, 0},
+                           {list->second, equal(list->second, "kind") ? "KIND" : "VALUE", false, 0},
+                           {"description", "DESCRIPTION", false, 0}},
+                          3,
+                          list->entries.count,
+                          fill_entry,
+                          list};
     if (list->options->format == FORMAT_TABLE) {
         write_aligned(out, list);
     } else if (list->options->format != FORMAT_JSON) {
@@ -130,7 +237,7 @@ static void show_list(FILE *out, void *context)
     } else {
         for (int i = 0; i < list->entries.count; i++)
             json_write_item(out, i,
-                            json_pack("{sososo}", "name", json_text(list->entries.at[i].name), "kind",
+                            json_pack("{sososo}", "name", json_text(list->entries.at[i].name), list->second,
                                       json_text(list->entries.at[i].kind), "description",
                                       json_text(list->entries.at[i].description)));
         json_end_list(out, list->entries.count);
@@ -140,20 +247,31 @@ static void show_list(FILE *out, void *context)
 
 void run_list(struct invocation *invocation)
 {
-    static const struct {
+    static const struct topic {
         const char *names;
         void (*fill)(struct list *);
+        bool takes_argument;
+        const char *second;
     } topics[] = {
-        {"presets preset", list_presets}, {"fusion heuristics", list_fusion}, {"ops operators", list_ops},
-        {"settings", list_settings},      {"columns", list_columns},          {"models families", list_models},
+        {"presets preset", list_presets, false, "kind"}, {"fusion heuristics", list_fusion, false, "kind"},
+        {"ops op operators", list_ops, true, "kind"},    {"settings", list_settings, false, "kind"},
+        {"columns", list_columns, false, "kind"},        {"figures totals", list_figures, false, "kind"},
+        {"models families", list_models, false, "kind"}, {"dims", list_dims, true, "value"},
     };
-    const struct script *script = open_project(invocation, NULL)->script;
-    struct list list = {&invocation->arena, script, script_catalog(script), .options = &invocation->report};
-    for (size_t i = 0; i < LENGTH(topics); i++)
-        if (among_words(topics[i].names, invocation->operands.at[0]))
-            topics[i].fill(&list);
-    if (!list.entries.count)
-        fail(&invocation->fault, NOWHERE, "list takes presets, fusion, ops, settings, columns or models, not '%s'",
-             invocation->operands.at[0]);
+    const string_array *words = &invocation->operands;
+    const struct topic *topic = topics;
+    struct text names = {.arena = &invocation->arena};
+    for (; topic < topics + LENGTH(topics) && !among_words(topic->names, words->at[0]); topic++)
+        text_printf(&names, "%s%.*s", names.count ? ", " : "", (int)strcspn(topic->names, " "), topic->names);
+    if (topic == topics + LENGTH(topics))
+        fail(&invocation->fault, NOWHERE, "list takes one of %s; not '%s'", text_string(&names), words->at[0]);
+    if (words->count > 1 && !topic->takes_argument)
+        fail(&invocation->fault, NOWHERE, "list %s takes nothing more, but was given '%s'", words->at[0], words->at[1]);
+    struct list list = {.arena = &invocation->arena, .invocation = invocation, .options = &invocation->report};
+    list.argument = words->count > 1 ? words->at[1] : NULL;
+    list.second = topic->second;
+    list.script = open_project(invocation, NULL)->script;
+    list.catalog = script_catalog(list.script);
+    topic->fill(&list);
     write_output(invocation, show_list, &list);
 }
