@@ -30,9 +30,8 @@ static bool are_outputs_needed(const struct onnx *onnx, const struct onnx_node *
 
 static void mark_values(struct onnx *onnx, const struct onnx_node *node, const struct op *op, bool outputs_needed)
 {
-    bool passes_values = op->flags & OP_KEEPS_VALUES || (op->family == FAMILY_ELEMENTWISE && op->arithmetic);
     for (int i = 0; i < node->inputs.count; i++) {
-        bool passed_on = outputs_needed && passes_values && !op_has_operand(op->metadata_operands, i);
+        bool passed_on = outputs_needed && op_carries_values(op) && !op_has_operand(op->metadata_operands, i);
         onnx->uses[node->inputs.at[i]].value_needed |= passed_on || op_has_operand(op->shape_operands, i);
     }
 }

@@ -1,5 +1,5 @@
 /* What an operator's rule is given, and the helpers that rules are written with. A rule runs only when the
- * shapes of all its operands are known. Any helper may end it by failing. */
+ * shapes of all its operands are known, unless its row says otherwise. Any helper may end it by failing. */
 #ifndef OPS_CALL_H
 #define OPS_CALL_H
 
@@ -31,7 +31,8 @@ struct call {
     struct tensor *out;
     double *read; /* bytes of each operand; whole unless the rule says otherwise */
     struct work *work;
-    int ordinal; /* which of its body's inputs, for op_body_input */
+    int ordinal;           /* which of its body's inputs, for op_body_input */
+    int64_t counted_trips; /* of a loop whose condition follows from a counter; else 0 */
 
     const char *undetermined; /* why the rule gave up, if it did */
     const char *warning;

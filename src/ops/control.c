@@ -57,6 +57,12 @@ static int64_t scan_trips(struct call *call, struct control_operands parts)
     return trips;
 }
 
+int64_t loop_limit(struct call *call)
+{
+    return optional(call, 0) && !call->in[0]->values ? INT64_MAX : MAX(given_int(call, "trips", 0, INT64_MAX), 0);
+}
+
+/* Exporters write the largest i32 or i64 as the count of a loop that only its condition ends. */
 int64_t control_trips(struct call *call)
 {
     struct control_operands parts = control_operands(call->node, call->fault);
@@ -65,15 +71,19 @@ int64_t control_trips(struct call *call)
     const struct tensor *starts = optional(call, 1), *continues = optional(call, call->node->operand_count);
     if (starts && starts->values && !starts->values[0])
         return 0;
+    int64_t trips = loop_limit(call);
     bool hidden = optional(call, 0) && !call->in[0]->values;
-    int64_t trips = hidden ? INT64_MAX : given_int(call, "trips", 0, INT64_MAX);
+    bool ends = !starts || call->counted_trips || (continues && continues->values);
     if (starts && continues && continues->values && !continues->values[0])
-        return MIN(MAX(trips, 0), 1);
-    if (trips >= INT32_MAX && (trips == INT64_MAX || (starts && !(continues && continues->values))))
-        undetermined(call, "how often it runs depends on the data");
-    if (starts && !(starts->values && continues && continues->values))
+        return MIN(trips, 1);
+    if (hidden && !call->counted_trips)
+        lacks_value(call, 0, "how often it runs depends on the data");
+    trips = call->counted_trips ? MIN(call->counted_trips, trips) : trips;
+    if (trips == INT64_MAX || (trips >= INT32_MAX && !ends))
+        lacks_value(call, starts ? call->node->operand_count : 0, "how often it runs depends on the data");
+    if (hidden || !ends || (starts && !starts->values))
         call->warning = "may stop early, but is costed for its full trip count";
-    return MAX(trips, 0);
+    return trips;
 }
 
 static void hand_on(struct call *call, int i, const struct tensor *body_output)

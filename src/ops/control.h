@@ -15,6 +15,9 @@ struct control_operands {
 /* Fails if the bodies' inputs and outputs do not suit the node. */
 struct control_operands control_operands(const struct node *node, struct fault *fault);
 
+/* The most trips that a loop's own count allows; INT64_MAX if it has none, or none that is known. */
+int64_t loop_limit(struct call *call);
+
 /* How often a loop's or scan's body runs. */
 int64_t control_trips(struct call *call);
 

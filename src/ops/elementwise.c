@@ -134,7 +134,10 @@ static void cast(struct call *call)
 {
     if (call->in_count == 1)
         required_int(call, "to");
-    emit_like(call, 0, call->in_count == 1 ? attr_dtype(call, "to", F32) : operand(call, 1)->dtype, operand(call, 0));
+    call->out->dtype = (uint8_t)(call->in_count == 1 ? attr_dtype(call, "to", F32) : operand(call, 1)->dtype);
+    if (!operand(call, 0)->known || !call->out->dtype)
+        return;
+    emit_like(call, 0, call->out->dtype, call->in[0]);
     elementwise_values(call, KEEP, 1);
 }
 
@@ -265,9 +268,10 @@ const struct op elementwise_ops[] = {
      "ratio:real seed is_test", .max_out = 2, .shape_operands = OPERAND(1) | OPERAND(2), .flags = OP_NEVER_FOLDED,
      .each = {[CMP] = 1, [MUL] = 2}},
 
-    {"cast", E, cast, 1, 1, "converts to the dtype `to`", "to:dtype saturate round_mode:text", .arithmetic = KEEP},
+    {"cast", E, cast, 1, 1, "converts to the dtype `to`", "to:dtype saturate round_mode:text",
+     .flags = OP_TAKES_UNKNOWN, .arithmetic = KEEP},
     {"cast_like", E, cast, 2, 2, "converts to the second operand's dtype", "saturate round_mode:text",
-     .metadata_operands = OPERAND(1), .arithmetic = KEEP},
+     .metadata_operands = OPERAND(1), .flags = OP_TAKES_UNKNOWN, .arithmetic = KEEP},
     {0},
 };
 /* clang-format on */

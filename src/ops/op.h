@@ -77,6 +77,7 @@ enum op_flag {
     OP_QUANTISES_INPUT = 1 << 10, /* a product that first makes its input u8 */
     OP_CHANNELS_LAST = 1 << 11,   /* the default of its `channels_last` */
     OP_TURNED_WEIGHTS = 1 << 12,  /* axis 1 of its weights comes last */
+    OP_TAKES_UNKNOWN = 1 << 13,   /* its rule runs on operands of unknown shape, and emits what it still can */
 };
 
 enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };
@@ -154,6 +155,12 @@ bool op_find_attr(const struct op *op, const char *name, struct attr_schema *sch
 static inline bool op_has_operand(unsigned mask, int i)
 {
     return i < 32 && (mask & OPERAND(i));
+}
+
+/* Whether its outputs' values may follow from its operands'. */
+static inline bool op_carries_values(const struct op *op)
+{
+    return op->flags & OP_KEEPS_VALUES || (op->family == FAMILY_ELEMENTWISE && op->arithmetic);
 }
 
 static inline bool family_is_product(enum family family)

@@ -43,9 +43,23 @@ static void bit_cast(struct call *call)
     emit(call, 0, to, &shape);
 }
 
-static void reshape(struct call *call)
+/* A target that states every size needs nothing of the operand but its type. */
+static void reshape_unknown(struct call *call)
 {
-    const struct tensor *x = operand(call, 0);
+    if (optional(call, 1) && !call->in[1]->values)
+        return;
+    struct ints wanted = required_ints(call, "shape", 1);
+    struct shape shape = {0};
+    append_dims(call, &shape, wanted.at, wanted.count);
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.dims[i] < 1)
+            return;
+    emit(call, 0, call->in[0]->dtype ? call->in[0]->dtype : call->default_dtype, &shape);
+}
+
+static void reshape_known(struct call *call)
+{
+    const struct tensor *x = call->in[0];
     struct ints wanted = required_ints(call, "shape", 1);
     struct shape shape;
     shape.rank = 0;
@@ -81,6 +95,14 @@ static void reshape(struct call *call)
         shape.dims[open] = x->elements / known;
     }
     emit_view(call, &shape);
+}
+
+static void reshape(struct call *call)
+{
+    if (operand(call, 0)->known && (!optional(call, 1) || call->in[1]->known))
+        reshape_known(call);
+    else
+        reshape_unknown(call);
 }
 
 static void flatten(struct call *call)
@@ -137,7 +159,7 @@ const struct op view_ops[] = {
      .shape_operands = OPERAND(1) | OPERAND(2)},
     {"bit_cast", V, bit_cast, 1, 1, "the same bits as another dtype", .attrs = "to:dtype"},
     {"reshape", V, reshape, 1, 2, "another shape; -1 takes what is left", "shape:ints allowzero",
-     .shape_operands = OPERAND(1), KEEPS},
+     .shape_operands = OPERAND(1), .flags = OP_KEEPS_VALUES | OP_TAKES_UNKNOWN},
     {"flatten", V, flatten, 1, 1, "two axes, split at `axis`", "axis", KEEPS},
     {"squeeze", V, squeeze, 1, 2, "drops axes of size 1", "axes:ints", .shape_operands = OPERAND(1), KEEPS},
     {"unsqueeze", V, unsqueeze, 1, 2, "inserts axes of size 1", "axes:ints", .shape_operands = OPERAND(1), KEEPS},
