@@ -10,8 +10,8 @@ bin_PROGRAMS = graphcost
 graphcost_LDADD = $(libraries)
 graphcost_SOURCES = \
 	src/cli/baseline.c src/cli/check.c src/cli/check.h src/cli/cli.h src/cli/common.c src/cli/convert.c \
-	src/cli/diff.c src/cli/fit.c src/cli/list.c src/cli/main.c src/cli/options.c src/cli/output.c src/cli/report.c \
-	src/cli/run.c src/cli/sweep.c
+	src/cli/diff.c src/cli/fit.c src/cli/fit_samples.c src/cli/fit_samples.h src/cli/list.c src/cli/main.c \
+	src/cli/options.c src/cli/output.c src/cli/report.c src/cli/run.c src/cli/sweep.c
 
 noinst_LIBRARIES = libgraphcost.a
 nodist_libgraphcost_a_SOURCES = src/script/shipped.c
@@ -24,8 +24,8 @@ libgraphcost_a_SOURCES = \
 	src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/passes.h src/cost/placement.c src/cost/prices.c \
 	src/cost/regions.c src/cost/result.c src/cost/result.h src/cost/schedule.c src/cost/shapes.c \
 	src/cost/tensors.c src/cost/totals.c src/cost/traffic.c \
-	src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h src/device/price.c \
-	src/device/price.h src/device/solver.c src/device/solver.h \
+	src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h src/device/parts.c \
+	src/device/price.c src/device/price.h src/device/solver.c src/device/solver.h \
 	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/union.c \
 	src/graph/builder.c src/graph/builder.h src/graph/dtype.c src/graph/dtype.h src/graph/expr.c src/graph/expr.h \
 	src/graph/frame.c src/graph/frame.h src/graph/graph.c src/graph/graph.h src/graph/resolve.c \
@@ -36,7 +36,7 @@ libgraphcost_a_SOURCES = \
 	src/load/json.h src/load/load.c src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h \
 	src/load/onnx_dims.c src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/onnx_uses.c \
 	src/load/op_node.c src/load/profile.c src/load/profile.h src/load/runtime_profile.c src/load/span.c \
-	src/load/span.h src/load/timings.c src/load/values.c src/load/wire.c src/load/wire.h \
+	src/load/span.h src/load/timings.c src/load/timings.h src/load/values.c src/load/wire.c src/load/wire.h \
 	src/ops/arithmetic.h src/ops/attention.c src/ops/attention.h src/ops/call.c src/ops/call.h \
 	src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c src/ops/count.c src/ops/einsum.c \
 	src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c src/ops/image.c src/ops/layout.c \
@@ -92,8 +92,8 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/commands.t t/costs.t t/examples.t t/files.t t/format.t t/fusion.t t/lua.t t/manual.t t/measured.t t/models.t \
-	t/operators-attention.t t/operators-elementwise.t t/operators-products.t t/operators-shapes.t \
+	t/commands.t t/costs.t t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/lua.t t/manual.t t/measured.t \
+	t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-products.t t/operators-shapes.t \
 	t/operators-values.t t/operators.t t/outputs.t t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test

@@ -1,17 +1,196 @@
 /* What pricing sees of a node or a group: its figures, weighted, with the geometry of the node that leads it. */
 #include "cost/passes.h"
 
+#include <math.h>
+
+/* Matrix units load 16 bytes at a time, and libraries fall back on older kernels for rows that are not such a multiple.
+ */
+enum { ALIGNMENT_BITS = 128 };
+
+/* A convolution with no more channels than this in a group cannot fill a tile's depth. */
+enum { STEM_CHANNELS = 4, GROUP_CHANNELS = 32 };
+
+/* Attention splits the keys among cores once they outnumber the queries this many times. */
+enum { KEYS_PER_DECODED_QUERY = 16 };
+
+/* A group is priced at each merge, so a sum of thousands of operands is judged by its first. */
+enum { MOST_BROADCAST_OPERANDS = 4 };
+
+/* The node that is being described. */
+struct subject {
+    const struct result *result;
+    const struct plan_node *node;
+    const struct op *op;
+    const struct tensor *x, *y; /* its first operand and its result */
+    int operand_count;
+    struct load *load;
+};
+
+static const struct tensor *operand_of(const struct subject *subject, int i)
+{
+    int tensor = i < subject->operand_count ? plan_operands(subject->result->plan, subject->node)[i] : -1;
+    return tensor < 0 ? NULL : &subject->result->tensors[tensor];
+}
+
+static double bytes_of(const struct subject *subject, int i)
+{
+    return operand_of(subject, i) ? MAX(subject->result->read[subject->node->first_operand + i], 0) : 0;
+}
+
+static double size_of(const struct tensor *tensor, int axis)
+{
+    int at = axis < 0 ? tensor->rank + axis : axis;
+    return at >= 0 && at < tensor->rank ? (double)tensor->dims[at] : 1;
+}
+
+/* The last of an attribute's numbers. */
+static double attribute(const struct subject *subject, const char *name, double otherwise)
+{
+    const struct attr *attr = node_attr(subject->node->source, name);
+    if (!attr || !attr->numbers.count)
+        return otherwise;
+    const struct frame *frame = &subject->result->frames[subject->node->scope];
+    return attr->type == ATTR_REAL ? frame_real(frame, &attr->numbers, 0)
+                                   : (double)frame_cell(frame, &attr->numbers, attr->numbers.count - 1);
+}
+
+static unsigned when(bool holds, unsigned trait)
+{
+    return holds ? trait : 0;
+}
+
+static bool is_aligned(const struct load *load)
+{
+    uint64_t bits = (uint64_t)dtype_bits(load->dtype);
+    return ((uint64_t)load->gemm.n * bits | (uint64_t)load->gemm.k * bits) % ALIGNMENT_BITS == 0;
+}
+
+static void describe_factors(const struct subject *subject)
+{
+    struct load *load = subject->load;
+    int index = MAX(subject->op->roles.weights, 1);
+    const struct tensor *weights = operand_of(subject, index);
+    double values = load->gemm.batch * load->gemm.n * load->gemm.k;
+    load->factors.input_bytes = bytes_of(subject, 0);
+    load->factors.weight_bytes = bytes_of(subject, index);
+    load->factors.result_bytes = subject->y->bytes;
+    load->biased = subject->op->roles.bias && operand_of(subject, subject->op->roles.bias);
+    /* Scales add to a quantised value's bits, but never half as many again. */
+    bool narrow = load->factors.weight_bytes * 8 < 0.75 * values * dtype_bits(load->dtype);
+    load->factors.packed = weights && weights->origin == FROM_PARAMS && narrow ? values : 0;
+}
+
+static void describe_matmul(const struct subject *subject)
+{
+    const double worth_padding = 512;
+    struct load *load = subject->load;
+    struct gemm gemm = load->gemm;
+    describe_factors(subject);
+    /* A compiler pads a large product to alignment, and a single row needs no matrix unit. */
+    bool padded = load->traits & TRAIT(COMPILED) && MIN(gemm.n, gemm.k) >= worth_padding;
+    load->traits |= when(!is_aligned(load) && !padded && gemm.m > 1, TRAIT(UNALIGNED));
+    /* Experts are a batch of matrices, with an operand before them that chooses. */
+    bool chosen = gemm.batch > 1 && subject->op->roles.weights > 1 && !(subject->op->flags & OP_RESCALES);
+    load->traits |= when(chosen, TRAIT(EXPERTS));
+}
+
+static void describe_conv(const struct subject *subject)
+{
+    struct load *load = subject->load;
+    struct factors *factors = &load->factors;
+    struct gemm gemm = load->gemm;
+    bool channels_last = attribute(subject, "channels_last", subject->op->flags & OP_CHANNELS_LAST) != 0;
+    double all_channels = size_of(subject->x, channels_last ? -1 : 1), channels = all_channels / MAX(gemm.batch, 1);
+    describe_factors(subject);
+    if (!subject->x->elements || !subject->y->elements)
+        return;
+    factors->taps = MAX(round(gemm.k / channels), 1);
+    factors->width = size_of(subject->y, channels_last ? -2 : -1);
+    /* A transposed convolution has strides too, but its rows are already the input's positions. */
+    double thinning = (double)subject->x->elements / all_channels / gemm.m;
+    factors->stride = MAX(MIN(pow(attribute(subject, "strides", 1), subject->x->rank - 2), thinning), 1);
+    factors->unread = factors->input_bytes * MAX(1 - factors->taps / factors->stride, 0);
+    bool strided = factors->stride > 1, plain = !(load->traits & TRAIT(DEPTHWISE));
+    load->traits |= when(strided, TRAIT(STRIDED));
+    if (gemm.batch > 1)
+        load->traits |= when(plain && channels <= GROUP_CHANNELS, TRAIT(GROUPED));
+    else if (channels <= STEM_CHANNELS)
+        load->traits |= TRAIT(STEM);
+    else if (factors->taps == 1 && !strided)
+        load->traits |= when(is_aligned(load), TRAIT(POINTWISE));
+}
+
+static unsigned decode_trait(double queries, double keys)
+{
+    return when(queries == 1 || queries * KEYS_PER_DECODED_QUERY <= keys, TRAIT(DECODE));
+}
+
+static void describe_attention(const struct subject *subject)
+{
+    struct load *load = subject->load;
+    double queries = size_of(subject->x, subject->x->rank == 4 ? 2 : 1);
+    load->traits |= when(attribute(subject, "dropout", 0) > 0, TRAIT(DROPS));
+    load->traits |= decode_trait(queries, load->gemm.k);
+}
+
+/* PyTorch loads whole vectors only if no operand is broadcast or widened; else it works out an index for each element.
+ */
+static void describe_elementwise(const struct subject *subject)
+{
+    bool indexed = dtype_is_float(subject->x->dtype) && dtype_bits(subject->x->dtype) < dtype_bits(subject->y->dtype);
+    for (int i = 0; i < MIN(subject->operand_count, MOST_BROADCAST_OPERANDS); i++) {
+        const struct tensor *operand = operand_of(subject, i);
+        indexed |= operand && operand->elements > 1 && operand->elements < subject->y->elements;
+    }
+    subject->load->traits |= when(indexed, TRAIT(INDEXED));
+    if (subject->operand_count > 3)
+        subject->load->traits |= when(attribute(subject, "training_mode", 0) > 0, TRAIT(BATCH_STATISTICS));
+}
+
+static void describe_reduction(const struct subject *subject)
+{
+    const struct tensor *x = subject->x, *y = subject->y;
+    bool keeps_last = size_of(x, -1) > 1 && size_of(x, -1) == size_of(y, -1);
+    bool drops_first = size_of(x, 0) > 1 && size_of(x, 0) != size_of(y, 0);
+    subject->load->traits |= when(y->elements < x->elements && (keeps_last || drops_first), TRAIT(COLUMNS));
+}
+
+static void describe_layout(const struct subject *subject)
+{
+    if (subject->operand_count == 1 && subject->x->rank > 1 && equal(subject->op->name, "transpose"))
+        subject->load->traits |= when(attribute(subject, "perm", 0) != subject->x->rank - 1, TRAIT(TRANSPOSING));
+}
+
+static void (*const describers[FAMILY_COUNT])(const struct subject *) = {
+    [FAMILY_MATMUL] = describe_matmul,       [FAMILY_CONV] = describe_conv,
+    [FAMILY_ATTENTION] = describe_attention, [FAMILY_ELEMENTWISE] = describe_elementwise,
+    [FAMILY_REDUCTION] = describe_reduction, [FAMILY_LAYOUT] = describe_layout,
+};
+
+/* Gives a load its traits and its factors, from the tensors of the node that leads it. */
+static void add_geometry(const struct result *result, int index, struct load *load)
+{
+    const struct plan_node *node = &result->plan->nodes.at[index];
+    const struct heuristic *heuristic = &result->config.heuristic;
+    struct subject subject = {result, node, node->op, .operand_count = node->operand_count, .load = load};
+    if (!describers[load->family] || !node->output_count || !(subject.x = operand_of(&subject, 0)))
+        return;
+    subject.y = &result->tensors[node->first_output];
+    load->traits |= when(heuristic->fuse || heuristic->groups, TRAIT(COMPILED));
+    describers[load->family](&subject);
+}
+
 static struct load load_of(const struct result *result, int lead, const struct figures *figures)
 {
     const struct plan_node *node = &result->plan->nodes.at[lead];
     const struct work *work = result->nodes[lead].work;
     bool plain = is_stated(&result->nodes[lead], STATED_FLOPS);
     double mac_cost = figures->macs * result->config.device.weights[MAC];
-    return (struct load){
+    struct load load = {
         .op = node->op,
         .family = node->op->family,
         .dtype = work->dtype,
-        .depthwise = work->depthwise,
+        .traits = work->depthwise ? TRAIT(DEPTHWISE) : 0,
         .plain = plain,
         .ranks = work->ranks,
         .gemm = work->gemm,
@@ -24,6 +203,9 @@ static struct load load_of(const struct result *result, int lead, const struct f
         .io_bytes = figures->io_bytes,
         .communication_bytes = figures->communication_bytes,
     };
+    if (result->config.device.kernels.count)
+        add_geometry(result, lead, &load);
+    return load;
 }
 
 struct load node_load(const struct result *result, int index)
@@ -52,13 +234,47 @@ void tally_add(const struct result *result, struct tally *tally, const struct ta
     tally->ms = -1;
 }
 
+/* Sibling products of one input are one product, as wide as all of them. */
+static void widen(struct load *load, double times)
+{
+    load->gemm.n *= times;
+    load->elements *= times;
+    load->factors.weight_bytes *= times;
+    load->factors.result_bytes *= times;
+    load->factors.packed *= times;
+}
+
+/* The tail reads the product's result, and moves all that the launch does but for the product's own operands. */
+static void add_tail(const struct result *result, const struct tally *tally, struct load *load)
+{
+    const struct factors *factors = &load->factors;
+    double handed = factors->result_bytes, own = factors->input_bytes + factors->weight_bytes;
+    if (load->gradient) {
+        handed = result->tensors[result->plan->nodes.at[tally->lead].first_output].bytes;
+        own = result->nodes[tally->lead].run.alone_bytes - handed;
+    }
+    double bytes = MAX(load->traffic_bytes - own, 0) + handed;
+    /* A library's matrix product takes a bias and one cheap step, if they read nothing as large as its result. */
+    double cheap = load->elements * result->config.device.weights[ADD_SUB] * (1 + load->biased);
+    bool absorbed = load->family == FAMILY_MATMUL && load->vector_cost <= cheap && bytes < 2.5 * handed;
+    load->tail_bytes = absorbed ? 0 : bytes;
+}
+
 struct load tally_load(const struct result *result, const struct tally *tally)
 {
     struct load load = load_of(result, tally->lead, &tally->sum);
+    int products = tally->count[FAMILY_MATMUL] + tally->count[FAMILY_CONV];
+    double lead_macs = result->nodes[tally->lead].run.macs;
     if (tally->count[FAMILY_MATMUL] == 2 && tally->count[FAMILY_REDUCTION]) {
         load.family = FAMILY_ATTENTION;
         load.op = NULL;
+        load.traits = (load.traits & (TRAIT(COMPILED) | TRAIT(GRADIENT))) | decode_trait(load.gemm.m, load.gemm.k);
+        return load;
     }
+    if (products > 1 && lead_macs)
+        widen(&load, tally->sum.macs / lead_macs);
+    if (products && tally->size > products)
+        add_tail(result, tally, &load);
     return load;
 }
 
@@ -76,9 +292,29 @@ struct load launch_load(const struct result *result, int node)
     return tally_load(result, &total);
 }
 
+/* Whether any operand is stored in fewer bits than the arithmetic on it has. */
+static bool reads_narrowed(const struct result *result, int index)
+{
+    const struct plan_node *node = &result->plan->nodes.at[index];
+    for (int i = 0; i < node->operand_count; i++) {
+        int operand = plan_operands(result->plan, node)[i];
+        if (operand >= 0 && dtype_bits(result->tensors[operand].stored) < dtype_bits(result->tensors[operand].dtype))
+            return true;
+    }
+    return false;
+}
+
+/* Only single operators were timed, on operands of one type, and by a library's kernels. */
 enum basis node_basis(const struct result *result, int node)
 {
     const struct node_cost *cost = &result->nodes[node];
-    enum basis basis = device_basis(&result->config.device, result->plan->nodes.at[node].op, cost->work->dtype);
-    return basis >= BASIS_RELATED && cost->kernel < 0 ? BASIS_DATA_SHEET : basis;
+    const struct device *device = &result->config.device;
+    enum basis basis = device_basis(device, result->plan->nodes.at[node].op, cost->work->dtype);
+    if (basis < BASIS_RELATED || cost->status != STATUS_RUNS)
+        return MIN(basis, BASIS_DATA_SHEET);
+    if (cost->kernel < 0)
+        return BASIS_DATA_SHEET;
+    bool generated = device->kernels.at[cost->kernel].needs & TRAIT(COMPILED);
+    bool narrowed = node_load(result, node).factors.packed || reads_narrowed(result, node);
+    return generated || narrowed || is_fused(result, node) ? BASIS_RELATED : basis;
 }

@@ -1,48 +1,65 @@
 #include "device/device.h"
 
-#include "base/units.h"
-
 #include <math.h>
 
 const char *const pattern_names[PATTERN_COUNT] = {"sequential",   "strided", "blocked",
                                                   "hierarchical", "random",  "sparse"};
 const char *const scaling_names[SCALING_COUNT] = {"size_scaling", "thread_scaling", "memory_hierarchy_scaling"};
+const char *const trait_names[TRAIT_COUNT] = {
+    "depthwise", "grouped", "pointwise",   "stem",    "strided",          "unaligned", "experts",  "decode",
+    "drops",     "indexed", "transposing", "columns", "batch_statistics", "compiled",  "gradient", "weight_gradient"};
 const char *const basis_names[BASIS_COUNT] = {"generic", "data sheet", "related", "measured"};
 
 #define TINY 1e-12
 #define VAST 1e30
-#define DEVICE(name) #name, offsetof(struct device, name)
-#define KERNEL(name) #name, offsetof(struct kernel, name)
+#define DEVICE(member) .name = #member, offsetof(struct device, member)
+#define KERNEL(member) .name = #member, offsetof(struct kernel, member)
+#define US .measure = MEASURE_US
+#define SECONDS .measure = MEASURE_SECONDS
+#define FITTED .fitted = true
 
 const struct field device_fields[] = {
-    {DEVICE(throughput_gflops), 0, TINY, VAST, "rate of weighted work, in GFLOP/s"},
-    {DEVICE(memory_bandwidth), 0, TINY, VAST, "bytes/s to and from device memory"},
-    {DEVICE(launch_us), 0, 0, VAST, "microseconds to start a node or a fused group"},
-    {DEVICE(link_bandwidth), 0, TINY, VAST, "bytes/s that one device sends to others"},
-    {DEVICE(link_latency_us), 0, 0, VAST, "microseconds to start a collective"},
-    {DEVICE(io_bandwidth), 0, TINY, VAST, "bytes/s from the host"},
+    {DEVICE(throughput_gflops), 0, TINY, VAST, "rate of weighted work, in GFLOP/s", MEASURE_GFLOPS, FITTED},
+    {DEVICE(memory_bandwidth), 0, TINY, VAST, "bytes/s to and from device memory", FITTED},
+    {DEVICE(launch_us), 0, 0, VAST, "microseconds to start a node or a fused group", US, FITTED},
+    {DEVICE(link_bandwidth), 0, TINY, VAST, "bytes/s that one device sends to others", FITTED},
+    {DEVICE(link_latency_us), 0, 0, VAST, "microseconds to start a collective", US, FITTED},
+    {DEVICE(io_bandwidth), 0, TINY, VAST, "bytes/s from the host", FITTED},
     {DEVICE(memory_capacity), 0, 0, VAST, "bytes of device memory; 0 for no limit"},
     {DEVICE(cores), 0, 0, 1e9, "units that each run one of a kernel's tiles at a time"},
     {DEVICE(cache_bytes), 0, 0, VAST, "bytes of cache or SRAM that keep tensors between launches; 0 for none"},
     {DEVICE(cache_bandwidth), 0, 0, VAST, "bytes/s from that cache; 0 for memory_bandwidth"},
-    {DEVICE(host_us), 0, 0, VAST, "microseconds that the host spends on a call, under runtime=eager"},
+    {DEVICE(host_us), 0, 0, VAST, "microseconds that the host spends on a call, under runtime=eager", US},
+    {DEVICE(separate_tails), 0, 0, 1, "1 if what follows a product in its launch is a kernel of its own, else 0"},
+    {DEVICE(devices_per_host), 0, 1, 1e9, "devices that link_bandwidth joins"},
+    {DEVICE(network_bandwidth), 0, TINY, VAST, "bytes/s that one device sends to other hosts"},
+    {DEVICE(network_latency_us), 0, 0, VAST, "microseconds to start a collective that leaves a host", US},
     {0},
 };
 
 const struct field kernel_fields[] = {
-    {KERNEL(parallelization_efficiency), 1, TINY, 1, "share of peak arithmetic that it reaches"},
-    {KERNEL(vector_efficiency), 1, TINY, VAST, "factor on that for work other than mac"},
-    {KERNEL(memory_bandwidth_utilization), 1, TINY, 1, "share of peak bandwidth that it reaches"},
-    {KERNEL(link_utilization), 1, TINY, VAST, "share of link_bandwidth that it reaches"},
-    {KERNEL(compute_intensity), 0, 0, VAST, "most operations per byte that its tiling reaches; 0 for no limit"},
-    {KERNEL(cache_efficiency), 0, 0, 1, "share of repeated reads that cache absorbs"},
-    {KERNEL(overlap), 1, 0, 1, "1 if arithmetic and traffic overlap fully, 0 if they take turns"},
-    {KERNEL(saturation), 0, 0, VAST, "share of the cores that must work to reach full bandwidth"},
-    {KERNEL(split_k), 1, 1, VAST, "most cores that share one tile's sum when tiles are few"},
-    {KERNEL(initialization_overhead), 0, 0, VAST, "seconds per call, on top of launch_us"},
-    {KERNEL(wave_overhead), 0, 0, VAST, "seconds per wave of tiles"},
-    {KERNEL(step_overhead), 0, 0, VAST, "seconds per step along k, or per hop of a collective"},
-    {KERNEL(minimum_time), 0, 0, VAST, "seconds that a call takes at least, such as the host's share"},
+    {KERNEL(parallelization_efficiency), 1, TINY, 1, "share of peak arithmetic that it reaches", FITTED},
+    {KERNEL(vector_efficiency), 1, TINY, VAST, "factor on that for work other than mac", FITTED},
+    {KERNEL(memory_bandwidth_utilization), 1, TINY, 1, "share of peak bandwidth that it reaches", FITTED},
+    {KERNEL(link_utilization), 1, TINY, VAST, "share of link_bandwidth that it reaches", FITTED},
+    {KERNEL(compute_intensity), 0, 0, VAST, "most operations per byte that its tiling reaches; 0 for no limit", FITTED},
+    {KERNEL(cache_efficiency), 0, 0, 1, "share of repeated reads that cache absorbs", FITTED},
+    {KERNEL(overlap), 1, 0, 1, "1 if arithmetic and traffic overlap fully, 0 if they take turns", FITTED},
+    {KERNEL(saturation), 0, 0, VAST, "share of the cores that must work to reach full bandwidth", FITTED},
+    {KERNEL(split_k), 1, 1, VAST, "most cores that share one tile's sum when tiles are few", FITTED},
+    {KERNEL(tiles_per_core), 1, 1, VAST, "tiles whose waits one core overlaps", FITTED},
+    {KERNEL(imbalance), 0, 0, 1, "share of the longest masked tile's extra steps that the last wave waits for"},
+    {KERNEL(initialization_overhead), 0, 0, VAST, "seconds per call, on top of launch_us", SECONDS, FITTED},
+    {KERNEL(miss_overhead), 0, 0, VAST, "seconds more if the cache holds none of its operands", SECONDS, FITTED},
+    {KERNEL(wave_overhead), 0, 0, VAST, "seconds per wave of tiles", SECONDS, FITTED},
+    {KERNEL(step_overhead), 0, 0, VAST, "seconds per step along k, or per hop of a collective", SECONDS, FITTED},
+    {KERNEL(minimum_time), 0, 0, VAST, "seconds that a call takes at least", SECONDS, FITTED},
+    {KERNEL(channel_multiple), 1, 1, VAST, "a convolution's channels are padded to a multiple of this"},
+    {KERNEL(width_multiple), 1, 1, VAST, "a convolution's output rows are padded to a multiple of this"},
+    {KERNEL(unread_skipped), 0, 0, 1, "share of the bytes outside all windows that it does not read"},
+    {KERNEL(unpack_cost), 0, 0, VAST, "weighted cost of widening one quantised value, for each row of tiles"},
+    {KERNEL(expert_waste), 0, 0, 1, "share of a tile that each expert's uneven rows leave empty"},
+    {KERNEL(result_bits), 0, 0, 128, "least bits in which a product writes each result"},
     {0},
 };
 
@@ -63,6 +80,17 @@ struct device device_copy(struct arena *arena, const struct device *device)
     return copy;
 }
 
+void device_scale_rates(struct device *device, unsigned stated)
+{
+    const struct device *base = device->base;
+    enum dtype half = stated >> BF16 & 1 && device->matrix_gflops[BF16] ? BF16 : F16;
+    double vector = device->throughput_gflops / base->throughput_gflops;
+    double matrix = stated >> half & 1 ? product_rate(device, half) / product_rate(base, half) : vector;
+    for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
+        if (!(stated >> dtype & 1))
+            device->matrix_gflops[dtype] *= dtype == F64 || dtype == F32 ? vector : matrix;
+}
+
 struct kernel kernel_new(const char *name)
 {
     struct kernel kernel = {.name = name};
@@ -71,22 +99,26 @@ struct kernel kernel_new(const char *name)
     return kernel;
 }
 
-double read_quantity(struct fault *fault, struct place place, const char *name, const char *text, double current)
+static double read_measure(struct fault *fault, struct place place, struct field field, const char *text,
+                           double current)
 {
     double value;
-    bool suffixed;
     if ((text[0] == 'x' || text[0] == 'X') && parse_real(text + 1, &value) && isfinite(value * current))
         return value * current;
-    if (!parse_quantity(text, &value, &suffixed))
-        fail(fault, place,
-             "%s cannot be '%s'; write a number such as 2.5, 3.35e12, 80GB or 989T, or x1.2 to multiply it", name,
-             text);
-    return suffixed && strstr(name, "_gflops") ? value / 1e9 : value;
+    if (!parse_measure(text, field.measure, &value))
+        fail(fault, place, "%s cannot be '%s'; write %s, or x1.2 to multiply it", field.name, text,
+             measure_examples(field.measure));
+    return value;
+}
+
+double read_quantity(struct fault *fault, struct place place, const char *name, const char *text, double current)
+{
+    return read_measure(fault, place, (struct field){name, .measure = measure_of_option(name)}, text, current);
 }
 
 static void set_within(struct fault *fault, struct place place, double *value, struct field field, const char *text)
 {
-    double wanted = read_quantity(fault, place, field.name, text, *value);
+    double wanted = read_measure(fault, place, field, text, *value);
     if (wanted > field.most)
         fail(fault, place, "%s must be at most %g, not %s", field.name, field.most, text);
     if (wanted < field.least)
@@ -127,7 +159,7 @@ void device_set_matrix_rate(struct fault *fault, struct place place, struct devi
     enum dtype found = arithmetic_parse(fault, place, dtype);
     device->matrix_gflops[found] = product_rate(device, found);
     set_within(fault, place, &device->matrix_gflops[found],
-               (struct field){"matrix_gflops", .least = TINY, .most = VAST}, text);
+               (struct field){"matrix_gflops", .most = VAST, .measure = MEASURE_GFLOPS}, text);
 }
 
 void device_set_pattern_factor(struct fault *fault, struct place place, struct device *device, const char *pattern,
@@ -175,6 +207,14 @@ static void read_sizes(struct arena *arena, struct fault *fault, struct place pl
     }
 }
 
+static void read_range(struct arena *arena, struct fault *fault, struct place place, const char *name, const char *text,
+                       double range[2])
+{
+    read_sizes(arena, fault, place, name, text, range, 2);
+    if (range[0] > range[1])
+        fail(fault, place, "%s is {low, high}, but '%s' falls", name, text);
+}
+
 void kernel_set(struct arena *arena, struct fault *fault, struct place place, struct kernel *kernel, const char *field,
                 const char *text)
 {
@@ -185,9 +225,9 @@ void kernel_set(struct arena *arena, struct fault *fault, struct place place, st
     } else if (loosely_equal(field, "tile")) {
         read_sizes(arena, fault, place, "tile", text, kernel->tile, 3);
     } else if (loosely_equal(field, "optimal_size_range")) {
-        read_sizes(arena, fault, place, "optimal_size_range", text, kernel->size_range, 2);
-        if (kernel->size_range[0] > kernel->size_range[1])
-            fail(fault, place, "optimal_size_range is {low, high}, but '%s' falls", text);
+        read_range(arena, fault, place, "optimal_size_range", text, kernel->size_range);
+    } else if (loosely_equal(field, "k_range")) {
+        read_range(arena, fault, place, "k_range", text, kernel->k_range);
     } else if (loosely_equal(field, "memory_pattern")) {
         kernel->pattern = (enum pattern)find_name(fault, place, "memory pattern", pattern_names, PATTERN_COUNT, text);
     } else if (scaling || has_suffix(field, "scaling")) {
@@ -198,11 +238,25 @@ void kernel_set(struct arena *arena, struct fault *fault, struct place place, st
             kernel->scaling[i] = read_curve(fault, place, text);
     } else {
         struct nearest nearest = {.wanted = field};
-        nearest_offer_words(&nearest, "name ops except dtypes tile optimal_size_range memory_pattern scalability");
+        nearest_offer_words(&nearest,
+                            "name ops except needs dtypes k_range tile optimal_size_range memory_pattern scalability");
         for (number = kernel_fields; number->name; number++)
             nearest_offer(&nearest, number->name);
         fail(fault, place, "a kernel has no field '%s'%s", field, nearest_advice(&nearest));
     }
+}
+
+static unsigned trait_bit(const char *name)
+{
+    for (int i = 0; i < TRAIT_COUNT; i++)
+        if (loosely_equal(name, trait_names[i]))
+            return 1U << i;
+    return 0;
+}
+
+unsigned trait_parse(struct fault *fault, struct place place, const char *name)
+{
+    return 1U << find_name(fault, place, "trait", trait_names, TRAIT_COUNT, name);
 }
 
 void op_set_add(struct arena *arena, struct fault *fault, struct place place, const struct op_registry *registry,
@@ -212,17 +266,19 @@ void op_set_add(struct arena *arena, struct fault *fault, struct place place, co
     const struct op *op = op_find(registry, name);
     if (family_find(name, &family)) {
         set->families |= 1U << family;
-    } else if (loosely_equal(name, "depthwise")) {
-        set->depthwise = true;
+    } else if (trait_bit(name)) {
+        set->traits |= trait_bit(name);
     } else if (op) {
         PUSH(arena, set->ops, op);
     } else {
         struct nearest nearest = {.wanted = name};
         for (int i = 0; i < FAMILY_COUNT; i++)
             nearest_offer(&nearest, family_names[i]);
+        for (int i = 0; i < TRAIT_COUNT; i++)
+            nearest_offer(&nearest, trait_names[i]);
         for (int i = 0; i < registry->ops.count; i++)
             nearest_offer(&nearest, registry->ops.at[i]->name);
-        fail(fault, place, "'%s' is neither an operator nor a family%s", name, nearest_advice(&nearest));
+        fail(fault, place, "'%s' is neither an operator nor a family or a trait%s", name, nearest_advice(&nearest));
     }
 }
 
@@ -251,12 +307,23 @@ const char *evidence_name(const struct op *op)
     return same_kernel ? "matmul" : op->name;
 }
 
+static bool rates_are_edited(const struct device *device)
+{
+    const struct device *preset = device->preset ? device->preset : device;
+    bool edited = device->cores != preset->cores;
+    for (const struct field *field = device_fields; field->name; field++)
+        edited |= field->fitted && *field_in(device, field) != *field_in(preset, field);
+    for (int i = 0; i < DTYPE_COUNT; i++)
+        edited |= device->matrix_gflops[i] != preset->matrix_gflops[i];
+    return edited;
+}
+
 enum basis device_basis(const struct device *device, const struct op *op, enum dtype dtype)
 {
     if (!device->measured.count)
         return device->generic ? BASIS_GENERIC : BASIS_DATA_SHEET;
     for (int i = 0; i < device->measured.count; i++)
         if (!op || (device->measured.at[i].dtype == dtype && equal(device->measured.at[i].op, evidence_name(op))))
-            return BASIS_MEASURED;
+            return rates_are_edited(device) ? BASIS_RELATED : BASIS_MEASURED;
     return BASIS_RELATED;
 }

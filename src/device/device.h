@@ -3,8 +3,10 @@
 #define DEVICE_DEVICE_H
 
 #include "base/text.h"
+#include "base/units.h"
 #include "ops/op.h"
 
+/* An option that a preset or a heuristic declares, and that a setting may change. */
 struct tunable {
     const char *name;
     enum { OPTION_NUMBER, OPTION_SWITCH, OPTION_TEXT } type;
@@ -29,23 +31,49 @@ const char *curve_name(struct curve curve);
 enum { SIZE_SCALING, THREAD_SCALING, HIERARCHY_SCALING, SCALING_COUNT };
 extern const char *const scaling_names[SCALING_COUNT];
 
-/* Operators by name and by family. */
+/* What sets a launch apart from others of its operator, so that a library would run another kernel for it. */
+enum trait {
+    TRAIT_DEPTHWISE,
+    TRAIT_GROUPED,
+    TRAIT_POINTWISE,
+    TRAIT_STEM,
+    TRAIT_STRIDED,
+    TRAIT_UNALIGNED,
+    TRAIT_EXPERTS,
+    TRAIT_DECODE,
+    TRAIT_DROPS,
+    TRAIT_INDEXED,
+    TRAIT_TRANSPOSING,
+    TRAIT_COLUMNS,
+    TRAIT_BATCH_STATISTICS,
+    TRAIT_COMPILED,
+    TRAIT_GRADIENT,
+    TRAIT_WEIGHT_GRADIENT,
+    TRAIT_COUNT
+};
+extern const char *const trait_names[TRAIT_COUNT];
+#define TRAIT(name) (1U << TRAIT_##name)
+
+/* Holds each launch that has any of these operators, families or traits. */
 struct op_set {
-    unsigned families;
-    bool depthwise;
+    unsigned families, traits; /* one bit each */
     ARRAY(const struct op *) ops;
 };
 
+/* One way to run a launch. graphcost-latency(7) gives each field's formula. */
 struct kernel {
     const char *name;
     struct op_set serves, except;
+    unsigned needs;  /* traits, all of which a launch must have */
     unsigned dtypes; /* one bit each; 0 serves all */
     enum pattern pattern;
-    double size_range[2], tile[3]; /* 0 where not given */
+    double size_range[2], k_range[2], tile[3]; /* 0 where not given */
     struct curve scaling[SCALING_COUNT];
     double compute_intensity, cache_efficiency, parallelization_efficiency, memory_bandwidth_utilization;
     double initialization_overhead, vector_efficiency, overlap, split_k, step_overhead, wave_overhead;
     double saturation, link_utilization, minimum_time;
+    double tiles_per_core, miss_overhead, channel_multiple, width_multiple, unread_skipped, unpack_cost, expert_waste;
+    double result_bits, imbalance;
 };
 
 /* A number in a struct, by name. */
@@ -54,6 +82,8 @@ struct field {
     size_t offset;
     double neutral, least, most;
     const char *description;
+    enum measure measure;
+    bool fitted; /* timings determine it; the others are facts of the hardware or of the kernel's design */
 };
 
 /* Each ends with a row that has no name. */
@@ -80,25 +110,34 @@ struct stated_figures {
     double values[STATED_COUNT];
 };
 
+/* Rates are the maker's peaks; the kernels say how much of them is reached. */
 struct device {
     const char *name, *description;
     const char *file; /* of the script that defined it; NULL if shipped */
+    const struct device *base;
+    const struct device *preset; /* itself, before the user's settings */
     bool generic;
     double weights[CLASS_COUNT];
     double throughput_gflops, matrix_gflops[DTYPE_COUNT], memory_bandwidth, launch_us;
     double link_bandwidth, link_latency_us, io_bandwidth, memory_capacity, cores;
-    double cache_bytes, cache_bandwidth, host_us;
+    double cache_bytes, cache_bandwidth, host_us, separate_tails;
+    double devices_per_host, network_bandwidth, network_latency_us;
     double pattern_factors[PATTERN_COUNT];
     ARRAY(struct kernel) kernels;
     ARRAY(struct evidence) measured;
     option_array options;
 
+    /* The preset's function `cost`, or NULL. */
     void (*cost)(void *script, struct fault *, const struct result *, int node, struct stated_figures *);
     void *script;
 };
 
 /* With kernels and options of its own, so that they can be edited. */
 struct device device_copy(struct arena *arena, const struct device *device);
+
+/* For another chip than its base: scales the matrix rates that `stated` has no bit for, as the stated ones moved. */
+void device_scale_rates(struct device *device, unsigned stated);
+
 struct kernel kernel_new(const char *name);
 
 /* Reads a size or a rate, or xFACTOR of `current`; `name` says whether a suffix means FLOP/s. */
@@ -114,6 +153,7 @@ void kernel_set(struct arena *arena, struct fault *fault, struct place place, st
                 const char *text);
 void op_set_add(struct arena *arena, struct fault *fault, struct place place, const struct op_registry *registry,
                 struct op_set *set, const char *name);
+unsigned trait_parse(struct fault *fault, struct place place, const char *name);
 
 /* 0 if the device has no rate of its own for products in this type. */
 double matrix_rate(const struct device *device, enum dtype dtype);
@@ -128,7 +168,7 @@ const char *evidence_name(const struct op *op);
 enum basis { BASIS_GENERIC, BASIS_DATA_SHEET, BASIS_RELATED, BASIS_MEASURED, BASIS_COUNT };
 extern const char *const basis_names[BASIS_COUNT];
 
-/* What predictions for an operator rest on; for any operator if `op` is NULL. */
+/* What predictions for an operator rest on; for any operator if `op` is NULL. Edited rates were never timed. */
 enum basis device_basis(const struct device *device, const struct op *op, enum dtype dtype);
 
 #endif

@@ -6,56 +6,112 @@
 
 #include <math.h>
 
-enum { ALL_KERNELS = MAX_KERNELS, ITERATIONS = 60 };
+/* The unknowns of one kernel form a part, and so do the device's rates. */
+enum { RATES = MAX_KERNELS };
+
+/* For each stage of a fit. Most stop sooner. */
+enum { ITERATIONS = 15 };
+
+/* A constant moves by a factor of e for the cost of one badly predicted row, so thin data leaves it near its start. */
+#define SPREAD 1.0
+
+/* A sample, with the kernels that serve each of its parts. */
+struct row {
+    const struct sample *sample;
+    int_array kernels[MAX_PARTS];
+};
 
 struct fitting {
     struct device *device;
     const struct fit_request *request;
     struct arena arena;
     struct problem problem;
-    ARRAY(const struct sample *) rows;
+    ARRAY(struct row) all;
+    ARRAY(const struct row *) rows; /* of the problem */
     ARRAY(double) weights;
 
-    /* The fastest kernel is blended with the near ones, ever less, so that a slower one can still learn. */
+    /* A part's time is (sum of t^-sharpness over its kernels)^(-1/sharpness), so that a kernel that is nearly the
+     * fastest still learns. 0 takes the fastest alone. */
     double sharpness;
-    double terms[MAX_KERNELS], sum, residual;
-    int chosen;
+
+    /* Of the row that was last evaluated afresh. A term is (fastest / t)^sharpness, or 0 where that is negligible. */
+    struct blend {
+        double fastest_ms, ms, sum, terms[MAX_KERNELS];
+        int fastest;
+    } blends[MAX_PARTS];
+    bool matters[RATES + 1];
 };
 
-static double term_of(const struct fitting *fitting, const struct sample *sample, int kernel)
+double sample_ms(const struct sample *sample, const struct device *device)
 {
-    return pow(sample->ms / price_with(&sample->load, fitting->device, kernel).latency_ms,
-               fitting->sharpness ? fitting->sharpness : 1);
+    double ms = 0;
+    for (int i = 0; i < sample->part_count; i++)
+        ms += price_part(&sample->parts[i].load, device).latency_ms;
+    return ms;
 }
 
-static double residual(void *context, int row, int changed)
+static double blended_ms(const struct fitting *fitting, const struct blend *blend, double sum)
+{
+    return sum == 1 ? blend->fastest_ms : blend->fastest_ms * pow(sum, -1 / fitting->sharpness);
+}
+
+static void blend_afresh(struct fitting *fitting, struct blend *blend, const struct load *load, int_array kernels)
+{
+    const double negligible = 4; /* as a power of e */
+    blend->fastest = -1;
+    blend->fastest_ms = kernels.count ? HUGE_VAL : price_with(load, fitting->device, -1).latency_ms;
+    EACH (const int, kernel, kernels) {
+        blend->terms[*kernel] = price_with(load, fitting->device, *kernel).latency_ms;
+        if (blend->terms[*kernel] < blend->fastest_ms)
+            blend->fastest_ms = blend->terms[blend->fastest = *kernel];
+    }
+    blend->sum = !kernels.count;
+    EACH (const int, kernel, kernels) {
+        double *term = &blend->terms[*kernel], ratio = blend->fastest_ms / *term;
+        bool near = fitting->sharpness && (1 - ratio) * fitting->sharpness < negligible * ratio;
+        *term = *kernel == blend->fastest ? 1 : near ? pow(ratio, fitting->sharpness) : 0;
+        blend->sum += *term;
+        fitting->matters[*kernel] |= *term > 0;
+    }
+    blend->ms = blended_ms(fitting, blend, blend->sum);
+}
+
+/* A nudge is too small to change which kernel is fastest. */
+static double blend_nudged(const struct fitting *fitting, const struct blend *blend, const struct load *load,
+                           int_array kernels, int changed)
+{
+    if (changed == RATES)
+        return price_with(load, fitting->device, blend->fastest).latency_ms;
+    EACH (const int, kernel, kernels) {
+        if (*kernel != changed || !blend->terms[changed])
+            continue;
+        double ms = price_with(load, fitting->device, changed).latency_ms;
+        if (blend->sum == 1)
+            return ms;
+        return blended_ms(fitting, blend,
+                          blend->sum - blend->terms[changed] + pow(blend->fastest_ms / ms, fitting->sharpness));
+    }
+    return blend->ms;
+}
+
+static double residual(void *context, int index, int changed)
 {
     struct fitting *fitting = context;
-    const struct sample *sample = fitting->rows.at[row];
-    const struct device *device = fitting->device;
-    if (!fitting->sharpness && (changed < 0 || changed == ALL_KERNELS)) {
-        struct price best = price(&sample->load, device);
-        if (changed < 0) {
-            fitting->chosen = best.kernel;
-            fitting->residual = log(best.latency_ms / sample->ms);
-        }
-        return log(best.latency_ms / sample->ms);
+    const struct row *row = fitting->rows.at[index];
+    double ms = 0;
+    if (changed == FRESH)
+        memset(fitting->matters, 0, RATES);
+    for (int i = 0; i < row->sample->part_count; i++) {
+        struct blend *blend = &fitting->blends[i];
+        const struct load *load = &row->sample->parts[i].load;
+        if (changed == FRESH)
+            blend_afresh(fitting, blend, load, row->kernels[i]);
+        ms += changed == FRESH ? blend->ms : blend_nudged(fitting, blend, load, row->kernels[i], changed);
     }
-    if (!fitting->sharpness)
-        return changed == fitting->chosen ? -log(term_of(fitting, sample, changed)) : fitting->residual;
-    if (changed >= 0) {
-        bool matters = fitting->terms[changed] > 1e-4 * fitting->sum;
-        return matters ? -log(fitting->sum - fitting->terms[changed] + term_of(fitting, sample, changed)) /
-                             fitting->sharpness
-                       : fitting->residual;
-    }
-    fitting->sum = 1e-300;
-    for (int i = 0; i < device->kernels.count; i++)
-        fitting->sum += fitting->terms[i] =
-            kernel_serves(&device->kernels.at[i], &sample->load) ? term_of(fitting, sample, i) : 0;
-    return fitting->residual = -log(fitting->sum) / fitting->sharpness;
+    return log(ms / row->sample->ms);
 }
 
+/* Fitting is by logarithms, so a constant that is 0 stays 0. None may shrink to nothing. */
 static void add_unknown(struct fitting *fitting, double *value, double least, double most, double spread, int part)
 {
     if (*value > 0)
@@ -64,19 +120,38 @@ static void add_unknown(struct fitting *fitting, double *value, double least, do
             (struct unknown){value, *value, fmin(fmax(least, *value / 1e4), *value), fmax(most, *value), spread, part});
 }
 
+static void find_kernels(struct fitting *fitting)
+{
+    const struct fit_request *request = fitting->request;
+    for (const struct sample *sample = request->samples; sample < request->samples + request->count; sample++) {
+        struct row row = {.sample = sample};
+        for (int part = 0; part < sample->part_count; part++)
+            for (int i = 0; i < fitting->device->kernels.count; i++)
+                if (kernel_serves(&fitting->device->kernels.at[i], &sample->parts[part].load))
+                    PUSH(&fitting->arena, row.kernels[part], i);
+        if (!sample->held_out)
+            PUSH(&fitting->arena, fitting->all, row);
+    }
+}
+
+static bool any_serves(const struct row *row, const bool *marked)
+{
+    for (int part = 0; part < MAX_PARTS; part++)
+        EACH (const int, kernel, row->kernels[part])
+            if (marked[*kernel])
+                return true;
+    return false;
+}
+
 /* The samples that any of the marked kernels serves, or all of them. */
-static void begin_problem(struct fitting *fitting, const bool *kernels)
+static void begin_problem(struct fitting *fitting, const bool *marked)
 {
     fitting->rows.count = fitting->weights.count = fitting->problem.unknowns.count = 0;
-    for (const struct sample *sample = fitting->request->samples;
-         sample < fitting->request->samples + fitting->request->count; sample++) {
-        bool served = !kernels;
-        for (int i = 0; !served && i < fitting->device->kernels.count; i++)
-            served = kernels[i] && kernel_serves(&fitting->device->kernels.at[i], &sample->load);
-        if (!served || sample->held_out)
+    EACH (const struct row, row, fitting->all) {
+        if (marked && !any_serves(row, marked))
             continue;
-        PUSH(&fitting->arena, fitting->rows, sample);
-        PUSH(&fitting->arena, fitting->weights, sample->weight);
+        PUSH(&fitting->arena, fitting->rows, row);
+        PUSH(&fitting->arena, fitting->weights, row->sample->weight);
     }
     fitting->problem.row_count = fitting->rows.count;
     fitting->problem.weights = fitting->weights.at;
@@ -84,15 +159,19 @@ static void begin_problem(struct fitting *fitting, const bool *kernels)
 
 static bool is_free(const struct fitting *fitting, const char *key)
 {
-    return !fitting->request->keep_rates && !settings_find(fitting->request->pinned, key);
+    return !settings_find(fitting->request->pinned, key);
 }
 
-/* The loss has many local minima in the number of cores, so each count is tried. */
+/* The loss has many local minima in the number of cores, so counts are tried one by one, from a quarter of the start to
+ * three times it. Devices have an even number. Another count must gain as much as five badly predicted rows cost. */
 static void choose_cores(struct fitting *fitting)
 {
-    double *cores = &fitting->device->cores, start = *cores, best = start, least = problem_loss(&fitting->problem) - 5;
-    for (int count = (int)(start / 4) + 1; start && start < 1e4 && count <= 3 * start && is_free(fitting, "cores");
-         count += 1 + (int)start / 200) {
+    double *cores = &fitting->device->cores, start = *cores, best = start;
+    if (!start || start >= 1e4 || !is_free(fitting, "cores"))
+        return;
+    double least = problem_loss(&fitting->problem) - 5;
+    for (int step = start < 32 ? 1 : 2 + (int)start / 200 * 2, count = ((int)start / 4 / step + 1) * step;
+         count <= 3 * start; count += step) {
         *cores = count;
         double loss = problem_loss(&fitting->problem);
         best = loss < least ? count : best;
@@ -101,22 +180,24 @@ static void choose_cores(struct fitting *fitting)
     *cores = best;
 }
 
+static bool is_rate_free(struct fitting *fitting, enum dtype dtype)
+{
+    return is_free(fitting, arena_printf(&fitting->arena, "matrix_gflops.%s", dtype_name(dtype)));
+}
+
 static void fit_rates(struct fitting *fitting)
 {
-    const double spread = 1;
     struct device *device = fitting->device;
     double *rates = device->matrix_gflops, before[DTYPE_COUNT];
     memcpy(before, rates, sizeof before);
     begin_problem(fitting, NULL);
     fitting->sharpness = 0;
     for (const struct field *field = device_fields; field->name; field++)
-        if (among_words("throughput_gflops memory_bandwidth launch_us link_bandwidth link_latency_us io_bandwidth",
-                        field->name) &&
-            is_free(fitting, field->name))
-            add_unknown(fitting, field_in(device, field), field->least, field->most, spread, ALL_KERNELS);
+        if (field->fitted && is_free(fitting, field->name))
+            add_unknown(fitting, field_in(device, field), field->least, field->most, SPREAD, RATES);
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
-        if (is_free(fitting, arena_printf(&fitting->arena, "matrix_gflops.%s", dtype_name(dtype))))
-            add_unknown(fitting, &rates[dtype], 0, HUGE_VAL, spread, ALL_KERNELS);
+        if (is_rate_free(fitting, dtype))
+            add_unknown(fitting, &rates[dtype], 0, HUGE_VAL, SPREAD, RATES);
     solve(&fitting->problem, ITERATIONS);
     choose_cores(fitting);
     solve(&fitting->problem, ITERATIONS);
@@ -128,51 +209,55 @@ static void fit_rates(struct fitting *fitting)
         count += rates[i] != before[i];
     }
     for (enum dtype dtype = F64; count && dtype < DTYPE_COUNT; dtype++)
-        if (rates[dtype] == before[dtype] &&
-            is_free(fitting, arena_printf(&fitting->arena, "matrix_gflops.%s", dtype_name(dtype))))
+        if (rates[dtype] == before[dtype] && is_rate_free(fitting, dtype))
             rates[dtype] *= exp(moved / count);
 }
 
-/* A kernel's model is the fields that it gives; the others stay neutral. */
+/* A kernel's model is the fields that it gives, and its two efficiencies unless it is a collective's. */
 static void add_kernel_unknowns(struct fitting *fitting, int index)
 {
-    const double spread = 1;
+    /* At an overlap of 1 the shorter of compute and memory has no slope, and could never be learned again. */
+    const double most_overlap = 0.95, steepest_curve = 2, no_limit = 1e18;
     struct kernel *kernel = &fitting->device->kernels.at[index];
     for (const struct field *field = kernel_fields; field->name; field++) {
         bool always = kernel->link_utilization == 1 &&
                       among_words("parallelization_efficiency memory_bandwidth_utilization", field->name);
-        if ((always || *field_in(kernel, field) != field->neutral) &&
-            !settings_find(fitting->request->pinned,
-                           arena_printf(&fitting->arena, "kernel.%s.%s", kernel->name, field->name)))
+        bool given = field->fitted && *field_in(kernel, field) != field->neutral;
+        if ((always || given) && !settings_find(fitting->request->pinned, arena_printf(&fitting->arena, "kernel.%s.%s",
+                                                                                       kernel->name, field->name)))
             add_unknown(fitting, field_in(kernel, field), field->least,
-                        equal(field->name, "overlap") ? 0.95 : field->most, spread, index);
+                        equal(field->name, "overlap") ? most_overlap : field->most, SPREAD, index);
     }
     for (int i = 0; i < SCALING_COUNT; i++)
         if (kernel->scaling[i].shape == CURVE_POWER && !curve_name(kernel->scaling[i]))
-            add_unknown(fitting, &kernel->scaling[i].exponent, 0, 2, spread / 2, index);
-    if (!kernel->size_range[0] || !kernel->size_range[1] || kernel->size_range[1] >= 1e18)
+            add_unknown(fitting, &kernel->scaling[i].exponent, 0, steepest_curve, SPREAD / 2, index);
+    /* Of a range with two real ends, the data cannot tell which a slow row fell beyond. */
+    if (!kernel->size_range[0] || !kernel->size_range[1] || kernel->size_range[1] >= no_limit)
         for (int i = 0; i < 2; i++)
-            if (kernel->size_range[i] < 1e18)
-                add_unknown(fitting, &kernel->size_range[i], 1, 1e17, 2 * spread, index);
+            if (kernel->size_range[i] < no_limit)
+                add_unknown(fitting, &kernel->size_range[i], 1, no_limit / 10, 2 * SPREAD, index);
 }
 
-/* Marks the kernel, and all that share a sample with a marked one. */
-static void mark_rivals(const struct fitting *fitting, bool *marked, int index)
+/* Marks all the kernels that share a sample with a marked one. */
+static void mark_rivals(const struct fitting *fitting, bool *marked)
 {
-    const struct device *device = fitting->device;
-    marked[index] = true;
-    for (int i = 0; i < fitting->request->count; i++) {
-        const struct load *load = &fitting->request->samples[i].load;
-        for (int other = 0; other < device->kernels.count && kernel_serves(&device->kernels.at[index], load); other++)
-            if (!marked[other] && kernel_serves(&device->kernels.at[other], load))
-                mark_rivals(fitting, marked, other);
+    for (bool grew = true; grew;) {
+        grew = false;
+        EACH (const struct row, row, fitting->all) {
+            for (int part = 0, parts = any_serves(row, marked) ? MAX_PARTS : 0; part < parts; part++) {
+                EACH (const int, kernel, row->kernels[part]) {
+                    grew |= !marked[*kernel];
+                    marked[*kernel] = true;
+                }
+            }
+        }
     }
 }
 
-/* Blending can lead to a better minimum or to a worse one, so each schedule is tried from the start. */
+/* Blending can lead to a better minimum or to a worse one, so each schedule of sharpness is tried from the start. */
 static void fit_rivals(struct fitting *fitting)
 {
-    static const double schedules[][4] = {{0}, {30, 0}, {10, 30, 0}, {4, 10, 30, 0}};
+    static const double schedules[][2] = {{0}, {16, 0}};
     struct unknown *unknowns = fitting->problem.unknowns.at;
     int count = fitting->problem.unknowns.count;
     double least = HUGE_VAL, *best = NEW(&fitting->arena, double, count);
@@ -192,39 +277,41 @@ static void fit_rivals(struct fitting *fitting)
         *unknowns[j].value = best[j];
 }
 
-/* Work that no kernel serves gets a plain one for its family. */
-static void add_missing_kernels(struct device *device, struct arena *arena, const struct fit_request *request)
+/* Work that no kernel serves gets a plain one for its family, which starts in the middle of each range. */
+static void add_missing_kernel(struct device *device, struct arena *arena, const struct load *load)
 {
-    for (const struct sample *sample = request->samples;
-         sample < request->samples + request->count && device->kernels.count < MAX_KERNELS; sample++) {
-        if (sample->load.plain || price(&sample->load, device).kernel >= 0)
-            continue;
-        bool depthwise = sample->load.depthwise;
-        struct kernel kernel = kernel_new(depthwise ? "depthwise" : family_names[sample->load.family]);
-        for (int i = 0; i < device->kernels.count; i++)
-            if (equal(device->kernels.at[i].name, kernel.name))
-                kernel.name = arena_printf(arena, "%s-%d", kernel.name, device->kernels.count);
-        kernel.serves = (struct op_set){.families = depthwise ? 0 : 1U << sample->load.family, .depthwise = depthwise};
-        kernel.except.depthwise = !depthwise && sample->load.family == FAMILY_CONV;
-        kernel.parallelization_efficiency = kernel.memory_bandwidth_utilization = 0.5;
-        kernel.link_utilization = sample->load.ranks ? 0.5 : 1;
-        kernel.overlap = 0.5;
-        kernel.initialization_overhead = 1e-6;
-        PUSH(arena, device->kernels, kernel);
-    }
+    if (load->plain || device->kernels.count == MAX_KERNELS || price_part(load, device).kernel >= 0)
+        return;
+    unsigned depthwise = load->traits & TRAIT(DEPTHWISE);
+    struct kernel kernel = kernel_new(depthwise ? "depthwise" : family_names[load->family]);
+    for (int i = 0; i < device->kernels.count; i++)
+        if (equal(device->kernels.at[i].name, kernel.name))
+            kernel.name = arena_printf(arena, "%s-%d", kernel.name, device->kernels.count);
+    kernel.serves = (struct op_set){.families = depthwise ? 0 : 1U << load->family, .traits = depthwise};
+    kernel.except.traits = !depthwise && load->family == FAMILY_CONV ? TRAIT(DEPTHWISE) : 0;
+    kernel.parallelization_efficiency = kernel.memory_bandwidth_utilization = kernel.overlap = 0.5;
+    kernel.link_utilization = load->ranks ? 0.5 : 1;
+    kernel.initialization_overhead = 1e-6;
+    PUSH(arena, device->kernels, kernel);
 }
 
 void fit_device(struct device *device, struct arena *arena, const struct fit_request *request)
 {
-    struct fitting fitting = {device, request, .problem = {.residual = residual, .context = &fitting}};
+    struct fitting fitting = {device, request, .matters[RATES] = true};
+    fitting.problem = (struct problem){.residual = residual, .matters = fitting.matters, .context = &fitting};
     bool done[MAX_KERNELS] = {0};
-    add_missing_kernels(device, arena, request);
-    fit_rates(&fitting);
+    for (int i = 0; i < request->count; i++)
+        for (int part = 0; part < request->samples[i].part_count; part++)
+            add_missing_kernel(device, arena, &request->samples[i].parts[part].load);
+    find_kernels(&fitting);
+    if (!request->keep_rates)
+        fit_rates(&fitting);
     for (int i = 0; i < device->kernels.count && request->step(request->context, i, device->kernels.count); i++) {
         bool rivals[MAX_KERNELS] = {0};
         if (done[i])
             continue;
-        mark_rivals(&fitting, rivals, i);
+        rivals[i] = true;
+        mark_rivals(&fitting, rivals);
         begin_problem(&fitting, rivals);
         for (int j = 0; j < device->kernels.count; j++) {
             done[j] |= rivals[j];

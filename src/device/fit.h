@@ -5,8 +5,10 @@
 #include "device/price.h"
 #include "graph/settings.h"
 
+/* One measured time, of loads that each run as one kernel. */
 struct sample {
-    struct load load;
+    struct part *parts;
+    int part_count;
     double ms, weight;
     bool held_out;
 };
@@ -19,6 +21,8 @@ struct fit_request {
     bool (*step)(void *context, int done, int total); /* false stops the fit where it is */
     void *context;
 };
+
+double sample_ms(const struct sample *sample, const struct device *device);
 
 /* Changes the device, whose arrays must be its own. Constants stay near their start where data is thin. */
 void fit_device(struct device *device, struct arena *arena, const struct fit_request *request);

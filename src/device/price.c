@@ -7,9 +7,21 @@ const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "launch", "co
 /* What one core takes at a time from a kernel that states no tile. */
 enum { ELEMENTS_PER_TILE = 1024 };
 
+uint64_t load_hash(const struct load *load)
+{
+    uint64_t words[(sizeof *load - offsetof(struct load, gemm)) / sizeof(uint64_t)];
+    uint64_t hash = hash_mix((uintptr_t)load->op, (uint64_t)load->traits << 32 | (uint32_t)load->ranks);
+    hash = hash_mix(hash, load->family | load->dtype << 8 | load->gradient << 16 | (unsigned)load->plain << 24 |
+                              (unsigned)load->biased << 25);
+    memcpy(words, (const char *)load + offsetof(struct load, gemm), sizeof words);
+    for (size_t i = 0; i < LENGTH(words); i++)
+        hash = hash_mix(hash, words[i]);
+    return hash;
+}
+
 static bool set_holds(const struct op_set *set, const struct load *load)
 {
-    if (set->families >> load->family & 1 || (set->depthwise && load->depthwise))
+    if (set->families >> load->family & 1 || set->traits & load->traits)
         return true;
     for (int i = 0; i < set->ops.count; i++)
         if (set->ops.at[i] == load->op)
@@ -20,8 +32,11 @@ static bool set_holds(const struct op_set *set, const struct load *load)
 bool kernel_serves(const struct kernel *kernel, const struct load *load)
 {
     unsigned dtypes = 1U << load->dtype | 1U << dtype_signed(load->dtype);
-    return !load->plain && (!kernel->dtypes || kernel->dtypes & dtypes) && set_holds(&kernel->serves, load) &&
-           !set_holds(&kernel->except, load);
+    if (load->plain || kernel->needs & ~load->traits || (kernel->dtypes && !(kernel->dtypes & dtypes)))
+        return false;
+    if (kernel->k_range[1] && (load->gemm.k < kernel->k_range[0] || load->gemm.k > kernel->k_range[1]))
+        return false;
+    return set_holds(&kernel->serves, load) && !set_holds(&kernel->except, load);
 }
 
 static double along(struct curve curve, double ratio)
@@ -37,7 +52,7 @@ static double along(struct curve curve, double ratio)
 
 static double size_efficiency(const struct load *load, const struct kernel *kernel)
 {
-    double elements = fmax(load->elements, 1), low = kernel->size_range[0], high = kernel->size_range[1];
+    double elements = MAX(load->elements, 1), low = kernel->size_range[0], high = kernel->size_range[1];
     struct curve above = kernel->scaling[HIERARCHY_SCALING];
     if (elements < low)
         return along(kernel->scaling[SIZE_SCALING], elements / low);
@@ -46,27 +61,51 @@ static double size_efficiency(const struct load *load, const struct kernel *kern
     return 1;
 }
 
+/* The factor by which a size grows when it is padded to a multiple. */
+static double growth(double size, double multiple)
+{
+    return multiple > 1 && size > 0 ? ceil(size / multiple) * multiple / size : 1;
+}
+
+static void tile_product(struct tiling *tiling, const struct load *load, const struct kernel *kernel, double cores)
+{
+    struct gemm gemm = load->gemm;
+    double taps = load->factors.taps, depth = MAX(kernel->tile[2], 1), columns = ceil(gemm.n / kernel->tile[1]);
+    double k = gemm.k * (taps ? growth(gemm.k / taps, kernel->channel_multiple) : 1), all_steps = ceil(k / depth);
+    /* A tile on the mask's edge is run whole, which costs half a step at the mean. */
+    double steps = load->masked > 0 ? MIN(ceil(k * (1 - load->masked) / depth + 0.5), all_steps) : all_steps;
+    tiling->rows = ceil(gemm.m / kernel->tile[0]);
+    if (load->traits & TRAIT(EXPERTS) && kernel->expert_waste)
+        tiling->rows = MAX(gemm.m / kernel->tile[0] + kernel->expert_waste, 1);
+    tiling->tiles = gemm.batch * tiling->rows * columns;
+    /* The last wave ends with its longest tile, which under a mask is up to twice the mean. */
+    steps += kernel->imbalance * (MIN(2 * steps, all_steps) - steps) / MAX(tiling->tiles / cores, 1);
+    tiling->padding =
+        tiling->rows * kernel->tile[0] / gemm.m * columns * kernel->tile[1] / gemm.n * steps * depth / gemm.k;
+    /* The split ignores the mask, so that masking more never idles a core. */
+    double split = MAX(MIN(MIN(kernel->split_k, all_steps), cores / tiling->tiles), 1);
+    tiling->tiles *= split;
+    tiling->steps = steps / split;
+}
+
 struct tiling kernel_tiling(const struct load *load, const struct device *device, const struct kernel *kernel)
 {
     struct gemm gemm = load->gemm;
-    struct tiling tiling = {ceil(fmax(load->elements, 1) / ELEMENTS_PER_TILE), 1, 0, 1, 1, 1};
-    double cores = fmax(device->cores, 1);
+    struct tiling tiling = {.rows = 1, .occupancy = 1};
+    double cores = MAX(device->cores, 1);
     bool tiled = kernel->tile[0] && gemm.batch * gemm.m * gemm.n * gemm.k > 0;
     if (tiled) {
-        double depth = fmax(kernel->tile[2], 1), rows = ceil(gemm.m / kernel->tile[0]),
-               columns = ceil(gemm.n / kernel->tile[1]);
-        double steps = ceil(gemm.k * (1 - load->masked) / depth + (load->masked > 0 ? 0.5 : 0));
-        tiling.tiles = gemm.batch * rows * columns;
-        tiling.padding = rows * kernel->tile[0] / gemm.m * columns * kernel->tile[1] / gemm.n *
-                         fmin(steps, ceil(gemm.k / depth)) * depth / gemm.k;
-        double split = fmax(fmin(fmin(kernel->split_k, steps), cores / tiling.tiles), 1);
-        tiling.tiles *= split;
-        tiling.steps = steps / split;
+        tile_product(&tiling, load, kernel, cores);
     } else {
-        tiling.padding = 1 - load->masked;
+        double padding = !load->factors.taps ? 1
+                                             : growth(gemm.batch * gemm.n, kernel->channel_multiple) *
+                                                   growth(load->factors.width, kernel->width_multiple);
+        tiling.tiles = ceil(MAX(load->elements, 1) * padding / ELEMENTS_PER_TILE);
+        tiling.padding = padding * (1 - load->masked);
+        tiling.steps = kernel->width_multiple > 1 ? load->factors.taps : 0;
     }
     tiling.waves = ceil(tiling.tiles / cores * (1 - 1e-12));
-    tiling.busy = load->elements ? fmin(tiling.tiles / cores, 1) : 1;
+    tiling.busy = load->elements ? MIN(tiling.tiles / cores, 1) : 1;
     if (tiled || kernel->scaling[THREAD_SCALING].shape != CURVE_UNSET)
         tiling.occupancy = along(kernel->scaling[THREAD_SCALING], tiling.tiles / (tiling.waves * cores));
     return tiling;
@@ -75,7 +114,7 @@ struct tiling kernel_tiling(const struct load *load, const struct device *device
 /* The longer of the two if they overlap fully, their sum if not at all, and a p-norm between. */
 static double overlapped(double a, double b, double overlap)
 {
-    double longer = fmax(a, b), shorter = fmin(a, b);
+    double longer = MAX(a, b), shorter = MIN(a, b);
     if (overlap >= 1 || shorter <= 0)
         return longer;
     return longer * pow(1 + pow(shorter / longer, 1 / (1 - overlap)), 1 - overlap);
@@ -89,50 +128,79 @@ static double transfer_ms(const struct device *device, double bytes, double cach
     return ((bytes - cached) / device->memory_bandwidth + cached / device->cache_bandwidth) * 1e3;
 }
 
+static double kernel_compute_ms(const struct load *load, const struct device *device, const struct kernel *kernel,
+                                const struct tiling *tiling)
+{
+    /* A depthwise convolution has no matrices to give the matrix units. */
+    double rate = load->traits & TRAIT(DEPTHWISE) ? device->throughput_gflops : product_rate(device, load->dtype);
+    double vector_cost = load->vector_cost * (1 - load->masked) / kernel->vector_efficiency +
+                         load->factors.packed * tiling->rows * kernel->unpack_cost;
+    double peak_ms = (load->mac_cost * tiling->padding / rate + vector_cost / device->throughput_gflops) / 1e6;
+    return peak_ms / (kernel->parallelization_efficiency * tiling->occupancy);
+}
+
+static double kernel_memory_ms(const struct load *load, const struct device *device, const struct kernel *kernel,
+                               const struct tiling *tiling)
+{
+    double bytes = MAX(load->traffic_bytes - load->factors.unread * kernel->unread_skipped, 0);
+    double cached = MIN(load->cached_bytes, bytes);
+    if (kernel->result_bits && !load->gradient)
+        bytes += MAX(load->elements * kernel->result_bits / 8 - load->factors.result_bytes, 0);
+    if (kernel->compute_intensity)
+        bytes += MAX(load->flops * (1 - load->masked) / kernel->compute_intensity - bytes, 0) *
+                 (1 - kernel->cache_efficiency);
+    double share = kernel->memory_bandwidth_utilization * device->pattern_factors[kernel->pattern];
+    if (tiling->busy < kernel->saturation)
+        share *= tiling->busy / kernel->saturation;
+    return transfer_ms(device, bytes, cached) / share;
+}
+
+/* The share of miss_overhead that is paid. Tensors that are tiny beside the cache stay there from run to run. */
+static double missed(const struct load *load, const struct device *device)
+{
+    const double tiny = 1.0 / 32;
+    return load->cached_bytes ? 0 : MIN(load->traffic_bytes / MAX(device->cache_bytes * tiny, 1), 1);
+}
+
 struct price price_with(const struct load *load, const struct device *device, int kernel_index)
 {
-    double matrix_ms = load->mac_cost / product_rate(device, load->dtype) / 1e6;
-    double vector_ms = load->vector_cost / device->throughput_gflops / 1e6;
-    double link_ms = load->communication_bytes / device->link_bandwidth * 1e3;
-    double start_ms = load->ranks > 1 ? device->link_latency_us / 1e3 : 0;
+    double link_ms = load->communication_bytes / device->link_bandwidth * 1e3, busy_ms;
     struct price price = {.kernel = kernel_index};
     double *terms = price.terms;
-    terms[BOUND_COMPUTE] = matrix_ms + vector_ms;
-    terms[BOUND_MEMORY] = transfer_ms(device, load->traffic_bytes, load->cached_bytes);
     terms[BOUND_LAUNCH] = device->launch_us / 1e3;
-    terms[BOUND_COMMUNICATION] = link_ms + start_ms;
+    terms[BOUND_COMMUNICATION] = load->ranks > 1 ? device->link_latency_us / 1e3 : 0;
     terms[BOUND_IO] = load->io_bytes / device->io_bandwidth * 1e3;
-    double busy_ms = fmax(terms[BOUND_COMPUTE], terms[BOUND_MEMORY]);
-
-    if (kernel_index >= 0) {
+    if (kernel_index < 0) {
+        terms[BOUND_COMPUTE] = load->mac_cost / product_rate(device, load->dtype) / 1e6 +
+                               load->vector_cost / device->throughput_gflops / 1e6;
+        terms[BOUND_MEMORY] = transfer_ms(device, load->traffic_bytes, load->cached_bytes);
+        terms[BOUND_COMMUNICATION] += link_ms;
+        busy_ms = MAX(terms[BOUND_COMPUTE], terms[BOUND_MEMORY]);
+    } else {
         const struct kernel *kernel = &device->kernels.at[kernel_index];
         struct tiling tiling = kernel_tiling(load, device, kernel);
-        double efficiency = size_efficiency(load, kernel), bytes = load->traffic_bytes;
-        /* A depthwise convolution has no matrices to give the matrix units. */
-        if (load->depthwise)
-            matrix_ms = load->mac_cost / device->throughput_gflops / 1e6;
-        double work_ms = matrix_ms * tiling.padding + vector_ms * (1 - load->masked) / kernel->vector_efficiency;
-        terms[BOUND_COMPUTE] = work_ms / (kernel->parallelization_efficiency * efficiency * tiling.occupancy);
-        terms[BOUND_COMPUTE] += 1e3 * tiling.waves * (kernel->wave_overhead + tiling.steps * kernel->step_overhead);
-        if (kernel->compute_intensity)
-            bytes += fmax(load->flops * (1 - load->masked) / kernel->compute_intensity - bytes, 0) *
-                     (1 - kernel->cache_efficiency);
-        double share = kernel->memory_bandwidth_utilization * device->pattern_factors[kernel->pattern] * efficiency;
-        if (tiling.busy < kernel->saturation)
-            share *= tiling.busy / kernel->saturation;
-        terms[BOUND_MEMORY] = transfer_ms(device, bytes, load->cached_bytes) / share;
-        terms[BOUND_COMMUNICATION] = link_ms / (kernel->link_utilization * efficiency) + start_ms +
-                                     1e3 * kernel->step_overhead * MAX(load->ranks - 1, 0);
-        busy_ms = overlapped(terms[BOUND_COMPUTE], terms[BOUND_MEMORY], kernel->overlap);
-        terms[BOUND_LAUNCH] += kernel->initialization_overhead * 1e3;
+        double efficiency = size_efficiency(load, kernel);
+        double waits_ms = 1e3 * MAX(tiling.waves / kernel->tiles_per_core, 1) *
+                          (kernel->wave_overhead + tiling.steps * kernel->step_overhead);
+        terms[BOUND_COMPUTE] = kernel_compute_ms(load, device, kernel, &tiling) / efficiency;
+        terms[BOUND_MEMORY] = kernel_memory_ms(load, device, kernel, &tiling) / efficiency;
+        busy_ms = overlapped(terms[BOUND_COMPUTE] + waits_ms, terms[BOUND_MEMORY], kernel->overlap);
+        /* A product's overheads fill and drain the matrix units. Any other kernel's are waits for memory. */
+        if (load->mac_cost)
+            terms[BOUND_COMPUTE] += waits_ms;
+        else
+            terms[BOUND_MEMORY] = MAX(terms[BOUND_MEMORY], waits_ms);
+        terms[BOUND_COMMUNICATION] +=
+            link_ms / (kernel->link_utilization * efficiency) + 1e3 * kernel->step_overhead * MAX(load->ranks - 1, 0);
+        terms[BOUND_LAUNCH] += (kernel->initialization_overhead + kernel->miss_overhead * missed(load, device)) * 1e3;
         terms[BOUND_LAUNCH] =
-            fmax(terms[BOUND_LAUNCH], kernel->minimum_time * 1e3 - busy_ms - terms[BOUND_COMMUNICATION]);
+            MAX(terms[BOUND_LAUNCH], kernel->minimum_time * 1e3 - busy_ms - terms[BOUND_COMMUNICATION]);
     }
     price.latency_ms = terms[BOUND_LAUNCH] + busy_ms + terms[BOUND_IO] + terms[BOUND_COMMUNICATION];
     return price;
 }
 
-struct price price(const struct load *load, const struct device *device)
+struct price price_part(const struct load *load, const struct device *device)
 {
     struct price best = {.kernel = -1};
     for (int i = 0; i < device->kernels.count; i++) {
@@ -143,6 +211,22 @@ struct price price(const struct load *load, const struct device *device)
             best = candidate;
     }
     return best.kernel < 0 ? price_with(load, device, -1) : best;
+}
+
+struct price price(const struct load *load, const struct device *device)
+{
+    if (!device->kernels.count)
+        return price_with(load, device, -1);
+    struct part parts[MAX_PARTS];
+    int count = load_parts(load, device, parts);
+    struct price sum = price_part(&parts[0].load, device);
+    for (int i = 1; i < count; i++) {
+        struct price part = price_part(&parts[i].load, device);
+        sum.latency_ms += part.latency_ms;
+        for (int term = 0; term < BOUND_COUNT; term++)
+            sum.terms[term] += part.terms[term];
+    }
+    return sum;
 }
 
 enum bound price_bound(const struct price *price)

@@ -4,19 +4,37 @@
 
 #include "device/device.h"
 
+/* A product's own tensors, whatever else is in its launch. A gradient has those of its forward product. */
+struct factors {
+    double input_bytes, weight_bytes, result_bytes;
+    double packed;      /* quantised weights that are widened before they are multiplied */
+    double unread;      /* bytes of traffic that no window touches */
+    double taps, width; /* of a convolution: positions in its window, and in a row of its output */
+    double stride;      /* its input positions for each output position */
+};
+
 /* One launch's work, weighted. */
 struct load {
     const struct op *op; /* NULL for a group that acts as a family's operator */
     enum family family;
     enum dtype dtype;
-    bool depthwise;
-    bool plain; /* no kernel may refine it */
+    unsigned traits;
+    unsigned gradient; /* of a product: GRADIENT_OF_INPUT and the others that it makes */
     int ranks;
-    struct gemm gemm;
+    bool plain;       /* no kernel may refine it */
+    bool biased;      /* a product that adds a bias */
+    struct gemm gemm; /* from here on there are only doubles */
+    struct factors factors;
     double masked, elements, flops, mac_cost, vector_cost;
     double traffic_bytes, io_bytes, communication_bytes;
     double cached_bytes; /* the part of traffic_bytes that the cache serves */
+    double tail_bytes;   /* what the nodes after a product would move as a kernel of their own */
 };
+
+/* Of every field. Loads that differ in one field never share a hash. */
+uint64_t load_hash(const struct load *load);
+
+enum { GRADIENT_OF_INPUT = 1, GRADIENT_OF_WEIGHTS = 2, GRADIENT_OF_BIAS = 4 };
 
 /* A price has no host term: only the schedule knows when the device waits for the host. */
 enum bound { BOUND_COMPUTE, BOUND_MEMORY, BOUND_LAUNCH, BOUND_COMMUNICATION, BOUND_IO, BOUND_HOST, BOUND_COUNT };
@@ -25,24 +43,39 @@ extern const char *const bound_names[BOUND_COUNT];
 struct price {
     double terms[BOUND_COUNT]; /* in milliseconds */
     double latency_ms;
-    int kernel; /* -1 for none */
+    int kernel; /* of the first part; -1 for none */
 };
 
 /* How a kernel lays the work over the cores. */
 struct tiling {
     double tiles, waves, steps;
+    double rows;      /* of tiles, each of which reads all the weights */
     double padding;   /* work done over work needed */
     double occupancy; /* share of the cores' time that is used */
     double busy;      /* share of the cores that have a tile */
 };
 
+/* One of the kernels that a library runs in turn for a launch. */
+struct part {
+    const char *name; /* NULL if it is the whole launch */
+    struct load load;
+};
+
+enum { MAX_PARTS = 4 };
+
+/* Returns how many there are: one, unless the device has kernels. */
+int load_parts(const struct load *load, const struct device *device, struct part parts[MAX_PARTS]);
+
 bool kernel_serves(const struct kernel *kernel, const struct load *load);
 struct tiling kernel_tiling(const struct load *load, const struct device *device, const struct kernel *kernel);
 
-/* With one of the device's kernels, or with the plain formula if `kernel` is -1. */
+/* One part, with one of the device's kernels, or with the plain formula if `kernel` is -1. */
 struct price price_with(const struct load *load, const struct device *device, int kernel);
 
-/* With the fastest kernel that serves it. */
+/* One part, with the fastest kernel that serves it. */
+struct price price_part(const struct load *load, const struct device *device);
+
+/* The sum of a launch's parts. */
 struct price price(const struct load *load, const struct device *device);
 
 enum bound price_bound(const struct price *price);

@@ -6,6 +6,9 @@
 /* Residuals below this count as squares, and larger ones ever less, so that outliers do not steer. */
 #define TYPICAL 0.08
 
+/* A gain below this share of the loss no longer shows in the median error. */
+#define SETTLED 2e-3
+
 static double distance(const struct unknown *unknown)
 {
     return log(*unknown->value / unknown->start) / unknown->spread;
@@ -15,7 +18,7 @@ double problem_loss(const struct problem *problem)
 {
     double loss = 0;
     for (int row = 0; row < problem->row_count; row++) {
-        double ratio = problem->residual(problem->context, row, -1) / TYPICAL;
+        double ratio = problem->residual(problem->context, row, FRESH) / TYPICAL;
         loss += problem->weights[row] * log1p(ratio * ratio);
     }
     for (int i = 0; i < problem->unknowns.count; i++)
@@ -23,14 +26,38 @@ double problem_loss(const struct problem *problem)
     return loss;
 }
 
+/* The normal equations, of which only the lower triangle is kept, and the room to solve them. */
 struct system {
     size_t size;
-    double *matrix, *gradient, *factor, *step, *slopes, *before;
+    double *matrix, *gradient, *factor, *step, *before;
+    struct slope {
+        size_t unknown;
+        double value;
+    } * slopes; /* of one row; most unknowns have none */
 };
+
+static void add_row(const struct problem *problem, const struct system *system, int row)
+{
+    const double nudge = 1e-4;
+    double residual = problem->residual(problem->context, row, FRESH),
+           weight = problem->weights[row] / (TYPICAL * TYPICAL + residual * residual);
+    size_t count = 0;
+    for (size_t i = 0; i < system->size; i++) {
+        const struct unknown *unknown = &problem->unknowns.at[i];
+        if (!problem->matters[unknown->part])
+            continue;
+        *unknown->value = system->before[i] * (1 - nudge);
+        double slope = (residual - problem->residual(problem->context, row, unknown->part)) / nudge;
+        *unknown->value = system->before[i];
+        system->gradient[i] += weight * residual * slope;
+        system->slopes[count++] = (struct slope){i, slope};
+        for (size_t j = 0; j < count; j++)
+            system->matrix[i * system->size + system->slopes[j].unknown] += weight * slope * system->slopes[j].value;
+    }
+}
 
 static void linearise(const struct problem *problem, const struct system *system)
 {
-    const double nudge = 1e-4;
     size_t n = system->size;
     memset(system->matrix, 0, n * n * sizeof(double));
     for (size_t i = 0; i < n; i++) {
@@ -39,19 +66,8 @@ static void linearise(const struct problem *problem, const struct system *system
         system->gradient[i] = distance(unknown) / unknown->spread;
         system->matrix[i * n + i] = 1 / (unknown->spread * unknown->spread);
     }
-    for (int row = 0; row < problem->row_count; row++) {
-        double residual = problem->residual(problem->context, row, -1),
-               weight = problem->weights[row] / (TYPICAL * TYPICAL + residual * residual);
-        for (size_t i = 0; i < n; i++) {
-            const struct unknown *unknown = &problem->unknowns.at[i];
-            *unknown->value = system->before[i] * (1 - nudge);
-            system->slopes[i] = (residual - problem->residual(problem->context, row, unknown->part)) / nudge;
-            *unknown->value = system->before[i];
-            system->gradient[i] += weight * residual * system->slopes[i];
-            for (size_t j = 0; system->slopes[i] && j <= i; j++)
-                system->matrix[i * n + j] += weight * system->slopes[i] * system->slopes[j];
-        }
-    }
+    for (int row = 0; row < problem->row_count; row++)
+        add_row(problem, system, row);
     /* An unknown that presses against a bound sits this step out. */
     for (size_t i = 0; i < n; i++)
         if (system->gradient[i] < 0 ? system->before[i] >= problem->unknowns.at[i].most
@@ -83,6 +99,7 @@ static void find_step(const struct system *system, double damping)
     }
 }
 
+/* Stops once a step gains little. No step moves an unknown by more than a factor of e. */
 void solve(const struct problem *problem, int iterations)
 {
     struct arena arena = {0};
@@ -93,11 +110,11 @@ void solve(const struct problem *problem, int iterations)
                             NEW(&arena, double, n *n),
                             NEW(&arena, double, n),
                             NEW(&arena, double, n),
-                            NEW(&arena, double, n)};
+                            NEW(&arena, struct slope, n)};
     double loss = problem_loss(problem), damping = 10, gain = HUGE_VAL;
-    for (int iteration = 0; n && iteration < iterations && gain > 1e-6 * loss; iteration++) {
+    for (int iteration = 0; n && iteration < iterations && gain > SETTLED * loss; iteration++) {
         linearise(problem, &system);
-        for (gain = 0; gain <= 0 && damping < 1e8;) {
+        for (gain = 0; gain <= 0 && damping < 1e6;) {
             find_step(&system, damping);
             for (size_t i = 0; i < n; i++) {
                 const struct unknown *unknown = &problem->unknowns.at[i];
@@ -105,7 +122,7 @@ void solve(const struct problem *problem, int iterations)
                                        unknown->most);
             }
             gain = fmax(loss - problem_loss(problem), 0);
-            damping *= gain > 0 ? 0.3 : 4;
+            damping *= gain > 0 ? 0.3 : 8;
         }
         loss -= gain;
         for (size_t i = 0; gain <= 0 && i < n; i++)

@@ -8,16 +8,19 @@ struct unknown {
     double *value;
     double start, least, most;
     double spread; /* how far its logarithm may move for the cost of one badly predicted row */
-    int part;      /* passed to `residual`, which may use it to skip what cannot have changed */
+    int part;      /* unknowns of one part matter to the same rows */
 };
+
+enum { FRESH = -1 };
 
 struct problem {
     ARRAY(struct unknown) unknowns;
     int row_count;
     const double *weights;
 
-    /* `changed` is -1 for a fresh evaluation of a row, and then the part of the one unknown that differs. */
+    /* `changed` is FRESH for a row's first evaluation, and then the part of the one unknown that differs. */
     double (*residual)(void *context, int row, int changed);
+    const bool *matters; /* by part, to the row that was last evaluated afresh */
     void *context;
 };
 

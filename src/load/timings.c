@@ -1,8 +1,7 @@
-/* A table of operator timings, as a graph with one node a row. */
-#include "load/csv.h"
-#include "load/profile.h"
+#include "load/timings.h"
 
 #include "base/text.h"
+#include "load/csv.h"
 
 struct row {
     struct loader *loader;
@@ -27,12 +26,9 @@ static int64_t size_of(const struct row *row, const char *title, int64_t otherwi
 static void add_input(struct row *row, const int64_t *dims, int rank)
 {
     struct graph *graph = row->loader->graph;
-    symbol name =
-        graph_intern(graph, arena_printf(row->loader->scratch, "x%d_%d", row->index, row->node.operand_count));
-    PUSH(&graph->arena, graph->top.declarations,
-         (struct declaration){name, ROLE_INPUT, row->dtype, .place = row->node.place,
-                              .shape = graph_integers(graph, dims, rank)});
-    row->node.operands[row->node.operand_count++] = name;
+    const char *name = arena_printf(row->loader->scratch, "x%d_%d", row->index, row->node.operand_count);
+    row->node.operands[row->node.operand_count++] = graph_declare_sized(
+        graph, &graph->top, row->node.place, name, ROLE_INPUT, row->dtype == TF32 ? F32 : row->dtype, dims, rank);
 }
 
 static void read_product(struct row *row)
@@ -43,6 +39,19 @@ static void read_product(struct row *row)
     row->node.op = op_find(row->loader->ops, "matmul");
     add_input(row, (int64_t[]){batch, m, k} + skip, 3 - skip);
     add_input(row, (int64_t[]){batch, k, n} + skip, 3 - skip);
+}
+
+/* Square windows, padded by half of one on each side. */
+static void read_conv(struct row *row)
+{
+    struct graph *graph = row->loader->graph;
+    int64_t channels = size_of(row, "channels", -1), groups = size_of(row, "groups", 1),
+            height = size_of(row, "height", -1), side = size_of(row, "kernel", -1), stride = size_of(row, "stride", 1);
+    add_input(row, (int64_t[]){size_of(row, "batch", 1), channels, height, size_of(row, "width", height)}, 4);
+    add_input(row, (int64_t[]){size_of(row, "features", -1), channels / MAX(groups, 1), side, side}, 4);
+    add_int_attr(graph, &row->node, "group", ATTR_INT, groups);
+    add_ints_attr(graph, &row->node, "strides", (int64_t[]){stride, stride}, 2);
+    add_ints_attr(graph, &row->node, "pads", (int64_t[]){side / 2, side / 2, side / 2, side / 2}, 4);
 }
 
 static void read_attention(struct row *row)
@@ -78,9 +87,10 @@ static void read_rowwise(struct row *row)
 static void (*const readers[FAMILY_COUNT])(struct row *) = {
     [FAMILY_MATMUL] = read_product,      [FAMILY_ATTENTION] = read_attention, [FAMILY_COLLECTIVE] = read_collective,
     [FAMILY_ELEMENTWISE] = read_rowwise, [FAMILY_REDUCTION] = read_rowwise,   [FAMILY_LAYOUT] = read_rowwise,
+    [FAMILY_CONV] = read_conv,
 };
 
-double *read_timings(struct loader *loader, struct bytes bytes)
+struct timings timings_read(struct loader *loader, struct bytes bytes)
 {
     struct graph *graph = loader->graph;
     struct csv csv = csv_read(loader->scratch, loader->fault, graph->path, bytes, "op operator", CSV_TIME_COLUMNS);
@@ -88,20 +98,23 @@ double *read_timings(struct loader *loader, struct bytes bytes)
     if (dtype < 0)
         fail(loader->fault, (struct place){graph->path, csv.header.line, 1},
              "timings need a column `dtype`; a profile of nodes goes right after its graph");
+    struct timings timings = {csv_times_ms(&csv), NEW(loader->scratch, enum dtype, csv.rows.count)};
     for (int i = 0; i < csv.rows.count; i++) {
         struct row row = {loader, &csv, i,
-                          dtype_parse(loader->fault, csv_place(&csv, i, dtype), csv_text(&csv, i, dtype)),
+                          arithmetic_parse(loader->fault, csv_place(&csv, i, dtype), csv_text(&csv, i, dtype)),
                           .node = {.place = csv_place(&csv, i, op)}};
         row.node.op = op_find(loader->ops, csv_text(&csv, i, op));
         row.node.operands = NEW(&graph->arena, int, 3);
         if (!row.node.op || !readers[row.node.op->family])
             fail(loader->fault, row.node.place,
-                 "a table cannot time '%s'; use matmul, attention, a collective, or an operator over rows and cols",
+                 "a table cannot time '%s'; use matmul, conv, attention, a collective, or an operator over rows and "
+                 "cols",
                  csv_text(&csv, i, op));
         readers[row.node.op->family](&row);
         add_op_node(loader, &graph->top, row.node);
+        timings.dtypes[i] = row.dtype;
         graph->dtype = i || !dtype_is_float(row.dtype) ? graph->dtype : row.dtype;
     }
     graph_resolve(graph, loader->fault);
-    return csv_times_ms(&csv);
+    return timings;
 }

@@ -13,7 +13,7 @@ struct writer {
     int column, indent;
 };
 
-/* Four digits are more than any timing holds, but a value that was typed keeps all of its own. */
+/* Four digits are more than any timing holds, but a short value was typed, and keeps all of its own. */
 static const char *number(struct writer *writer, double value)
 {
     struct label exact = format_exact(value);
@@ -54,6 +54,20 @@ static void put_list(struct writer *writer, const char *key, struct text *list)
     text_cut(list, 0);
 }
 
+static void add_traits(struct text *list, unsigned traits)
+{
+    for (int i = 0; i < TRAIT_COUNT; i++)
+        if (traits >> i & 1)
+            add(list, NULL, lua_quoted(list->arena, trait_names[i]));
+}
+
+static void put_range(struct writer *writer, const char *key, const double range[2])
+{
+    if (range[1])
+        put(writer, key,
+            arena_printf(&writer->arena, "{ %s, %s }", number(writer, range[0]), number(writer, range[1])));
+}
+
 static void put_ops(struct writer *writer, const char *key, const struct op_set *set)
 {
     struct text list = {.arena = &writer->arena};
@@ -62,8 +76,7 @@ static void put_ops(struct writer *writer, const char *key, const struct op_set 
             add(&list, NULL, lua_quoted(list.arena, family_names[i]));
     for (int i = 0; i < set->ops.count; i++)
         add(&list, NULL, lua_quoted(list.arena, set->ops.at[i]->name));
-    if (set->depthwise)
-        add(&list, NULL, "\"depthwise\"");
+    add_traits(&list, set->traits);
     put_list(writer, key, &list);
 }
 
@@ -75,6 +88,8 @@ static void put_kernel(struct writer *writer, const struct kernel *kernel)
     put(writer, "name", lua_quoted(list.arena, kernel->name));
     put_ops(writer, "ops", &kernel->serves);
     put_ops(writer, "except", &kernel->except);
+    add_traits(&list, kernel->needs);
+    put_list(writer, "needs", &list);
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
         if (kernel->dtypes >> dtype & 1)
             add(&list, NULL, lua_quoted(list.arena, dtype_name(dtype)));
@@ -82,9 +97,8 @@ static void put_kernel(struct writer *writer, const struct kernel *kernel)
     for (int i = 0; i < 3 && kernel->tile[i]; i++)
         add(&list, NULL, number(writer, kernel->tile[i]));
     put_list(writer, "tile", &list);
-    for (int i = 0; i < 2 && kernel->size_range[1]; i++)
-        add(&list, NULL, number(writer, kernel->size_range[i]));
-    put_list(writer, "optimal_size_range", &list);
+    put_range(writer, "k_range", kernel->k_range);
+    put_range(writer, "optimal_size_range", kernel->size_range);
     for (int i = 0; i < SCALING_COUNT; i++)
         if (kernel->scaling[i].shape != CURVE_UNSET)
             add(&list, scaling_names[i],
@@ -120,6 +134,19 @@ static void put_measured(struct writer *writer, const struct device *device)
     fputs(device->measured.count ? "\n  }," : "", writer->out);
 }
 
+/* Both came from one base, so only what `fit` or a setting changes can differ. */
+static bool kernel_equals(const struct kernel *a, const struct kernel *b)
+{
+    bool same = a->name == b->name && a->pattern == b->pattern;
+    for (const struct field *field = kernel_fields; field->name; field++)
+        same &= *field_in(a, field) == *field_in(b, field);
+    for (int i = 0; i < 3; i++)
+        same &= a->tile[i] == b->tile[i] && a->scaling[i].exponent == b->scaling[i].exponent;
+    for (int i = 0; i < 2; i++)
+        same &= a->size_range[i] == b->size_range[i] && a->k_range[i] == b->k_range[i];
+    return same;
+}
+
 void write_preset(FILE *out, const struct device *device, const struct device *base)
 {
     struct writer writer = {.out = out, .indent = 2};
@@ -130,9 +157,11 @@ void write_preset(FILE *out, const struct device *device, const struct device *b
     put_line(&writer, "description", lua_quoted(list.arena, device->description));
     for (const struct field *field = device_fields; field->name; field++)
         if (*field_in(device, field) != *field_in(base, field))
-            put(&writer, field->name, number(&writer, *field_in(device, field)));
+            put(&writer, field->name,
+                field->fitted ? number(&writer, *field_in(device, field))
+                              : arena_strdup(list.arena, format_exact(*field_in(device, field)).text));
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
-        if (device->matrix_gflops[dtype])
+        if (device->matrix_gflops[dtype] || base->matrix_gflops[dtype])
             add(&list, dtype_name(dtype), number(&writer, device->matrix_gflops[dtype]));
     put_table(&writer, "matrix_gflops", &list);
     for (int i = 0; i < CLASS_COUNT; i++)
@@ -146,7 +175,8 @@ void write_preset(FILE *out, const struct device *device, const struct device *b
     put_measured(&writer, device);
     fputs("\n  kernels = {", out);
     for (int i = 0; i < device->kernels.count; i++)
-        put_kernel(&writer, &device->kernels.at[i]);
+        if (i >= base->kernels.count || !kernel_equals(&device->kernels.at[i], &base->kernels.at[i]))
+            put_kernel(&writer, &device->kernels.at[i]);
     fputs("\n  },\n}\n", out);
     arena_free(&writer.arena);
 }

@@ -1,5 +1,7 @@
 #include "fuzz.h"
 
+#include "load/timings.h"
+
 static void read_profile(void *context)
 {
     struct input *input = context;
@@ -10,6 +12,6 @@ void fuzz(struct input *input)
 {
     struct loader loader = loader_for(input, "input.csv");
     attempt(&input->fault, read_profile, input);
-    read_timings(&loader, input->bytes);
+    timings_read(&loader, input->bytes);
     cost(input);
 }

@@ -1,0 +1,191 @@
+#include "cli/fit_samples.h"
+
+#include "load/timings.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { ONE_HELD_OUT_IN = 5 };
+
+/* A table that is being read, and what must be freed whether or not that succeeds. */
+struct reading {
+    struct fitter *fitter;
+    struct graph *graph;
+    struct plan *plan;
+    struct result *result;
+};
+
+static void add_evidence(struct fitter *fitter, const struct load *load)
+{
+    struct evidence evidence = {evidence_name(load->op), load->dtype};
+    EACH (const struct evidence, known, fitter->device.measured)
+        if (known->dtype == evidence.dtype && equal(known->op, evidence.op))
+            return;
+    PUSH(&fitter->invocation->arena, fitter->device.measured, evidence);
+}
+
+static void begin_source(struct fitter *fitter, const char *name)
+{
+    struct arena *arena = &fitter->invocation->arena;
+    PUSH(arena, fitter->sources, (struct source){.name = arena_strdup(arena, name), .first = fitter->samples.count});
+}
+
+/* Which rows are held out depends on their position alone, so that a fit can be repeated. */
+static void add_sample(struct fitter *fitter, const struct load *load, double ms, double weight)
+{
+    struct arena *arena = &fitter->invocation->arena;
+    struct source *source = &fitter->sources.at[fitter->sources.count - 1];
+    struct part parts[MAX_PARTS];
+    int count = load_parts(load, &fitter->device, parts);
+    bool held_out = hash_mix(hash_mix(1, (uint64_t)++source->count), 1) % ONE_HELD_OUT_IN == 0;
+    PUSH(arena, fitter->samples, (struct sample){COPY(arena, struct part, parts, count), count, ms, weight, held_out});
+    add_evidence(fitter, load);
+}
+
+static void require_samples(const struct fitter *fitter)
+{
+    const struct source *source = &fitter->sources.at[fitter->sources.count - 1];
+    if (!source->count)
+        fail(&fitter->invocation->fault, IN_FILE(source->name), "it holds no time above 0 for anything that does work");
+}
+
+static bool is_timed(const struct result *result, int node, double ms)
+{
+    return result->nodes[node].status == STATUS_RUNS && !result->nodes[node].stated && ms > 0;
+}
+
+setting_array device_settings(struct invocation *invocation)
+{
+    setting_array kept = {0};
+    EACH (const struct setting, each, invocation->request.settings)
+        if (equal(each->key, "preset") || setting_belongs_to(each->key, "preset") ||
+            field_find(device_fields, each->key) || after_prefix(each->key, "weight.") ||
+            after_prefix(each->key, "matrix_gflops."))
+            PUSH(&invocation->arena, kept, *each);
+    return kept;
+}
+
+/* Each row was timed alone, so no other row's tensors are in the cache. All rows count alike. */
+static void read_table(struct bytes bytes, void *context)
+{
+    struct reading *reading = context;
+    struct fitter *fitter = reading->fitter;
+    struct invocation *invocation = fitter->invocation;
+    const struct catalog *catalog = script_catalog(fitter->scripts->script);
+    struct loader loader = {&invocation->fault, &catalog->ops, reading->graph, .scratch = &invocation->arena};
+    struct timings timings = timings_read(&loader, bytes);
+    setting_array settings = device_settings(invocation);
+    script_begin(fitter->scripts->script);
+    const struct result *result = reading->result =
+        evaluate(&invocation->fault, catalog, reading->graph, &reading->plan, &settings, NULL);
+    begin_source(fitter, reading->graph->path);
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        if (!is_timed(result, i, timings.ms[i]))
+            continue;
+        struct load load = node_load(result, i);
+        load.dtype = timings.dtypes[i];
+        add_sample(fitter, &load, timings.ms[i], 1);
+    }
+    require_samples(fitter);
+}
+
+static void read_table_file(void *context)
+{
+    struct reading *reading = context;
+    file_read(&reading->fitter->invocation->fault, reading->graph->path, read_table, reading);
+}
+
+static void add_table(struct fitter *fitter, const char *path)
+{
+    struct reading reading = {fitter, .graph = graph_new(path)};
+    bool done = attempt(&fitter->invocation->fault, read_table_file, &reading);
+    result_free(reading.result);
+    plan_release(reading.plan);
+    graph_free(reading.graph);
+    if (!done)
+        fail_again(&fitter->invocation->fault);
+}
+
+/* The calls of a run that do the same work. */
+struct repeats {
+    struct load load;
+    ARRAY(double) times;
+    double total_ms;
+};
+
+/* Repeated calls give one sample, at their median. Samples count by their time, because the run's total is what must
+ * come out right: a whole run counts as a hundred rows of a table, and its least call as a tenth of one. */
+static void add_run(struct fitter *fitter, const char *name, const struct result *result)
+{
+    struct arena *arena = &fitter->invocation->arena;
+    struct symbols keys = {0};
+    ARRAY(struct repeats) distinct = {0};
+    double total_ms = 0;
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        if (!is_timed(result, i, result->measured_ms[i]))
+            continue;
+        struct load load = node_load(result, i);
+        int at = intern(arena, &keys, arena_printf(arena, "%" PRIx64, load_hash(&load))) - 1;
+        if (at == distinct.count)
+            PUSH(arena, distinct, (struct repeats){.load = load});
+        PUSH(arena, distinct.at[at].times, result->measured_ms[i] / result->nodes[i].runs);
+        distinct.at[at].total_ms += result->measured_ms[i];
+        total_ms += result->measured_ms[i];
+    }
+    begin_source(fitter, name);
+    EACH (struct repeats, each, distinct)
+        add_sample(fitter, &each->load, median(each->times.at, each->times.count),
+                   0.1 + 100 * each->total_ms / total_ms);
+    require_samples(fitter);
+}
+
+static bool is_graph(const char *path)
+{
+    static const char *const suffixes[] = {".onnx", ".json", ".json.gz", ".yaml", ".yml", ".pt2"};
+    for (size_t i = 0; i < LENGTH(suffixes); i++)
+        if (has_suffix(path, suffixes[i]))
+            return true;
+    return is_folder(path);
+}
+
+static const struct result *cost_unfused(struct fitter *fitter, const char *path, const char *profile)
+{
+    struct invocation *invocation = fitter->invocation;
+    invocation->request.profile = profile;
+    struct project *project = open_project(invocation, path);
+    settings_put(&invocation->arena, &project->settings, (struct setting){.key = "fusion", .value = "none"});
+    settings_put(&invocation->arena, &project->settings, (struct setting){.key = "preset", .value = fitter->preset});
+    return cost_project(invocation, project, &project->settings);
+}
+
+/* Returns how many operands it took: a trace has its own times, and any other graph is followed by its profile. */
+static int add_graph(struct fitter *fitter, const char *path, const char *next)
+{
+    const struct result *result =
+        has_suffix(path, ".json") || has_suffix(path, ".gz") ? cost_unfused(fitter, path, NULL) : NULL;
+    if (result && result->measured_ms) {
+        add_run(fitter, path, result);
+        return 1;
+    }
+    if (!next)
+        fail(&fitter->invocation->fault, IN_FILE(path),
+             "fit takes CSV timings, traces, or a graph followed by its profile; this has no partner");
+    add_run(fitter, next, cost_unfused(fitter, path, next));
+    return 2;
+}
+
+void gather_samples(struct fitter *fitter)
+{
+    struct invocation *invocation = fitter->invocation;
+    const string_array *paths = &invocation->operands;
+    for (int i = 0; i < paths->count; i++)
+        if (invocation->output && same_file(paths->at[i], invocation->output))
+            fail(&invocation->fault, IN_FILE(paths->at[i]),
+                 "this file is being read, and would be lost; write to another");
+    for (int i = 0; i < paths->count;) {
+        if (is_graph(paths->at[i]))
+            i += add_graph(fitter, paths->at[i], i + 1 < paths->count ? paths->at[i + 1] : NULL);
+        else
+            add_table(fitter, paths->at[i++]);
+    }
+}

@@ -1,0 +1,87 @@
+/* A launch, as the kernels that a library runs for it in turn. */
+#include "device/price.h"
+
+/* The product of a gradient: dx = dy w', or dw = x' dy. Each moves the forward product's three tensors. */
+static struct part gradient_part(const struct load *whole, unsigned which)
+{
+    struct load load = *whole;
+    struct gemm forward = whole->gemm;
+    double taps = MAX(whole->factors.taps, 1), stride = MAX(whole->factors.stride, 1);
+    double share = (whole->gradient & GRADIENT_OF_INPUT && whole->gradient & GRADIENT_OF_WEIGHTS) ? 0.5 : 1;
+    load.mac_cost *= share;
+    load.flops *= share;
+    load.vector_cost = 0;
+    load.traffic_bytes = load.factors.input_bytes + load.factors.weight_bytes + load.factors.result_bytes;
+    load.cached_bytes = MIN(whole->cached_bytes * share, load.traffic_bytes);
+    load.io_bytes *= share;
+    load.factors.unread = 0;
+    /* Kernels for groups of few channels go by the forward output's elements. */
+    bool by_elements = load.traits & (TRAIT(DEPTHWISE) | TRAIT(GROUPED));
+    if (which == GRADIENT_OF_INPUT) {
+        if (!by_elements)
+            load.gemm = (struct gemm){forward.batch, forward.m * stride, forward.k / taps, forward.n * taps / stride};
+        load.factors.taps /= by_elements ? 1 : stride;
+        return (struct part){"input gradient", load};
+    }
+    load.traits |= TRAIT(WEIGHT_GRADIENT);
+    load.factors.packed = 0;
+    if (!by_elements) {
+        load.gemm = (struct gemm){forward.batch, forward.n, forward.k, forward.m};
+        load.factors.taps = 0;
+    }
+    return (struct part){"weight gradient", load};
+}
+
+/* A pass over a product's result. */
+static struct part pass_part(const struct load *whole, const struct device *device, const char *name,
+                             enum family family, unsigned traits, double bytes)
+{
+    const struct factors *factors = &whole->factors;
+    bool fits = factors->input_bytes + factors->weight_bytes + factors->result_bytes <= device->cache_bytes;
+    return (struct part){name,
+                         {.family = family,
+                          .dtype = whole->dtype,
+                          .traits = whole->traits & TRAIT(COMPILED) ? TRAIT(COMPILED) : traits,
+                          .elements = family == FAMILY_REDUCTION ? whole->gemm.n : whole->elements,
+                          .flops = whole->vector_cost,
+                          .vector_cost = whole->vector_cost,
+                          .traffic_bytes = bytes,
+                          .cached_bytes = fits ? MIN(factors->result_bytes, bytes) : 0}};
+}
+
+static int gradient_parts(const struct load *load, const struct device *device, struct part *parts)
+{
+    int count = 0;
+    for (unsigned which = GRADIENT_OF_INPUT; which <= GRADIENT_OF_WEIGHTS; which <<= 1)
+        if (load->gradient & which)
+            parts[count++] = gradient_part(load, which);
+    if (load->gradient & GRADIENT_OF_BIAS)
+        parts[count++] =
+            pass_part(load, device, "bias gradient", FAMILY_REDUCTION, TRAIT(COLUMNS), load->factors.result_bytes);
+    if (load->tail_bytes && device->separate_tails)
+        parts[count++] = pass_part(load, device, "tail", FAMILY_ELEMENTWISE, 0, load->tail_bytes);
+    return count;
+}
+
+int load_parts(const struct load *load, const struct device *device, struct part parts[MAX_PARTS])
+{
+    bool product = load->family == FAMILY_MATMUL || load->family == FAMILY_CONV;
+    parts[0] = (struct part){NULL, *load};
+    if (!product || load->plain || !device->kernels.count)
+        return 1;
+    if (load->gradient)
+        return gradient_parts(load, device, parts);
+
+    /* A matrix product adds its own bias, but a convolution leaves even that to another kernel. */
+    double result = load->factors.result_bytes;
+    double tail = load->tail_bytes ? load->tail_bytes : load->biased && load->family == FAMILY_CONV ? 2 * result : 0;
+    if (!tail || !device->separate_tails)
+        return 1;
+    struct load *first = &parts[0].load;
+    parts[0].name = "product";
+    parts[1] = pass_part(load, device, "tail", FAMILY_ELEMENTWISE, TRAIT(INDEXED), tail);
+    first->vector_cost = 0;
+    first->traffic_bytes = MAX(load->traffic_bytes - tail + 2 * result, 0);
+    first->cached_bytes = MIN(load->cached_bytes, load->factors.input_bytes + load->factors.weight_bytes);
+    return 2;
+}
