@@ -41,8 +41,8 @@ libgraphcost_a_SOURCES = \
 	src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c src/ops/count.c src/ops/einsum.c \
 	src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c src/ops/image.c src/ops/layout.c \
 	src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c \
-	src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c src/ops/shape.c src/ops/signal.c \
-	src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
+	src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c \
+	src/ops/signal.c src/ops/sparse_attention.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
 	src/plan/names.c src/plan/plan.c src/plan/plan.h \
 	src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c src/report/diff.c \
 	src/report/explain.c src/report/json.c src/report/json.h src/report/plot.c src/report/plot.h \
@@ -94,7 +94,7 @@ AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdi
 script_tests = \
 	t/commands.t t/costs.t t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/lua.t t/manual.t t/measured.t \
 	t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-products.t t/operators-shapes.t \
-	t/operators-values.t t/operators.t t/outputs.t t/terminal.t
+	t/operators-values.t t/operators.t t/outputs.t t/scans.t t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a

@@ -1,0 +1,128 @@
+/* Layers that carry a state of a fixed size along a sequence. Each takes its tensors as [batch, length, ...], and may
+ * be given its state, which it reads and then overwrites in place as its second output. */
+#include "ops/call.h"
+
+#include <math.h>
+
+enum { DELTA_CHUNK = 64 };
+
+/* A state that is left out or empty starts from zeros, and is not kept. */
+static void carry_state(struct call *call, const struct shape *shape)
+{
+    int index = call->op->roles.past;
+    const struct tensor *state = optional(call, index);
+    if (!state || !state->elements) {
+        emit(call, 1, call->in[0]->dtype, SHAPE_OF(0));
+        return;
+    }
+    require_shape(call, state, shape, "its state");
+    if (!state->is_state)
+        reject(call, "the state that it overwrites must be declared under `state`");
+    emit_updated(call, 1, index, 1);
+}
+
+static void causal_conv(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, 3), *weights = ranked(call, 2, 2, 2);
+    int64_t channels = dim(x, 2), taps = positive(call, dim(weights, 1), "the number of taps");
+    require_shape(call, operand(call, 2), SHAPE_OF(channels, taps), "w");
+    if (optional(call, 3))
+        require_shape(call, call->in[3], SHAPE_OF(channels), "its bias");
+    double outputs = emit_like(call, 0, x->dtype, x);
+    carry_state(call, SHAPE_OF(dim(x, 0), taps - 1, channels));
+    COUNT(call, MAC, "tokens x channels x taps", (double)dims_product(x, 0, 2), (double)channels, (double)taps);
+    COUNT(call, ADD_SUB, "biased outputs", optional(call, 3) ? outputs : 0);
+    count_activation(call, attr_text(call, "activation", ""), outputs);
+}
+
+/* A step size goes through softplus, and the decay is the exponential of its product with a head's rate. */
+static const uint8_t decay_steps[CLASS_COUNT] = {[ADD_SUB] = 2, [MUL] = 1, [EXP] = 2, [LOG] = 1};
+
+static void require_per_head(const struct call *call, int first, int64_t heads)
+{
+    for (int i = first; i < call->in_count; i++)
+        if (call->in[i])
+            require_shape(call, call->in[i], SHAPE_OF(heads), "each operand after the state");
+}
+
+/* The recurrence is diagonal, so it is elementwise work and no product. */
+static void selective_scan(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 4, 4), *b = ranked(call, 2, 4, 4);
+    int64_t batch = dim(x, 0), length = dim(x, 1), heads = dim(x, 2), groups = dim(b, 2), size = dim(b, 3);
+    exact_div(call, heads, groups, "the groups of b");
+    require_shape(call, operand(call, 1), SHAPE_OF(batch, length, heads), "its step");
+    require_shape(call, operand(call, 2), SHAPE_OF(batch, length, groups, size), "b");
+    require_shape(call, operand(call, 3), SHAPE_OF(batch, length, groups, size), "c");
+    require_per_head(call, 5, heads);
+    double elements = emit_like(call, 0, x->dtype, x);
+    carry_state(call, SHAPE_OF(batch, heads, dim(x, 3), size));
+    count_each(call, decay_steps, "tokens x heads", (double)dims_product(x, 0, 3));
+    count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 2, [ADD_SUB] = 1}, "inputs, stepped and skipped", elements);
+    count_each(call, call->op->each, "state cells decayed, written and read, over all tokens", elements * (double)size);
+}
+
+/* Tokens go in chunks: products among a chunk's tokens, and three with the state. */
+static void delta_scan(struct call *call)
+{
+    const struct tensor *q = ranked(call, 0, 4, 4), *v = ranked(call, 2, 4, 4);
+    int64_t batch = dim(q, 0), length = dim(q, 1), heads = dim(v, 2);
+    exact_div(call, heads, dim(q, 2), "the heads of q");
+    require_shape(call, operand(call, 1), SHAPE_OF(batch, length, dim(q, 2), dim(q, 3)), "k");
+    require_shape(call, operand(call, 2), SHAPE_OF(batch, length, heads, dim(v, 3)), "v");
+    require_shape(call, operand(call, 3), SHAPE_OF(batch, length, heads), "its step");
+    require_shape(call, operand(call, 4), SHAPE_OF(batch, length, heads), "its strength");
+    require_per_head(call, 6, heads);
+    double values = emit_like(call, 0, v->dtype, v), rows = (double)dims_product(v, 0, 3);
+    carry_state(call, SHAPE_OF(batch, heads, dim(q, 3), dim(v, 3)));
+    double key_size = (double)dim(q, 3), value_size = (double)dim(v, 3);
+    int64_t chunk = MIN(positive(call, attr_int(call, "chunk_size", DELTA_CHUNK), "chunk_size"), length);
+    COUNT(call, MAC, "tokens x heads x products x key size x value size", rows, 3, key_size, value_size);
+    COUNT(call, MAC, "tokens x heads x chunk x (2 x key size + value size)", chunk > 1 ? rows : 0, (double)chunk,
+          2 * key_size + value_size);
+    COUNT(call, MUL, "chunks x heads x decayed state", length ? (double)ceil_div(length, chunk) : 0, (double)batch,
+          (double)heads, key_size, value_size);
+    count_each(call, decay_steps, "tokens x heads", rows);
+    count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 4, [ADD_SUB] = 2},
+               "elements of q, with k's, made unit length", (double)q->elements);
+    count_each(call, call->op->each, "corrected values", values);
+}
+
+/* Tokens wait in the state until they fill a pool, so `past` decides how many pools these tokens close. */
+static void pool_tokens(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 3, 3), *bias = ranked(call, 2, 2, 2);
+    int64_t rate = positive(call, dim(bias, 0), "the tokens in a pool"), width = dim(x, 2);
+    int64_t size = attr_int(call, "size", width), past = attr_int(call, "past", 0);
+    if (past < 0)
+        reject(call, "past cannot be negative");
+    exact_div(call, width, size, "size");
+    require_shape(call, operand(call, 1), SHAPE_OF(dim(x, 0), dim(x, 1), width), "its operand of scores");
+    require_shape(call, operand(call, 2), SHAPE_OF(rate, width), "its bias");
+    int64_t pools = checked_add(call, past % rate, dim(x, 1)) / rate;
+    double outputs = emit(call, 0, x->dtype, SHAPE_OF(dim(x, 0), 1, pools, size));
+    double terms = (double)rate * (double)width / (double)size;
+    carry_state(call, SHAPE_OF(dim(x, 0), rate, checked_mul(call, 2, width)));
+    call->work->updated = fmin((double)dim(x, 1) / (double)rate, 1);
+    if (!pools && optional(call, 3))
+        read_elements(call, 3, 0);
+    count_softmax(call, outputs, terms);
+    count_each(call, call->op->each, "pooled elements", outputs * terms);
+}
+
+#define SCAN(name) #name, FAMILY_OPAQUE, name
+#define WITH_STATE(index) .min_out = 2, .max_out = 2, .roles.past = (index)
+
+/* clang-format off */
+const struct op scan_ops[] = {
+    {SCAN(causal_conv), 3, 4, "depthwise convolution over past tokens: [x, state, w, b]", "activation:none|silu",
+     WITH_STATE(1)},
+    {SCAN(selective_scan), 4, 8, "Mamba-2's recurrence: [x, step, b, c, state, decay, skip, step_bias]", WITH_STATE(4),
+     .each = {[MUL] = 3, [ADD_SUB] = 2}},
+    {SCAN(delta_scan), 5, 8, "the gated delta rule: [q, k, v, step, strength, state, decay, step_bias]", "chunk_size",
+     WITH_STATE(5), .each = {[MUL] = 1, [ADD_SUB] = 1}},
+    {SCAN(pool_tokens), 3, 4, "a softmax-weighted sum of every few tokens: [x, scores, bias, state]", "size past",
+     WITH_STATE(3), .each = {[MUL] = 1, [ADD_SUB] = 2}},
+    {0},
+};
+/* clang-format on */
