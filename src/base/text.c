@@ -72,6 +72,11 @@ bool has_suffix(const char *string, const char *suffix)
     return length >= suffix_length && strcasecmp(string + length - suffix_length, suffix) == 0;
 }
 
+bool text_matches(const char *text, const char *wanted)
+{
+    return strcasestr(text, wanted);
+}
+
 const char *trimmed(struct arena *arena, const char *start, size_t length)
 {
     for (; length && strchr(" \t\r\n", *start); length--)

@@ -38,6 +38,8 @@ static inline bool equal(const char *a, const char *b)
 /* What follows the prefix, or NULL if the string does not start with it. */
 const char *after_prefix(const char *string, const char *prefix);
 bool has_suffix(const char *string, const char *suffix);
+/* Whether the text holds what a user searched for, in any letter case. */
+bool text_matches(const char *text, const char *wanted);
 const char *trimmed(struct arena *arena, const char *start, size_t length);
 
 /* The trimmed pieces between any of the separators, outside parentheses. */

@@ -1,40 +1,28 @@
-/* What keys and commands do. actions.c has the table; these are the functions behind its rows. */
+/* The keymaps that views share, and the functions behind their rows. */
 #ifndef TUI_ACTIONS_H
 #define TUI_ACTIONS_H
 
 #include "tui/knobs.h"
 
-/* Where an action's keys apply: one bit for each view, and one for the settings pane. */
-enum {
-    IN_PANE = 1 << VIEW_COUNT,
-    IN_VIEWS = IN_PANE - 1,
-    ANYWHERE = IN_VIEWS | IN_PANE,
-    IN_TABLES = 1 << VIEW_NODES | 1 << VIEW_OPS,
-    IN_OUTLINES = IN_TABLES | 1 << VIEW_FUSION,
-    AT_NODES = IN_VIEWS & ~(1 << VIEW_SWEEP),
-};
+/* actions.c. Every view lists general_keys, at the place where its hints belong in the footer. */
+extern const struct keymap general_keys;
 
-/* `argument` is the command's, or the row's own for a key; never NULL. */
-typedef void action_fn(struct app *app, const char *argument);
+/* Every keymap once, in the order of the help. */
+typedef ARRAY(const struct keymap *) keymap_array;
+keymap_array all_keymaps(struct arena *arena);
 
-struct action {
-    const char *keys;    /* separated by spaces */
-    const char *command; /* its name, then any argument for the help */
-    unsigned where;
-    action_fn *run; /* NULL for a row that only documents */
-    const char *argument;
-    const char *hint; /* for the footer, in the order of the table */
-    const char *description;
-};
-
-/* Ends with a row that has no description. */
-extern const struct action actions[];
+/* Brings up the first view that has this keymap, unless the current one has it, or no view does. */
+void show_view_with(struct app *app, const struct keymap *keymap);
 
 /* commands.c */
-action_fn do_set, do_unset, do_write, do_export, do_quit, do_write_and_quit, do_step_history, do_pin, do_show_warnings;
+action_fn open_command_line, do_set, do_unset, do_write, do_export, do_quit, do_write_and_quit, do_step_history, do_pin,
+    do_show_warnings;
 
-/* browse.c */
-action_fn do_switch_view, do_toggle_settings, do_cancel, do_open, do_close, do_open_all, do_toggle, do_details,
-    do_scroll_details, do_jump, do_sort, do_columns, do_search, do_search_again, do_filter;
+/* browse.c. node_keys suit any view that has node_at. */
+extern const struct keymap node_keys;
+action_fn do_switch_view, do_toggle_settings, do_cancel, do_open, set_filter;
+
+/* Flips a switch of what is shown, says so, and keeps the cursor on its node. */
+void toggle(struct app *app, bool *flag, const char *when_off, const char *when_on);
 
 #endif

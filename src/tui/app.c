@@ -39,10 +39,10 @@ static void choose_columns(struct app *app, const struct report_options *options
         COLUMN_OP,    COLUMN_SHAPE,  COLUMN_FLOPS, COLUMN_WEIGHTED,      COLUMN_TRAFFIC, COLUMN_LATENCY,  COLUMN_SHARE,
         COLUMN_BOUND, COLUMN_KERNEL, COLUMN_BASIS, COLUMN_COMMUNICATION, COLUMN_IO,      COLUMN_MEASURED, COLUMN_RATIO};
     for (size_t i = 0; !options->columns.count && i < LENGTH(usual); i++)
-        app->columns[usual[i]] = true;
+        app->tables.shown[usual[i]] = true;
     for (int i = 0; i < options->columns.count; i++)
-        app->columns[options->columns.at[i]] = app->pinned_columns[options->columns.at[i]] = true;
-    app->sort = options->sort >= 0 ? options->sort : COLUMN_LATENCY;
+        app->tables.shown[options->columns.at[i]] = app->tables.pinned[options->columns.at[i]] = true;
+    app->tables.sort = options->sort >= 0 ? options->sort : COLUMN_LATENCY;
 }
 
 struct app *app_open(struct fault *fault, const struct request *request, const struct report_options *options)
@@ -53,9 +53,10 @@ struct app *app_open(struct fault *fault, const struct request *request, const s
     struct app *app = arena_owner_new(sizeof *app);
     app->history = history;
     app->ascii = options->ascii;
-    app->filter = app->search = "";
-    app->sweep_figure = totals;
-    app->in_settings = !history->current->result;
+    app->selection.filter = app->search.text = "";
+    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
+        app->slots[id].state = arena_alloc(&app->arena, 1, views[id]->state_size);
+    app->pane.focused = !history->current->result;
     choose_columns(app, options);
     return app;
 }
@@ -82,9 +83,30 @@ const struct result *app_result(const struct app *app)
 
 void *view_data(struct app *app)
 {
-    if (!app->data[app->view] && app_result(app))
-        app->data[app->view] = views[app->view]->build(app);
-    return app->data[app->view];
+    struct view_slot *slot = &app->slots[app->view];
+    if (!slot->data && app_result(app))
+        slot->data = views[app->view]->build(app);
+    return slot->data;
+}
+
+void *view_state(struct app *app)
+{
+    return app->slots[app->view].state;
+}
+
+struct cursor *view_cursor(struct app *app)
+{
+    return &app->slots[app->view].cursor;
+}
+
+bool view_has_focus(const struct app *app)
+{
+    return !app->pane.focused && !app->picker.title;
+}
+
+void view_refresh(struct app *app)
+{
+    app->slots[app->view].data = NULL;
 }
 
 int view_rows(struct app *app)
@@ -96,15 +118,16 @@ int selected_node(struct app *app)
 {
     int rows = view_rows(app);
     return rows && views[app->view]->node_at
-               ? views[app->view]->node_at(view_data(app), MIN(app->cursors[app->view].at, rows - 1))
+               ? views[app->view]->node_at(view_data(app), MIN(view_cursor(app)->at, rows - 1))
                : -1;
 }
 
 void app_refresh(struct app *app)
 {
     arena_free(&app->derived);
-    memset(app->data, 0, sizeof app->data);
-    app->knobs = NULL;
+    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
+        app->slots[id].data = NULL;
+    app->pane.knobs = NULL;
 }
 
 void app_set_preview(struct app *app, struct costing *preview)
@@ -188,10 +211,26 @@ void app_interrupt(struct app *app)
     app_key(app, asking ? 'n' : app->prompt.kind || app->picker.title || app->pager.title ? KEY_CODE_ESCAPE : 'q');
 }
 
+struct working {
+    struct app *app;
+    bool had_any;
+};
+
+static void work(void *context)
+{
+    struct working *working = context;
+    struct app *app = working->app;
+    const struct view *view = views[app->view];
+    working->had_any =
+        app->picker.title ? picker_work(app) : view->work && view_data(app) && view->work(app, view_data(app));
+}
+
 bool app_work(struct app *app)
 {
-    const struct view *view = views[app->view];
-    return app->picker.title ? picker_work(app) : view->work && view_data(app) && view->work(app, view_data(app));
+    struct working working = {app, false};
+    if (!attempt(&app->fault, work, &working))
+        app_say(app, true, "%s", app->fault.message);
+    return working.had_any;
 }
 
 bool app_watch(struct app *app)

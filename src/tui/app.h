@@ -4,6 +4,7 @@
 
 #include "report/canvas.h"
 #include "report/report.h"
+#include "report/tree.h"
 #include "workspace/history.h"
 
 /* A key is a character, or one of these. */
@@ -37,19 +38,50 @@ struct app;
 /* A position in a list, and how much of the list was last on the screen. */
 struct cursor {
     int at, top, page;
+    uint64_t key; /* of its row, to find that again after an edit; 0 to stay at the top */
 };
 
-/* Each view keeps what it derives from the costs in app->derived, and builds it when it is first needed. */
+/* `argument` is the command's, or the row's own for a key; never NULL. An action may fail, and the message is shown. */
+typedef void action_fn(struct app *app, const char *argument);
+
+/* What a key or a command does. The footer and the help are made from these rows too. */
+struct action {
+    const char *keys;     /* separated by spaces */
+    const char *command;  /* its name, then any argument for the help */
+    action_fn *run;       /* NULL for a row that only documents */
+    const char *argument; /* NULL to be given the key itself */
+    const char *hint;     /* for the footer */
+    const char *description;
+};
+
+/* Actions under one heading of the help, or without a title under the last. They end with a row that has no
+ * description. */
+struct keymap {
+    const char *title;
+    const struct action *actions;
+};
+
+enum { MOST_KEYMAPS = 6 };
+
+/* A view has two kinds of memory. Its data is what `build` derives from the costs, in app->derived, and is built
+ * again after each edit. Its state is what the user chose in it: view_state gives it, zeroed at first. */
 struct view {
     const char *title;
+    size_t state_size;
     void *(*build)(struct app *);
-    int (*count)(const void *data);
+    int (*count)(const void *data); /* rows that the cursor moves over */
     void (*draw)(struct app *, void *data, struct canvas *, struct box);
-    int (*node_at)(const void *data, int row); /* -1 if the row is no node */
+    const struct keymap *keys[MOST_KEYMAPS]; /* the first to have a key takes it */
+    bool is_chart;                           /* it cannot share a short screen with a node's details */
 
-    /* Optional. `work` does one more piece of slow work, and says whether it had any. */
+    /* The rest are optional. */
+    int (*node_at)(const void *data, int row); /* -1 if the row is no node */
+    uint64_t (*key_at)(const void *data, int row);
     const char *(*describe)(struct app *, void *data, int row);
-    bool (*work)(struct app *, void *data);
+    bool (*work)(struct app *, void *data);   /* one more piece of slow work; false if none is left */
+    bool (*open)(struct app *, bool toggles); /* false if the cursor's row does not open */
+    bool (*find)(struct app *, const char *text, int direction); /* a direction of 0 starts at the cursor's row */
+    bool (*go_to)(struct app *, int node);                       /* false if it does not show the node */
 };
 
 extern const struct view nodes_view, ops_view, roofline_view, memory_view, fusion_view, sweep_view, compare_view;
@@ -66,15 +98,17 @@ struct prompt_kind {
 
 struct prompt {
     const struct prompt_kind *kind; /* NULL when none is open */
-    const char *label, *key;
+    const char *label;
+    const char *key; /* of the setting being typed, if it is one */
     struct text text;
-    int cursor, recalled;
-    bool fresh;   /* typing replaces the text that it opened with */
-    bool changed; /* `change` has not been told yet */
-    string_array choices;
+    int cursor, recalled; /* a byte of the text, and a place among the earlier commands */
+    bool fresh;           /* typing replaces the text that it opened with */
+    bool changed;         /* `change` has not been told yet */
+    string_array choices; /* that Tab goes through */
     int choice;
 };
 
+/* One row of a picker. `total` is filled in later, between keys. */
 struct pick {
     const char *label, *note, *value, *total;
     bool marked;
@@ -90,6 +124,7 @@ struct picker {
     int previewed, priced;
 };
 
+/* Text to scroll through. A line that starts without a space is a heading. */
 struct pager {
     const char *title;
     string_array lines;
@@ -97,9 +132,11 @@ struct pager {
     struct cursor cursor;
 };
 
-struct outline_state {
-    struct symbol_map open; /* by a branch's key: whether it is */
-    uint64_t cursor_key;
+/* How the views that are tables sort, and what they show. */
+struct table_choice {
+    int sort; /* a column, or -1 for running order */
+    bool reversed;
+    bool shown[COLUMN_COUNT], pinned[COLUMN_COUNT]; /* a pinned one stays on a narrow screen */
 };
 
 struct app {
@@ -113,26 +150,30 @@ struct app {
     bool ascii, quit, redraw_all, wrote;
 
     enum view_id view;
-    void *data[VIEW_COUNT];
-    struct cursor cursors[VIEW_COUNT];
-    struct outline_state outlines[VIEW_COUNT];
-    struct knobs *knobs;
-    struct cursor knob_cursor;
-    bool in_settings, shows_details;
-    int details_top;
-
-    int sort; /* a column, or -1 for running order */
-    bool reversed, flat, shows_folded, unfolds_repeats, zooms_memory;
-    bool columns[COLUMN_COUNT], pinned_columns[COLUMN_COUNT];
-    const char *filter, *search, *sweep_range;
-    const struct total *sweep_figure;
-    int search_origin;
-    uint64_t search_origin_key;
+    struct view_slot {
+        void *data, *state;
+        struct cursor cursor;
+    } slots[VIEW_COUNT];
+    struct selection selection;
+    struct table_choice tables;
+    struct {
+        struct knobs *knobs; /* derived */
+        struct cursor cursor;
+        bool focused;
+    } pane;
+    struct {
+        bool shown;
+        int top;
+    } details;
+    struct {
+        const char *text;
+        struct cursor origin; /* where Esc goes back to */
+    } search;
 
     struct prompt prompt;
     struct picker picker; /* open if it has a title; so is the pager */
     struct pager pager;
-    string_array commands;
+    string_array commands;            /* typed so far */
     char message[1024], broken[1024]; /* broken: why the files as saved cannot be shown */
     bool message_is_error;
 };
@@ -154,8 +195,14 @@ const struct costing *app_costing(const struct app *app);
 /* NULL while the graph is invalid. */
 const struct result *app_result(const struct app *app);
 void *view_data(struct app *app);
+void *view_state(struct app *app);
+struct cursor *view_cursor(struct app *app);
+bool view_has_focus(const struct app *app);
 int view_rows(struct app *app);
 int selected_node(struct app *app);
+
+/* Drops what every view, or only the current one, has derived. */
+void view_refresh(struct app *app);
 void app_refresh(struct app *app);
 void app_set_preview(struct app *app, struct costing *preview);
 bool app_edit(struct app *app, const char *key, const char *value);
@@ -170,7 +217,6 @@ void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, cons
 void cursor_move(struct cursor *cursor, int count, int by);
 void cursor_fit(struct cursor *cursor, int count, int height);
 bool move_by_key(struct cursor *cursor, int count, int key);
-bool text_matches(const char *text, const char *wanted);
 
 /* "4.09G" for "4.09 G". */
 const char *compact(struct arena *arena, const char *figure);
@@ -182,7 +228,6 @@ int draw_table(struct app *app, struct canvas *canvas, struct box box, const str
 
 /* actions.c */
 bool run_key(struct app *app, int key);
-void open_command_line(struct app *app, const char *unused);
 const char *footer_hints(struct app *app, int width);
 
 /* modal.c */

@@ -1,18 +1,12 @@
 /* The actions that change what is looked at, and no cost. */
 #include "tui/actions.h"
-#include "tui/outline.h"
-
-static bool in_outline(const struct app *app)
-{
-    return IN_OUTLINES >> app->view & 1;
-}
 
 void do_switch_view(struct app *app, const char *argument)
 {
     for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++) {
-        if ((argument[0] == '1' + (int)id && !argument[1]) || loosely_equal(argument, views[id]->title)) {
+        if ((argument[0] == '0' + ((int)id + 1) % 10 && !argument[1]) || loosely_equal(argument, views[id]->title)) {
             app->view = id;
-            app->in_settings = !app_result(app);
+            app->pane.focused = !app_result(app);
             return;
         }
     }
@@ -22,91 +16,72 @@ void do_switch_view(struct app *app, const char *argument)
 void do_toggle_settings(struct app *app, const char *unused)
 {
     (void)unused;
-    app->in_settings = !app->in_settings;
+    app->pane.focused = !app->pane.focused;
 }
 
-static void set_filter(struct app *app, const char *text)
+void set_filter(struct app *app, const char *text)
 {
-    app->filter = arena_strdup(&app->arena, text);
+    app->selection.filter = arena_strdup(&app->arena, text);
     app_refresh(app);
 }
 
 void do_cancel(struct app *app, const char *unused)
 {
     (void)unused;
-    if (app->in_settings)
-        app->in_settings = false;
-    else if (app->shows_details)
-        app->shows_details = false;
-    else if (*app->filter)
+    if (app->pane.focused)
+        app->pane.focused = false;
+    else if (app->details.shown)
+        app->details.shown = false;
+    else if (*app->selection.filter)
         set_filter(app, "");
 }
 
-void do_details(struct app *app, const char *unused)
+static void do_details(struct app *app, const char *unused)
 {
     (void)unused;
-    app->shows_details = !app->shows_details;
-    app->details_top = 0;
+    app->details.shown = !app->details.shown;
+    app->details.top = 0;
 }
 
 void do_open(struct app *app, const char *toggles)
 {
-    if (!(in_outline(app) && outline_open(app, *toggles)) && selected_node(app) >= 0 &&
-        (*toggles || !app->shows_details))
+    const struct view *view = views[app->view];
+    if (view->open && view_rows(app) && view->open(app, *toggles))
+        return;
+    if (selected_node(app) >= 0 && (*toggles || !app->details.shown))
         do_details(app, "");
 }
 
-void do_close(struct app *app, const char *unused)
+static void do_scroll_details(struct app *app, const char *direction)
 {
-    (void)unused;
-    outline_close(app);
+    app->details.top = MAX(app->details.top + (*direction == '+' ? 3 : -3), 0);
 }
 
-void do_open_all(struct app *app, const char *open)
+static bool view_goes_to(struct app *app, int node)
 {
-    outline_open_all(app, *open);
+    return views[app->view]->go_to && views[app->view]->go_to(app, node);
 }
 
-void do_scroll_details(struct app *app, const char *direction)
+void toggle(struct app *app, bool *flag, const char *when_off, const char *when_on)
 {
-    app->details_top = MAX(app->details_top + (*direction == '+' ? 3 : -3), 0);
-}
-
-void do_toggle(struct app *app, const char *what)
-{
-    bool in_order = app->sort < 0;
-    const struct {
-        const char *name;
-        bool *flag;
-        const char *off, *on;
-    } toggles[] = {
-        {"flat", &app->flat, "A tree by block.", "A flat list."},
-        {"folded", &app->shows_folded, "Folded nodes are hidden.", "Folded nodes are shown."},
-        {"repeats", &app->unfolds_repeats, "Identical repeats share a row.", "Each repeat has its own row."},
-        {"reverse", &app->reversed, "Largest first.", "Smallest first."},
-        {"order", &in_order, "Largest first.", "In running order."},
-        {"zoom", &app->zooms_memory, "All that is resident.", "Activations alone."},
-    };
     int node = selected_node(app);
-    for (size_t i = 0; i < LENGTH(toggles); i++)
-        if (equal(what, toggles[i].name))
-            app_say(app, false, "%s", (*toggles[i].flag = !*toggles[i].flag) ? toggles[i].on : toggles[i].off);
-    app->sort = in_order ? -1 : app->sort < 0 ? COLUMN_LATENCY : app->sort;
+    *flag = !*flag;
+    app_say(app, false, "%s", *flag ? when_on : when_off);
     app_refresh(app);
-    if (node >= 0 && in_outline(app) && app->cursors[app->view].at)
-        outline_go_to(app, node);
+    if (node >= 0 && view_cursor(app)->at)
+        view_goes_to(app, node);
 }
 
 static void go_to(struct app *app, int node)
 {
-    app->details_top = 0;
-    if (in_outline(app) && outline_go_to(app, node))
+    app->details.top = 0;
+    if (view_goes_to(app, node))
         return;
     app->view = VIEW_NODES;
-    if (outline_go_to(app, node))
+    if (view_goes_to(app, node))
         return;
     set_filter(app, "");
-    outline_go_to(app, node);
+    view_goes_to(app, node);
 }
 
 static void choose_node(struct app *app, const struct pick *pick)
@@ -127,7 +102,7 @@ static void offer_node(struct app *app, int node)
         picker_add(app, plan_node_name(plan, &app->frame, node), plan->nodes.at[node].op->name, number.text, false);
 }
 
-void do_jump(struct app *app, const char *direction)
+static void do_jump(struct app *app, const char *direction)
 {
     int index = selected_node(app);
     bool back = equal(direction, "producer");
@@ -153,48 +128,9 @@ void do_jump(struct app *app, const char *direction)
     }
 }
 
-static void sort_by(struct app *app, const char *column)
-{
-    app->sort = (int)column_find(&app->fault, column);
-    app->reversed = false;
-    app->cursors[app->view].at = 0;
-    app->outlines[app->view].cursor_key = 0;
-    app_refresh(app);
-}
-
-static void choose_sort(struct app *app, const struct pick *pick)
-{
-    sort_by(app, pick->value);
-}
-
-void do_sort(struct app *app, const char *column)
-{
-    if (*column) {
-        sort_by(app, column);
-        return;
-    }
-    picker_open(app, "Sort by", choose_sort);
-    for (int i = 0; i < COLUMN_COUNT; i++)
-        picker_add(app, columns[i].title, columns[i].description, columns[i].key, i == app->sort);
-}
-
-static void choose_column(struct app *app, const struct pick *pick)
-{
-    enum column_id id = column_find(&app->fault, pick->value);
-    app->columns[id] = app->pinned_columns[id] = pick->marked;
-}
-
-void do_columns(struct app *app, const char *unused)
-{
-    (void)unused;
-    picker_open(app, "Columns", choose_column)->stays_open = true;
-    for (int i = COLUMN_NAME + 1; i < COLUMN_COUNT; i++)
-        picker_add(app, columns[i].title, columns[i].description, columns[i].key, app->columns[i]);
-}
-
 static bool find_in_list(struct app *app, const char *text, int direction)
 {
-    struct cursor *cursor = &app->cursors[app->view];
+    struct cursor *cursor = view_cursor(app);
     const struct plan *plan = app_result(app)->plan;
     for (int count = view_rows(app), step = direction != 0; step <= count; step++) {
         int row = (cursor->at + (direction < 0 ? count - step : step)) % count,
@@ -210,8 +146,8 @@ static bool find_in_list(struct app *app, const char *text, int direction)
 
 static void find(struct app *app, const char *text, int direction)
 {
-    if (*text && !(view_rows(app) &&
-                   (in_outline(app) ? outline_find(app, text, direction) : find_in_list(app, text, direction))))
+    const struct view *view = views[app->view];
+    if (*text && !(view_rows(app) && (view->find ? view->find : find_in_list)(app, text, direction)))
         app_say(app, true, "Nothing matches '%s'.", text);
 }
 
@@ -222,43 +158,43 @@ static void search_typed(struct app *app, const char *text)
 
 static void search_accepted(struct app *app, const char *text)
 {
-    app->search = *text ? arena_strdup(&app->arena, text) : app->search;
-    find(app, app->search, !*text);
+    app->search.text = *text ? arena_strdup(&app->arena, text) : app->search.text;
+    find(app, app->search.text, !*text);
 }
 
 static void search_cancelled(struct app *app)
 {
-    app->cursors[app->view].at = app->search_origin;
-    app->outlines[app->view].cursor_key = app->search_origin_key;
-    app->data[app->view] = NULL;
+    *view_cursor(app) = app->search.origin;
+    view_refresh(app);
 }
 
-void do_search(struct app *app, const char *text)
+static void do_search(struct app *app, const char *text)
 {
     static const struct prompt_kind kind = {search_accepted, search_typed, .cancel = search_cancelled};
-    app->search_origin = app->cursors[app->view].at;
-    app->search_origin_key = app->outlines[app->view].cursor_key;
+    app->search.origin = *view_cursor(app);
     if (*text)
         search_accepted(app, text);
     else
         prompt_open(app, &kind, "/", "");
 }
 
-void do_search_again(struct app *app, const char *direction)
+static void do_search_again(struct app *app, const char *direction)
 {
-    find(app, app->search, *direction == '+' ? 1 : -1);
+    find(app, app->search.text, *direction == '+' ? 1 : -1);
 }
 
-static void clear_filter(struct app *app)
-{
-    set_filter(app, "");
-}
-
-void do_filter(struct app *app, const char *text)
-{
-    static const struct prompt_kind kind = {set_filter, set_filter, .cancel = clear_filter};
-    if (*text)
-        set_filter(app, text);
-    else
-        prompt_open(app, &kind, "filter: ", app->filter);
-}
+/* clang-format off */
+const struct keymap node_keys = {"On a node", (const struct action[]){
+    {"Enter Space", "", do_open, "toggle", "open", "open or close a block, or a node's details"},
+    {"e", "edit", edit_from_node, "", "edit", "edit a dim, or a shape or dtype that the node reads"},
+    {"i", "details", do_details, "", NULL, "show or hide the details: operands, formulas, kernels"},
+    {"J", "", do_scroll_details, "+", NULL, "scroll the details down"},
+    {"K", "", do_scroll_details, "-", NULL, "scroll the details up"},
+    {"[", "producer", do_jump, "producer", NULL, "jump to a node that feeds this one"},
+    {"]", "consumer", do_jump, "consumer", NULL, "jump to a node that reads this one"},
+    {"/", "search TEXT", do_search, "", "search", "search names and operators, as you type"},
+    {"n", "", do_search_again, "+", NULL, "next match"},
+    {"N", "", do_search_again, "-", NULL, "previous match"},
+    {0},
+}};
+/* clang-format on */

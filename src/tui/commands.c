@@ -129,17 +129,21 @@ void do_show_warnings(struct app *app, const char *unused)
         PUSH(&app->modal, app->pager.lines, " There are none.");
 }
 
-static const struct action *find_command(struct app *app, const char *name)
+static const struct action *find_command(struct app *app, const char *name, const struct keymap **keymap)
 {
     static const char *const short_forms[][2] = {{"q", "quit"}, {"q!", "quit!"}, {"w", "write"}, {"x", "wq"}};
     struct nearest nearest = {.wanted = name};
+    keymap_array keymaps = all_keymaps(&app->frame);
     for (size_t i = 0; i < LENGTH(short_forms); i++)
         name = equal(name, short_forms[i][0]) ? short_forms[i][1] : name;
-    for (const struct action *action = actions; action->description; action++) {
-        const char *own = arena_string(&app->frame, action->command, strcspn(action->command, " "));
-        if (equal(own, name))
-            return action;
-        nearest_offer(&nearest, own);
+    for (int i = 0; i < keymaps.count; i++) {
+        *keymap = keymaps.at[i];
+        for (const struct action *action = (*keymap)->actions; action->description; action++) {
+            const char *own = arena_string(&app->frame, action->command, strcspn(action->command, " "));
+            if (equal(own, name))
+                return action;
+            nearest_offer(&nearest, own);
+        }
     }
     fail(&app->fault, NOWHERE, "unknown command '%s'%s", name, nearest_advice(&nearest));
 }
@@ -151,7 +155,8 @@ static void run_command(struct app *app, const char *line)
         return;
     if (!app->commands.count || !equal(app->commands.at[app->commands.count - 1], line))
         PUSH(&app->arena, app->commands, arena_strdup(&app->arena, line));
-    const struct action *action = find_command(app, arena_string(&app->frame, line, length));
+    const struct keymap *keymap;
+    const struct action *action = find_command(app, arena_string(&app->frame, line, length), &keymap);
     const char *argument = line + length + strspn(line + length, " ");
     if (*argument && action->run == edit_setting) {
         app_edit(app, action->argument, with_home(app, argument));
@@ -159,9 +164,7 @@ static void run_command(struct app *app, const char *line)
     }
     if (*argument && !strchr(action->command, ' '))
         fail(&app->fault, NOWHERE, ":%s takes no argument", action->command);
-    /* A command for some views brings up the first of them. */
-    if (!(action->where & 1U << app->view))
-        app->view = (enum view_id)__builtin_ctz(action->where);
+    show_view_with(app, keymap);
     action->run(app, *argument || !action->argument ? argument : action->argument);
 }
 
@@ -176,18 +179,30 @@ static void complete_path(struct app *app, const char *line, const char *argumen
     globfree(&found);
 }
 
+/* One that takes an argument keeps the space before it. */
+static void complete_name(struct app *app, string_array *choices)
+{
+    keymap_array keymaps = all_keymaps(&app->frame);
+    for (int i = 0; i < keymaps.count; i++) {
+        for (const struct action *action = keymaps.at[i]->actions; action->description; action++) {
+            size_t length = strcspn(action->command, " ");
+            if (length)
+                PUSH(&app->frame, *choices,
+                     arena_string(&app->frame, action->command, length + (action->command[length] == ' ')));
+        }
+    }
+}
+
 static void complete_command(struct app *app, const char *line, string_array *choices)
 {
     struct arena *arena = &app->frame;
     const char *space = strchr(line, ' '), *sign = strchr(line, '=');
     const char *name = arena_string(arena, line, strcspn(line, " "));
     const struct knobs *knobs = app_knobs(app);
-    for (const struct action *action = actions; !space && action->description; action++)
-        if (*action->command)
-            PUSH(arena, *choices,
-                 arena_string(arena, action->command, strcspn(action->command, " ") + !!strchr(action->command, ' ')));
-    if (!space)
+    if (!space) {
+        complete_name(app, choices);
         return;
+    }
     if (!sign && among_words("set unset sweep", name))
         EACH (const struct knob, knob, knobs->list)
             if (knob->kind != KNOB_HEADING && (knob->edited || !equal(name, "unset")))

@@ -100,10 +100,11 @@ static void draw_tabs(struct app *app, struct canvas *canvas, int y)
         x = canvas_text(canvas, x, y, canvas->width,
                         arena_printf(&app->frame, id == app->view ? "[%d %s]" : " %d %s ", id + 1, views[id]->title),
                         id == app->view ? STYLE_ACCENT | STYLE_SELECTED : STYLE_PLAIN);
-    if (*app->filter)
-        canvas_text(canvas, x, y, canvas->width,
-                    arena_printf(&app->frame, " F:%s ", shortened(&app->frame, app->filter, canvas->width - x - 4)),
-                    STYLE_EDITED);
+    if (*app->selection.filter)
+        canvas_text(
+            canvas, x, y, canvas->width,
+            arena_printf(&app->frame, " F:%s ", shortened(&app->frame, app->selection.filter, canvas->width - x - 4)),
+            STYLE_EDITED);
 }
 
 static void draw_details(struct app *app, struct canvas *canvas, struct box box)
@@ -117,20 +118,20 @@ static void draw_details(struct app *app, struct canvas *canvas, struct box box)
     }
     if (node < 0)
         PUSH(&app->frame, lines, " Move to a node to see its details.");
-    app->details_top = MAX(MIN(app->details_top, lines.count - box.height + 1), 0);
-    bool more = app->details_top + box.height - 1 < lines.count;
+    app->details.top = MAX(MIN(app->details.top, lines.count - box.height + 1), 0);
+    bool more = app->details.top + box.height - 1 < lines.count;
     canvas_rule(canvas, (struct box){box.x, box.y, box.width, 1});
     canvas_text(canvas, box.x + 1, box.y, box.x + box.width,
                 more ? " J more  [ producer  ] consumer  Esc close " : " [ producer  ] consumer  Esc close ",
                 STYLE_DIM);
-    for (int y = 1, i = app->details_top; y < box.height && i < lines.count; y++, i++)
+    for (int y = 1, i = app->details.top; y < box.height && i < lines.count; y++, i++)
         canvas_text(canvas, box.x + 1, box.y + y, box.x + box.width, lines.at[i],
                     lines.at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
 }
 
 static void draw_body(struct app *app, struct canvas *canvas, struct box box)
 {
-    if (canvas->width >= PANE_ALWAYS_FROM || app->in_settings) {
+    if (canvas->width >= PANE_ALWAYS_FROM || app->pane.focused) {
         box.width -= PANE_WIDTH + 1;
         canvas_rule(canvas, (struct box){box.width, box.y, 1, box.height});
         pane_draw(app, canvas, (struct box){box.width + 1, box.y, PANE_WIDTH, box.height});
@@ -143,13 +144,12 @@ static void draw_body(struct app *app, struct canvas *canvas, struct box box)
         return;
     }
     struct box upper = box;
-    if (app->shows_details && views[app->view]->node_at) {
-        /* A chart cannot share a short screen. */
-        bool is_chart = app->view == VIEW_ROOFLINE || app->view == VIEW_MEMORY || app->view == VIEW_COMPARE;
+    if (app->details.shown && views[app->view]->node_at) {
+        bool is_chart = views[app->view]->is_chart;
         upper.height = is_chart ? (box.height < 30 ? 0 : box.height / 2) : MAX(box.height * 2 / 7, 4);
         draw_details(app, canvas, (struct box){box.x, box.y + upper.height, box.width, box.height - upper.height});
     }
-    app->cursors[app->view].page = upper.height - 1;
+    view_cursor(app)->page = upper.height - 1;
     if (upper.height)
         views[app->view]->draw(app, view_data(app), canvas, upper);
     if (app->picker.title)
@@ -168,10 +168,10 @@ static const char *status_text(struct app *app)
                           : prompt->choices.at[i]);
     if (choices.count || app->picker.title || app->pager.title)
         return text_string(&choices);
-    if (app->in_settings)
+    if (app->pane.focused)
         return pane_describe(app);
     if (view_rows(app) && view->describe)
-        return view->describe(app, view_data(app), MIN(app->cursors[app->view].at, view_rows(app) - 1));
+        return view->describe(app, view_data(app), MIN(view_cursor(app)->at, view_rows(app) - 1));
     if (selected_node(app) < 0)
         return "";
     struct row row = node_row(app_result(app), selected_node(app));
@@ -254,8 +254,15 @@ static void draw_footer(struct app *app, struct canvas *canvas)
                    app->pager.title ? "j/k scroll\tEsc close, then q quit" : footer_hints(app, canvas->width));
 }
 
-void app_draw(struct app *app, struct canvas *canvas)
+struct drawing {
+    struct app *app;
+    struct canvas *canvas;
+};
+
+static void draw_screen(void *context)
 {
+    struct app *app = ((struct drawing *)context)->app;
+    struct canvas *canvas = ((struct drawing *)context)->canvas;
     settle_modals(app);
     if (canvas->width < LEAST_WIDTH || canvas->height < LEAST_HEIGHT) {
         const char *notice = arena_printf(
@@ -263,7 +270,6 @@ void app_draw(struct app *app, struct canvas *canvas)
             LEAST_WIDTH, LEAST_HEIGHT, canvas->width, canvas->height);
         draw_paragraph(app, canvas, (struct box){0, 0, canvas->width, canvas->height},
                        app->prompt.kind && app->prompt.kind->one_key ? app->prompt.label : notice, STYLE_PLAIN);
-        arena_free(&app->frame);
         return;
     }
     int top = totals_height(canvas) + 2, bottom = draw_notices(app, canvas);
@@ -278,5 +284,15 @@ void app_draw(struct app *app, struct canvas *canvas)
     if (app->pager.title)
         pager_draw(app, canvas, (struct box){0, 1, canvas->width, canvas->height - 2});
     draw_footer(app, canvas);
+}
+
+/* Drawing builds views and previews what is typed, and either may fail. The way out must still show. */
+void app_draw(struct app *app, struct canvas *canvas)
+{
+    if (!attempt(&app->fault, draw_screen, &(struct drawing){app, canvas})) {
+        app_say(app, true, "%s", app->fault.message);
+        draw_status(app, canvas);
+        draw_footer(app, canvas);
+    }
     arena_free(&app->frame);
 }

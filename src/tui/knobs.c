@@ -133,10 +133,10 @@ static void add_hardware(struct lister *lister)
 
 const struct knobs *app_knobs(struct app *app)
 {
-    if (app->knobs)
-        return app->knobs;
-    app->knobs = NEW(&app->derived, struct knobs, 1);
-    struct lister lister = {app, &app->derived, app->knobs, app_costing(app), .result = app_result(app)};
+    if (app->pane.knobs)
+        return app->pane.knobs;
+    app->pane.knobs = NEW(&app->derived, struct knobs, 1);
+    struct lister lister = {app, &app->derived, app->pane.knobs, app_costing(app), .result = app_result(app)};
     add_dims(&lister, 0, FIRST_DIMS);
     if (lister.result)
         add_costing(&lister);
@@ -152,7 +152,7 @@ const struct knobs *app_knobs(struct app *app)
     EACH (const struct setting, setting, lister.costing->settings)
         if (!find_knob(app, setting->key))
             add(&lister, KNOB_TEXT, "", setting->key, setting->value, 0);
-    return app->knobs;
+    return app->pane.knobs;
 }
 
 const struct knob *find_knob(struct app *app, const char *key)

@@ -27,19 +27,11 @@ typedef ARRAY(struct pick) pick_array;
 pick_array knob_choices(struct app *app, const char *key);
 
 /* pane.c */
+extern const struct keymap pane_keys;
 void pane_draw(struct app *app, struct canvas *canvas, struct box box);
 const char *pane_describe(struct app *app);
 bool pane_move(struct app *app, int key);
 void edit_setting(struct app *app, const char *name);
-void pane_edit(struct app *app, const char *unused);
-void pane_step(struct app *app, const char *how); /* + - * or / */
-void pane_reset(struct app *app, const char *unused);
 void edit_from_node(struct app *app, const char *unused);
-
-/* view_sweep.c */
-void sweep_edit_range(struct app *app, const char *text);
-void sweep_pick_setting(struct app *app, const char *unused);
-void sweep_pick_figure(struct app *app, const char *unused);
-void sweep_take_point(struct app *app, const char *unused);
 
 #endif

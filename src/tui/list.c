@@ -34,11 +34,6 @@ bool move_by_key(struct cursor *cursor, int count, int key)
     return false;
 }
 
-bool text_matches(const char *text, const char *wanted)
-{
-    return strcasestr(text, wanted);
-}
-
 const char *compact(struct arena *arena, const char *figure)
 {
     const char *space = strchr(figure, ' ');
@@ -87,8 +82,7 @@ int draw_table(struct app *app, struct canvas *canvas, struct box box, const str
             canvas_text(canvas, x, box.y + y, box.x + box.width, text,
                         y ? change_style(&table->headings[i], row[0].text, text) : STYLE_STRONG);
         }
-        if (cursor && y && top + y - 1 == cursor->at &&
-            (cursor == &app->picker.cursor || (!app->in_settings && !app->picker.title)))
+        if (cursor && y && top + y - 1 == cursor->at && (cursor == &app->picker.cursor || view_has_focus(app)))
             canvas_select(canvas, box.x, box.y + y, box.width);
     }
     return used;

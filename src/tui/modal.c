@@ -186,9 +186,10 @@ bool picker_work(struct app *app)
 void settle_modals(struct app *app)
 {
     struct picker *picker = &app->picker;
-    if (app->prompt.kind && app->prompt.changed && app->prompt.kind->change)
-        app->prompt.kind->change(app, text_string(&app->prompt.text));
+    bool changed = app->prompt.changed;
     app->prompt.changed = false;
+    if (changed && app->prompt.kind && app->prompt.kind->change)
+        app->prompt.kind->change(app, text_string(&app->prompt.text));
     if (!picker->title || !picker->key || picker->previewed == picker->cursor.at)
         return;
     picker->previewed = picker->cursor.at;

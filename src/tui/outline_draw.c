@@ -55,15 +55,14 @@ static struct layout lay_out(const struct app *app, const struct outline *outlin
     for (enum column_id id = COLUMN_NAME; id < COLUMN_COUNT; id++) {
         bool of_fusion = id == COLUMN_OP || id == COLUMN_TRAFFIC || id == COLUMN_LATENCY || id == COLUMN_KERNEL ||
                          (id >= COLUMN_SAVED_BYTES && id <= COLUMN_SAVED_MS);
-        bool pinned = app->pinned_columns[id] && !outline->about_fusion,
-             wanted = outline->about_fusion ? of_fusion : app->columns[id];
-        wanted &= id != COLUMN_OP || app->view != VIEW_OPS;
-        if (id == COLUMN_NAME || (int)id == sort || (wanted && (pinned || has_figures(outline->result, id))))
+        bool pinned = app->tables.pinned[id] && !outline->about_fusion,
+             wanted = outline->about_fusion ? of_fusion : app->tables.shown[id];
+        wanted &= id != COLUMN_OP || !outline->hides_op;
+        if (id == COLUMN_NAME || (int)id == sort || (wanted && (pinned || has_figures(outline->tree.result, id))))
             add_column(&layout, outline, id, pinned || (outline->about_fusion && id >= COLUMN_SAVED_BYTES),
                        (int)id == sort);
     }
-    fit_columns(layout.headings, layout.widths, layout.count, width - 2,
-                app->view == VIEW_NODES && !app->flat ? 20 : 32);
+    fit_columns(layout.headings, layout.widths, layout.count, width - 2, outline->has_short_names ? 20 : 32);
     int spare = width - 2;
     for (int i = 0; i < layout.count; i++)
         spare -= layout.widths[i] ? layout.widths[i] + 2 * (i > 0) : 0;
@@ -76,8 +75,8 @@ static struct layout lay_out(const struct app *app, const struct outline *outlin
 
 static void draw_name(struct app *app, const struct outline *outline, struct canvas *canvas, struct box box, int index)
 {
-    const struct item *item = &outline->items.at[index];
-    struct row row = item_row(outline, index);
+    const struct item *item = &outline->tree.items.at[index];
+    struct row row = item_row(&outline->tree, index);
     int x = box.x + MIN(2 * item->depth, box.width / 2), end = box.x + box.width;
     struct text suffix = {.arena = &app->frame};
     if (item->copies > 1)
@@ -87,7 +86,7 @@ static void draw_name(struct app *app, const struct outline *outline, struct can
     if (item->first_child)
         canvas_text(canvas, x, box.y, end, item->open ? "-" : "+", STYLE_ACCENT);
     const char *label =
-        shortened(&app->frame, item_label(outline, &app->frame, index), MAX(end - x - 2 - suffix.count, 4));
+        shortened(&app->frame, item_label(&outline->tree, &app->frame, index), MAX(end - x - 2 - suffix.count, 4));
     x = canvas_text(canvas, x + 2, box.y, end, label,
                     item->first_child && !item->is_note                  ? STYLE_STRONG
                     : row.alone_launches || row.unknown || item->is_note ? STYLE_PLAIN
@@ -112,9 +111,9 @@ static void draw_titles(struct app *app, struct canvas *canvas, struct box box, 
     for (int i = 0, x = box.x + 1; i < layout->count; x += layout->widths[i] ? layout->widths[i] + 2 : 0, i++) {
         bool sorted = (int)layout->shown[i] == sort;
         const char *title = arena_printf(&app->frame, "%s%s%s", i ? "" : "  ", layout->headings[i].title,
-                                         !sorted         ? ""
-                                         : app->reversed ? "^"
-                                                         : "v");
+                                         !sorted                ? ""
+                                         : app->tables.reversed ? "^"
+                                                                : "v");
         int width = layout->shown[i] == COLUMN_SHARE ? SHARE_WIDTH : layout->widths[i];
         if (layout->widths[i])
             canvas_text(canvas, x + (layout->headings[i].numeric ? width - display_width(title) : 0), box.y,
@@ -125,8 +124,8 @@ static void draw_titles(struct app *app, struct canvas *canvas, struct box box, 
 void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box box)
 {
     const struct outline *outline = data;
-    struct cursor *cursor = &app->cursors[app->view];
-    int sort = outline->about_fusion ? COLUMN_SAVED_MS : app->sort;
+    struct cursor *cursor = view_cursor(app);
+    int sort = outline->sort;
     if (!outline->visible.count) {
         draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1}, outline->empty_message,
                        STYLE_PLAIN);
@@ -137,8 +136,8 @@ void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box
     cursor_fit(cursor, outline->visible.count, box.height - 1);
     for (int y = box.y + 1, at = cursor->top; y < box.y + box.height && at < outline->visible.count; y++, at++) {
         int index = outline->visible.at[at], x = box.x + 1;
-        bool is_note = outline->items.at[index].is_note;
-        struct row row = item_row(outline, index);
+        bool is_note = outline->tree.items.at[index].is_note;
+        struct row row = item_row(&outline->tree, index);
         struct box bar = {0};
         draw_name(app, outline, canvas, (struct box){x, y, is_note ? box.width - 2 : layout.widths[0], 1}, index);
         for (int i = 1; i < layout.count && !is_note; i++) {
@@ -147,17 +146,17 @@ void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box
                 continue;
             if (layout.shown[i] == COLUMN_SHARE)
                 bar = (struct box){x + SHARE_WIDTH + 1, y, layout.widths[i] - SHARE_WIDTH - 1, 1};
-            draw_cell(app, outline->result, canvas,
+            draw_cell(app, outline->tree.result, canvas,
                       (struct box){x, y, layout.shown[i] == COLUMN_SHARE ? SHARE_WIDTH : layout.widths[i], 1}, &row,
                       layout.shown[i]);
         }
-        if (at == cursor->at && !app->in_settings && !app->picker.title)
+        if (at == cursor->at && view_has_focus(app))
             canvas_select(canvas, box.x, y, box.width);
         if (bar.width > 0) {
             /* The bar stays out of the selection, where its gaps would look like the bar. */
             canvas_clear(canvas, bar);
-            canvas_bar(canvas, bar.x, y, bar.width, column_value(outline->result, &row, COLUMN_SHARE),
-                       bound_style(column_text(outline->result, &row, COLUMN_BOUND, &app->frame)));
+            canvas_bar(canvas, bar.x, y, bar.width, column_value(outline->tree.result, &row, COLUMN_SHARE),
+                       bound_style(column_text(outline->tree.result, &row, COLUMN_BOUND, &app->frame)));
         }
     }
 }
@@ -165,12 +164,12 @@ void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box
 const char *outline_describe(struct app *app, void *data, int at)
 {
     const struct outline *outline = data;
-    const struct result *result = outline->result;
-    const struct item *item = &outline->items.at[outline->visible.at[at]];
-    const char *label = item_label(outline, &app->frame, outline->visible.at[at]);
-    struct row row = item_row(outline, outline->visible.at[at]);
+    const struct result *result = outline->tree.result;
+    const struct item *item = &outline->tree.items.at[outline->visible.at[at]];
+    const char *label = item_label(&outline->tree, &app->frame, outline->visible.at[at]);
+    struct row row = item_row(&outline->tree, outline->visible.at[at]);
     if (item->is_note)
-        return item->node < 0 ? label : outline->items.at[item->parent].label;
+        return item->node < 0 ? label : outline->tree.items.at[item->parent].label;
     if (item->node >= 0)
         return arena_printf(&app->frame, "%s: %s", label, explain_briefly(result, &app->frame, &row));
     return arena_printf(&app->frame, "%s: %d nodes, %.0f launches; %s of peak FLOP/s, %s of peak bandwidth", label,

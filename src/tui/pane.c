@@ -7,7 +7,7 @@
 static const struct knob *knob_at_cursor(struct app *app, int direction)
 {
     const struct knobs *knobs = app_knobs(app);
-    struct cursor *cursor = &app->knob_cursor;
+    struct cursor *cursor = &app->pane.cursor;
     cursor_move(cursor, knobs->list.count, 0);
     if (knobs->list.at[cursor->at].kind == KNOB_HEADING)
         cursor->at += direction < 0 && cursor->at ? -1 : 1;
@@ -16,16 +16,16 @@ static const struct knob *knob_at_cursor(struct app *app, int direction)
 
 bool pane_move(struct app *app, int key)
 {
-    int before = app->knob_cursor.at;
-    bool moved = move_by_key(&app->knob_cursor, app_knobs(app)->list.count, key);
-    knob_at_cursor(app, app->knob_cursor.at - before);
+    int before = app->pane.cursor.at;
+    bool moved = move_by_key(&app->pane.cursor, app_knobs(app)->list.count, key);
+    knob_at_cursor(app, app->pane.cursor.at - before);
     return moved;
 }
 
 void pane_draw(struct app *app, struct canvas *canvas, struct box box)
 {
     const struct knobs *knobs = app_knobs(app);
-    struct cursor *cursor = &app->knob_cursor;
+    struct cursor *cursor = &app->pane.cursor;
     int end = box.x + box.width;
     knob_at_cursor(app, 1);
     cursor_fit(cursor, knobs->list.count, box.height);
@@ -41,7 +41,7 @@ void pane_draw(struct app *app, struct canvas *canvas, struct box box)
         int start = end - 2 - display_width(value), style = knob->edited ? STYLE_EDITED : STYLE_PLAIN;
         canvas_text(canvas, box.x + 2, y, end, shortened(&app->frame, knob->label, start - box.x - 3), style);
         canvas_text(canvas, start, y, end, arena_printf(&app->frame, "%s%s", value, knob->edited ? "*" : ""), style);
-        if (i == cursor->at && app->in_settings)
+        if (i == cursor->at && app->pane.focused)
             canvas_select(canvas, box.x, y, box.width);
     }
 }
@@ -108,7 +108,7 @@ void edit_setting(struct app *app, const char *name)
         picker_add(app, picks.at[i].label, picks.at[i].note, picks.at[i].value, equal(picks.at[i].label, now));
 }
 
-void pane_edit(struct app *app, const char *unused)
+static void pane_edit(struct app *app, const char *unused)
 {
     (void)unused;
     edit_setting(app, knob_at_cursor(app, 1)->key);
@@ -136,7 +136,7 @@ static void step_to_valid(struct app *app, const char *key, double now, int dire
     app_edit(app, key, format_exact(fmax(now + direction, 0)).text);
 }
 
-void pane_step(struct app *app, const char *how)
+static void pane_step(struct app *app, const char *how)
 {
     const struct knob *knob = knob_at_cursor(app, 1);
     const char *key = arena_strdup(&app->frame, knob->key);
@@ -154,13 +154,25 @@ void pane_step(struct app *app, const char *how)
         app_edit(app, key, arena_printf(&app->frame, knob->kind == KNOB_COUNT ? "%.0f" : "%g", stepped(knob, *how)));
 }
 
-void pane_reset(struct app *app, const char *unused)
+static void pane_reset(struct app *app, const char *unused)
 {
     const struct knob *knob = knob_at_cursor(app, 1);
     (void)unused;
     if (knob->edited)
         app_edit(app, arena_strdup(&app->frame, knob->key), NULL);
 }
+
+/* clang-format off */
+const struct keymap pane_keys = {"In the settings pane", (const struct action[]){
+    {"Enter e", "", pane_edit, "", "edit", "type a value or an expression; the figures follow"},
+    {"+ l Right =", "", pane_step, "+", "more", "one more, or 10% more of a rate"},
+    {"- h Left", "", pane_step, "-", "less", "one less, or 10% less of a rate"},
+    {"*", "", pane_step, "*", "double", "double"},
+    {"/", "", pane_step, "/", "halve", "halve"},
+    {"d Del Backspace", "", pane_reset, "", "reset", "back to the file's or the preset's value"},
+    {0},
+}};
+/* clang-format on */
 
 static void choose_setting(struct app *app, const struct pick *pick)
 {

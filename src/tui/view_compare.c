@@ -1,12 +1,9 @@
 /* The Compare view: now against the baseline, and which lever would gain the most. */
-#include "tui/app.h"
+#include "tui/actions.h"
+
+#include "report/levers.h"
 
 #include <math.h>
-
-enum lever { ARITHMETIC, BANDWIDTH, LINK, HOST, LAUNCHES, LEVER_COUNT };
-
-static const char *const lever_names[LEVER_COUNT] = {"10% more arithmetic", "10% more bandwidth", "10% more link",
-                                                     "10% more host I/O", "10% cheaper launches"};
 
 struct comparison {
     struct diff diff;
@@ -22,43 +19,13 @@ static void *build(struct app *app)
     return comparison;
 }
 
-static void scale(struct arena *arena, setting_array *settings, const char *key, double value, double factor)
-{
-    if (value)
-        settings_put(arena, settings, (struct setting){.key = key, .value = format_exact(value * factor).text});
-}
-
-static void pull(struct arena *arena, setting_array *settings, const struct device *device, enum lever lever)
-{
-    static const char *const keys[LEVER_COUNT] = {"throughput_gflops", "memory_bandwidth", "link_bandwidth",
-                                                  "io_bandwidth", "launch_us"};
-    double factor = lever == LAUNCHES ? 0.9 : 1.1;
-    scale(arena, settings, keys[lever], *field_in(device, field_find(device_fields, keys[lever])), factor);
-    for (enum dtype dtype = F64; lever == ARITHMETIC && dtype < DTYPE_COUNT; dtype++)
-        scale(arena, settings, arena_printf(arena, "matrix_gflops.%s", dtype_name(dtype)), device->matrix_gflops[dtype],
-              factor);
-    if (lever != LAUNCHES)
-        return;
-    EACH (const struct kernel, kernel, device->kernels) {
-        scale(arena, settings, arena_printf(arena, "kernel.%s.initialization_overhead", kernel->name),
-              kernel->initialization_overhead, factor);
-        scale(arena, settings, arena_printf(arena, "kernel.%s.minimum_time", kernel->name), kernel->minimum_time,
-              factor);
-    }
-}
-
 static bool work(struct app *app, void *data)
 {
     struct comparison *comparison = data;
-    const struct result *now = comparison->diff.b;
     if (comparison->levers_pulled == LEVER_COUNT)
         return false;
-    setting_array settings = settings_copy(&app->derived, &app_costing(app)->settings);
-    pull(&app->derived, &settings, &now->config.device, (enum lever)comparison->levers_pulled);
-    struct costing *costing = costing_try(&app->fault, app->history->project, &settings);
-    comparison->gains[comparison->levers_pulled++] =
-        costing ? costing->result->summary.total_latency_ms - now->summary.total_latency_ms : NAN;
-    costing_release(costing);
+    enum lever lever = (enum lever)comparison->levers_pulled++;
+    comparison->gains[lever] = lever_change_ms(app_costing(app), lever);
     return true;
 }
 
@@ -103,7 +70,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
         y += height + LEVER_COUNT + 1 + (box.height > 20);
     }
     if (nodes.row_count)
-        draw_table(app, canvas, (struct box){box.x, y, box.width, end - y}, &nodes, &app->cursors[VIEW_COMPARE]);
+        draw_table(app, canvas, (struct box){box.x, y, box.width, end - y}, &nodes, view_cursor(app));
 }
 
 static int count(const void *data)
@@ -116,4 +83,14 @@ static int node_at(const void *data, int row)
     return ((const struct comparison *)data)->diff.changes.at[row].b;
 }
 
-const struct view compare_view = {"Compare", build, count, draw, node_at, .work = work};
+static const struct keymap keys = {
+    "In Compare",
+    (const struct action[]){
+        {"b", "", do_pin, "", "pin baseline", "make the present costs the baseline"},
+        {0},
+    },
+};
+
+const struct view compare_view = {
+    "Compare",          0,           build, count, draw, {&keys, &node_keys, &general_keys}, .is_chart = true,
+    .node_at = node_at, .work = work};

@@ -1,5 +1,5 @@
 /* The Memory view: resident bytes over the run, and what is live at the peak. */
-#include "tui/app.h"
+#include "tui/actions.h"
 
 #include "base/heap.h"
 #include "report/plot.h"
@@ -80,7 +80,7 @@ static void draw_chart(struct app *app, struct memory *memory, struct box box)
     const struct result *result = memory->result;
     double params = memory->param_bytes, fixed = params + result->summary.state_bytes,
            peak = result->summary.total_memory_bytes;
-    double capacity = result->config.device.memory_capacity, hidden = app->zooms_memory ? fixed : 0,
+    double capacity = result->config.device.memory_capacity, hidden = *(bool *)view_state(app) ? fixed : 0,
            sizes[] = {params, fixed - params, peak - fixed};
     bool shows_capacity = capacity > hidden && capacity - hidden < 8 * (peak - hidden);
     struct scale y = {"", UNIT_BYTES, 0, fmax(fmax(peak, shows_capacity ? capacity : 0) - hidden, 1) * 1.04, false};
@@ -90,7 +90,7 @@ static void draw_chart(struct app *app, struct memory *memory, struct box box)
     const double *peaks = column_peaks(result, &app->frame, plot.area.width);
     for (int x = 0; x < plot.area.width; x++)
         draw_column(&plot, plot.area.x + x, (double[]){hidden ? 0 : params, fixed - hidden, peaks[x] - hidden});
-    for (int i = app->zooms_memory ? 2 : 0, x = 1; i < 3; i++) {
+    for (int i = *(bool *)view_state(app) ? 2 : 0, x = 1; i < 3; i++) {
         canvas_mark(&memory->chart, x, 0, layers[i].fancy, layers[i].plain, layers[i].style);
         x = canvas_text(&memory->chart, x + 2, 0, box.width,
                         arena_printf(&app->frame, "%s %s   ", layers[i].name, format_unit(sizes[i], UNIT_BYTES).text),
@@ -145,7 +145,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
                           fill_live,
                           memory};
     draw_table(app, canvas, (struct box){box.x, box.y + above.height, box.width, box.height - above.height}, &table,
-               &app->cursors[VIEW_MEMORY]);
+               view_cursor(app));
 }
 
 static int count(const void *data)
@@ -174,4 +174,20 @@ static const char *describe(struct app *app, void *data, int row)
         memory->peak_node < 0 ? "the start" : plan_node_name(result->plan, &app->frame, memory->peak_node), verdict);
 }
 
-const struct view memory_view = {"Memory", build, count, draw, node_at, .describe = describe};
+static void toggle_zoom(struct app *app, const char *unused)
+{
+    (void)unused;
+    toggle(app, view_state(app), "All that is resident.", "Activations alone.");
+}
+
+static const struct keymap keys = {
+    "In Memory",
+    (const struct action[]){
+        {"z", "zoom", toggle_zoom, "", "zoom", "chart the activations alone"},
+        {0},
+    },
+};
+
+const struct view memory_view = {
+    "Memory",           sizeof(bool),        build, count, draw, {&keys, &node_keys, &general_keys}, .is_chart = true,
+    .node_at = node_at, .describe = describe};

@@ -1,159 +1,27 @@
-/* The Nodes view: a tree by block, with identical repeats folded into one row. */
+/* The Nodes view: the tree by block, or a flat list. */
+#include "tui/actions.h"
 #include "tui/outline.h"
-
-#include "report/repeats.h"
-
-struct builder {
-    struct outline *outline;
-    struct arena scratch;
-    struct symbols paths;
-    int_array branches; /* by path */
-    uint64_t *signatures;
-};
-
-static int branch_for(struct builder *builder, const char *path)
-{
-    int parent = 0;
-    symbol whole = symbol_find(&builder->paths, path);
-    for (const char *start = path; !whole && *start;) {
-        size_t length = strcspn(start, "/");
-        symbol id = intern_span(&builder->scratch, &builder->paths, path, (size_t)(start - path) + length);
-        if (id > builder->branches.count)
-            PUSH(&builder->scratch, builder->branches,
-                 outline_add(builder->outline, parent, arena_string(builder->outline->arena, start, length), -1));
-        parent = id ? builder->branches.at[id - 1] : parent;
-        start += length + (start[length] == '/');
-    }
-    return whole ? builder->branches.at[whole - 1] : parent;
-}
-
-static void add_nodes(struct app *app, struct builder *builder)
-{
-    const struct result *result = builder->outline->result;
-    const struct plan *plan = result->plan;
-    const struct plan_node *previous = NULL;
-    for (int i = 0, parent = 0; i < plan->nodes.count; i++) {
-        int index = result->order[i];
-        const struct plan_node *node = &plan->nodes.at[index];
-        if (!outline_wants(app, index))
-            continue;
-        if (app->flat) {
-            outline_add(builder->outline, 0, NULL, index);
-            continue;
-        }
-        const char *name = node->op == &op_body_input ? plan_node_name(plan, builder->outline->arena, index)
-                                                      : graph_name(plan->graph, node->source->name);
-        bool has_path = strchr(name, '/');
-        if (has_path || !previous || previous->scope != node->scope || previous->source->scope != node->source->scope)
-            parent = branch_for(builder, plan_block_path(plan, &builder->scratch, index));
-        previous = has_path ? NULL : node;
-        outline_add(builder->outline, parent, *path_base(name) ? path_base(name) : name, index);
-    }
-}
-
-/* The two have the same structure, so their items pair up in order. */
-static void merge_copy(struct outline *outline, int kept, int copy)
-{
-    struct item *items = outline->items.at;
-    items[kept].copies++;
-    for (int a = items[kept].first_child, b = items[copy].first_child; a != kept && a && b;) {
-        if (items[a].first_child) {
-            a = items[a].first_child;
-            b = items[b].first_child;
-            continue;
-        }
-        items[items[a].last_twin].twin = b;
-        items[a].last_twin = items[b].last_twin;
-        while (a != kept && !items[a].next) {
-            a = items[a].parent;
-            b = items[b].parent;
-        }
-        if (a != kept) {
-            a = items[a].next;
-            b = items[b].next;
-        }
-    }
-}
-
-static void fold_children(struct builder *builder, int parent)
-{
-    struct outline *outline = builder->outline;
-    struct item *items = outline->items.at;
-    struct symbol_map firsts = {0}, kinds = {0};
-    for (int *link = &items[parent].first_child; *link;) {
-        int child = *link,
-            stem = items[child].first_child ? stem_length(items[child].label, strlen(items[child].label)) : -1;
-        symbol name = stem < 0 ? 0
-                               : intern(&builder->scratch, &builder->paths,
-                                        arena_printf(&builder->scratch, "/%.*s", stem, items[child].label));
-        symbol key = (symbol)(hash_mix(builder->signatures[child], (uint64_t)name) % INT32_MAX) + 1;
-        int first = name ? map_get(&firsts, key) : -1;
-        if (first >= 0 && builder->signatures[first] == builder->signatures[child]) {
-            merge_copy(outline, first, child);
-            *link = items[child].next;
-            continue;
-        }
-        if (name) {
-            map_put(&builder->scratch, &firsts, key, child);
-            map_put(&builder->scratch, &kinds, name, map_get(&kinds, name) < 0 ? child : 0);
-        }
-        link = &items[child].next;
-    }
-    /* A row that stands for all the copies needs no number. */
-    for (uint32_t i = 0; kinds.count && i <= kinds.mask; i++) {
-        struct item *only = &items[kinds.slots[i].value];
-        if (kinds.slots[i].value && only->copies > 1 && stem_length(only->label, strlen(only->label)) > 1)
-            only->label =
-                arena_string(outline->arena, only->label, (size_t)stem_length(only->label, strlen(only->label)) - 1);
-    }
-}
-
-/* An item comes after its parent, so going backwards folds the inner repeats first. */
-static void fold_repeats(struct builder *builder)
-{
-    struct outline *outline = builder->outline;
-    const struct item *items = outline->items.at;
-    builder->signatures = NEW(&builder->scratch, uint64_t, outline->items.count);
-    for (int i = outline->items.count - 1; i >= 0; i--) {
-        uint64_t hash = items[i].node >= 0 ? node_signature(outline->result, items[i].node) : 1;
-        if (items[i].node < 0)
-            fold_children(builder, i);
-        for (int child = items[i].first_child; child; child = items[child].next)
-            hash = hash_mix(hash_mix(hash, builder->signatures[child]), (uint64_t)items[child].copies);
-        builder->signatures[i] = hash;
-    }
-}
-
-/* A block that holds one thing is shown as that thing. */
-static void join_lone_children(struct outline *outline)
-{
-    struct item *items = outline->items.at;
-    for (int i = outline->items.count - 1; i > 0; i--) {
-        struct item *item = &items[i];
-        const struct item *only = &items[item->first_child];
-        if (!item->first_child || only->next || (item->copies > 1 && only->first_child))
-            continue;
-        bool adds_nothing = only->node >= 0 && outline->result->plan->graph->imported;
-        item->label = adds_nothing ? item->label : arena_printf(outline->arena, "%s/%s", item->label, only->label);
-        item->node = only->node;
-        item->twin = only->twin;
-        item->copies *= only->copies;
-        item->first_child = only->first_child;
-        for (int child = item->first_child; child; child = items[child].next)
-            items[child].parent = i;
-    }
-}
 
 static void *build(struct app *app)
 {
-    struct builder builder = {.outline = outline_new(app)};
-    add_nodes(app, &builder);
-    if (!app->flat && !app->unfolds_repeats)
-        fold_repeats(&builder);
-    join_lone_children(builder.outline);
-    arena_free(&builder.scratch);
-    outline_finish(app, builder.outline, app->sort, true);
-    return builder.outline;
+    const struct outline_state *state = view_state(app);
+    struct tree tree = (state->flat ? tree_flat : tree_by_block)(app_result(app), &app->derived, &app->selection);
+    return outline_new(app, (struct outline){tree, .has_short_names = !state->flat}, true);
 }
 
-const struct view nodes_view = OUTLINE_VIEW("Nodes", build);
+static void toggle_flat(struct app *app, const char *unused)
+{
+    (void)unused;
+    toggle(app, &((struct outline_state *)view_state(app))->flat, "A tree by block.", "A flat list.");
+}
+
+static const struct keymap keys = {
+    "In Nodes",
+    (const struct action[]){
+        {"t", "flat", toggle_flat, "", "flat", "a flat list, or the tree"},
+        {0},
+    },
+};
+
+const struct view nodes_view = {"Nodes", OUTLINE_VIEW, .build = build,
+                                .keys = {&node_keys, &general_keys, &outline_keys, &table_keys, &keys}};

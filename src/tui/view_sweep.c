@@ -1,8 +1,20 @@
 /* The Sweep view: one setting against one total. Its points are costed one by one, between keys. */
 #include "report/plot.h"
-#include "tui/knobs.h"
+#include "tui/actions.h"
 
 #include <math.h>
+
+struct sweep_state {
+    const char *range; /* KEY=VALUES; NULL until the view is first shown */
+    const struct total *figure;
+};
+
+static struct sweep_state *state_of(struct app *app)
+{
+    struct sweep_state *state = view_state(app);
+    state->figure = state->figure ? state->figure : totals;
+    return state;
+}
 
 struct sweeping {
     struct sweep sweep;
@@ -37,16 +49,16 @@ static void read_range(void *context)
 {
     struct sweeping *sweeping = context;
     struct app *app = sweeping->app;
-    sweep_add_axis(&sweeping->sweep, &app->derived, &app->fault, app->history->project, app->sweep_range);
+    sweep_add_axis(&sweeping->sweep, &app->derived, &app->fault, app->history->project, state_of(app)->range);
 }
 
 static void *build(struct app *app)
 {
     struct sweeping *sweeping = NEW(&app->derived, struct sweeping, 1);
     sweeping->app = app;
-    sweeping->figure = app->sweep_figure;
-    if (!app->sweep_range)
-        app->sweep_range = range_around(app, first_choice(app));
+    sweeping->figure = state_of(app)->figure;
+    if (!state_of(app)->range)
+        state_of(app)->range = range_around(app, first_choice(app));
     if (!attempt(&app->fault, read_range, sweeping))
         sweeping->error = arena_strdup(&app->derived, app->fault.message);
     return sweeping;
@@ -95,7 +107,7 @@ static int count(const void *data)
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
 {
     struct sweeping *sweeping = data;
-    struct cursor *cursor = &app->cursors[VIEW_SWEEP];
+    struct cursor *cursor = view_cursor(app);
     if (sweeping->error) {
         draw_paragraph(
             app, canvas, box,
@@ -128,27 +140,24 @@ static const char *describe(struct app *app, void *data, int row)
             !sweep->points.at[i - 1].error)
             return arena_printf(&app->frame, "Memory runs out between %s=%s and %s.", sweep->axes.at->key,
                                 sweep->points.at[i - 1].values[0], sweep->points.at[i].values[0]);
-    return app->sweep_range;
+    return state_of(app)->range;
 }
-
-const struct view sweep_view = {"Sweep", build, count, draw, .describe = describe, .work = work};
 
 static void take_range(struct app *app, const char *text)
 {
     sweep_add_axis(&(struct sweep){0}, &app->frame, &app->fault, app->history->project, text);
-    app->sweep_range = arena_strdup(&app->arena, text);
-    app->view = VIEW_SWEEP;
-    app->data[VIEW_SWEEP] = NULL;
+    state_of(app)->range = arena_strdup(&app->arena, text);
+    view_refresh(app);
 }
 
-void sweep_edit_range(struct app *app, const char *text)
+static void edit_range(struct app *app, const char *text)
 {
     static const struct prompt_kind kind = {.accept = take_range};
     if (*text) {
         take_range(app, text);
         return;
     }
-    prompt_open(app, &kind, "sweep over: ", app->sweep_range ? app->sweep_range : "");
+    prompt_open(app, &kind, "sweep over: ", state_of(app)->range ? state_of(app)->range : "");
     app->prompt.fresh = false;
 }
 
@@ -157,7 +166,7 @@ static void choose_setting(struct app *app, const struct pick *pick)
     take_range(app, range_around(app, find_knob(app, pick->value)));
 }
 
-void sweep_pick_setting(struct app *app, const char *unused)
+static void pick_setting(struct app *app, const char *unused)
 {
     const struct knobs *knobs = app_knobs(app);
     (void)unused;
@@ -165,31 +174,45 @@ void sweep_pick_setting(struct app *app, const char *unused)
     EACH (const struct knob, knob, knobs->list)
         if (knob->kind == KNOB_COUNT || knob->kind == KNOB_WEIGHT || knob->kind == KNOB_RATE)
             picker_add(app, knob->key, knob->shown, knob->key,
-                       app->sweep_range && after_prefix(app->sweep_range, arena_printf(&app->frame, "%s=", knob->key)));
+                       state_of(app)->range &&
+                           after_prefix(state_of(app)->range, arena_printf(&app->frame, "%s=", knob->key)));
 }
 
 static void choose_figure(struct app *app, const struct pick *pick)
 {
-    app->sweep_figure = total_find(&app->fault, pick->value);
+    state_of(app)->figure = total_find(&app->fault, pick->value);
     if (view_data(app))
-        ((struct sweeping *)view_data(app))->figure = app->sweep_figure;
+        ((struct sweeping *)view_data(app))->figure = state_of(app)->figure;
 }
 
-void sweep_pick_figure(struct app *app, const char *unused)
+static void pick_figure(struct app *app, const char *unused)
 {
     (void)unused;
     picker_open(app, "Chart which figure?", choose_figure);
     for (const struct total *total = totals; total->key && !(total->flags & TOTAL_OPTIONAL); total++)
-        picker_add(app, total->title, total->key, total->key, total == app->sweep_figure);
+        picker_add(app, total->title, total->key, total->key, total == state_of(app)->figure);
 }
 
-void sweep_take_point(struct app *app, const char *unused)
+static void take_point(struct app *app, const char *unused)
 {
     const struct sweeping *sweeping = view_data(app);
     (void)unused;
     if (view_rows(app))
-        app_edit(
-            app, arena_strdup(&app->frame, sweeping->sweep.axes.at->key),
-            arena_strdup(&app->frame,
-                         sweeping->sweep.axes.at->values.at[MIN(app->cursors[VIEW_SWEEP].at, view_rows(app) - 1)]));
+        app_edit(app, arena_strdup(&app->frame, sweeping->sweep.axes.at->key),
+                 arena_strdup(&app->frame,
+                              sweeping->sweep.axes.at->values.at[MIN(view_cursor(app)->at, view_rows(app) - 1)]));
 }
+
+/* clang-format off */
+static const struct keymap keys = {"In Sweep", (const struct action[]){
+    {"x", "", pick_setting, "", "setting", "choose the setting to sweep"},
+    {"y", "", pick_figure, "", "figure", "choose the figure to chart"},
+    {"e", "sweep KEY=VALUES", edit_range, "", "range", "type the range: 1,2,4 or 1..64 or 128..8192:x2"},
+    {"Enter", "", take_point, "", "apply", "set the setting to this point's value"},
+    {0},
+}};
+/* clang-format on */
+
+const struct view sweep_view = {
+    "Sweep",     sizeof(struct sweep_state), build, count, draw, {&keys, &general_keys}, .describe = describe,
+    .work = work};

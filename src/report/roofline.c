@@ -1,0 +1,76 @@
+#include "report/roofline.h"
+
+#include "base/heap.h"
+
+#include <math.h>
+
+static void add_launch(struct roofline *roofline, struct arena *scratch, struct numbering *known, int node)
+{
+    const struct result *result = roofline->result;
+    const struct node_cost *cost = &result->nodes[node];
+    struct load load = launch_load(result, node);
+    double ms = launch_of(result, node)->duration_ms * cost->runs;
+    if (load.flops <= 0 || load.traffic_bytes <= 0 || ms <= 0)
+        return;
+    double flops = load.flops * (cost->kernel < 0 ? 1 : 1 - load.masked), intensity = flops / load.traffic_bytes;
+    uint64_t hash = hash_mix(hash_mix((uintptr_t)load.op, (uint64_t)real_cell(intensity)), (uint64_t)real_cell(ms));
+    int index = number_of(scratch, known, hash);
+    if (index == roofline->spots.count)
+        PUSH(scratch, roofline->spots, (struct spot){node, 0, intensity, flops * cost->runs / ms * 1e3, 0});
+    roofline->spots.at[index].count++;
+    roofline->spots.at[index].ms += ms;
+}
+
+static void sort_spots(struct roofline *roofline, struct arena *arena, struct arena *scratch)
+{
+    int count = roofline->spots.count;
+    struct heap_item *order = NEW(scratch, struct heap_item, count);
+    struct spot *sorted = NEW(arena, struct spot, count);
+    for (int i = 0; i < count; i++)
+        order[i] = (struct heap_item){roofline->spots.at[i].ms, i};
+    sort_by_priority(order, count);
+    for (int i = 0; i < count; i++)
+        sorted[i] = roofline->spots.at[order[i].id];
+    roofline->spots.at = sorted;
+    roofline->spots.capacity = count;
+}
+
+static void set_limits(struct roofline *roofline)
+{
+    const struct device *device = &roofline->result->config.device;
+    double vector = roofline->other_peak = device->throughput_gflops * 1e9;
+    double bandwidth = roofline->bandwidth = device->memory_bandwidth;
+    double peak = roofline->product_peak =
+        product_rate(device, roofline->dtype) * 1e9 * (device->weights[MAC] ? 2 / device->weights[MAC] : 1);
+    struct scale x = {"FLOP/byte", UNIT_COUNT, fmin(peak, vector) / bandwidth / 4, peak / bandwidth * 4, true},
+                 y = {"FLOP/s", UNIT_COUNT, peak / 30, peak, true};
+    EACH (const struct spot, spot, roofline->spots) {
+        x.low = fmin(x.low, spot->intensity / 1.5);
+        x.high = fmax(x.high, spot->intensity * 1.5);
+        y.low = fmin(y.low, spot->rate / 1.5);
+        y.high = fmax(y.high, spot->rate);
+    }
+    y.low = fmax(y.low, y.high / 1e5);
+    roofline->x = x;
+    roofline->y = y;
+}
+
+struct roofline roofline_of(const struct result *result, struct arena *arena, const struct selection *selection)
+{
+    struct roofline roofline = {result, .dtype = result->dtype};
+    struct arena scratch = {0};
+    struct numbering known = {0};
+    double product_ms[DTYPE_COUNT] = {0};
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        const struct node_cost *cost = &result->nodes[i];
+        if (cost->status == STATUS_RUNS && cost->run.launches && selection_has(selection, result, i))
+            add_launch(&roofline, &scratch, &known, i);
+        if (cost->run.macs &&
+            (product_ms[cost->work->dtype] += cost->run.duration_ms * cost->runs) > product_ms[roofline.dtype])
+            roofline.dtype = cost->work->dtype;
+    }
+    sort_spots(&roofline, arena, &scratch);
+    set_limits(&roofline);
+    arena_free(&scratch);
+    return roofline;
+}

@@ -1,0 +1,26 @@
+/* The roofline: each launch's rate against its FLOPs for each byte, under the device's limits. */
+#ifndef REPORT_ROOFLINE_H
+#define REPORT_ROOFLINE_H
+
+#include "report/plot.h"
+#include "report/tree.h"
+
+/* Launches that do the same work are one spot. */
+struct spot {
+    int node, count;        /* the first of them */
+    double intensity, rate; /* FLOP/byte and FLOP/s, without the masked work that a kernel skips */
+    double ms;              /* of them all */
+};
+
+struct roofline {
+    const struct result *result;
+    ARRAY(struct spot) spots;        /* most time first */
+    enum dtype dtype;                /* of the products that take the most time */
+    double product_peak, other_peak; /* FLOP/s */
+    double bandwidth;
+    struct scale x, y; /* they hold the spots and the ridges */
+};
+
+struct roofline roofline_of(const struct result *result, struct arena *arena, const struct selection *selection);
+
+#endif
