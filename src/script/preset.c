@@ -6,8 +6,6 @@ static void read_kernel_field(struct definition *definition, struct kernel *kern
 {
     struct fault *fault = &definition->fault;
     struct text joined = {.arena = definition->arena};
-    bool lists_ops = loosely_equal(key, "ops") || loosely_equal(key, "except"),
-         lists_dtypes = loosely_equal(key, "dtypes");
     if (value->kind == DATUM_MAP && loosely_equal(key, "scalability")) {
         for (int i = 0; i < value->count; i++)
             kernel_set(definition->arena, fault, NOWHERE, kernel,
@@ -17,14 +15,17 @@ static void read_kernel_field(struct definition *definition, struct kernel *kern
     }
     for (int i = 0, count = datum_length(fault, value, key); i < count; i++) {
         const char *text = datum_text(fault, datum_item(value, i), key);
-        if (lists_ops)
+        if (loosely_equal(key, "ops") || loosely_equal(key, "except"))
             op_set_add(definition->arena, fault, NOWHERE, &definition->script->catalog.ops,
                        loosely_equal(key, "ops") ? &kernel->serves : &kernel->except, text);
-        else if (lists_dtypes)
-            kernel->dtypes |= 1U << dtype_parse(fault, NOWHERE, text);
-        text_add_item(&joined, ",", text);
+        else if (loosely_equal(key, "needs"))
+            kernel->needs |= trait_parse(fault, NOWHERE, text);
+        else if (loosely_equal(key, "dtypes"))
+            kernel->dtypes |= 1U << arithmetic_parse(fault, NOWHERE, text);
+        else
+            text_add_item(&joined, ",", text);
     }
-    if (!lists_ops && !lists_dtypes && joined.count)
+    if (joined.count)
         kernel_set(definition->arena, fault, NOWHERE, kernel, key, text_string(&joined));
 }
 
@@ -52,9 +53,8 @@ static void read_kernel(struct definition *definition, struct device *device, co
 static void read_measured(struct definition *definition, struct device *device)
 {
     const struct datum *map = datum_get(definition->table, "measured");
-    device->measured.count = 0;
     for (int i = 0, count = datum_entries(&definition->fault, map, "measured"); i < count; i++) {
-        enum dtype dtype = dtype_parse(&definition->fault, NOWHERE, datum_key(map, i)->text);
+        enum dtype dtype = arithmetic_parse(&definition->fault, NOWHERE, datum_key(map, i)->text);
         for (int j = 0, length = datum_length(&definition->fault, datum_value(map, i), "measured"); j < length; j++)
             PUSH(definition->arena, device->measured,
                  (struct evidence){datum_text(&definition->fault, datum_item(datum_value(map, i), j), "an operator"),
@@ -84,6 +84,34 @@ static void read_preset_tables(struct definition *definition, struct device *dev
     read_options(definition, &device->options);
 }
 
+/* Every preset is defined at each start, so one that adds no kernels shares its base's. */
+static void inherit(struct definition *definition, struct device *device, const struct device *base)
+{
+    struct device bare = *base;
+    bool shares = !datum_get(definition->table, "kernels");
+    bare.measured.count = 0;
+    bare.kernels.count = shares ? 0 : base->kernels.count;
+    *device = device_copy(definition->arena, &bare);
+    device->kernels = shares ? base->kernels : device->kernels;
+    device->base = base;
+}
+
+/* A preset with a vector rate of its own over a real device is another chip, of which the base gives the proportions.
+ */
+static void scale_unstated(struct definition *definition, struct device *device)
+{
+    const struct datum *rates = datum_get(definition->table, "matrix_gflops");
+    const struct device *base = device->base;
+    unsigned stated = 0;
+    if (!base || !base->cache_bandwidth || !base->cores || !datum_get(definition->table, "throughput_gflops"))
+        return;
+    for (int i = 0; rates && i < rates->count; i++)
+        stated |= 1U << arithmetic_parse(&definition->fault, NOWHERE, datum_key(rates, i)->text);
+    device_scale_rates(device, stated);
+    if (!datum_get(definition->table, "cache_bandwidth"))
+        device->cache_bandwidth = MAX(base->cache_bandwidth * device->cores / base->cores, device->memory_bandwidth);
+}
+
 void define_preset(void *context)
 {
     struct definition *definition = context;
@@ -97,8 +125,9 @@ void define_preset(void *context)
     datum_check_keys(fault, definition->table, text_string(&keys), "a preset");
     struct device *device = NEW(definition->arena, struct device, 1);
     if (catalog->presets.count)
-        *device = device_copy(definition->arena,
-                              catalog_preset(catalog, fault, NOWHERE, optional_text(definition, "base", "default")));
+        inherit(definition, device,
+                catalog_preset(catalog, fault, NOWHERE, optional_text(definition, "base", "default")));
+    device->preset = device;
     device->name = defined_name(definition, "a preset");
     for (int i = 0; i < catalog->presets.count; i++)
         refuse_shipped(definition, !catalog->presets.at[i]->file, catalog->presets.at[i]->name, device->name);
@@ -109,6 +138,7 @@ void define_preset(void *context)
         if (datum_get(definition->table, field->name))
             field_set(fault, NOWHERE, device, field, optional_text(definition, field->name, ""));
     read_preset_tables(definition, device);
+    scale_unstated(definition, device);
     struct hooks *hooks = device->script = new_hooks(definition, device->script);
     hooks->cost = function_of(definition, "cost", hooks->cost);
     device->cost = hooks->cost ? hook_cost : NULL;
