@@ -33,6 +33,14 @@ prints "sweep draws a chart" '\+-+\+-' sweep graph.yaml --over dim.n=1..9 --figu
 holds "a range of a dim counts k as 1024" satisfies "[.[].summary.total_macs / ($macs)] == [1024, 3072, 5120]" sweep graph.yaml --over dim.n=1k..5k:2k
 holds "a range of a time takes times" satisfies '[.[].settings.launch_us] == [500, 1000, 2000]' sweep graph.yaml --over launch_us=500us..2ms:x2
 fails "and nothing else" "cannot hold '5m'; write a time" sweep graph.yaml --over launch_us=1..5m
+for time in 5ms 5000us 0.005s 5000; do
+    costs "a time may be $time" '.device | .launch_us == 5000, .link_latency_us == 5000' launch_us=$time link_latency_us=$time
+done
+for setting in launch_us=5m link_latency_us=5k host_us=1GB memory_bandwidth=5ms; do
+    refuses "$setting is refused" "${setting%=*} cannot be" $setting
+done
+costs "so may a kernel's, which is kept in seconds" '.device.kernels[0].minimum_time | near(5e-6)' \
+    -p "$SOURCE/examples/edge-npu.lua" kernel.systolic.minimum_time=5us
 prints "check passes at the limit" ok check graph.yaml --max "total_memory_bytes=$((peak))"
 holds "and fails past it" exits_saying 1 "over by 1 B" check graph.yaml --max "total_memory_bytes=$((peak - 1))"
 holds "check --baseline" exits_saying 1 "over by" check graph.yaml -D n=106 --baseline base.json --max total_flops=+5%
@@ -96,6 +104,6 @@ holds "and dims of the file" completed heads= report longer.yaml -D he
 holds "and values" completed "compiler" longer.yaml fusion = co
 holds "and formats" completed markdown report --format m
 holds "and figures" completed total_flops= check --max total_f
-holds "and presets" completed "h100 h200" report -p h
+holds "and presets" completed gpu_optimized report -p gpu_
 
 finish

@@ -26,7 +26,7 @@ static enum measure measure_of(const struct project *project, const char *key)
     const struct field *field =
         after_prefix(key, "kernel.") ? field_find(kernel_fields, last_part) : field_find(device_fields, key);
     if (field)
-        return measure_of_option(field->name);
+        return field->measure;
     if (project_dim(project, key) >= 0)
         return MEASURE_SIZE;
     return after_prefix(key, "matrix_gflops.") ? MEASURE_GFLOPS : measure_of_option(last_part);
