@@ -74,6 +74,7 @@ const struct field *field_find(const struct field *fields, const char *name)
 struct device device_copy(struct arena *arena, const struct device *device)
 {
     struct device copy = *device;
+    copy.memo = NULL;
     copy.kernels.at = COPY(arena, struct kernel, device->kernels.at, copy.kernels.capacity = copy.kernels.count);
     copy.measured.at = COPY(arena, struct evidence, device->measured.at, copy.measured.capacity = copy.measured.count);
     copy.options.at = COPY(arena, struct tunable, device->options.at, copy.options.capacity = copy.options.count);
@@ -136,11 +137,11 @@ static int find_name(struct fault *fault, struct place place, const char *what, 
                      const char *name)
 {
     struct nearest nearest = {.wanted = name};
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         if (loosely_equal(name, names[i]))
             return i;
+    for (int i = 0; i < count; i++)
         nearest_offer(&nearest, names[i]);
-    }
     fail(fault, place, "unknown %s '%s'%s", what, name, nearest_advice(&nearest));
 }
 
@@ -309,7 +310,7 @@ const char *evidence_name(const struct op *op)
 
 static bool rates_are_edited(const struct device *device)
 {
-    const struct device *preset = device->preset ? device->preset : device;
+    const struct device *preset = device->preset;
     bool edited = device->cores != preset->cores;
     for (const struct field *field = device_fields; field->name; field++)
         edited |= field->fitted && *field_in(device, field) != *field_in(preset, field);

@@ -126,6 +126,7 @@ struct device {
     ARRAY(struct kernel) kernels;
     ARRAY(struct evidence) measured;
     option_array options;
+    struct price_memo *memo; /* prices already found, or NULL; a copy has none */
 
     /* The preset's function `cost`, or NULL. */
     void (*cost)(void *script, struct fault *, const struct result *, int node, struct stated_figures *);

@@ -1,3 +1,4 @@
+/* The time of one kernel. */
 #include "device/price.h"
 
 #include <math.h>
@@ -6,38 +7,6 @@ const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "launch", "co
 
 /* What one core takes at a time from a kernel that states no tile. */
 enum { ELEMENTS_PER_TILE = 1024 };
-
-uint64_t load_hash(const struct load *load)
-{
-    uint64_t words[(sizeof *load - offsetof(struct load, gemm)) / sizeof(uint64_t)];
-    uint64_t hash = hash_mix((uintptr_t)load->op, (uint64_t)load->traits << 32 | (uint32_t)load->ranks);
-    hash = hash_mix(hash, load->family | load->dtype << 8 | load->gradient << 16 | (unsigned)load->plain << 24 |
-                              (unsigned)load->biased << 25);
-    memcpy(words, (const char *)load + offsetof(struct load, gemm), sizeof words);
-    for (size_t i = 0; i < LENGTH(words); i++)
-        hash = hash_mix(hash, words[i]);
-    return hash;
-}
-
-static bool set_holds(const struct op_set *set, const struct load *load)
-{
-    if (set->families >> load->family & 1 || set->traits & load->traits)
-        return true;
-    for (int i = 0; i < set->ops.count; i++)
-        if (set->ops.at[i] == load->op)
-            return true;
-    return false;
-}
-
-bool kernel_serves(const struct kernel *kernel, const struct load *load)
-{
-    unsigned dtypes = 1U << load->dtype | 1U << dtype_signed(load->dtype);
-    if (load->plain || kernel->needs & ~load->traits || (kernel->dtypes && !(kernel->dtypes & dtypes)))
-        return false;
-    if (kernel->k_range[1] && (load->gemm.k < kernel->k_range[0] || load->gemm.k > kernel->k_range[1]))
-        return false;
-    return set_holds(&kernel->serves, load) && !set_holds(&kernel->except, load);
-}
 
 static double along(struct curve curve, double ratio)
 {
@@ -198,35 +167,6 @@ struct price price_with(const struct load *load, const struct device *device, in
     }
     price.latency_ms = terms[BOUND_LAUNCH] + busy_ms + terms[BOUND_IO] + terms[BOUND_COMMUNICATION];
     return price;
-}
-
-struct price price_part(const struct load *load, const struct device *device)
-{
-    struct price best = {.kernel = -1};
-    for (int i = 0; i < device->kernels.count; i++) {
-        if (!kernel_serves(&device->kernels.at[i], load))
-            continue;
-        struct price candidate = price_with(load, device, i);
-        if (best.kernel < 0 || candidate.latency_ms < best.latency_ms)
-            best = candidate;
-    }
-    return best.kernel < 0 ? price_with(load, device, -1) : best;
-}
-
-struct price price(const struct load *load, const struct device *device)
-{
-    if (!device->kernels.count)
-        return price_with(load, device, -1);
-    struct part parts[MAX_PARTS];
-    int count = load_parts(load, device, parts);
-    struct price sum = price_part(&parts[0].load, device);
-    for (int i = 1; i < count; i++) {
-        struct price part = price_part(&parts[i].load, device);
-        sum.latency_ms += part.latency_ms;
-        for (int term = 0; term < BOUND_COUNT; term++)
-            sum.terms[term] += part.terms[term];
-    }
-    return sum;
 }
 
 enum bound price_bound(const struct price *price)

@@ -75,6 +75,9 @@ struct price price_with(const struct load *load, const struct device *device, in
 /* One part, with the fastest kernel that serves it. */
 struct price price_part(const struct load *load, const struct device *device);
 
+/* For device->memo, once the device will change no more. NULL if its prices are too cheap to remember. */
+struct price_memo *price_memo_new(struct arena *arena, const struct device *device);
+
 /* The sum of a launch's parts. */
 struct price price(const struct load *load, const struct device *device);
 

@@ -1,0 +1,129 @@
+/* Which kernels serve a load, and which of them is the fastest. */
+#include "device/price.h"
+
+#include "base/bounds.h"
+
+/* A network has a few hundred distinct launches, of a few dozen kinds. A new entry replaces the one in its slot. */
+enum { PRICE_SLOTS = 512, KIND_SLOTS = 64 };
+
+/* The kernels that serve a kind of load, if its k is within their range. */
+struct candidates {
+    uint64_t key;
+    int count;
+    uint8_t kernels[MAX_KERNELS];
+};
+
+struct price_memo {
+    struct remembered {
+        uint64_t key;
+        struct price price;
+    } prices[PRICE_SLOTS];
+    struct candidates kinds[KIND_SLOTS];
+};
+
+struct price_memo *price_memo_new(struct arena *arena, const struct device *device)
+{
+    return device->kernels.count ? NEW(arena, struct price_memo, 1) : NULL;
+}
+
+static uint64_t kind_hash(const struct load *load)
+{
+    uint64_t hash = hash_mix(hash_mix(1, (uintptr_t)load->op), load->traits);
+    return hash_mix(hash, load->family | load->dtype << 8 | (unsigned)load->plain << 16);
+}
+
+uint64_t load_hash(const struct load *load)
+{
+    uint64_t words[(sizeof *load - offsetof(struct load, gemm)) / sizeof(uint64_t)];
+    uint64_t hash = hash_mix(kind_hash(load), (uint64_t)load->ranks << 32 | load->gradient << 1 | load->biased);
+    memcpy(words, (const char *)load + offsetof(struct load, gemm), sizeof words);
+    for (size_t i = 0; i < LENGTH(words); i++)
+        hash = hash_mix(hash, words[i]);
+    return hash;
+}
+
+static bool set_holds(const struct op_set *set, const struct load *load)
+{
+    if (set->families >> load->family & 1 || set->traits & load->traits)
+        return true;
+    for (int i = 0; i < set->ops.count; i++)
+        if (set->ops.at[i] == load->op)
+            return true;
+    return false;
+}
+
+static bool serves_kind(const struct kernel *kernel, const struct load *load)
+{
+    unsigned dtypes = 1U << load->dtype | 1U << dtype_signed(load->dtype);
+    if (load->plain || kernel->needs & ~load->traits || (kernel->dtypes && !(kernel->dtypes & dtypes)))
+        return false;
+    return set_holds(&kernel->serves, load) && !set_holds(&kernel->except, load);
+}
+
+static bool serves_length(const struct kernel *kernel, const struct load *load)
+{
+    return !kernel->k_range[1] || (load->gemm.k >= kernel->k_range[0] && load->gemm.k <= kernel->k_range[1]);
+}
+
+bool kernel_serves(const struct kernel *kernel, const struct load *load)
+{
+    return serves_kind(kernel, load) && serves_length(kernel, load);
+}
+
+static void find_candidates(struct candidates *candidates, const struct load *load, const struct device *device)
+{
+    candidates->count = 0;
+    for (int i = 0; i < device->kernels.count; i++)
+        if (serves_kind(&device->kernels.at[i], load))
+            candidates->kernels[candidates->count++] = (uint8_t)i;
+}
+
+static struct price fastest(struct price_memo *memo, const struct load *load, const struct device *device)
+{
+    uint64_t key = kind_hash(load);
+    struct candidates own, *candidates = memo ? &memo->kinds[key % KIND_SLOTS] : &own;
+    if (!memo || candidates->key != key)
+        find_candidates(candidates, load, device);
+    candidates->key = key;
+    struct price best = {.kernel = -1};
+    for (int i = 0; i < candidates->count; i++) {
+        if (!serves_length(&device->kernels.at[candidates->kernels[i]], load))
+            continue;
+        struct price candidate = price_with(load, device, candidates->kernels[i]);
+        if (best.kernel < 0 || candidate.latency_ms < best.latency_ms)
+            best = candidate;
+    }
+    return best.kernel < 0 ? price_with(load, device, -1) : best;
+}
+
+struct price price_part(const struct load *load, const struct device *device)
+{
+    return fastest(NULL, load, device);
+}
+
+static struct price sum_of_parts(struct price_memo *memo, const struct load *load, const struct device *device)
+{
+    struct part parts[MAX_PARTS];
+    int count = load_parts(load, device, parts);
+    struct price sum = fastest(memo, &parts[0].load, device);
+    for (int i = 1; i < count; i++) {
+        struct price part = fastest(memo, &parts[i].load, device);
+        sum.latency_ms += part.latency_ms;
+        for (int term = 0; term < BOUND_COUNT; term++)
+            sum.terms[term] += part.terms[term];
+    }
+    return sum;
+}
+
+struct price price(const struct load *load, const struct device *device)
+{
+    if (!device->kernels.count)
+        return price_with(load, device, -1);
+    if (!device->memo)
+        return sum_of_parts(NULL, load, device);
+    uint64_t key = load_hash(load);
+    struct remembered *slot = &device->memo->prices[key % PRICE_SLOTS];
+    if (slot->key != key)
+        *slot = (struct remembered){key, sum_of_parts(device->memo, load, device)};
+    return slot->price;
+}
