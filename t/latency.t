@@ -1,0 +1,143 @@
+#!/bin/bash
+# Kernels, the cache, and the shipped presets.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+# 2e9 FLOP and 8 MB of traffic, on ten cores of 100 GFLOP/s in all.
+given <<<'{dtype: f32, inputs: {x: [1000, 1000]}, nodes: [{name: y, op: matmul, in: [x, x]}]}'
+cat >device.lua <<'E'
+graphcost.preset { name = "d", launch_us = 0, cores = 10, kernels = { { name = "k" } } }
+E
+kernel() { # kernel LABEL MILLISECONDS FIELD=VALUE...
+    local fields=("${@:3}")
+    costs "$1" "total(\"latency_ms\") | near($2)" -p device.lua "${fields[@]/#/--set=kernel.k.}" --set "memory_bandwidth=${bandwidth:-100e9}"
+}
+kernel "a kernel's fields are neutral when left out" 20
+kernel "parallelization_efficiency" '20/0.8' parallelization_efficiency=0.8
+kernel "initialization_overhead" '20 + 3' initialization_overhead=3ms
+kernel "minimum_time" 50 minimum_time=0.05
+kernel "optimal_size_range, from below" '20*4' optimal_size_range=4e6,1e9
+kernel "size_scaling" '20*2' optimal_size_range=4e6,1e9 size_scaling=0.5
+kernel "memory_hierarchy_scaling" '20*10' optimal_size_range=1,1e5 scalability.memory_hierarchy_scaling=linear
+kernel "tiles are padded, and run in whole waves" '20 * (1200*1200/1e6) * (10/4)' tile=600x600
+kernel "thread_scaling" '20 * (1200*1200/1e6)' tile=600x600 thread_scaling=constant
+kernel "split_k fills idle cores" '20 * (10/8)' tile=500x500 split_k=2
+kernel "wave and step overheads" '20 + 10*(2 + 4*1)' tile=100x100x250 wave_overhead=2e-3 step_overhead=1e-3
+kernel "tiles_per_core hides them" '20 + 10*2/4' tile=100x100 wave_overhead=2e-3 tiles_per_core=4
+kernel "but never below one wave's" '20 + 2' tile=100x100 wave_overhead=2e-3 tiles_per_core=40
+kernel "overlap" '20 + 0.08' overlap=0
+kernel "miss_overhead" '20 + 3' miss_overhead=3e-3
+kernel "k_range says what it serves" '20' k_range=1,999 parallelization_efficiency=0.5
+bandwidth=100e6
+kernel "memory_bandwidth_utilization" '80/0.5' memory_bandwidth_utilization=0.5
+kernel "memory_pattern" '80/0.25' memory_pattern=random
+kernel "compute_intensity" '2e9/50/1e5' compute_intensity=50
+kernel "cache_efficiency" '(8e6 + (40e6 - 8e6)*0.25)/1e5' compute_intensity=50 cache_efficiency=0.75
+kernel "saturation" '80*2' tile=500x500 saturation=0.8
+kernel "result_bits" '(4e6 + 8e6)/1e5' result_bits=64
+
+given <<<'{inputs: {x: [1, 20, 10, 10]}, nodes: [{op: conv, features: 10, kernel_shape: 1, strides: 2}]}'
+kernel "unread_skipped leaves out what a stride passes over" '(4*2000/4 + 4*200 + 4*250)/1e5' unread_skipped=1
+bandwidth=1e15
+kernel "channel_multiple pads a tile's depth" '2*25*10*32/1e8 * 10' tile=25x10 channel_multiple=16
+given <<<'{inputs: {x: [1, 20, 10, 10]}, nodes: [{op: conv, features: 20, group: 20, kernel_shape: 3, pads: 1}]}'
+kernel "and without a tile, the channels and rows of the output" '2*9*32*10*16/1e8' channel_multiple=16 width_multiple=8
+
+given <<<'{inputs: {x: [200, 100]}, params: {w: {shape: [100, 50], dtype: i4}}, nodes: [{op: linear, in: [x, w]}]}'
+kernel "each row of tiles unpacks the weights" '(2*200*50*100 + 2*5000*3)/1e8' tile=100x10 unpack_cost=3
+costs "which changes no count" 'total("flops") == 2*200*50*100' -p device.lua -s kernel.k.unpack_cost=3
+given <<<'{inputs: {x: [400, 10], c: {shape: [400, 1], dtype: i64}}, nodes: [{op: expert_linear, in: [x, c], experts: 4, features: 10}]}'
+kernel "each expert wastes part of a tile" '2*400*10*10*1.25/1e8' tile=50x10 thread_scaling=constant expert_waste=0.5
+
+given <<'E'
+dims: {queries: 100, keys: 100, window: 0}
+inputs: {q: [1, 8, queries, 64], k: [1, 8, keys, 64]}
+nodes: [{name: y, op: attention, in: [q, k, k], is_causal: 1, window: window}]
+E
+costs "a kernel skips masked scores" 'node("y") | .compute_ms / (.weighted_cost/1e8) - 101/200 | fabs < 1e-6' -p device.lua
+for sizes in "1 32768" "8 4096" "512 512" "4096 4096"; do
+    holds "a smaller window is never slower, for queries and keys of $sizes" satisfies '[.[].summary.total_latency_ms] | . == sort' \
+        sweep graph.yaml -p h100 --dtype bf16 -D "queries=${sizes% *}" -D "keys=${sizes#* }" --over dim.window=1,16,100,500,1024,3000,0
+done
+costs "a few queries against a long cache are decoded, near the memory's rate" \
+    'node("y") | (.kernel | startswith("decode")), .latency_ms < 3 * .traffic_bytes/3.35e9' -p h100 --dtype bf16 -D queries=8 -D keys=65536
+costs "a device says what a prediction rests on" 'node("y").basis == "measured", .device.basis == "measured"' -p h100 --dtype bf16
+costs "a type that was not timed is related" 'node("y").basis == "related"' -p h100 --dtype f8
+costs "and so is a rate that was edited" 'node("y").basis == "related"' -p h100 --dtype bf16 -s memory_bandwidth=x2
+costs "an untimed GPU rests on its data sheet" 'node("y").basis == "data sheet"' -p rtx4090
+
+given <<<'{dtype: bf16, inputs: {x: [16, 4096]}, nodes: [{name: y, op: linear, features: 4096}, {name: z, op: relu}]}'
+costs "four-bit weights were never timed" 'node("y").basis == "related", node("z").basis == "measured"' -p h100 -s param_dtype=i4
+costs "nor were fused launches" 'node("y").basis == "related"' -p h100 -f compiler
+
+# One kernel for each trait, which no other kernel beats.
+cat >traits.lua <<'E'
+local kernels = {}
+for trait in ("depthwise grouped pointwise stem strided unaligned decode drops indexed transposing columns"):gmatch("%S+") do
+  kernels[#kernels + 1] = { name = trait, needs = { trait } }
+end
+graphcost.preset { name = "traits", kernels = kernels }
+E
+given <<'E'
+dtype: f16
+inputs: {x: [2, 64, 8, 8], rgb: [2, 3, 8, 8], row: [8], q: [2, 64, 1, 8]}
+nodes:
+  - {name: depthwise, op: conv, in: x, features: 64, group: 64, kernel_shape: 3}
+  - {name: grouped, op: conv, in: x, features: 64, group: 8, kernel_shape: 3}
+  - {name: pointwise, op: conv, in: x, features: 64, kernel_shape: 1}
+  - {name: stem, op: conv, in: rgb, features: 64, kernel_shape: 3}
+  - {name: strided, op: conv, in: x, features: 64, kernel_shape: 1, strides: 2}
+  - {name: unaligned, op: linear, in: x, features: 49}
+  - {name: decode, op: attention, in: [q, x, x]}
+  - {name: drops, op: attention, in: [x, x, x], dropout: 0.1}
+  - {name: indexed, op: add, in: [x, row]}
+  - {name: transposing, op: transpose, in: x, perm: [0, 1, 3, 2]}
+  - {name: columns, op: reduce_sum, in: x, axes: 0}
+  - {name: no-conv, op: conv, in: x, features: 64, kernel_shape: 3}
+  - {name: no-linear, op: linear, in: x, features: 48}
+  - {name: no-attention, op: attention, in: [x, x, x]}
+  - {name: no-add, op: add, in: [x, 2]}
+  - {name: no-transpose, op: transpose, in: x, perm: [0, 2, 1, 3]}
+  - {name: no-sum, op: reduce_sum, in: x, axes: -1}
+E
+costs "traits tell launches of one operator apart" '.nodes[] | .kernel == if .name | startswith("no-") then null else .name end' -p traits.lua
+echo 'graphcost.preset { name = "d", kernels = { { name = "k", needs = { "stemm" } } } }' >typo.lua
+refuses "an unknown trait is refused" "unknown trait 'stemm'; did you mean 'stem'" -p typo.lua
+
+# Every tensor is 4 MB, which takes 4 ms at this bandwidth, and arithmetic is free.
+plain=(-s memory_bandwidth=1e9 -s throughput_gflops=1e18 -s launch_us=0)
+given <<<'{inputs: {x: [1000, 1000]}, nodes: [{op: linear, features: 1000}, {op: relu}, {op: exp}]}'
+costs "a product applies its tail" 'total("latency_ms") | near(3*4)' -p device.lua -f compiler "${plain[@]}"
+costs "unless tails are separate: then its result is written and read" '(total("latency_ms") | near(5*4)), total("traffic_bytes") == 12e6' \
+    -p device.lua -f compiler "${plain[@]}" -s separate_tails=1
+given <<<'{inputs: {x: [1, 1000, 1000]}, nodes: [{op: conv, features: 1000, kernel_shape: 1, bias: true}]}'
+costs "and so is a convolution's bias" 'total("latency_ms") | near(5*4 + 0.004)' -p device.lua "${plain[@]}" -s separate_tails=1
+
+given <<'E'
+inputs: {x: [1000, 1000]}
+nodes: [{name: a, op: relu}, {name: b, op: exp}, {name: c, op: neg}, {name: d, op: add, in: [c, a]}]
+E
+
+given <<<'{dtype: f16, inputs: {x: [100000, 96]}, nodes: [{name: y, op: layer_norm}]}'
+costs "a narrow norm waits for memory, not for arithmetic" 'node("y").bound == "memory"' -p a100
+given <<<'{inputs: {x: [0, 4096]}, nodes: [{op: linear, features: 4096}]}'
+costs "an empty product is no slower than reading its weights" 'total("latency_ms") < 2*4096*4096*2/3.35e9' -p h100 --dtype f16
+costs "a capacity is what the driver reports" '.device.memory_capacity == 81559*1048576' -p h100
+costs "a B200 has a four-bit rate, and a PCIe 5 host link" '.device | .matrix_gflops.f4 == 2*.matrix_gflops.f8, .io_bandwidth == 64e9' -p b200
+
+gpus=$(graphcost list presets --format json | jq -r '[.[].name] - ["default", "simd_optimized", "gpu_optimized", "tpu-v5e"] | join(",")')
+given <<<'{dtype: f16, dims: {n: 8}, inputs: {x: [n, n]}, nodes: [{name: y, op: linear, features: n}]}'
+holds "a tiny kernel takes a few microseconds on every GPU" satisfies '.[].summary.total_latency_ms | . > 0.001 and . < 0.008' \
+    sweep graph.yaml --over "preset=$gpus"
+
+cat >sheet.lua <<'E'
+graphcost.preset {
+  name = "half", base = "h100", cores = 66, throughput_gflops = 66900 / 2, memory_bandwidth = 3.35e12 / 2,
+  matrix_gflops = { f16 = 989400 / 2 },
+}
+E
+whole=$(graphcost report graph.yaml -p h100 -D n=16384 --format json | jq .summary.total_latency_ms)
+costs "a data sheet and a base give half the device twice the time" "total(\"latency_ms\") / ${whole:-0} - 2 | fabs < 0.02" -p sheet.lua -D n=16384
+costs "and rates that it leaves out keep their proportions" '.device | .matrix_gflops.bf16 == 989400/2, .matrix_gflops.f32 == 66900/2, .basis == "data sheet"' -p sheet.lua
+
+finish
