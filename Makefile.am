@@ -20,16 +20,16 @@ libgraphcost_a_SOURCES = \
 	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/quote.c \
 	src/base/quote.h src/base/symbols.c src/base/symbols.h src/base/text.c src/base/text.h src/base/units.c \
 	src/base/units.h src/base/write.c \
-	src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h src/cost/launches.c \
+	src/cost/cache.c src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h src/cost/launches.c \
 	src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/passes.h src/cost/placement.c src/cost/prices.c \
-	src/cost/regions.c src/cost/result.c src/cost/result.h src/cost/schedule.c src/cost/shapes.c \
-	src/cost/tensors.c src/cost/totals.c src/cost/traffic.c \
+	src/cost/regions.c src/cost/result.c src/cost/result.h src/cost/schedule.c src/cost/setting_kinds.c \
+	src/cost/shapes.c src/cost/sizes.c src/cost/tensors.c src/cost/totals.c src/cost/traffic.c \
 	src/device/choose.c src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h \
 	src/device/parts.c src/device/price.c src/device/price.h src/device/solver.c src/device/solver.h \
-	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/union.c \
-	src/graph/builder.c src/graph/builder.h src/graph/dtype.c src/graph/dtype.h src/graph/expr.c src/graph/expr.h \
-	src/graph/frame.c src/graph/frame.h src/graph/graph.c src/graph/graph.h src/graph/resolve.c \
-	src/graph/settings.c src/graph/settings.h \
+	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/joins.c src/fuse/union.c \
+	src/graph/builder.c src/graph/builder.h src/graph/checks.c src/graph/dtype.c src/graph/dtype.h \
+	src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h src/graph/graph.c src/graph/graph.h \
+	src/graph/resolve.c src/graph/settings.c src/graph/settings.h \
 	src/job/evaluate.c src/job/evaluate.h \
 	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \
 	src/load/einsum_graph.c src/load/events.c src/load/events.h src/load/graph_file.c src/load/json.c \
@@ -43,13 +43,14 @@ libgraphcost_a_SOURCES = \
 	src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c \
 	src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c \
 	src/ops/signal.c src/ops/sparse_attention.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
-	src/plan/names.c src/plan/plan.c src/plan/plan.h \
+	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/rewrite.c src/plan/rewrite.h \
 	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c \
 	src/report/diff.c src/report/explain.c src/report/json.c src/report/json.h src/report/levers.c \
 	src/report/levers.h src/report/list_trees.c src/report/plot.c src/report/plot.h src/report/preset.c \
 	src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c \
 	src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c \
 	src/report/table.h src/report/tree.c src/report/tree.h \
+	src/rewrite/apply.c src/rewrite/products.c src/rewrite/rewrites.h \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
 	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \
 	src/script/tables.c \
@@ -94,8 +95,8 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/commands.t t/costs.t t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t \
-	t/measured.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-products.t \
+	t/commands.t t/costs.t t/engine.t t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t \
+	t/manual.t t/measured.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-products.t \
 	t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t t/scans.t t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test

@@ -4,6 +4,7 @@
 #   run                  commands after "$ ", with what they print
 #   screen KEYS -- ARGS  the explorer at 80x24 after those keys
 #   text                 nothing to run
+# With UPDATE=1, a block that differs is rewritten in its page from what the program shows; read the diff.
 # shellcheck source=t/tap.sh
 . "$(dirname "$0")/tap.sh"
 
@@ -13,15 +14,25 @@ transcript() {
     grep '^\$ ' "$1" | while read -r line; do
         echo "$line"
         bash -c "${line#\$ }" 2>&1 </dev/null
-    done | sed 's/ *$//' | diff "$1" -
+    done | sed 's/ *$//' | tee shown | diff "$1" -
 }
 
 screen_is() {
-    screen | sed 's/ *$//' | diff "$1" -
+    screen | sed 's/ *$//' | tee shown | diff "$1" -
+}
+
+# update PAGE LINE: replaces the block that opens at that line. Earlier updates have moved it by $moved lines.
+update() {
+    [ "${UPDATE:-}" = 1 ] && ! cmp -s body shown || return 0
+    local first=$((10#$2 + moved)) old
+    old=$(wc -l <body)
+    { head -n "$first" "$1" && sed "s/^[.']/\\\\\&&/" shown && tail -n "+$((first + old + 1))" "$1"; } >page && cp page "$1"
+    moved=$((moved + $(wc -l <shown) - old))
 }
 
 for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
     rm -f block.*
+    moved=0
     awk '/^(\.\\"|<!--) (file|run|screen|text)/ { tag = $0; sub(/^[^ ]* /, "", tag); sub(/ -->$/, "", tag); next }
          name && /^(\.Ed|```)/ { close(name); name = ""; next }
          /^(\.Bd -literal|```)/ { name = sprintf("block.%04d", NR); print (tag ? tag : "untagged") >name; tag = ""; next }
@@ -33,13 +44,17 @@ for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
         sed 1d "$block" >body
         case $kind in
         file) cp body "$rest" ;;
-        run) holds "$label" transcript body ;;
+        run)
+            holds "$label" transcript body
+            update "$page" "${block#block.}"
+            ;;
         screen)
             start 80x24 "graphcost --ascii ${rest#*-- }"
             eventually screen_has "q quit" >/dev/null
             read -ra keys <<<"${rest%%--*}"
             [ ${#keys[@]} = 0 ] || press "${keys[@]}"
             holds "$label" eventually screen_is body
+            update "$page" "${block#block.}"
             ;;
         text) ;;
         *) holds "$label has a comment that says what it is" false ;;

@@ -12,6 +12,7 @@ end
 graphcost.fusion {
   name = "compiler",
   description = "elementwise nodes, with reductions, layouts or one product",
+  joins = true,
   fuse = function(producer, consumer, edge)
     local from, to = producer.family, consumer.family
     if PRODUCT[to] then
@@ -22,11 +23,13 @@ graphcost.fusion {
       return false, "neither is elementwise"
     end
 
-    local tail = edge.consumer_count
+    local head, tail = edge.producer_count, edge.consumer_count
     if products(tail) > 0 then
       return false, "the consumer is already in a product's tail"
-    elseif tail.reduction + tail.layout > 0 and products(edge.producer_count) > 0 then
+    elseif tail.reduction + tail.layout > 0 and products(head) > 0 then
       return false, "only elementwise nodes may follow a product"
+    elseif head.matmul > 1 and head.reduction == 0 then
+      return false, "joined products have no tail"
     end
 
     local gain = edge.gain_ms

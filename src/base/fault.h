@@ -28,8 +28,9 @@ enum fault_kind {
 struct fault {
     jmp_buf *handler;
     enum fault_kind kind;
-    int reason;   /* where the message goes on after its place; 0 if it has none */
-    int progress; /* with FAULT_SIZES: how many nodes accepted the sizes */
+    int reason;          /* where the message goes on after its place; 0 if it has none */
+    int progress;        /* with FAULT_SIZES: how many nodes accepted the sizes */
+    int64_t mismatch[2]; /* two sizes that had to be equal, if a rule noted them; no failure clears them */
     char message[2048];
 };
 

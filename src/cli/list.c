@@ -167,9 +167,8 @@ static void list_ops(struct list *list)
 
 static void list_settings(struct list *list)
 {
-    const char *pattern, *description;
-    for (int i = 0; (pattern = setting_pattern(i, &description)); i++)
-        add(list, pattern, "", description);
+    for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++)
+        add(list, kind->pattern, "", kind->description);
     for (const struct field *field = device_fields; field->name; field++)
         add(list, field->name, "", field->description);
 }

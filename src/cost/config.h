@@ -9,6 +9,7 @@
 struct grouping;
 struct edge;
 
+/* A heuristic's answer about one edge. */
 struct verdict {
     bool fuse;
     double priority;
@@ -19,6 +20,7 @@ struct heuristic {
     const char *name, *description;
     const char *file; /* of the script that defined it; NULL if shipped */
     option_array options;
+    bool joins; /* siblings with one `join` label are one launch */
     void (*groups)(void *script, struct fault *, struct grouping *);
     struct verdict (*fuse)(void *script, struct fault *, struct grouping *, const struct edge *);
     void *script;
@@ -26,7 +28,7 @@ struct heuristic {
 
 static inline bool heuristic_fuses(const struct heuristic *heuristic)
 {
-    return heuristic->fuse || heuristic->groups;
+    return heuristic->fuse || heuristic->groups || heuristic->joins;
 }
 
 /* All that can be chosen by name. */
@@ -42,27 +44,41 @@ const struct device *catalog_preset(const struct catalog *catalog, struct fault 
 const struct heuristic *catalog_heuristic(const struct catalog *catalog, struct fault *fault, struct place place,
                                           const char *name);
 
-struct shape_edit {
+/* The sizes of shape.TENSOR, or the values of value.TENSOR. */
+struct tensor_edit {
     const char *tensor;
     struct place place;
-    struct numbers shape;
+    struct numbers numbers;
 };
 
 struct glob_edit {
     const char *key, *glob;
     struct place place;
-    enum dtype dtype;
+    enum dtype dtype; /* of dtype.GLOB */
+    bool matched;     /* so far in this evaluation */
 };
 
+typedef ARRAY(struct glob_edit) glob_array;
+
+/* A whole number that may be written over the dims. Its value is known once they are bound. */
+struct count {
+    const struct expr *expr; /* NULL if it is unset */
+    int64_t value;
+};
+
+/* A choice is the position of its word in the setting's row. */
+enum runtime { RUNTIME_GRAPH, RUNTIME_EAGER };
+
 struct config {
-    setting_array settings; /* the graph's own, then the user's */
+    setting_array settings; /* the graph's own, then the user's, each under its full key */
     struct dim_edit *dims;
-    ARRAY(struct shape_edit) shapes;
-    ARRAY(struct glob_edit) dtypes, offloads;
-    enum dtype dtype, param_dtype, state_dtype;
-    const struct expr *param_group_size;
+    ARRAY(struct tensor_edit) shapes, values;
+    glob_array dtypes, offloads;
+    enum dtype dtype, param_dtype, product_dtype, state_dtype;
+    struct count param_group_size;
     double element_size_bytes;
     bool fold;
+    enum runtime runtime;
     struct device device;
     struct heuristic heuristic;
 };
@@ -70,7 +86,63 @@ struct config {
 void config_build(struct config *config, struct arena *arena, struct fault *fault, const struct catalog *catalog,
                   const struct graph *graph, const setting_array *edits);
 
-/* The settings that are not fields of a preset, for `list settings`. NULL past the last. */
-const char *setting_pattern(int i, const char **description);
+/* Evaluates the counts over the top level's dims. */
+void config_bind(struct config *config, const struct frame *top);
+
+/* The key in full: a dim's bare name becomes dim.NAME, unless a setting has that name. */
+const char *setting_key(struct arena *arena, const struct graph *graph, const char *key);
+
+/* Whether any of the globs matches, which it then remembers. `*` crosses `/`. */
+bool globs_match(const glob_array *globs, const char *name);
+
+enum setting_type {
+    SETTING_OTHER, /* its row has a function of its own */
+    SETTING_SWITCH,
+    SETTING_CHOICE,
+    SETTING_DTYPE,
+    SETTING_COUNT,
+    SETTING_GLOBS,
+};
+
+enum setting_group { GROUP_SIZES, GROUP_MODEL, GROUP_TYPES, GROUP_JOB, GROUP_TRAINING, GROUP_OTHER };
+
+/* One setting while it is applied. */
+struct setter {
+    struct config *config;
+    struct arena *arena;
+    struct fault *fault;
+    const struct graph *graph;
+    struct setting setting;
+    const char *rest; /* of the key, after its prefix */
+};
+
+/* A setting that is not a field of the preset. Capitals in a pattern stand for the rest of the key. */
+struct setting_kind {
+    const char *pattern;
+    enum setting_group group;
+    const char *description;
+    enum setting_type type;
+    size_t offset;       /* in struct config, of what the type says */
+    const char *initial; /* as it would be typed; NULL if it starts unset */
+    const char *choices; /* words with spaces between; for a type or globs, only the usual ones */
+    int64_t least;       /* of a count */
+    void (*set)(struct setter *);
+};
+
+/* Ends with a row that has no pattern. */
+extern const struct setting_kind setting_kinds[];
+
+/* NULL for a field of the preset, and for a key that is no setting. */
+const struct setting_kind *setting_kind_of(const char *key);
+void setting_apply(struct setter *setter, const struct setting_kind *kind);
+
+/* sizes.c: the settings that size tensors */
+int graph_find_dim(const struct graph *graph, const char *name);
+void set_dim(struct setter *setter);
+void set_shape(struct setter *setter);
+void set_value(struct setter *setter);
+
+/* Gives each dim that is not set the size that a shape implies for it. */
+void set_dims_from_shapes(struct config *config, struct arena *arena, const struct graph *graph);
 
 #endif

@@ -14,6 +14,8 @@ static const struct {
     {FIGURE(flops), ADDS_UP},
     {FIGURE(macs), ADDS_UP},
     {FIGURE(weighted_cost), ADDS_UP},
+    {FIGURE(useful_flops), ADDS_UP},
+    {FIGURE(cached_bytes), ADDS_UP},
     {FIGURE(traffic_bytes), ADDS_UP},
     {FIGURE(communication_bytes), ADDS_UP},
     {FIGURE(io_bytes), ADDS_UP},
@@ -43,35 +45,35 @@ void figures_add(struct figures *sum, const struct figures *part, double runs)
     }
 }
 
-#define TOTAL(name, title, unit, flags) \
-    { \
-#name, title, unit, offsetof(struct summary, name), flags, 0 \
-    }
-#define OF_NODES(name, figure, title, unit, flags) \
-    { \
-#name, title, unit, offsetof(struct summary, name), TOTAL_OF_NODES | (flags), FIGURE(figure) \
-    }
+#define KEY(name) #name, offsetof(struct summary, name)
+#define OF_NODES(name, more) .flags = TOTAL_OF_NODES | (more), .figure = FIGURE(name)
+#define WHOLE(name) .whole = offsetof(struct summary, name)
 
 /* A sweep's CSV has these as columns, so a new row goes last. */
 /* clang-format off */
 const struct total totals[] = {
-    OF_NODES(total_latency_ms, latency_ms, "time", UNIT_MS, 0),
-    OF_NODES(total_flops, flops, "FLOPs", UNIT_COUNT, 0),
-    OF_NODES(total_macs, macs, "MACs", UNIT_COUNT, 0),
-    OF_NODES(total_weighted_cost, weighted_cost, "weighted cost", UNIT_COUNT, 0),
-    OF_NODES(total_traffic_bytes, traffic_bytes, "traffic", UNIT_BYTES, 0),
-    TOTAL(total_memory_bytes, "peak memory", UNIT_BYTES, 0),
-    OF_NODES(total_communication_bytes, communication_bytes, "communication", UNIT_BYTES, 0),
-    OF_NODES(total_io_bytes, io_bytes, "host I/O", UNIT_BYTES, 0),
-    TOTAL(param_count, "params", UNIT_COUNT, 0),
-    TOTAL(param_bytes, "param bytes", UNIT_BYTES, 0),
-    TOTAL(state_bytes, "state bytes", UNIT_BYTES, TOTAL_QUIET),
-    OF_NODES(launches, launches, "launches", UNIT_PLAIN, 0),
-    TOTAL(node_count, "nodes", UNIT_PLAIN, 0),
-    TOTAL(unknown_nodes, "unknown nodes", UNIT_PLAIN, TOTAL_QUIET),
-    TOTAL(items_per_s, "items/s", UNIT_COUNT, TOTAL_PER_ITEM),
-    TOTAL(total_measured_ms, "measured", UNIT_MS, TOTAL_OPTIONAL),
-    TOTAL(unmatched_measured_ms, "unmatched", UNIT_MS, TOTAL_OPTIONAL),
+    {KEY(total_latency_ms), "time", UNIT_MS, OF_NODES(latency_ms, 0), .aliases = "time latency step"},
+    {KEY(total_flops), "FLOPs", UNIT_COUNT, OF_NODES(flops, 0)},
+    {KEY(total_macs), "MACs", UNIT_COUNT, OF_NODES(macs, 0)},
+    {KEY(total_weighted_cost), "weighted cost", UNIT_COUNT, OF_NODES(weighted_cost, 0), .aliases = "cost"},
+    {KEY(total_traffic_bytes), "traffic", UNIT_BYTES, OF_NODES(traffic_bytes, 0), .aliases = "traffic moved bytes"},
+    {KEY(total_memory_bytes), "peak memory", UNIT_BYTES, .flags = 0, .aliases = "memory peak peak_memory"},
+    {KEY(total_communication_bytes), "communication", UNIT_BYTES, OF_NODES(communication_bytes, 0),
+     .aliases = "comm communication"},
+    {KEY(total_io_bytes), "host I/O", UNIT_BYTES, OF_NODES(io_bytes, 0), .aliases = "io i/o"},
+    {KEY(param_count), "params", UNIT_COUNT, .flags = 0, .aliases = "params"},
+    {KEY(param_bytes), "param bytes", UNIT_BYTES, .flags = 0},
+    {KEY(state_bytes), "state bytes", UNIT_BYTES, .flags = TOTAL_QUIET},
+    {KEY(launches), "launches", UNIT_PLAIN, OF_NODES(launches, 0)},
+    {KEY(node_count), "nodes", UNIT_PLAIN, .flags = 0, .aliases = "nodes"},
+    {KEY(unknown_nodes), "unknown nodes", UNIT_PLAIN, .flags = TOTAL_QUIET},
+    {KEY(items_per_s), "items/s", UNIT_COUNT, .flags = TOTAL_PER_ITEM, .aliases = "rate throughput items/s"},
+    {KEY(total_measured_ms), "measured", UNIT_MS, .flags = TOTAL_OPTIONAL},
+    {KEY(unmatched_measured_ms), "unmatched", UNIT_MS, .flags = TOTAL_OPTIONAL},
+    {KEY(total_useful_flops), "useful FLOPs", UNIT_COUNT, OF_NODES(useful_flops, TOTAL_PART), WHOLE(total_flops)},
+    {KEY(total_cached_bytes), "from cache", UNIT_BYTES, OF_NODES(cached_bytes, TOTAL_QUIET)},
+    {KEY(mfu), "MFU", UNIT_SHARE, .flags = TOTAL_OF_DEVICE | TOTAL_QUIET},
+    {KEY(active_params), "active params", UNIT_COUNT, .flags = TOTAL_PART, WHOLE(param_count)},
     {0},
 };
 /* clang-format on */
@@ -83,7 +85,8 @@ const struct total *total_find(struct fault *fault, const char *name)
     struct nearest nearest = {.wanted = name};
     for (const struct total *total = totals; total->key; total++) {
         const char *bare = after_prefix(total->key, "total_");
-        if (loosely_equal(name, total->key) || (bare && loosely_equal(name, bare)))
+        if (loosely_equal(name, total->key) || (bare && loosely_equal(name, bare)) ||
+            among_words(total->aliases ? total->aliases : "", name))
             return total;
         nearest_offer(&nearest, total->key);
     }
@@ -94,6 +97,15 @@ const struct total *total_find(struct fault *fault, const char *name)
 bool total_applies(const struct summary *summary, const struct total *total)
 {
     return !(total->flags & TOTAL_OPTIONAL) || !isnan(total_value(summary, total));
+}
+
+bool total_is_telling(const struct summary *summary, const struct total *total, bool generic)
+{
+    double value = total_value(summary, total);
+    if (total->flags & TOTAL_PART && value == *number_at(summary, total->whole))
+        return false;
+    return total_applies(summary, total) && !(total->flags & TOTAL_QUIET && !value) &&
+           !(total->flags & TOTAL_OF_DEVICE && generic);
 }
 
 struct summary summary_new(void)

@@ -8,6 +8,8 @@
 /* Of one run of a node, or of many nodes and runs added up. */
 struct figures {
     double flops, macs, weighted_cost;
+    double useful_flops; /* less masked scores and recomputation */
+    double cached_bytes; /* the part of the traffic that the cache serves */
     double traffic_bytes, communication_bytes, io_bytes;
     double resident_bytes;
     double compute_ms, memory_ms;
@@ -25,24 +27,28 @@ struct summary {
     double total_flops, total_macs, total_weighted_cost, total_traffic_bytes, total_memory_bytes;
     double total_communication_bytes, total_io_bytes, total_latency_ms;
     double node_count, unknown_nodes, launches, param_count, param_bytes, state_bytes;
-    double items_per_s;
+    double items_per_s, total_useful_flops, total_cached_bytes, mfu, active_params;
     double total_measured_ms, unmatched_measured_ms;
 };
 
 enum total_flag {
-    TOTAL_OPTIONAL = 1 << 0, /* it starts as NaN, and is left out of every output while it is */
-    TOTAL_QUIET = 1 << 1,    /* people are not shown it when it is 0 */
-    TOTAL_PER_ITEM = 1 << 2, /* a rate, whose title takes the graph's name for its items */
-    TOTAL_OF_NODES = 1 << 3, /* the sum, or the peak, of the nodes' figure at `figure` */
+    TOTAL_OPTIONAL = 1 << 0,  /* it starts as NaN, and is left out of every output while it is */
+    TOTAL_QUIET = 1 << 1,     /* people are not shown it when it is 0 */
+    TOTAL_PER_ITEM = 1 << 2,  /* a rate, whose title takes the graph's name for its items */
+    TOTAL_OF_NODES = 1 << 3,  /* the sum, or the peak, of the nodes' figure at `figure` */
+    TOTAL_PART = 1 << 4,      /* a part of the total at `whole`, which people are not shown when it is all of it */
+    TOTAL_OF_DEVICE = 1 << 5, /* people are not shown it on a generic machine */
 };
 
 /* One field of the summary. The key is its name in JSON, in CSV and to `check`. */
 struct total {
-    const char *key, *title;
-    enum unit unit;
+    const char *key;
     size_t offset;
+    const char *title;
+    enum unit unit;
     unsigned flags;
-    size_t figure;
+    size_t figure, whole;
+    const char *aliases; /* what screens call it */
 };
 
 /* Ends with a row that has no key. */
@@ -55,6 +61,10 @@ static inline double total_value(const struct summary *summary, const struct tot
 }
 
 bool total_applies(const struct summary *summary, const struct total *total);
+
+/* Whether people should be shown it, as its flags say. */
+bool total_is_telling(const struct summary *summary, const struct total *total, bool generic);
+
 struct summary summary_new(void);
 
 /* Fills in the totals that are those of the nodes. */

@@ -82,7 +82,7 @@ static bool must_run(const struct result *result, const struct call *call, const
     /* What is made from params on both sides of the host link has no one place to be kept. */
     bool straddles =
         call->op->family == FAMILY_LAYOUT && lineage->host_bytes > 0 && lineage->host_bytes < lineage->param_bytes;
-    return call->op->flags & OP_NEVER_FOLDED ||
+    return call->op->flags & OP_NEVER_FOLDED || result_graph(result)->unconnected ||
            (lineage->origin == FROM_PARAMS && (straddles || (!result->config.fold && !is_view)));
 }
 
@@ -92,8 +92,8 @@ void trace_lineage(struct pass *pass, const struct call *call)
     const struct op *op = call->op;
     struct node_cost *cost = &result->nodes[call->index];
     struct lineage lineage = trace_operands(call);
-    bool as_written = op == call->node->op, stated = as_written && call->node->stated;
-    cost->is_view = op->family == FAMILY_VIEW || (as_written && call->node->is_view);
+    bool as_written = is_as_written(&result->plan->nodes.at[call->index]), stated = as_written && call->node->stated;
+    cost->is_view = op->family == FAMILY_VIEW || call->passes_on || (as_written && call->node->is_view);
     cost->aliases = cost->is_view && lineage.sources == 1 && optional(call, 0);
     if (stated || cost->status == STATUS_UNKNOWN || must_run(result, call, &lineage, cost->is_view))
         lineage.origin = FROM_DATA;

@@ -200,6 +200,7 @@ static struct load load_of(const struct result *result, int lead, const struct f
         .mac_cost = plain ? 0 : mac_cost,
         .vector_cost = plain ? figures->flops : MAX(figures->weighted_cost - mac_cost, 0),
         .traffic_bytes = figures->traffic_bytes,
+        .cached_bytes = MIN(figures->cached_bytes, figures->traffic_bytes),
         .io_bytes = figures->io_bytes,
         .communication_bytes = figures->communication_bytes,
     };

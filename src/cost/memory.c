@@ -68,6 +68,13 @@ static void hold(struct result *result, int id, enum memory_kind kind, double by
         PUSH(&result->arena, result->allocations, (struct allocation){bytes, id, lifetime.first, lifetime.last, kind});
 }
 
+static double state_bytes(const struct result *result, int id)
+{
+    int producer = result->plan->tensors.at[id].producer;
+    bool appended = producer >= 0 && result->plan->nodes.at[producer].op->flags & OP_APPENDS;
+    return round(result->tensors[id].bytes * (appended ? 1 - result->nodes[producer].work->updated : 1));
+}
+
 static void hold_storage(struct result *result, int id, struct lifetime lifetime)
 {
     const struct plan *plan = result->plan;
@@ -77,9 +84,11 @@ static void hold_storage(struct result *result, int id, struct lifetime lifetime
     if (plan_is_param(plan, id)) {
         hold(result, id, MEMORY_PARAMS, tensor->bytes, always);
     } else if (tensor->is_state) {
-        /* An append holds what it adds to its state. */
-        double before = producer < 0 ? 0 : result->tensors[plan_operands(plan, &plan->nodes.at[producer])[0]].bytes;
-        hold(result, id, MEMORY_CACHE, tensor->bytes - before, always);
+        /* An append holds what it adds to its state. What falls outside a window stays only until it is read. */
+        double kept = state_bytes(result, id),
+               before = producer < 0 ? 0 : state_bytes(result, plan_operands(plan, &plan->nodes.at[producer])[0]);
+        hold(result, id, MEMORY_CACHE, kept - before, always);
+        hold(result, id, MEMORY_TEMPORARY, tensor->bytes - MAX(kept, before), lifetime);
     } else if (!tensor->persistent && plan->tensors.at[id].name && !is_internal(result, id)) {
         hold(result, id, MEMORY_TEMPORARY, tensor->bytes, lifetime);
     }
@@ -110,6 +119,12 @@ void measure_memory(struct pass *pass)
 {
     struct result *result = pass->result;
     const struct device *device = &result->config.device;
+    if (result_graph(result)->unconnected) {
+        result->summary.total_memory_bytes = NAN;
+        for (int i = 0; i < result->plan->nodes.count; i++)
+            result->nodes[i].run.resident_bytes = NAN;
+        return;
+    }
     const struct lifetime *lifetimes = find_lifetimes(pass);
     for (int id = 0; id < result->plan->tensors.count; id++)
         if (!result->tensors[id].borrowed && !result->tensors[id].on_host)

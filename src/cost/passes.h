@@ -13,7 +13,7 @@ struct pass {
     struct fault *fault;
     struct arena scratch;
     struct symbol_map shape_edits; /* from a tensor's id plus one */
-    bool *globs_matched;
+    bool items_unknown;
     int node_room, tensor_room, operand_room; /* of the result's arrays */
     struct walk *walk;                        /* how far the shape pass has come */
     int node_warnings;
@@ -33,8 +33,8 @@ _Noreturn void fail_at_node(struct pass *pass, int node);
 
 /* tensors.c: the shapes and types of what is declared */
 void declare_tensors(struct pass *pass);
-void declare_made_param(struct pass *pass, int node, int tensor, const struct shape *shape);
-void require_globs_matched(const struct pass *pass);
+void declare_made_param(struct pass *pass, int node, int operand, const struct shape *shape);
+void require_matched(struct fault *fault, const glob_array *globs, const char *what);
 double tensor_bytes(const struct result *result, double elements, enum dtype stored);
 
 /* Gives an output the shape that a setting, or else the file, states for it. False if neither does. */
@@ -65,6 +65,9 @@ int leader(const struct result *result, int a, int b);
 
 /* traffic.c */
 void charge_traffic(struct pass *pass, const struct launch *launch);
+
+/* cache.c */
+void find_cached(struct pass *pass);
 
 /* load.c */
 

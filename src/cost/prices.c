@@ -14,6 +14,7 @@ static void weigh(const struct device *device, struct node_cost *cost)
     }
     if (!is_stated(cost, STATED_FLOPS))
         cost->run.flops = flops;
+    cost->run.useful_flops = cost->run.flops * (1 - cost->work->masked);
 }
 
 static void apply_stated(const struct device *device, struct node_cost *cost, const struct stated_figures *figures)
@@ -50,7 +51,7 @@ static void count_node(struct pass *pass, int index)
     struct node_cost *cost = &pass->result->nodes[index];
     cost->run.macs = cost->work->counts[MAC];
     cost->run.communication_bytes = cost->work->communication_bytes;
-    if (node->source->stated && node->op == node->source->op)
+    if (node->source->stated && is_as_written(node))
         apply_written_cost(pass, index);
     else
         weigh(&pass->result->config.device, cost);
@@ -67,21 +68,37 @@ static void note_peak_times(const struct device *device, struct launch *launch, 
     launch->peak_memory_ms = load->traffic_bytes / device->memory_bandwidth * 1e3;
 }
 
+static bool is_product(const struct result *result, int node)
+{
+    return family_is_product(result->plan->nodes.at[node].op->family);
+}
+
+/* A node's weight when a launch's time is shared: its unfused time, or before it has one, its traffic. Never 0. */
+static double claim(const struct result *result, int node)
+{
+    const struct figures *run = &result->nodes[node].run;
+    return run->alone_ms > 0 ? run->alone_ms : run->traffic_bytes + 1;
+}
+
+/* The time goes first to the products, up to their unfused times, and then to the rest in proportion to theirs. */
 static void price_launch(const struct result *result, struct launch *launch)
 {
     const struct device *device = &result->config.device;
     const int *members = launch_members(result, launch);
     struct load load = launch_load(result, launch->lead);
     struct price whole = price(&load, device);
-    double alone_ms = 0, macs = 0;
+    double alone_ms[2] = {0}, macs = 0; /* of the rest, and of the products */
     for (int i = 0; i < launch->count; i++) {
-        alone_ms += result->nodes[members[i]].run.alone_ms;
+        alone_ms[is_product(result, members[i])] += claim(result, members[i]);
         macs += result->nodes[members[i]].run.macs;
     }
+    double to_products =
+        alone_ms[0] && whole.latency_ms > 0 ? fmin(alone_ms[1] / whole.latency_ms, 1) : alone_ms[1] > 0;
     launch->duration_ms = 0;
     for (int i = 0; i < launch->count; i++) {
         struct node_cost *cost = &result->nodes[members[i]];
-        double share = alone_ms > 0 ? cost->run.alone_ms / alone_ms : 1.0 / launch->count;
+        bool product = is_product(result, members[i]);
+        double share = (product ? to_products : 1 - to_products) * claim(result, members[i]) / alone_ms[product];
         cost->run.compute_ms = whole.terms[BOUND_COMPUTE] * share;
         cost->run.memory_ms = whole.terms[BOUND_MEMORY] * share;
         cost->bound = (uint8_t)price_bound(&whole);
@@ -111,29 +128,21 @@ void price_unfused(struct pass *pass)
         charge_traffic(pass, launch);
         for (int i = 0; i < launch->count; i++)
             count_node(pass, launch_members(result, launch)[i]);
-        price_alone(result, launch);
     }
+    find_cached(pass);
+    EACH (struct launch, launch, result->launches)
+        price_alone(result, launch);
 }
 
-/* The node was priced before its launch was built again. */
-static void keep_price(const struct result *result, struct launch *launch)
-{
-    const struct node_cost *cost = &result->nodes[launch->lead];
-    struct load load = node_load(result, launch->lead);
-    launch->duration_ms = cost->run.duration_ms;
-    note_peak_times(&result->config.device, launch, &load, cost->run.macs, cost->kernel);
-}
-
+/* Fusion changes what the cache holds, so even a node that is still alone may have another price. */
 void price_fused(struct pass *pass)
 {
-    EACH (struct launch, launch, pass->result->launches) {
-        if (launch->count == 1) {
-            keep_price(pass->result, launch);
-            continue;
-        }
-        charge_traffic(pass, launch);
-        price_launch(pass->result, launch);
-    }
+    EACH (struct launch, launch, pass->result->launches)
+        if (launch->count > 1)
+            charge_traffic(pass, launch);
+    find_cached(pass);
+    EACH (struct launch, launch, pass->result->launches)
+        (launch->count > 1 ? price_launch : price_alone)(pass->result, launch);
 }
 
 void ask_preset(struct pass *pass)

@@ -16,8 +16,7 @@ struct walk {
 static void make_param(struct call *call, int operand, const struct shape *shape)
 {
     struct walk *walk = (struct walk *)call;
-    const struct plan *plan = walk->result->plan;
-    declare_made_param(walk->pass, call->index, plan_operands(plan, &plan->nodes.at[call->index])[operand], shape);
+    declare_made_param(walk->pass, call->index, operand, shape);
     call->read[operand] = call->in[operand]->bytes;
 }
 
@@ -34,6 +33,7 @@ static void begin_call(struct call *call, const struct result *result, int index
     call->out_count = node->output_count;
     call->ordinal = node->body;
     call->index = index;
+    call->passes_on = false;
     call->undetermined = call->warning = NULL;
     for (int i = 0; i < node->operand_count; i++) {
         operands[i] = ids[i] < 0 ? NULL : &result->tensors[ids[i]];
@@ -70,6 +70,19 @@ static const struct work *shared_work(struct walk *walk)
     return *slot;
 }
 
+/* A product runs in the type that its input was narrowed to, or as tf32 if it would run as f32. */
+static void choose_product_type(struct walk *walk)
+{
+    const struct call *call = &walk->call;
+    if (walk->work.dtype == F32 && walk->result->config.product_dtype == TF32)
+        walk->work.dtype = TF32;
+    for (int i = 0; i < call->in_count; i++) {
+        const struct tensor *x = call->in[i];
+        if (x && x->origin == FROM_DATA && x->stored != x->dtype && x->stored == x->quantised)
+            walk->work.dtype = x->stored;
+    }
+}
+
 static void settle_node(struct walk *walk)
 {
     const struct call *call = &walk->call;
@@ -83,6 +96,8 @@ static void settle_node(struct walk *walk)
                            : call->out_count                               ? call->out->dtype
                                                                            : (uint8_t)call->default_dtype;
     }
+    if (walk->work.counts[MAC] && walk->result->config.product_dtype)
+        choose_product_type(walk);
     cost->work = shared_work(walk);
 }
 
@@ -168,7 +183,7 @@ static void visit(struct walk *walk)
     walk->in_rule = true;
     if (node->op->flags & OP_CONTROL)
         settle_bodies(walk->pass, call);
-    int written = node->operand_count - (node->op == node->source->op ? node->source->made_count : 0);
+    int written = node->operand_count - (node->suffix || node->op == &op_body_input ? 0 : node->source->made_count);
     bool states_shape = node->op->flags & OP_NO_TRAFFIC && node_attr(node->source, "shape"), reads_data = false;
     for (int i = 0; i < written; i++) {
         if (call->in[i] && !call->in[i]->known && !states_shape)
@@ -216,12 +231,14 @@ static struct walk *new_walk(struct pass *pass)
     return walk;
 }
 
-/* In a branch that data selects, an error may never be met, so it only makes the node unknown. */
+/* In a branch that data selects, an error may never be met, so it only makes the node unknown.
+ * So does one in a recording, where one odd call must not hide all the others. */
 static bool is_excused(const struct walk *walk)
 {
     const struct fault *fault = walk->pass->fault;
     return !fault->reason && fault->kind != FAULT_SCRIPT &&
-           region_may_not_run(walk->result, walk->result->plan->nodes.at[walk->cursor].region);
+           (result_graph(walk->result)->unconnected ||
+            region_may_not_run(walk->result, walk->result->plan->nodes.at[walk->cursor].region));
 }
 
 void infer_shapes(struct pass *pass)
@@ -231,7 +248,9 @@ void infer_shapes(struct pass *pass)
     make_room(pass);
     while (!attempt(pass->fault, walk_on, walk)) {
         if (walk->in_rule && !call->undetermined && is_excused(walk)) {
-            call->undetermined = arena_printf(call->arena, "if its branch is taken, %s", pass->fault->message);
+            call->undetermined = arena_printf(call->arena, "%s%s",
+                                              result_graph(pass->result)->unconnected ? "" : "if its branch is taken, ",
+                                              pass->fault->message);
             memset(call->out, 0, (size_t)call->out_count * sizeof *call->out);
         }
         if (!call->undetermined || !walk->in_rule)

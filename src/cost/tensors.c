@@ -1,7 +1,6 @@
 /* Declared tensors: their shapes, types and places once the settings have had their say. */
 #include "cost/passes.h"
 
-#include <fnmatch.h>
 #include <math.h>
 
 double tensor_bytes(const struct result *result, double elements, enum dtype stored)
@@ -21,7 +20,7 @@ static enum dtype declared_dtype(const struct result *result, enum dtype written
     return written == DTYPE_DEFAULT || retyped ? result->dtype : written;
 }
 
-static void set_shape(struct pass *pass, int id, struct place place, const int64_t *dims, int rank)
+static void give_shape(struct pass *pass, int id, struct place place, const int64_t *dims, int rank)
 {
     struct tensor *tensor = &pass->result->tensors[id];
     if (!count_elements(dims, rank, &tensor->elements))
@@ -38,16 +37,9 @@ static bool take_shape_edit(struct pass *pass, int id)
     int index = map_get(&pass->shape_edits, id + 1);
     if (index < 0)
         return false;
-    const struct shape_edit *edit = &result->config.shapes.at[index];
-    set_shape(pass, id, edit->place, frame_cells(result->frames, &result->arena, &edit->shape), edit->shape.count);
+    const struct tensor_edit *edit = &result->config.shapes.at[index];
+    give_shape(pass, id, edit->place, frame_cells(result->frames, &result->arena, &edit->numbers), edit->numbers.count);
     return true;
-}
-
-static bool matches(struct pass *pass, const struct glob_edit *edit, int index, const char *name)
-{
-    bool match = equal(edit->glob, name) || fnmatch(edit->glob, name, 0) == 0;
-    pass->globs_matched[index] |= match;
-    return match;
 }
 
 /* The longest matching glob's type; on a tie, the later setting's. */
@@ -59,11 +51,11 @@ static enum dtype apply_globs(struct pass *pass, int id, enum role role)
     const char *name = name_of(pass, id);
     const struct glob_edit *best = NULL;
     for (int i = 0; i < config->dtypes.count; i++)
-        if (matches(pass, &config->dtypes.at[i], i, name) &&
+        if (globs_match(&(glob_array){&config->dtypes.at[i], 1, 1}, name) &&
             (!best || strlen(config->dtypes.at[i].glob) >= strlen(best->glob)))
             best = &config->dtypes.at[i];
-    for (int i = 0; role == ROLE_PARAM && i < config->offloads.count; i++)
-        pass->result->tensors[id].on_host |= matches(pass, &config->offloads.at[i], config->dtypes.count + i, name);
+    if (role == ROLE_PARAM)
+        pass->result->tensors[id].on_host |= globs_match(&config->offloads, name);
     return best ? best->dtype : DTYPE_DEFAULT;
 }
 
@@ -84,11 +76,10 @@ static struct packing choose_packing(struct pass *pass, int id, enum role role, 
         return (struct packing){0};
     if (config->param_dtype)
         own = (struct packing){config->param_dtype, 0, SCALE_BITS};
-    if (config->param_group_size && own.dtype)
-        own.group_size = frame_evaluate(result->frames, config->param_group_size);
+    if (config->param_group_size.expr && own.dtype)
+        own.group_size = config->param_group_size.value;
     if (own.group_size < 0 || own.group_bits < 0)
-        fail(pass->fault, config->param_group_size ? config->param_group_size->place : NOWHERE,
-             "param_group_size and param_group_bits cannot be negative; 0 means no scales");
+        fail(pass->fault, NOWHERE, "param_group_size and param_group_bits cannot be negative; 0 means no scales");
     return own;
 }
 
@@ -118,6 +109,38 @@ static void load_values(struct pass *pass, int id, const struct frame *frame)
         tensor->values = frame_cells(frame, &pass->result->arena, values);
 }
 
+static bool share_a_dim(const struct expr *a, const struct expr *b)
+{
+    for (int i = 0; i < a->step_count; i++)
+        for (int j = 0; a->steps[i].dim && j < b->step_count; j++)
+            if (a->steps[i].dim == b->steps[j].dim)
+                return true;
+    return false;
+}
+
+/* An input's shape may contradict the dims that the items are counted in, where it could not set them. */
+static void note_departure(struct pass *pass, int id)
+{
+    struct result *result = pass->result;
+    const struct declaration *declaration = result->plan->tensors.at[id].declaration;
+    const struct tensor *tensor = &result->tensors[id];
+    const struct expr *items = result_graph(result)->items;
+    for (int axis = 0;
+         items && declaration->role == ROLE_INPUT && declaration->shape.exprs && axis < declaration->shape.count;
+         axis++) {
+        const struct expr *size = declaration->shape.exprs[axis];
+        if (pass->items_unknown || !size || !share_a_dim(size, items))
+            continue;
+        pass->items_unknown =
+            tensor->rank != declaration->shape.count || tensor->dims[axis] != frame_evaluate(result->frames, size);
+        if (pass->items_unknown)
+            result_warn(
+                result, WARNING_ASSUMED,
+                "the shape of '%s' no longer follows '%s', so the rate of items is unknown; set the dims instead",
+                name_of(pass, id), size->text);
+    }
+}
+
 static void declare(struct pass *pass, int id, struct text *missing)
 {
     struct result *result = pass->result;
@@ -143,8 +166,10 @@ static void declare(struct pass *pass, int id, struct text *missing)
         return;
     }
     if (!edited)
-        set_shape(pass, id, declaration->place, frame_cells(frame, &result->arena, &declaration->shape),
-                  declaration->shape.count);
+        give_shape(pass, id, declaration->place, frame_cells(frame, &result->arena, &declaration->shape),
+                   declaration->shape.count);
+    if (edited)
+        note_departure(pass, id);
     if (declaration->literal)
         result->tensors[id].stored = result->tensors[id].dtype;
     else
@@ -153,18 +178,37 @@ static void declare(struct pass *pass, int id, struct text *missing)
         load_values(pass, id, frame);
 }
 
-static void find_shape_edits(struct pass *pass)
+static int find_edited(struct pass *pass, const char *prefix, const struct tensor_edit *edit)
 {
-    const struct config *config = &pass->result->config;
-    for (int i = 0; i < config->shapes.count; i++) {
-        const struct shape_edit *edit = &config->shapes.at[i];
-        struct nearest nearest = {.wanted = edit->tensor};
-        int tensor = plan_find_tensor(pass->result->plan, &nearest);
-        if (tensor < 0)
-            fail(pass->fault, edit->place.file ? edit->place : pass->result->plan->graph->top.place,
-                 "shape.%s names no tensor%s", edit->tensor, nearest_advice(&nearest));
-        map_put(&pass->scratch, &pass->shape_edits, tensor + 1, i);
-    }
+    struct nearest nearest = {.wanted = edit->tensor};
+    int tensor = plan_find_tensor(pass->result->plan, &nearest);
+    if (tensor < 0)
+        fail(pass->fault, edit->place.file ? edit->place : pass->result->plan->graph->top.place,
+             "%s.%s names no tensor%s", prefix, edit->tensor, nearest_advice(&nearest));
+    return tensor;
+}
+
+/* The input stays data, so what reads it still runs. One number stands for all its elements. */
+static void take_value_edit(struct pass *pass, const struct tensor_edit *edit)
+{
+    struct result *result = pass->result;
+    int id = find_edited(pass, "value", edit), count = edit->numbers.count;
+    const struct declaration *declaration = result->plan->tensors.at[id].declaration;
+    struct tensor *tensor = &result->tensors[id];
+    if (!declaration || declaration->role != ROLE_INPUT)
+        fail_as(pass->fault, FAULT_SETTING, edit->place, "value.%s: only an input can be given a value", edit->tensor);
+    if (!tensor->known || tensor->elements > MAX_CONSTANT_VALUES || (count != 1 && count != tensor->elements))
+        fail(pass->fault, edit->place,
+             "value.%s has %d numbers for the shape %s; give one for all, or one each for up to %d elements",
+             edit->tensor, count, tensor->known ? SHAPE(tensor) : "?", MAX_CONSTANT_VALUES);
+    if (edit->numbers.is_real && !dtype_is_float(tensor->dtype))
+        fail_as(pass->fault, FAULT_SETTING, edit->place, "value.%s must be whole, since the input is %s", edit->tensor,
+                dtype_name(tensor->dtype));
+    int64_t *values = NEW(&result->arena, int64_t, tensor->elements);
+    for (int i = 0; i < tensor->elements; i++)
+        values[i] = dtype_is_float(tensor->dtype) ? real_cell(frame_real(result->frames, &edit->numbers, i % count))
+                                                  : frame_cell(result->frames, &edit->numbers, i % count);
+    tensor->values = values;
 }
 
 void declare_tensors(struct pass *pass)
@@ -173,14 +217,16 @@ void declare_tensors(struct pass *pass)
     const struct plan *plan = result->plan;
     struct text missing = {.arena = &pass->scratch};
     make_room(pass);
-    pass->globs_matched = NEW(&pass->scratch, bool, result->config.dtypes.count + result->config.offloads.count);
-    find_shape_edits(pass);
+    for (int i = 0; i < result->config.shapes.count; i++)
+        map_put(&pass->scratch, &pass->shape_edits, find_edited(pass, "shape", &result->config.shapes.at[i]) + 1, i);
     for (int i = 0; i < plan->tensors.count; i++)
         if (plan->tensors.at[i].producer < 0 && !plan->tensors.at[i].made)
             declare(pass, i, &missing);
     if (missing.count)
         fail_as(pass->fault, FAULT_NO_SHAPE, plan->graph->top.place, "the file does not give these shapes; add%s",
                 text_string(&missing));
+    EACH (const struct tensor_edit, edit, result->config.values)
+        take_value_edit(pass, edit);
 }
 
 static int64_t literal_attr(const struct frame *frame, const struct node *node, const char *name, int64_t otherwise)
@@ -189,21 +235,22 @@ static int64_t literal_attr(const struct frame *frame, const struct node *node, 
     return attr ? frame_cell(frame, &attr->numbers, 0) : otherwise;
 }
 
-void declare_made_param(struct pass *pass, int node, int tensor, const struct shape *shape)
+void declare_made_param(struct pass *pass, int node, int operand, const struct shape *shape)
 {
     struct result *result = pass->result;
     const struct plan_node *maker = &result->plan->nodes.at[node];
     const struct frame *frame = &result->frames[maker->scope];
+    int tensor = plan_operands(result->plan, maker)[operand];
     struct packing own = {0};
-    if (maker->first_output - maker->source->made_count == tensor &&
+    if (operand == maker->source->operand_count - maker->source->made_count &&
         (own.dtype = (enum dtype)literal_attr(frame, maker->source, "param_dtype", 0))) {
         own.group_size = literal_attr(frame, maker->source, "param_group_size", 0);
         own.group_bits = literal_attr(frame, maker->source, "param_group_bits", SCALE_BITS);
     }
     result->tensors[tensor].dtype = (uint8_t)result->dtype;
     if (!take_shape_edit(pass, tensor))
-        set_shape(pass, tensor, maker->source->place, COPY(&result->arena, int64_t, shape->dims, shape->rank),
-                  shape->rank);
+        give_shape(pass, tensor, maker->source->place, COPY(&result->arena, int64_t, shape->dims, shape->rank),
+                   shape->rank);
     store(pass, tensor, ROLE_PARAM, own);
 }
 
@@ -226,22 +273,17 @@ bool assume_output(struct pass *pass, int id)
     if (stored)
         tensor->dtype = (uint8_t)declared_dtype(result, stored->dtype);
     if (!take_shape_edit(pass, id) && !tensor->known && stored && !stored->shapeless && !inputs_reshaped(pass))
-        set_shape(pass, id, stored->place, frame_cells(&result->frames[planned->scope], &result->arena, &stored->shape),
-                  stored->shape.count);
+        give_shape(pass, id, stored->place,
+                   frame_cells(&result->frames[planned->scope], &result->arena, &stored->shape), stored->shape.count);
     tensor->stored = tensor->dtype;
     return tensor->known;
 }
 
-void require_globs_matched(const struct pass *pass)
+void require_matched(struct fault *fault, const glob_array *globs, const char *what)
 {
-    const struct config *config = &pass->result->config;
-    for (int i = 0; i < config->dtypes.count + config->offloads.count; i++) {
-        bool is_dtype = i < config->dtypes.count;
-        const struct glob_edit *edit =
-            is_dtype ? &config->dtypes.at[i] : &config->offloads.at[i - config->dtypes.count];
-        if (!pass->globs_matched[i])
-            fail_as(pass->fault, FAULT_SETTING, edit->place,
-                    "%s: '%s' matches no %s; `explain` shows the names of a node's operands", edit->key, edit->glob,
-                    is_dtype ? "declared tensor" : "param");
-    }
+    EACH (const struct glob_edit, edit, *globs)
+        if (!edit->matched)
+            fail_as(fault, FAULT_SETTING, edit->place,
+                    "%s: '%s' matches no %s; `explain` shows the names of a node and its operands", edit->key,
+                    edit->glob, what);
 }

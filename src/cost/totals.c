@@ -36,7 +36,7 @@ static void add_up_nodes(struct result *result)
 {
     struct figures sum = {0};
     unsigned product_dtypes = 0;
-    double longest = -1;
+    double longest = -1, useful_macs = 0;
     result->slowest = -1;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
@@ -44,6 +44,7 @@ static void add_up_nodes(struct result *result)
         if (cost->status != STATUS_RUNS)
             continue;
         figures_add(&sum, &cost->run, cost->runs);
+        useful_macs += cost->run.useful_flops ? cost->run.macs * (1 - cost->work->masked) * cost->runs : 0;
         product_dtypes |= cost->run.macs ? 1U << cost->work->dtype : 0;
         if (cost->run.latency_ms * cost->runs > longest) {
             longest = cost->run.latency_ms * cost->runs;
@@ -52,15 +53,42 @@ static void add_up_nodes(struct result *result)
     }
     summary_take(&result->summary, &sum);
     result->summary.node_count = result->plan->nodes.count;
+    enum dtype dtype = result->dtype == F32 && result->config.product_dtype == TF32 ? TF32 : result->dtype;
+    double possible_flops = product_rate(&result->config.device, dtype) * 1e6 * sum.latency_ms;
+    result->summary.mfu = possible_flops > 0 && !result->summary.unknown_nodes ? 2 * useful_macs / possible_flops : NAN;
     warn_of_missing_rates(result, product_dtypes);
 }
 
-static void count_params(struct result *result)
+/* For each tensor, the share of it that one item uses: all, but for experts and what does not run. */
+static const double *used_shares(struct pass *pass)
 {
+    const struct result *result = pass->result;
+    const struct plan *plan = result->plan;
+    double *used = NEW(&pass->scratch, double, plan->tensors.count);
+    for (int i = plan->nodes.count - 1; i >= 0; i--) {
+        const struct plan_node *node = &plan->nodes.at[i];
+        const struct node_cost *cost = &result->nodes[i];
+        if (cost->status == STATUS_SKIPPED || node->phase != PHASE_FORWARD)
+            continue;
+        double share = cost->ordered ? 1 - cost->work->idle : 0;
+        for (int id = node->first_output; !cost->ordered && id < node->first_output + node->output_count; id++)
+            share = plan->tensors.at[id].is_output ? 1 : MAX(share, used[id]);
+        for (const int *id = plan_operands(plan, node), *end = id + node->operand_count; id < end; id++)
+            if (*id >= 0)
+                used[*id] = MAX(used[*id], share);
+    }
+    return used;
+}
+
+static void count_params(struct pass *pass)
+{
+    struct result *result = pass->result;
+    const double *used = used_shares(pass);
     for (int i = 0; i < result->plan->tensors.count; i++) {
         if (!plan_is_param(result->plan, i))
             continue;
         result->summary.param_count += (double)result->tensors[i].elements;
+        result->summary.active_params += round(used[i] * (double)result->tensors[i].elements);
         result->summary.param_bytes += result->tensors[i].bytes;
     }
 }
@@ -74,13 +102,13 @@ void add_up(struct pass *pass)
         result_warn(result, WARNING_NODE, "%d more nodes have warnings like these",
                     pass->node_warnings - MOST_NODE_WARNINGS);
     add_up_nodes(result);
-    count_params(result);
+    count_params(pass);
     warn_of_folded_outputs(result);
     if (!isfinite(summary->total_latency_ms + summary->total_weighted_cost + summary->total_flops +
                   summary->total_traffic_bytes))
         fail(pass->fault, graph->top.place,
              "the costs are too large to hold; use smaller dims, trip counts or weights");
-    double items = graph->items ? (double)frame_evaluate(result->frames, graph->items) : NAN;
+    double items = graph->items && !pass->items_unknown ? (double)frame_evaluate(result->frames, graph->items) : NAN;
     summary->items_per_s =
         summary->total_latency_ms > 0 && !summary->unknown_nodes ? items / summary->total_latency_ms * 1e3 : NAN;
 }

@@ -136,6 +136,8 @@ static void queue_edges(struct fusion *fusion)
             never = why_never(result, edge->consumer);
         if (!never && planned[edge->producer].region != planned[edge->consumer].region)
             never = "it crosses into or out of a loop or branch";
+        if (!never && planned[edge->producer].phase != planned[edge->consumer].phase)
+            never = "they are in different phases";
         int a, b, size = joined_size(&fusion->grouping, edge, &a, &b);
         if (never) {
             refuse(result, edge, never);
@@ -228,6 +230,8 @@ static void fuse_all(void *context)
         grouping->next_member[i] = i;
     if (heuristic->groups)
         heuristic->groups(heuristic->script, fusion->fault, grouping);
+    if (heuristic->joins)
+        join_siblings(grouping);
     queue_edges(fusion);
     merge_by_priority(fusion);
     number_steps(grouping);

@@ -38,4 +38,7 @@ static inline int grouping_size(const struct grouping *grouping, int root)
 /* Fuses the nodes that may be fused, unless they would form a cycle or one is in a group already. */
 void grouping_propose(struct grouping *grouping, int *nodes, int count);
 
+/* joins.c */
+void join_siblings(struct grouping *grouping);
+
 #endif

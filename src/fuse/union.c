@@ -96,6 +96,7 @@ static void share_storage(struct grouping *grouping, struct side small, struct s
         saved = MAX(saved - whole, 0);
     }
     *(result->tensors[storage].on_host ? &joined->sum.io_bytes : &joined->sum.traffic_bytes) -= saved;
+    joined->sum.cached_bytes = MAX(joined->sum.cached_bytes - saved, 0);
     joined->working_set_bytes -= result->tensors[storage].on_host ? 0 : saved;
 }
 

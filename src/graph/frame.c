@@ -35,7 +35,7 @@ static int64_t scaled(const struct frame *frame, const struct dim *dim, int64_t 
     return (int64_t)whole;
 }
 
-static int64_t block_dim(const struct frame *frame, int index)
+int64_t frame_dim(const struct frame *frame, int index)
 {
     struct dim_context *context = frame->context;
     const struct dim *dim = &frame->block->dims.list.at[index];
@@ -43,7 +43,7 @@ static int64_t block_dim(const struct frame *frame, int index)
     if (binding->state == BOUND)
         return binding->value;
     struct dim_edit edit = frame->use || !context->edits ? (struct dim_edit){0} : context->edits[index];
-    const struct expr *value = edit.value ? edit.value : dim->value;
+    const struct expr *value = dim_expr(dim, edit);
     if (binding->state == BINDING)
         fail(context->fault, value->place, "the dim '%s' depends on itself; give it, or a dim that it reads, a number",
              graph_name(context->graph, dim->name));
@@ -66,7 +66,7 @@ static int64_t read_dim(void *context, const struct expr *expr, const struct exp
         if (found >= 0)
             return frame->bindings[found].value;
         if ((found = map_get(&frame->block->dims.by_name, step->dim)) >= 0)
-            return block_dim(frame, found);
+            return frame_dim(frame, found);
         if (is_index && frame->use && frame->use->repeat)
             return frame->index;
     }
@@ -92,7 +92,7 @@ void frame_bind(const struct frame *frame)
             expr_evaluate(with->list.at[i].value, frame->context->fault, read_callers_dim, (void *)frame);
     for (int i = 0; i < frame->block->dims.list.count; i++)
         if (!with || map_get(&with->by_name, frame->block->dims.list.at[i].name) < 0)
-            block_dim(frame, i);
+            frame_dim(frame, i);
 }
 
 int64_t frame_evaluate(const struct frame *frame, const struct expr *expr)

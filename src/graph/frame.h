@@ -7,9 +7,16 @@
 /* A setting's replacement for a top-level dim: an expression, a factor on it, or both. */
 struct dim_edit {
     const struct expr *value;
-    double factor; /* 0 for none */
+    double factor;            /* 0 for none */
+    const struct expr *guess; /* stands in for the file's own value, though no user set it */
 };
 
+static inline const struct expr *dim_expr(const struct dim *dim, struct dim_edit edit)
+{
+    return edit.value ? edit.value : edit.guess ? edit.guess : dim->value;
+}
+
+/* What all the frames of one evaluation share. */
 struct dim_context {
     const struct graph *graph;
     struct fault *fault;
@@ -17,6 +24,7 @@ struct dim_context {
     int chain;
 };
 
+/* The dims of one use of a block. A dim that it lacks is looked for in its parent. */
 struct frame {
     struct dim_context *context;
     const struct frame *parent;
@@ -37,6 +45,11 @@ static inline int frame_binding_count(const struct block *block, const struct us
 /* Evaluates all the dims of a frame whose fields are set, and whose bindings are zeroed. */
 void frame_bind(const struct frame *frame);
 
+/* checks.c: fails on the first of the graph's checks that these dims break, naming values that would pass. */
+void require_checks(const struct dim_context *context, struct arena *scratch);
+
+/* One of the frame's block's own dims, which is evaluated if it is not yet bound. */
+int64_t frame_dim(const struct frame *frame, int index);
 int64_t frame_evaluate(const struct frame *frame, const struct expr *expr);
 
 /* The cells of `numbers` with their expressions evaluated; allocates only if there are any. */

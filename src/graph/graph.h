@@ -58,6 +58,7 @@ struct declaration {
     enum role role;
     enum dtype dtype;
     bool on_host;
+    bool frozen;    /* a param that is never trained, such as a running statistic */
     bool shapeless; /* the shape must come from a setting */
     bool opaque;    /* the shape is unknown unless a setting gives it */
     bool literal;   /* a number written among a node's operands */
@@ -78,8 +79,13 @@ struct use {
 enum { OPERAND_OMITTED = -1 };
 #define TOP_LEVEL_SLOT(slot) (-2 - (slot))
 
+enum phase { PHASE_FORWARD, PHASE_RECOMPUTE, PHASE_BACKWARD, PHASE_UPDATE, PHASE_COUNT };
+extern const char *const phase_names[PHASE_COUNT];
+
+/* One entry of a block's `nodes`: an operator, or a use of another block. */
 struct node {
     symbol name, scope;
+    symbol join;         /* siblings with one label read one input, and may run as one product */
     const struct op *op; /* NULL for a use of a block */
     const char *kind;    /* the operator's or block's name, after which an unnamed node is called */
     struct place place;
@@ -91,7 +97,7 @@ struct node {
     const char *const *made;      /* suffixes of the params that it makes, which are its last operands */
     int operand_count, output_count, attr_count;
     int first_slot; /* of its made params, followed by its outputs */
-    uint8_t made_count;
+    uint8_t made_count, phase;
     bool follows; /* no `in`: it reads the previous node */
     bool is_view;
 };
@@ -124,16 +130,26 @@ struct block {
 struct setting {
     const char *key, *value;
     struct place place;
+    bool assumed; /* a size found for an open dim; it is never shown or saved as a setting */
 };
 
 typedef ARRAY(struct setting) setting_array;
+
+/* What a graph asks of its dims, in its own words. The message follows "NAME=VALUE". */
+struct dim_check {
+    symbol dim;
+    const struct expr *holds;
+    const char *otherwise;
+};
 
 struct graph {
     struct arena arena;
     struct symbols symbols;
     const char *path, *name;
     enum dtype dtype;
-    bool imported; /* from ONNX: names in bodies are not scoped, and the dtype setting retypes every float */
+    bool imported;    /* from ONNX: names in bodies are not scoped, and the dtype setting retypes every float */
+    bool unconnected; /* its nodes were recorded one by one, so what they share and keep is not known */
+    ARRAY(struct dim_check) checks;
     const struct expr *items;
     const char *item_name;
     struct block top;

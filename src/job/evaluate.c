@@ -1,6 +1,7 @@
 #include "job/evaluate.h"
 
 #include "fuse/grouping.h"
+#include "rewrite/rewrites.h"
 
 struct evaluation {
     struct pass pass;
@@ -32,6 +33,8 @@ static void warn_of_assumptions(struct result *result)
     struct text assumed = {.arena = &result->arena};
     for (int i = 0; i < graph->warnings.count; i++)
         result_warn(result, WARNING_FILE, "%s", graph->warnings.at[i]);
+    for (int i = 0; i < result->plan->warnings.count; i++)
+        result_warn(result, WARNING_NODE, "%s", result->plan->warnings.at[i]);
     for (int i = 0; i < graph->top.dims.list.count && assumed.count < 400; i++) {
         const struct dim *dim = &graph->top.dims.list.at[i];
         if (dim->assumed && !result->config.dims[i].value)
@@ -54,9 +57,16 @@ static void make_plan(struct evaluation *evaluation)
     result->dims = (struct dim_context){graph, fault, .edits = result->config.dims};
     result->dtype = result->config.dtype ? result->config.dtype : graph->dtype;
     result->summary = summary_new();
+    require_checks(&result->dims, &evaluation->pass.scratch);
     result->plan = plan_for(evaluation->plans, &result->dims);
     result->plan->references++;
     bind_frames(result);
+    config_bind(&result->config, result->frames);
+    struct plan *rewritten =
+        apply_rewrites(result->plan, fault, (struct rewriting){&result->config, &evaluation->catalog->ops});
+    rewritten->references++;
+    plan_release(result->plan);
+    result->plan = rewritten;
     warn_of_assumptions(result);
 }
 
@@ -67,13 +77,14 @@ static void run_passes(void *context)
     make_plan(evaluation);
     declare_tensors(pass);
     infer_shapes(pass);
-    require_globs_matched(pass);
+    require_matched(pass->fault, &pass->result->config.dtypes, "declared tensor");
+    require_matched(pass->fault, &pass->result->config.offloads, "param");
     place_tensors(pass);
     index_readers(pass);
     order_as_planned(pass);
     build_launches(pass);
     price_unfused(pass);
-    if (heuristic_fuses(&pass->result->config.heuristic)) {
+    if (heuristic_fuses(&pass->result->config.heuristic) && !evaluation->graph->unconnected) {
         fuse_nodes(pass);
         build_launches(pass);
         price_fused(pass);

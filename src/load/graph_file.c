@@ -92,9 +92,10 @@ static void read_declaration(struct loader *loader, struct block *block, enum ro
     const struct datum *shape = is_constant ? NULL : short_form, *values = is_constant ? short_form : NULL;
     if (value->kind == DATUM_MAP) {
         datum_check_keys(loader->fault, value,
-                         is_constant          ? "value shape dtype"
-                         : role == ROLE_PARAM ? "shape dtype location param_dtype param_group_size param_group_bits"
-                                              : "shape dtype location",
+                         is_constant ? "value shape dtype"
+                         : role == ROLE_PARAM
+                             ? "shape dtype location trainable param_dtype param_group_size param_group_bits"
+                             : "shape dtype location",
                          "a tensor");
         const struct datum *dtype = datum_get(value, "dtype"), *location = datum_get(value, "location");
         shape = datum_get(value, "shape");
@@ -103,6 +104,8 @@ static void read_declaration(struct loader *loader, struct block *block, enum ro
             declaration.dtype = dtype_parse(loader->fault, dtype->place, datum_text(loader->fault, dtype, "dtype"));
         if (location)
             read_location(loader, location, &declaration);
+        if (datum_get(value, "trainable"))
+            declaration.frozen = !datum_switch(loader->fault, datum_get(value, "trainable"), "trainable");
         declaration.packing = read_packing(loader, value);
     }
     if (is_constant && !values && !shape)
@@ -152,6 +155,27 @@ static void read_assumed(struct loader *loader, const struct datum *names)
     }
 }
 
+static void read_checks(struct loader *loader, const struct datum *list)
+{
+    struct graph *graph = loader->graph;
+    struct fault *fault = loader->fault;
+    for (int i = 0, count = datum_length(fault, list, "checks"); i < count; i++) {
+        const struct datum *entry = datum_item(list, i);
+        datum_check_keys(fault, entry, "dim holds else", "a check");
+        const struct datum *dim = datum_get(entry, "dim"), *holds = datum_get(entry, "holds"),
+                           *otherwise = datum_get(entry, "else");
+        if (!dim || !holds || !otherwise)
+            fail(fault, entry->place, "a check needs `dim`, an expression in `holds`, and a message in `else`");
+        struct dim_check check = {
+            read_name(loader, dim, "a dim's name"),
+            graph_expr(graph, fault, &graph->top, holds->place, datum_text(fault, holds, "holds")),
+            arena_strdup(&graph->arena, datum_text(fault, otherwise, "else"))};
+        if (map_get(&graph->top.dims.by_name, check.dim) < 0)
+            fail(fault, dim->place, "'%s' is not under `dims`, so it cannot be checked", dim->text);
+        PUSH(&graph->arena, graph->checks, check);
+    }
+}
+
 #define BLOCK_KEYS "dims inputs params constants state stored nodes outputs"
 
 void read_graph(struct loader *loader, const struct datum *root)
@@ -162,7 +186,8 @@ void read_graph(struct loader *loader, const struct datum *root)
     require_version(fault, root);
     datum_check_keys(fault, root,
                      BLOCK_KEYS
-                     " graphcost name description dtype items item_name blocks settings assumed imported warnings",
+                     " graphcost name description dtype items item_name blocks settings assumed imported warnings"
+                     " checks unconnected",
                      "a graph");
     if (!datum_get(root, "nodes"))
         fail(fault, root->place, "a graph needs a list of `nodes`");
@@ -177,12 +202,15 @@ void read_graph(struct loader *loader, const struct datum *root)
         graph->item_name = arena_strdup(&graph->arena, datum_text(fault, value, "item_name"));
     if ((value = datum_get(root, "imported")))
         graph->imported = datum_switch(fault, value, "imported");
+    if ((value = datum_get(root, "unconnected")))
+        graph->unconnected = datum_switch(fault, value, "unconnected");
     value = datum_get(root, "warnings");
     for (int i = 0, count = datum_length(fault, value, "warnings"); i < count; i++)
         PUSH(&graph->arena, graph->warnings,
              arena_strdup(&graph->arena, datum_text(fault, datum_item(value, i), "a warning")));
     read_block(loader, &graph->top, root);
     read_assumed(loader, datum_get(root, "assumed"));
+    read_checks(loader, datum_get(root, "checks"));
     for (int i = 0, count = datum_entries(fault, blocks, "blocks"); i < count; i++) {
         const struct datum *key = datum_key(blocks, i);
         datum_check_keys(fault, datum_value(blocks, i), BLOCK_KEYS, "a block");

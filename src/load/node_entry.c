@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define OP_KEYS "name op in out cost view scope"
+#define OP_KEYS "name op in out cost view scope join phase"
 #define USE_KEYS "name block in out repeat when with"
 
 struct entry {
@@ -61,6 +61,23 @@ static void read_scope(struct entry *entry)
     entry->node.scope = read_name(entry->loader, entry->value, "scope");
 }
 
+static void read_join(struct entry *entry)
+{
+    entry->node.join = read_name(entry->loader, entry->value, "join");
+    if (entry->node.op->family != FAMILY_MATMUL)
+        fail(entry->loader->fault, entry->key->place, "only matrix products can be joined, and %s is none",
+             entry->node.op->name);
+}
+
+static void read_phase(struct entry *entry)
+{
+    const char *name = datum_text(entry->loader->fault, entry->value, "phase");
+    while (!loosely_equal(name, phase_names[entry->node.phase]))
+        if (++entry->node.phase > PHASE_UPDATE)
+            fail(entry->loader->fault, entry->value->place, "phase is forward, recompute, backward or update, not '%s'",
+                 name);
+}
+
 static void read_repeat(struct entry *entry)
 {
     use_of(entry)->repeat = read_expr(entry);
@@ -115,7 +132,8 @@ static void read_cost(struct entry *entry)
     entry->node.stated = stated;
 }
 
-enum { OF_OP = 1, OF_USE = 2 };
+/* A script's operator may have attributes of any other name, so keys that came later are not taken from it. */
+enum { OF_OP = 1, OF_USE = 2, OF_BUILT_IN = 4 };
 
 static const struct key {
     const char *name;
@@ -133,6 +151,8 @@ static const struct key {
     {"cost", OF_OP, read_cost},
     {"view", OF_OP, read_view},
     {"scope", OF_OP, read_scope},
+    {"join", OF_BUILT_IN, read_join},
+    {"phase", OF_BUILT_IN, read_phase},
 };
 
 static const char *read_text_attr(struct entry *entry, const struct attr_schema *schema)
@@ -253,12 +273,12 @@ void read_node(struct loader *loader, struct block *block, const struct datum *m
         use_of(&entry)->names[0] = read_name(loader, used, "a block's name");
         node->kind = graph_name(graph, node->use->names[0]);
     }
+    int takes = !op ? OF_USE : node->op->flags & OP_ANY_ATTRS ? OF_OP : OF_OP | OF_BUILT_IN;
     for (int i = 0; i < count; i++) {
         const struct key *key = keys;
         entry.key = datum_key(map, i);
         entry.value = datum_value(map, i);
-        while (key < keys + LENGTH(keys) &&
-               !(key->of & (op ? OF_OP : OF_USE) && loosely_equal(key->name, entry.key->text)))
+        while (key < keys + LENGTH(keys) && !(key->of & takes && loosely_equal(key->name, entry.key->text)))
             key++;
         if (key == keys + LENGTH(keys))
             read_attr(&entry);

@@ -117,7 +117,7 @@ static void read_settings_under(struct arena *arena, struct fault *fault, const 
         }
         for (int j = 0, length = datum_length(fault, value, key); j < length; j++)
             text_add_item(&joined, ",", datum_text(fault, datum_item(value, j), key));
-        PUSH(arena, *settings, (struct setting){key, text_string(&joined), datum_key(map, i)->place});
+        PUSH(arena, *settings, (struct setting){key, text_string(&joined), .place = datum_key(map, i)->place});
     }
 }
 

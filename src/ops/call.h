@@ -31,7 +31,8 @@ struct call {
     struct tensor *out;
     double *read; /* bytes of each operand; whole unless the rule says otherwise */
     struct work *work;
-    int ordinal;           /* which of its body's inputs, for op_body_input */
+    int ordinal;           /* what the plan says of a node that it made, such as which of its body's inputs it is */
+    bool passes_on;        /* set by a rule that finds nothing to do, so that the node is a view of its first operand */
     int64_t counted_trips; /* of a loop whose condition follows from a counter; else 0 */
 
     const char *undetermined; /* why the rule gave up, if it did */

@@ -14,6 +14,7 @@ static void read_chosen_experts(struct call *call, struct routing routing, doubl
     double rows = routing.tokens * routing.k,
            share = rows ? 1 - pow(1 - routing.k / routing.experts, routing.tokens) : 0;
     double touched = MAX(round(share * routing.experts), 1);
+    call->work->idle = 1 - routing.k / routing.experts;
     call->work->gemm = (struct gemm){touched, rows / touched, features, inputs};
     for (int i = call->op->roles.weights; i < call->in_count; i++)
         read_elements(call, i, call->in[i] ? share * (double)call->in[i]->elements : 0);

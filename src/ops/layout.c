@@ -71,7 +71,9 @@ static void cache_append(struct call *call)
 {
     if (!operand(call, 0)->is_state)
         reject(call, "its first operand must be declared under `state`; to join other tensors, use concat");
-    join(call, 0, 1);
+    int axis = join(call, 0, 1);
+    int64_t length = dim(call->out, axis), window = attr_int(call, "window", 0);
+    call->work->updated = window > 0 && length > window ? 1 - (double)window / (double)length : 0;
     read_elements(call, 0, 0);
 }
 

@@ -56,7 +56,8 @@ struct work {
     double counts[CLASS_COUNT];
     struct gemm gemm;
     double communication_bytes;
-    double updated; /* the share of each output with `updates` that is written */
+    double updated; /* the share of each output with `updates` that is written; of an append's, that is dropped */
+    double idle;    /* the share of its params that one item does not use */
     float masked;   /* the share of attention's scores that a kernel may skip */
     int ranks;
     uint8_t dtype;
@@ -128,7 +129,8 @@ struct op {
 
     /* The params that it makes when `features` or its operands call for them; NULL-terminated. */
     const char *const *makes;
-    void *script; /* an operator defined in Lua */
+    void *script;             /* an operator defined in Lua */
+    const struct op *forward; /* the operator that this one is the gradient of */
 };
 
 struct op_registry {

@@ -31,15 +31,36 @@ static const char *scoped_name(const struct plan *plan, struct arena *arena, int
 const char *plan_node_name(const struct plan *plan, struct arena *arena, int index)
 {
     const struct plan_node *node = &plan->nodes.at[index];
-    if (node->op != &op_body_input)
-        return scoped_name(plan, arena, node->scope, node->source->name);
-    const struct plan_tensor *input = &plan->tensors.at[node->first_output];
-    return arena_printf(arena, "%s.input", scoped_name(plan, arena, input->scope, input->name));
+    if (node->op == &op_body_input) {
+        const struct plan_tensor *input = &plan->tensors.at[node->first_output];
+        return arena_printf(arena, "%s.input", scoped_name(plan, arena, input->scope, input->name));
+    }
+    const char *stem = node->of >= 0 ? plan_node_name(plan, arena, node->of)
+                                     : scoped_name(plan, arena, node->scope, node->source->name);
+    if (!node->suffix)
+        return stem;
+    return arena_printf(arena, node->part < 0 ? "%s%s" : "%s%s.%d", stem, node->suffix, node->part);
+}
+
+static const char *made_name(const struct plan *plan, struct arena *arena, int index)
+{
+    const struct plan_tensor *tensor = &plan->tensors.at[index];
+    if (tensor->name < NAMED_BY_PRODUCER) {
+        struct derived_name name = plan->derived_names.at[NAMED_BY_PRODUCER - 1 - tensor->name];
+        return arena_printf(arena, "%s%s",
+                            name.tensor < 0 ? plan_node_name(plan, arena, tensor->producer)
+                                            : plan_tensor_name(plan, arena, name.tensor),
+                            name.suffix);
+    }
+    int output = index - plan->nodes.at[tensor->producer].first_output;
+    return arena_printf(arena, output ? "%s.%d" : "%s", plan_node_name(plan, arena, tensor->producer), output);
 }
 
 const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int index)
 {
     const struct plan_tensor *tensor = &plan->tensors.at[index];
+    if (tensor->name < 0)
+        return made_name(plan, arena, index);
     const struct node *user = plan->scopes.at[tensor->scope].node;
     bool plain = (plan->graph->imported && user && user->op) || (tensor->declaration && tensor->declaration->literal);
     return scoped_name(plan, arena, plain ? 0 : tensor->scope, tensor->name);

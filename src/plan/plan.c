@@ -69,12 +69,6 @@ static void count_block(struct expansion *expansion, struct frame *frame, int de
     }
 }
 
-static int add_tensor(struct plan *plan, struct plan_tensor tensor)
-{
-    PUSH(&plan->arena, plan->tensors, tensor);
-    return plan->tensors.count - 1;
-}
-
 static int tensor_in(const struct expansion *expansion, int depth, int slot)
 {
     if (slot == OPERAND_OMITTED)
@@ -92,17 +86,24 @@ static void add_slot_tensor(struct expansion *expansion, struct site site, int s
     const struct block *block = expansion->plan->scopes.at[site.scope].block;
     struct slot source = block->slots.at[slot];
     const struct declaration *declaration = source.declaration < 0 ? NULL : &block->declarations.at[source.declaration];
-    expansion->levels[site.depth].slots.at[slot] =
-        add_tensor(expansion->plan, (struct plan_tensor){declaration, source.name, site.scope, producer, .made = made});
+    expansion->levels[site.depth].slots.at[slot] = plan_add_tensor(
+        expansion->plan, (struct plan_tensor){declaration, source.name, site.scope, producer, .made = made});
 }
 
 static void add_node(struct expansion *expansion, struct site site, const struct node *node,
                      const int_array *body_outputs, int body)
 {
     struct plan *plan = expansion->plan;
-    struct plan_node entry = {
-        node,        node->op, site.scope, site.region, plan->operands.count, .output_count = node->output_count,
-        .body = body};
+    struct plan_node entry = {node,
+                              node->op,
+                              site.scope,
+                              site.region,
+                              plan->operands.count,
+                              .output_count = node->output_count,
+                              .body = body,
+                              .of = -1,
+                              .part = -1,
+                              .phase = node->phase};
     for (int i = 0; i < node->made_count; i++)
         add_slot_tensor(expansion, site, node->first_slot + i, -1, true);
     for (int i = 0; i < node->operand_count; i++)
@@ -152,12 +153,12 @@ static int add_body_input(struct expansion *expansion, struct site site, struct 
 {
     struct plan *plan = expansion->plan;
     const struct scope *scope = &plan->scopes.at[inner.scope];
-    int tensor = add_tensor(plan, (struct plan_tensor){.name = scope->block->inputs.at[ordinal],
-                                                       .scope = inner.scope,
-                                                       .producer = plan->nodes.count});
+    int tensor = plan_add_tensor(plan, (struct plan_tensor){.name = scope->block->inputs.at[ordinal],
+                                                            .scope = inner.scope,
+                                                            .producer = plan->nodes.count});
     PUSH(&plan->arena, plan->nodes,
          (struct plan_node){scope->node, &op_body_input, site.scope, inner.region, plan->operands.count, operand >= 0,
-                            tensor, 1, ordinal});
+                            tensor, 1, ordinal, .of = -1, .part = -1});
     if (operand >= 0)
         PUSH(&plan->arena, plan->operands, operand);
     return tensor;
@@ -271,6 +272,8 @@ struct plan *plan_for(struct plan **cache, struct dim_context *dims)
 
 void plan_release(struct plan *plan)
 {
-    if (plan && --plan->references == 0)
-        arena_owner_free(plan);
+    if (!plan || --plan->references)
+        return;
+    plan_release(plan->rewritten);
+    arena_owner_free(plan);
 }

@@ -21,12 +21,26 @@ struct region {
     bool wanted;   /* the value that selects this one */
 };
 
+/* A node that a file wrote, or that a rewrite made for one. Nodes stand in an order in which they can run. */
 struct plan_node {
-    const struct node *source;
+    const struct node *source; /* gives its attributes and its place; only as written does it have the same `op` */
     const struct op *op;
     int scope, region;
     int first_operand, operand_count, first_output, output_count;
-    int body; /* a control node's first region; for a body input, which input it is */
+    int body;           /* a control node's first region; for others, what their rule knows as `ordinal` */
+    int of;             /* the forward node that it is a gradient, a repeat or an update of; else -1 */
+    const char *suffix; /* NULL as written; else it follows the name of `of`, or of the source, and then `part` does */
+    int part;           /* which operand of `of` it concerns, or -1 */
+    enum phase phase;
+};
+
+/* A tensor's name is a symbol of the graph, 0 for an output that nothing asks for, this, or below this a derived name.
+ */
+enum { NAMED_BY_PRODUCER = -1 };
+
+struct derived_name {
+    int tensor; /* -1 for the producer's name */
+    const char *suffix;
 };
 
 struct plan_tensor {
@@ -38,6 +52,7 @@ struct plan_tensor {
     bool is_output; /* of the graph */
 };
 
+/* Shared by counted references. Once a result has it, only `rewritten` changes. */
 struct plan {
     struct arena arena;
     int references;
@@ -48,11 +63,35 @@ struct plan {
     ARRAY(struct plan_node) nodes;
     ARRAY(struct plan_tensor) tensors;
     int_array operands; /* tensors, or -1 where one is left out */
+    ARRAY(struct derived_name) derived_names;
+    string_array warnings;
+    struct plan *rewritten; /* the last rewrite of it, kept for the settings that hash to the key */
+    uint64_t rewritten_key;
 };
 
 /* The plan for these dims. *cache is reused if it still holds, and replaced if not; it owns the reference. */
 struct plan *plan_for(struct plan **cache, struct dim_context *dims);
 void plan_release(struct plan *plan);
+
+/* made.c */
+
+/* With the model's scopes and regions, and no nodes or tensors; and with all that it has. */
+struct plan *plan_like(const struct plan *model);
+struct plan *plan_copy(const struct plan *model);
+
+int plan_add_tensor(struct plan *plan, struct plan_tensor tensor);
+symbol plan_derived_name(struct plan *plan, int tensor, const char *suffix);
+
+/* A made node with one output, in the same block, region and phase as `node`. */
+struct plan_node plan_node_beside(const struct plan_node *node, const struct op *op, const char *suffix);
+
+/* Appends the node, and outputs that are called after it. The operands must not lie in the plan. Returns the node. */
+int plan_add_node(struct plan *plan, struct plan_node node, const int *operands, int count);
+
+static inline bool is_as_written(const struct plan_node *node)
+{
+    return node->op == node->source->op && !node->suffix;
+}
 
 static inline const int *plan_operands(const struct plan *plan, const struct plan_node *node)
 {

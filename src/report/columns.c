@@ -85,6 +85,19 @@ static const char *group_of(const struct result *result, const struct row *row, 
     return is_node(row) && is_fused(result, row->node) ? launch_name(result, arena, launch_of(result, row->node)) : "";
 }
 
+static const char *phase_of(const struct result *result, const struct row *row, struct arena *arena)
+{
+    enum phase phase = row->count ? result->plan->nodes.at[row->node].phase : PHASE_FORWARD;
+    (void)arena;
+    return row->phases == 1U << phase ? phase_names[phase] : "";
+}
+
+static const char *forward_node_of(const struct result *result, const struct row *row, struct arena *arena)
+{
+    int of = is_node(row) ? result->plan->nodes.at[row->node].of : -1;
+    return of < 0 ? "" : plan_node_name(result->plan, arena, of);
+}
+
 static double ratio(double part, double whole)
 {
     return whole > 0 ? part / whole : NAN;
@@ -120,6 +133,7 @@ DERIVED(saved_launches, row->alone_launches - row->sum.launches)
 DERIVED(saved_ms, row->sum.alone_ms - row->sum.duration_ms)
 DERIVED(measured, row->measured ? row->measured_ms : NAN)
 DERIVED(error, row->measured ? row->compared_ms - row->measured_ms : NAN)
+DERIVED(excess, row->measured ? row->measured_ms - row->sum.duration_ms : NAN)
 DERIVED(measured_ratio, row->measured ? ratio(row->measured_ms, row->compared_ms) : NAN)
 
 #define FIGURE(name, title, aliases, unit) #name, title, aliases, unit, offsetof(struct row, sum.name), NULL, NULL
@@ -165,6 +179,13 @@ const struct column columns[COLUMN_COUNT] = {
     {DERIVE("error_ms", "ERROR", "", UNIT_MS, error), IN_BOTH | IF_MEASURED, "predicted less measured time"},
     {DERIVE("measured_ratio", "RATIO", "", UNIT_RATIO, measured_ratio), IN_BOTH | IF_MEASURED,
      "measured over predicted time"},
+    {DERIVE("excess_ms", "EXCESS", "", UNIT_MS, excess), IN_BOTH | IF_MEASURED | EVEN_UNKNOWN,
+     "measured time that the prediction does not account for"},
+    {FIGURE(useful_flops, "USEFUL", "", UNIT_COUNT), IN_BOTH, "FLOPs less masked scores and recomputation"},
+    {FIGURE(cached_bytes, "CACHED", "", UNIT_BYTES), IN_BOTH, "the traffic that the cache serves"},
+    {FIGURE(duration_ms, "BUSY", "", UNIT_MS), IN_BOTH, "its own time, without any wait for the host"},
+    {TEXT("phase", "PHASE", phase_of), IN_BOTH, "the part of the job that it belongs to"},
+    {TEXT("of", "OF", forward_node_of), IN_NODES, "the forward node that it was made for"},
 };
 /* clang-format on */
 

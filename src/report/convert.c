@@ -67,12 +67,12 @@ static void put_dims(struct writer *writer, const char *prefix, const struct dim
 {
     for (int i = 0; i < dims->list.count; i++) {
         put_name(writer, i ? ", " : prefix, dims->list.at[i].name);
-        put_text(writer, ": ", (edits && edits[i].value ? edits[i].value : dims->list.at[i].value)->text);
+        put_text(writer, ": ", dim_expr(&dims->list.at[i], edits ? edits[i] : (struct dim_edit){0})->text);
     }
     fputs(dims->list.count ? "}" : "", writer->out);
 }
 
-static const struct shape_edit *shape_given(const struct writer *writer, const struct declaration *declaration)
+static const struct tensor_edit *shape_given(const struct writer *writer, const struct declaration *declaration)
 {
     const struct config *config = writer->config;
     for (int i = config->shapes.count - 1;
@@ -86,17 +86,18 @@ static const struct shape_edit *shape_given(const struct writer *writer, const s
 static void put_declaration(struct writer *writer, const struct declaration *declaration)
 {
     FILE *out = writer->out;
-    const struct shape_edit *given = shape_given(writer, declaration);
+    const struct tensor_edit *given = shape_given(writer, declaration);
     bool shapeless = declaration->shapeless && !given;
     bool plain =
         !declaration->dtype && !declaration->on_host && !declaration->packing && declaration->role != ROLE_CONSTANT;
+    plain &= !declaration->frozen;
     fprintf(out, "%s  ", writer->indent);
     put_name(writer, "", declaration->name);
     fputs(plain ? ": " : ": {shape: ", out);
     if (shapeless || declaration->opaque)
         fputs(shapeless ? "~" : "unknown", out);
     else
-        put_numbers(writer, "", given ? &given->shape : &declaration->shape, true);
+        put_numbers(writer, "", given ? &given->numbers : &declaration->shape, true);
     if (declaration->dtype)
         fprintf(out, ", dtype: %s", dtype_name(declaration->dtype));
     if (declaration->values.count)
@@ -105,6 +106,7 @@ static void put_declaration(struct writer *writer, const struct declaration *dec
         fprintf(out, ", param_dtype: %s, param_group_size: %" PRId64 ", param_group_bits: %" PRId64,
                 dtype_name(declaration->packing->dtype), declaration->packing->group_size,
                 declaration->packing->group_bits);
+    fputs(declaration->frozen ? ", trainable: false" : "", out);
     end_line(writer, declaration->on_host ? ", location: host}" : plain ? "" : "}");
 }
 
@@ -162,6 +164,10 @@ static void put_node(struct writer *writer, const struct node *node)
             put_numbers(writer, arena_printf(&writer->arena, "%s%s: ", shown++ ? ", " : ", cost: {", stated_names[i]),
                         &node->stated[i], false);
     }
+    if (node->join)
+        put_name(writer, ", join: ", node->join);
+    if (node->phase)
+        fprintf(out, ", phase: %s", phase_names[node->phase]);
     if (node->scope)
         put_name(writer, ", scope: ", node->scope);
     end_line(writer, node->is_view ? ", view: true}" : "}");
@@ -225,7 +231,7 @@ static void put_settings(struct writer *writer, const char *path)
         const char *value = value_to_write(writer, &settings->at[i], path),
                    *tensor = after_prefix(settings->at[i].key, "shape.");
         for (int j = 0; tensor && j < writer->graph->top.declarations.count; j++) {
-            const struct shape_edit *given = shape_given(writer, &writer->graph->top.declarations.at[j]);
+            const struct tensor_edit *given = shape_given(writer, &writer->graph->top.declarations.at[j]);
             value = given && equal(given->tensor, tensor) ? NULL : value;
         }
         if (!value)
@@ -236,6 +242,16 @@ static void put_settings(struct writer *writer, const char *path)
     }
 }
 
+static void put_checks(struct writer *writer)
+{
+    EACH (const struct dim_check, check, writer->graph->checks) {
+        put_name(writer, check == writer->graph->checks.at ? "checks:\n  - {dim: " : "  - {dim: ", check->dim);
+        put_text(writer, ", holds: ", check->holds->text);
+        put_text(writer, ", else: ", check->otherwise);
+        end_line(writer, "}");
+    }
+}
+
 void write_graph(FILE *out, const struct graph *graph, const struct config *config, const char *path)
 {
     struct writer writer = {out, graph, config, .block = &graph->top};
@@ -243,6 +259,8 @@ void write_graph(FILE *out, const struct graph *graph, const struct config *conf
     fprintf(out, "graphcost: %d\n", GRAPH_FORMAT_VERSION);
     put_text(&writer, "name: ", graph->name);
     fprintf(out, "\ndtype: %s\n%s", dtype_name(graph->dtype), graph->imported ? "imported: true\n" : "");
+    fputs(graph->unconnected ? "unconnected: true\n" : "", out);
+    put_checks(&writer);
     if (graph->items) {
         put_text(&writer, "items: ", graph->items->text);
         put_text(&writer, "\nitem_name: ", graph->item_name);

@@ -101,13 +101,20 @@ static void choose_columns(struct grid *grid, const struct result *result, const
         enum column_id id;
         int priorities[ROLLUP_COUNT];
     } usual[] = {
-        {COLUMN_NAME, {0, 0, 0, 0}},           {COLUMN_OP, {2, -1, -1, 1}},
-        {COLUMN_SHAPE, {5, -1, -1, -1}},       {COLUMN_NODES, {-1, 3, 4, 6}},
-        {COLUMN_FLOPS, {1, 1, 1, 5}},          {COLUMN_WEIGHTED, {3, 2, 2, 7}},
-        {COLUMN_TRAFFIC, {1, 1, 1, 4}},        {COLUMN_LATENCY, {0, 0, 0, 0}},
-        {COLUMN_SHARE, {6, 1, 1, 8}},          {COLUMN_BOUND, {2, 3, 3, 8}},
-        {COLUMN_SAVED_BYTES, {-1, -1, -1, 0}}, {COLUMN_SAVED_LAUNCHES, {-1, -1, -1, 0}},
-        {COLUMN_SAVED_MS, {-1, -1, -1, 0}},
+        {COLUMN_NAME, {0, 0, 0, 0, 0}},
+        {COLUMN_OP, {2, -1, -1, 1, -1}},
+        {COLUMN_SHAPE, {5, -1, -1, -1, -1}},
+        {COLUMN_NODES, {-1, 3, 4, 6, 3}},
+        {COLUMN_FLOPS, {1, 1, 1, 5, 1}},
+        {COLUMN_WEIGHTED, {3, 2, 2, 7, 4}},
+        {COLUMN_TRAFFIC, {1, 1, 1, 4, 1}},
+        {COLUMN_LATENCY, {0, 0, 0, 0, 0}},
+        {COLUMN_SHARE, {6, 1, 1, 8, 1}},
+        {COLUMN_BOUND, {2, 3, 3, 8, 3}},
+        {COLUMN_SAVED_BYTES, {-1, -1, -1, 0, -1}},
+        {COLUMN_SAVED_LAUNCHES, {-1, -1, -1, 0, -1}},
+        {COLUMN_SAVED_MS, {-1, -1, -1, 0, -1}},
+        {COLUMN_RESIDENT, {-1, -1, -1, -1, 2}},
     };
     for (int i = 0; i < options->columns.count; i++)
         add_column(grid, options->columns.at[i], 0);
@@ -186,7 +193,7 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
     for (const struct total *total = totals; total->key; total++) {
         double value = total_value(summary, total);
         bool is_rate = total->flags & TOTAL_PER_ITEM;
-        if (isnan(value) || (!value && total->flags & TOTAL_QUIET))
+        if (isnan(value) || !total_is_telling(summary, total, result->config.device.generic))
             continue;
         const char *title = is_rate
                                 ? arena_printf(&arena, "%s/s", shortened(&arena, result_graph(result)->item_name, 11))
@@ -218,7 +225,8 @@ static void write_grid(FILE *out, const struct result *result, struct arena *are
     grid.table = (struct table){.row_count = grid.listing.count, .fill = fill_cells, .context = &grid};
     choose_columns(&grid, result, options);
     if (options->by != BY_NODE && grid.shown[0] == COLUMN_NAME)
-        grid.table.headings[0].title = options->by == BY_OP ? "OP" : options->by == BY_BLOCK ? "BLOCK" : "GROUP";
+        grid.table.headings[0].title =
+            (const char *[ROLLUP_COUNT]){"NODE", "OP", "BLOCK", "GROUP", "PHASE"}[options->by];
     if (grid.for_people) {
         write_paragraph(out, "",
                         arena_printf(arena, "%s  %s", describe_setup(result, arena), describe_dims(result, arena)),

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-const char *const rollup_names[ROLLUP_COUNT] = {"node", "op", "block", "group"};
+const char *const rollup_names[ROLLUP_COUNT] = {"node", "op", "block", "group", "phase"};
 
 struct row node_row(const struct result *result, int node)
 {
@@ -18,6 +18,7 @@ struct row node_row(const struct result *result, int node)
         .count = 1,
         .unknown = cost->status == STATUS_UNKNOWN,
         .idle = cost->status == STATUS_FOLDED || cost->status == STATUS_SKIPPED,
+        .phases = 1U << result->plan->nodes.at[node].phase,
         .sum = node_figures(result, node),
         .alone_launches = launch ? cost->runs : 0,
     };
@@ -49,6 +50,7 @@ void row_add(const struct result *result, struct row *sum, const struct row *par
         sum->node = part->node;
     sum->count += part->count;
     sum->unknown += part->unknown;
+    sum->phases |= part->phases;
     sum->idle += part->idle;
     sum->measured += part->measured;
     figures_add(&sum->sum, &part->sum, 1);
@@ -97,6 +99,7 @@ static row_array roll_up_at(const struct result *result, struct arena *arena, en
         if (by == BY_GROUP && result->nodes[node].status != STATUS_RUNS && !row.unknown && !row.measured)
             continue;
         const char *key = by == BY_OP              ? result->plan->nodes.at[node].op->name
+                          : by == BY_PHASE         ? phase_names[result->plan->nodes.at[node].phase]
                           : by == BY_BLOCK         ? block_key(result, arena, node, depth)
                           : is_fused(result, node) ? launch_name(result, arena, launch_of(result, node))
                                                    : plan_node_name(result->plan, arena, node);

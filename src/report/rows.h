@@ -10,6 +10,7 @@ struct row {
     const char *name;         /* NULL for a single node, whose name is made when it is shown */
     int node;                 /* the slowest of its nodes */
     int count, unknown, idle; /* idle nodes are folded or skipped */
+    unsigned phases;          /* one bit for each that its nodes are in */
     bool mixed;               /* its nodes differ in operator */
     struct figures sum;
     double alone_launches;                  /* the runs of its nodes that do work */
@@ -56,6 +57,12 @@ enum column_id {
     COLUMN_MEASURED,
     COLUMN_ERROR,
     COLUMN_RATIO,
+    COLUMN_EXCESS,
+    COLUMN_USEFUL,
+    COLUMN_CACHED,
+    COLUMN_DURATION,
+    COLUMN_PHASE,
+    COLUMN_OF,
     COLUMN_COUNT
 };
 
@@ -98,7 +105,7 @@ typedef struct row row_getter(const struct result *result, const void *context, 
 int *sort_rows(const struct result *result, struct arena *arena, int count, row_getter *row_at, const void *context,
                enum column_id column);
 
-enum rollup { BY_NODE, BY_OP, BY_BLOCK, BY_GROUP, ROLLUP_COUNT };
+enum rollup { BY_NODE, BY_OP, BY_BLOCK, BY_GROUP, BY_PHASE, ROLLUP_COUNT };
 extern const char *const rollup_names[ROLLUP_COUNT];
 
 /* Every node that costs anything is in exactly one row. A `depth` of 0 lets the blocks' sizes choose it. */

@@ -70,9 +70,9 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
     bool any_note = false;
     for (int i = 0; i < sweep->axes.count; i++)
         table_add_heading(&table, (struct heading){.key = sweep->axes.at[i].key, .title = sweep->axes.at[i].key});
-    for (const struct total *total = totals; total->key && !(total->flags & TOTAL_OPTIONAL); total++) {
+    for (const struct total *total = totals; total->key; total++) {
         int priority = grid.for_people ? priority_of(sweep, total, figure) : 0;
-        if (priority < 0)
+        if (priority < 0 || total->flags & TOTAL_OPTIONAL)
             continue;
         grid.shown[grid.total_count++] = total;
         table_add_heading(&table, (struct heading){total->key, total->title, true, priority});

@@ -64,7 +64,8 @@ static void define_fusion(void *context)
 {
     struct definition *definition = context;
     struct catalog *catalog = &definition->script->catalog;
-    datum_check_keys(&definition->fault, definition->table, "name base description options fuse groups", "a heuristic");
+    datum_check_keys(&definition->fault, definition->table, "name base description options joins fuse groups",
+                     "a heuristic");
     struct heuristic *heuristic = NEW(definition->arena, struct heuristic, 1);
     if (datum_get(definition->table, "base"))
         *heuristic = *catalog_heuristic(catalog, &definition->fault, NOWHERE, optional_text(definition, "base", ""));
@@ -76,6 +77,8 @@ static void define_fusion(void *context)
     heuristic->description = optional_text(definition, "description", "");
     heuristic->file = definition->script->loading;
     read_options(definition, &heuristic->options);
+    if (datum_get(definition->table, "joins"))
+        heuristic->joins = datum_switch(&definition->fault, datum_get(definition->table, "joins"), "joins");
     struct hooks *hooks = heuristic->script = new_hooks(definition, heuristic->script);
     hooks->fuse = function_of(definition, "fuse", hooks->fuse);
     hooks->groups = function_of(definition, "groups", hooks->groups);

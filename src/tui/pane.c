@@ -50,10 +50,8 @@ const char *pane_describe(struct app *app)
 {
     const struct knob *knob = knob_at_cursor(app, 1);
     const struct field *field = field_find(device_fields, knob->key);
-    const char *description = field ? field->description : "", *pattern;
-    for (int i = 0; !field && (pattern = setting_pattern(i, &description)); i++)
-        if (strncmp(pattern, knob->key, strcspn(knob->key, ".") + 1) == 0)
-            break;
+    const struct setting_kind *kind = setting_kind_of(knob->key);
+    const char *description = field ? field->description : kind ? kind->description : "";
     return arena_printf(&app->frame, "%s = %s: %s", knob->key, *knob->typed ? knob->typed : "unset", description);
 }
 

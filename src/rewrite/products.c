@@ -1,0 +1,82 @@
+/* product_dtype: a node before each product with a param converts its input, and the product runs in that type. */
+#include "rewrite/rewrites.h"
+
+/* The arithmetic around it stays in the input's own type. Narrowing to 8 bits or fewer needs a scale. */
+static void narrow_input(struct call *call)
+{
+    const struct tensor *x = operand(call, 0);
+    enum dtype narrow = (enum dtype)call->ordinal;
+    emit_same(call, x);
+    call->passes_on = !dtype_is_float(x->dtype) || dtype_bits(x->dtype) <= dtype_bits(narrow);
+    if (call->passes_on)
+        return;
+    call->out->stored = call->out->quantised = (uint8_t)narrow;
+    if (dtype_bits(narrow) <= 8)
+        count_each(call, call->op->each, "elements", (double)x->elements);
+}
+
+const struct op op_narrow_input = {"narrow_input",
+                                   FAMILY_ELEMENTWISE,
+                                   narrow_input,
+                                   1,
+                                   1,
+                                   "scales a product's input into product_dtype",
+                                   .each = {[ABS] = 1, [CMP] = 1, [MUL] = 1}};
+
+struct narrowing {
+    const struct config *config;
+    const enum origin *origins;
+    int *narrowed;    /* by tensor of the old plan: its latest narrowed form, or 0 */
+    bool only_packed; /* the file packs some params itself, and so says which layers are quantised */
+};
+
+static enum dtype own_packing(const struct plan *plan, int index, int weights)
+{
+    const struct plan_node *node = &plan->nodes.at[index];
+    const struct attr *attr = node_attr(node->source, "param_dtype");
+    int param = underlying_param(plan, plan_operands(plan, node)[weights]);
+    const struct declaration *declared = param < 0 ? NULL : plan->tensors.at[param].declaration;
+    if (attr && !node->suffix)
+        return (enum dtype)attr->numbers.cells[0];
+    return declared && declared->packing ? declared->packing->dtype : DTYPE_DEFAULT;
+}
+
+/* A product never runs narrower than its weights are stored. */
+static enum dtype product_type(const struct narrowing *narrowing, const struct plan *plan, int index, int weights)
+{
+    enum dtype wanted = narrowing->config->product_dtype;
+    enum dtype packed = narrowing->only_packed ? own_packing(plan, index, weights) : wanted;
+    return !packed || dtype_bits(packed) > dtype_bits(wanted) ? packed : wanted;
+}
+
+static void visit(struct rewrite *rewrite, int index, void *context)
+{
+    struct narrowing *narrowing = context;
+    const struct plan_node *node = &rewrite->from->nodes.at[index];
+    int weights = node->suffix ? -1 : weight_operand(rewrite->from, narrowing->origins, index);
+    enum dtype type = weights < 0 ? DTYPE_DEFAULT : product_type(narrowing, rewrite->from, index, weights);
+    if (type) {
+        int input = weights ? 0 : MAX(node->op->roles.weights, 1);
+        int *narrowed = &narrowing->narrowed[plan_operands(rewrite->from, node)[input]];
+        const struct plan_node *maker =
+            *narrowed ? &rewrite->to->nodes.at[rewrite->to->tensors.at[*narrowed].producer] : NULL;
+        if (!maker || maker->region != node->region || maker->body != (int)type) {
+            *narrowed = rewrite_add(rewrite, index, &op_narrow_input, ".narrow", &rewrite->operands.at[input], 1);
+            rewrite->to->nodes.at[rewrite->to->nodes.count - 1].body = (int)type;
+        }
+        rewrite->operands.at[input] = *narrowed;
+    }
+    rewrite_keep(rewrite, index, node->op, 0);
+}
+
+void narrow_products(struct rewrite *rewrite, void *rewriting)
+{
+    const struct plan *plan = rewrite->from;
+    struct narrowing narrowing = {((struct rewriting *)rewriting)->config, plan_origins(plan, &rewrite->scratch),
+                                  .narrowed = NEW(&rewrite->scratch, int, plan->tensors.count)};
+    for (int i = 0; i < plan->nodes.count && !narrowing.config->param_dtype; i++) {
+        int weights = weight_operand(plan, narrowing.origins, i);
+        narrowing.only_packed |= weights >= 0 && own_packing(plan, i, weights);
+    }
+    rewrite_each(rewrite, visit, &narrowing);
+}

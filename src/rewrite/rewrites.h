@@ -1,0 +1,24 @@
+/* The rewrites that settings ask of a plan before its shapes are known. Each is a file here, and a row in apply.c. */
+#ifndef REWRITE_REWRITES_H
+#define REWRITE_REWRITES_H
+
+#include "cost/config.h"
+#include "ops/call.h"
+#include "plan/rewrite.h"
+
+/* What a rewrite is given. */
+struct rewriting {
+    const struct config *config;
+    const struct op_registry *ops;
+};
+
+/* The plan after all of them. It lives as long as `plan` does, or until other settings replace it. */
+struct plan *apply_rewrites(struct plan *plan, struct fault *fault, struct rewriting rewriting);
+
+/* Each takes a struct rewriting. */
+void narrow_products(struct rewrite *rewrite, void *rewriting);
+
+/* Stores a product's input in the type of its node's `body`. */
+extern const struct op op_narrow_input;
+
+#endif
