@@ -23,7 +23,7 @@ libgraphcost_a_SOURCES = \
 	src/cost/cache.c src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h src/cost/launches.c \
 	src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/passes.h src/cost/placement.c src/cost/prices.c \
 	src/cost/regions.c src/cost/result.c src/cost/result.h src/cost/schedule.c src/cost/setting_kinds.c \
-	src/cost/shapes.c src/cost/sizes.c src/cost/tensors.c src/cost/totals.c src/cost/traffic.c \
+	src/cost/shapes.c src/cost/sizes.c src/cost/tensors.c src/cost/totals.c src/cost/traffic.c src/cost/trips.c \
 	src/device/choose.c src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h \
 	src/device/parts.c src/device/price.c src/device/price.h src/device/solver.c src/device/solver.h \
 	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/joins.c src/fuse/union.c \
@@ -96,8 +96,9 @@ AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdi
 
 script_tests = \
 	t/commands.t t/costs.t t/engine.t t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t \
-	t/manual.t t/measured.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-products.t \
-	t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t t/scans.t t/terminal.t
+	t/manual.t t/measured.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-loops.t \
+	t/operators-products.t t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t t/scans.t \
+	t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a

@@ -94,7 +94,7 @@ void trace_lineage(struct pass *pass, const struct call *call)
     struct lineage lineage = trace_operands(call);
     bool as_written = is_as_written(&result->plan->nodes.at[call->index]), stated = as_written && call->node->stated;
     cost->is_view = op->family == FAMILY_VIEW || call->passes_on || (as_written && call->node->is_view);
-    cost->aliases = cost->is_view && lineage.sources == 1 && optional(call, 0);
+    cost->aliases = cost->is_view && lineage.sources == 1 && optional(call, 0) && call->in[0]->known;
     if (stated || cost->status == STATUS_UNKNOWN || must_run(result, call, &lineage, cost->is_view))
         lineage.origin = FROM_DATA;
     for (struct tensor *out = call->out; out < call->out + call->out_count; out++) {

@@ -16,6 +16,7 @@ struct pass {
     bool items_unknown;
     int node_room, tensor_room, operand_room; /* of the result's arrays */
     struct walk *walk;                        /* how far the shape pass has come */
+    struct replay **replays;                  /* by region; NULL until a loop needs one */
     int node_warnings;
     double *charged_tensor, *charged_storage; /* all zero between launches */
 };
@@ -27,6 +28,9 @@ extern const struct work no_work;
 /* Gives the result a zeroed entry for each node, tensor and operand that the plan has gained. */
 void make_room(struct pass *pass);
 void warn_of_node(struct pass *pass, int node, const char *what, const char *detail);
+
+/* Names the setting that would give a tensor its value, after "; "; empty if there is none. */
+const char *value_remedy(struct pass *pass, int node, int operand);
 
 /* Fails again, with the node's name and place unless the fault has a place already. */
 _Noreturn void fail_at_node(struct pass *pass, int node);
@@ -42,6 +46,14 @@ bool assume_output(struct pass *pass, int tensor);
 
 /* lineage.c: what a node's outputs are made from, which settles their sizes and its status */
 void trace_lineage(struct pass *pass, const struct call *call);
+
+/* trips.c: loops that count */
+
+/* Runs a node's rule. A shape operand that follows from a counter has the first trip's values. */
+void run_rule_in_body(struct pass *pass, struct call *call);
+
+/* The trips until a counter ends a loop, or 0 if none does. Gives up if the body's shapes change between trips. */
+int64_t count_trips(struct pass *pass, struct call *call);
 
 /* regions.c: how often the bodies of loops and branches run */
 bool region_is_taken(const struct result *result, int region);

@@ -69,8 +69,10 @@ static double region_ms(const struct result *result, int index)
     return ms;
 }
 
-static void settle_loop(struct result *result, struct call *call, const struct plan_node *node)
+static void settle_loop(struct pass *pass, struct call *call, const struct plan_node *node)
 {
+    struct result *result = pass->result;
+    call->counted_trips = node->op->control == CONTROL_LOOP ? count_trips(pass, call) : 0;
     double trips = (double)control_trips(call);
     const struct region *body = &result->plan->regions.at[node->body];
     for (int i = body->first; i < body->end; i++) {
@@ -89,8 +91,9 @@ static void settle_branch(struct pass *pass, struct call *call, const struct pla
     int dropped = region_is_taken(result, node->body);
     if (dropped && region_is_taken(result, node->body + 1)) {
         dropped = region_ms(result, node->body) >= region_ms(result, node->body + 1);
-        warn_of_node(pass, call->index,
-                     "branches on data, so it is costed as its dearer branch: ", dropped ? "then" : "else");
+        warn_of_node(
+            pass, call->index, "branches on data, so it is costed as its dearer branch: ",
+            arena_printf(&pass->scratch, "%s%s", dropped ? "then" : "else", value_remedy(pass, call->index, 0)));
         set_region(result, node->body + dropped, STATUS_SKIPPED, NULL);
     }
     int count = (node->operand_count - node->source->operand_count) / 2;
@@ -104,5 +107,5 @@ void settle_bodies(struct pass *pass, struct call *call)
     if (node->op->control == CONTROL_IF)
         settle_branch(pass, call, node);
     else
-        settle_loop(pass->result, call, node);
+        settle_loop(pass, call, node);
 }

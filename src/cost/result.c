@@ -30,6 +30,36 @@ void warn_of_node(struct pass *pass, int node, const char *what, const char *det
                     plan_node_name(pass->result->plan, &pass->scratch, node), what, detail);
 }
 
+/* The small input without a value from which this tensor's is computed, or -1. `budget` bounds the search. */
+static int valueless_input(const struct result *result, int id, int *budget)
+{
+    if (id < 0 || result->tensors[id].values || --*budget < 0)
+        return -1;
+    const struct plan_tensor *planned = &result->plan->tensors.at[id];
+    const struct tensor *tensor = &result->tensors[id];
+    if (!tensor->known || tensor->elements > MAX_DERIVED_VALUES)
+        return -1;
+    if (planned->producer < 0)
+        return planned->declaration && planned->declaration->role == ROLE_INPUT ? id : -1;
+    const struct plan_node *node = &result->plan->nodes.at[planned->producer];
+    int found = -1;
+    for (int i = 0; op_carries_values(node->op) && found < 0 && i < node->operand_count; i++)
+        found = valueless_input(result, plan_operands(result->plan, node)[i], budget);
+    return found;
+}
+
+const char *value_remedy(struct pass *pass, int node, int operand)
+{
+    const struct plan *plan = pass->result->plan;
+    int budget = 64;
+    bool exists = operand >= 0 && operand < plan->nodes.at[node].operand_count;
+    int input =
+        exists ? valueless_input(pass->result, plan_operands(plan, &plan->nodes.at[node])[operand], &budget) : -1;
+    return input < 0 ? ""
+                     : arena_printf(&pass->scratch, "; to settle it, add -s value.%s=...",
+                                    plan_tensor_name(plan, &pass->scratch, input));
+}
+
 void fail_at_node(struct pass *pass, int node)
 {
     struct fault *fault = pass->fault;

@@ -35,6 +35,7 @@ static void begin_call(struct call *call, const struct result *result, int index
     call->index = index;
     call->passes_on = false;
     call->undetermined = call->warning = NULL;
+    call->wants_value_of = 0;
     for (int i = 0; i < node->operand_count; i++) {
         operands[i] = ids[i] < 0 ? NULL : &result->tensors[ids[i]];
         call->read[i] = operands[i] ? operands[i]->bytes : 0;
@@ -141,8 +142,10 @@ static void give_up(struct walk *walk)
         const char *advice = shaped                                    ? ""
                              : only_moves || op->flags & OP_DATA_SIZED ? "; to settle it, add"
                                                                        : "; to cost what follows, add";
+        const char *by_value = value_remedy(walk->pass, walk->cursor, call->wants_value_of - 1);
         warn_of_node(walk->pass, walk->cursor, "is unknown: ",
-                     arena_printf(remedy.arena, "%s%s%s", call->undetermined, advice, text_string(&remedy)));
+                     arena_printf(remedy.arena, "%s%s%s", call->undetermined, *by_value ? by_value : advice,
+                                  *by_value ? "" : text_string(&remedy)));
     }
     settle_node(walk);
 }
@@ -191,16 +194,24 @@ static void visit(struct walk *walk)
         reads_data |= call->in[i] && call->in[i]->origin != FROM_SHAPES;
     }
     choose_types(call, reads_data);
+    if (cost->status != STATUS_UNKNOWN || node->op->flags & OP_TAKES_UNKNOWN) {
+        if (node->region)
+            run_rule_in_body(walk->pass, call);
+        else
+            node->op->rule(call);
+        if (cost->status == STATUS_UNKNOWN && call->out->known)
+            cost->status = STATUS_RUNS;
+    }
     if (cost->status == STATUS_UNKNOWN) {
         cost->why_unknown = "the shape of an operand is not known";
         assume_outputs(walk, NULL);
     } else {
-        node->op->rule(call);
         require_outputs(walk);
     }
     walk->in_rule = false;
     if (call->warning)
-        warn_of_node(walk->pass, walk->cursor, call->warning, "");
+        warn_of_node(walk->pass, walk->cursor, call->warning,
+                     value_remedy(walk->pass, walk->cursor, call->wants_value_of - 1));
     settle_node(walk);
 }
 
