@@ -122,4 +122,19 @@ costs "and shapes are still computed in floats" 'shape("y") == [1, 1, 6, 6]' --d
 given <<<'{inputs: {x: [0, 4096]}, nodes: [{op: linear, features: 4096}]}'
 costs "an empty product is no slower than reading its weights" 'total("latency_ms") < 2*4096*4096*2/3.35e9' -p h100 --dtype f16
 
+given <<'E'
+dims: {batch: 2}
+inputs: {x: {shape: [batch, 8], dtype: i64}}
+params: {w: {shape: [4], trainable: false}}
+nodes:
+  - {name: half, op: mul, in: [x, 0.5], out_dtype: f16, access: strided}
+  - {name: turn, op: transpose, view: "batch == 1"}
+E
+costs "out_dtype replaces the operator's type" 'node("half").traffic_bytes == 2 * 8 * (8 + 2)'
+costs "a node copies where its view does not hold" 'node("turn").traffic_bytes == 2 * 8 * (2 + 2)'
+costs "and is free where it does" 'node("turn").traffic_bytes == 0' -D batch=1
+prints "these keys convert" 'out_dtype: f16, access: strided' convert graph.yaml
+prints "and so does trainable" 'w: .*trainable: false' convert graph.yaml
+converts "and so does a view's condition" -D batch=1
+
 finish

@@ -6,7 +6,7 @@
 /* Of the operands whose data the node uses. */
 struct lineage {
     enum origin origin;
-    int sources;
+    int sources, source; /* how many, and the last */
     double param_bytes, host_bytes;
 };
 
@@ -26,6 +26,7 @@ static struct lineage trace_operands(const struct call *call)
             continue;
         }
         lineage.sources++;
+        lineage.source = i;
         lineage.host_bytes += x->on_host ? x->bytes : 0;
         lineage.param_bytes += x->origin == FROM_PARAMS ? x->bytes : 0;
         if (x->origin == FROM_SHAPES && x->elements == 1)
@@ -51,16 +52,16 @@ static void size_output(const struct result *result, const struct call *call, st
                         const struct lineage *lineage)
 {
     const struct node_cost *cost = &result->nodes[call->index];
-    const struct tensor *source = optional(call, out->updates ? out->updates - 1 : 0);
+    const struct tensor *source = optional(call, out->updates ? out->updates - 1 : MAX(cost->aliased, 0));
     bool of_params = lineage->origin == FROM_PARAMS,
          lays_out = call->op->family == FAMILY_LAYOUT && lineage->sources == 1;
     out->origin = (uint8_t)lineage->origin;
     out->bytes = tensor_bytes(result, (double)out->elements, out->stored);
-    if (source && (cost->aliases || out->updates || (of_params && (lays_out || call->op->family == FAMILY_GATHER))))
+    if (source && (cost->aliased >= 0 || out->updates || (of_params && (lays_out || call->op->family == FAMILY_GATHER))))
         store_like(out, source);
     if (source && lays_out)
         out->quantised = source->quantised;
-    if (source && (cost->aliases || out->updates)) {
+    if (source && (cost->aliased >= 0 || out->updates)) {
         out->bytes = MIN(out->bytes, source->bytes);
         out->on_host = source->on_host;
         out->is_state = out->updates && source->is_state;
@@ -92,9 +93,9 @@ void trace_lineage(struct pass *pass, const struct call *call)
     const struct op *op = call->op;
     struct node_cost *cost = &result->nodes[call->index];
     struct lineage lineage = trace_operands(call);
-    bool as_written = is_as_written(&result->plan->nodes.at[call->index]), stated = as_written && call->node->stated;
-    cost->is_view = op->family == FAMILY_VIEW || call->passes_on || (as_written && call->node->is_view);
-    cost->aliases = cost->is_view && lineage.sources == 1 && optional(call, 0) && call->in[0]->known;
+    bool as_written = result->plan->nodes.at[call->index].as_written, stated = as_written && call->node->stated;
+    cost->is_view = op->family == FAMILY_VIEW || call->passes_on || (as_written && is_marked_view(call));
+    cost->aliased = cost->is_view && lineage.sources == 1 && call->in[lineage.source]->known ? lineage.source : -1;
     if (stated || cost->status == STATUS_UNKNOWN || must_run(result, call, &lineage, cost->is_view))
         lineage.origin = FROM_DATA;
     for (struct tensor *out = call->out; out < call->out + call->out_count; out++) {

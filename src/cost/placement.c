@@ -7,8 +7,8 @@ static void place_output(struct result *result, int index, int id)
     const struct plan_node *node = &result->plan->nodes.at[index];
     const struct node_cost *cost = &result->nodes[index];
     struct tensor *out = &result->tensors[id];
-    if (out->borrowed || cost->aliases) {
-        int source = out->borrowed ? out->storage : plan_operands(result->plan, node)[0];
+    if (out->borrowed || cost->aliased >= 0) {
+        int source = out->borrowed ? out->storage : plan_operands(result->plan, node)[cost->aliased];
         out->storage = result->tensors[source].storage;
         out->borrowed = true;
         return;

@@ -51,7 +51,7 @@ static void count_node(struct pass *pass, int index)
     struct node_cost *cost = &pass->result->nodes[index];
     cost->run.macs = cost->work->counts[MAC];
     cost->run.communication_bytes = cost->work->communication_bytes;
-    if (node->source->stated && is_as_written(node))
+    if (node->source->stated && node->as_written)
         apply_written_cost(pass, index);
     else
         weigh(&pass->result->config.device, cost);

@@ -67,8 +67,10 @@ void fail_at_node(struct pass *pass, int node)
     fault->progress = node;
     if (fault->reason)
         fail_again(fault);
-    fail_as(fault, fault->kind, planned->source->place, "node '%s' (%s): %s",
-            plan_node_name(pass->result->plan, &pass->scratch, node), planned->op->name, fault->message);
+    const char *advice = pass->result->config.shapes.count ? result_graph(pass->result)->edit_advice : NULL;
+    fail_as(fault, fault->kind, planned->source->place, "node '%s' (%s): %s%s%s",
+            plan_node_name(pass->result->plan, &pass->scratch, node), planned->op->name, fault->message,
+            advice ? "; " : "", advice ? advice : "");
 }
 
 /* The first room is exact, since most plans never grow. */
@@ -127,7 +129,7 @@ int result_source(const struct result *result, int tensor)
     if (result->leaves)
         return producer >= 0 && result->nodes[producer].ordered ? producer : -1;
     /* A script's rule may ask before tensors are placed. */
-    while (producer >= 0 && result->nodes[producer].aliases)
-        producer = plan->tensors.at[plan_operands(plan, &plan->nodes.at[producer])[0]].producer;
+    while (producer >= 0 && result->nodes[producer].aliased >= 0)
+        producer = plan->tensors.at[plan_operands(plan, &plan->nodes.at[producer])[result->nodes[producer].aliased]].producer;
     return producer >= 0 && result->nodes[producer].status != STATUS_FOLDED ? producer : -1;
 }

@@ -23,11 +23,11 @@ struct node_cost {
     const char *why_unknown;
     int step;   /* its place in the running order; the nodes of one launch share it */
     int launch; /* -1 unless it runs */
+    int aliased; /* the one operand that it is a view of, or -1 */
     int16_t kernel;
     uint8_t status, bound;
     uint8_t stated;   /* one bit for each figure that was stated */
     bool is_view : 1; /* it copies nothing, whatever its status */
-    bool aliases : 1; /* a view of its first operand alone */
     bool ordered : 1; /* it touches data, so fusion must keep it in order */
 };
 

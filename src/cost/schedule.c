@@ -14,7 +14,7 @@ static bool is_view_call(const struct result *result, int index)
     const struct node_cost *cost = &result->nodes[index];
     if (cost->status != STATUS_VIEW || !cost->is_view || node->op == &op_body_input)
         return false;
-    int source = cost->aliases ? result_source(result, node->first_output) : -1;
+    int source = cost->aliased >= 0 ? result_source(result, node->first_output) : -1;
     return source < 0 || result->nodes[source].step != cost->step;
 }
 

@@ -164,6 +164,14 @@ static void require_outputs(const struct walk *walk)
     }
 }
 
+static void retype_output(struct call *call, enum dtype dtype)
+{
+    dtype = call->every_float && dtype_is_float(dtype) ? call->every_float : dtype;
+    if (dtype_is_float(dtype) != dtype_is_float(call->out->dtype))
+        call->out->values = NULL;
+    call->out->dtype = call->out->stored = (uint8_t)dtype;
+}
+
 static void visit(struct walk *walk)
 {
     struct result *result = walk->result;
@@ -171,7 +179,7 @@ static void visit(struct walk *walk)
     const struct plan_node *node = &result->plan->nodes.at[walk->cursor];
     struct node_cost *cost = &result->nodes[walk->cursor];
     cost->work = &no_work;
-    cost->launch = cost->kernel = -1;
+    cost->launch = cost->aliased = cost->kernel = -1;
     if (!region_is_taken(result, node->region)) {
         cost->status = STATUS_SKIPPED;
         return;
@@ -186,7 +194,7 @@ static void visit(struct walk *walk)
     walk->in_rule = true;
     if (node->op->flags & OP_CONTROL)
         settle_bodies(walk->pass, call);
-    int written = node->operand_count - (node->suffix || node->op == &op_body_input ? 0 : node->source->made_count);
+    int written = node->operand_count - (node->as_written ? node->source->made_count : 0);
     bool states_shape = node->op->flags & OP_NO_TRAFFIC && node_attr(node->source, "shape"), reads_data = false;
     for (int i = 0; i < written; i++) {
         if (call->in[i] && !call->in[i]->known && !states_shape)
@@ -207,6 +215,8 @@ static void visit(struct walk *walk)
         assume_outputs(walk, NULL);
     } else {
         require_outputs(walk);
+        if (node->source->out_dtype && node->as_written)
+            retype_output(call, node->source->out_dtype);
     }
     walk->in_rule = false;
     if (call->warning)

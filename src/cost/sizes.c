@@ -26,8 +26,8 @@ void set_dim(struct setter *setter)
         for (int i = 0; i < graph->top.dims.list.count; i++)
             nearest_offer(&nearest, graph_name(graph, graph->top.dims.list.at[i].name));
         fail(setter->fault, setter->setting.place.file ? setter->setting.place : graph->top.place,
-             "the graph has no dim '%s'%s", setter->rest,
-             nearest.best[0] ? nearest_advice(&nearest) : "; to resize an input, use --shape");
+             "the graph has no dim '%s'%s%s%s", setter->rest,
+             nearest.best[0] ? nearest_advice(&nearest) : "; to resize an input, use --shape", graph->edit_advice ? "; " : "", graph->edit_advice ? graph->edit_advice : "");
     }
     struct dim_edit *edit = &setter->config->dims[index];
     double factor;

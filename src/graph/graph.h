@@ -79,6 +79,10 @@ struct use {
 enum { OPERAND_OMITTED = -1 };
 #define TOP_LEVEL_SLOT(slot) (-2 - (slot))
 
+/* How a kernel goes through its operands: in step with its output, by strides, or with another axis innermost. */
+enum access { ACCESS_DENSE, ACCESS_STRIDED, ACCESS_TRANSPOSED, ACCESS_COUNT };
+extern const char *const access_names[ACCESS_COUNT];
+
 enum phase { PHASE_FORWARD, PHASE_RECOMPUTE, PHASE_BACKWARD, PHASE_UPDATE, PHASE_COUNT };
 extern const char *const phase_names[PHASE_COUNT];
 
@@ -94,10 +98,13 @@ struct node {
     struct attr *attrs;
     struct use *use;
     const struct numbers *stated; /* STATED_COUNT of them; NULL without `cost:` */
+    const struct expr *view_when; /* it is a view at the dims where this is not 0 */
     const char *const *made;      /* suffixes of the params that it makes, which are its last operands */
     int operand_count, output_count, attr_count;
     int first_slot; /* of its made params, followed by its outputs */
     uint8_t made_count, phase;
+    uint8_t out_dtype; /* if set, replaces the type that the operator gives its first output */
+    uint8_t access;
     bool follows; /* no `in`: it reads the previous node */
     bool is_view;
 };
@@ -152,6 +159,7 @@ struct graph {
     ARRAY(struct dim_check) checks;
     const struct expr *items;
     const char *item_name;
+    const char *edit_advice; /* how to make a size of the file editable; may be NULL */
     struct block top;
     ARRAY(struct block *) blocks;
     struct symbol_map blocks_by_name;

@@ -52,6 +52,7 @@ static void make_plan(struct evaluation *evaluation)
     struct fault *fault = evaluation->pass.fault;
     const struct graph *graph = evaluation->graph;
     config_build(&result->config, &result->arena, fault, evaluation->catalog, graph, evaluation->settings);
+    result->config.device.memo = price_memo_new(&result->arena, &result->config.device);
     evaluation->configured = true;
     fault->progress = 0;
     result->dims = (struct dim_context){graph, fault, .edits = result->config.dims};

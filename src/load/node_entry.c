@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define OP_KEYS "name op in out cost view scope join phase"
+#define OP_KEYS "name op in out cost view scope join phase out_dtype access"
 #define USE_KEYS "name block in out repeat when with"
 
 struct entry {
@@ -96,12 +96,29 @@ static void read_with(struct entry *entry)
 static void read_view(struct entry *entry)
 {
     const struct op *op = entry->node.op;
-    entry->node.is_view = datum_switch(entry->loader->fault, entry->value, "view");
+    const char *text = datum_text(entry->loader->fault, entry->value, "view");
+    if (!parse_switch(text, &entry->node.is_view))
+        entry->node.view_when = read_expr(entry);
     bool only_moves = op->family == FAMILY_LAYOUT || op->family == FAMILY_VIEW || equal(op->name, "einsum");
-    if (entry->node.is_view && (!only_moves || op->flags & OP_APPENDS))
+    if ((entry->node.is_view || entry->node.view_when) && (!only_moves || op->flags & OP_APPENDS))
         fail(entry->loader->fault, entry->key->place,
              "%s does more than lay out its operand, so it cannot be a view; to make it free, state its `cost`",
              op->name);
+}
+
+static void read_out_dtype(struct entry *entry)
+{
+    struct fault *fault = entry->loader->fault;
+    entry->node.out_dtype =
+        (uint8_t)dtype_parse(fault, entry->value->place, datum_text(fault, entry->value, "out_dtype"));
+}
+
+static void read_access(struct entry *entry)
+{
+    const char *text = datum_text(entry->loader->fault, entry->value, "access");
+    while (!loosely_equal(text, access_names[entry->node.access]))
+        if (++entry->node.access == ACCESS_COUNT)
+            fail(entry->loader->fault, entry->value->place, "access is dense, strided or transposed, not '%s'", text);
 }
 
 static void read_cost(struct entry *entry)
@@ -153,6 +170,8 @@ static const struct key {
     {"scope", OF_OP, read_scope},
     {"join", OF_BUILT_IN, read_join},
     {"phase", OF_BUILT_IN, read_phase},
+    {"out_dtype", OF_BUILT_IN, read_out_dtype},
+    {"access", OF_BUILT_IN, read_access},
 };
 
 static const char *read_text_attr(struct entry *entry, const struct attr_schema *schema)

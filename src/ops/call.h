@@ -32,7 +32,7 @@ struct call {
     double *read; /* bytes of each operand; whole unless the rule says otherwise */
     struct work *work;
     int ordinal;           /* what the plan says of a node that it made, such as which of its body's inputs it is */
-    bool passes_on;        /* set by a rule that finds nothing to do, so that the node is a view of its first operand */
+    bool passes_on;        /* set by a rule that finds nothing to do, so that the node is a view of the one operand it reads */
     int64_t counted_trips; /* of a loop whose condition follows from a counter; else 0 */
 
     const char *undetermined; /* why the rule gave up, if it did */
@@ -119,6 +119,12 @@ static inline enum dtype product_dtype(const struct tensor *x, const struct tens
 int64_t dims_product(const struct tensor *tensor, int from, int to);
 
 /* Attributes */
+
+/* Whether the file says that the node copies nothing, at these dims. */
+static inline bool is_marked_view(const struct call *call)
+{
+    return call->node->is_view || (call->node->view_when && frame_evaluate(call->frame, call->node->view_when));
+}
 
 int64_t attr_int(const struct call *call, const char *name, int64_t otherwise);
 int64_t required_int(const struct call *call, const char *name);

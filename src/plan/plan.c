@@ -103,7 +103,7 @@ static void add_node(struct expansion *expansion, struct site site, const struct
                               .body = body,
                               .of = -1,
                               .part = -1,
-                              .phase = node->phase};
+                              .phase = node->phase, .as_written = true};
     for (int i = 0; i < node->made_count; i++)
         add_slot_tensor(expansion, site, node->first_slot + i, -1, true);
     for (int i = 0; i < node->operand_count; i++)

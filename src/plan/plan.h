@@ -23,15 +23,16 @@ struct region {
 
 /* A node that a file wrote, or that a rewrite made for one. Nodes stand in an order in which they can run. */
 struct plan_node {
-    const struct node *source; /* gives its attributes and its place; only as written does it have the same `op` */
+    const struct node *source; /* gives its attributes and its place */
     const struct op *op;
     int scope, region;
     int first_operand, operand_count, first_output, output_count;
     int body;           /* a control node's first region; for others, what their rule knows as `ordinal` */
     int of;             /* the forward node that it is a gradient, a repeat or an update of; else -1 */
-    const char *suffix; /* NULL as written; else it follows the name of `of`, or of the source, and then `part` does */
+    const char *suffix; /* if not NULL, it follows the name of `of`, or of the source, and then `part` does */
     int part;           /* which operand of `of` it concerns, or -1 */
-    enum phase phase;
+    uint8_t phase;
+    bool as_written; /* it has the source's operands, so the source's cost, view and made params hold for it */
 };
 
 /* A tensor's name is a symbol of the graph, 0 for an output that nothing asks for, this, or below this a derived name.
@@ -87,11 +88,6 @@ struct plan_node plan_node_beside(const struct plan_node *node, const struct op 
 
 /* Appends the node, and outputs that are called after it. The operands must not lie in the plan. Returns the node. */
 int plan_add_node(struct plan *plan, struct plan_node node, const int *operands, int count);
-
-static inline bool is_as_written(const struct plan_node *node)
-{
-    return node->op == node->source->op && !node->suffix;
-}
 
 static inline const int *plan_operands(const struct plan *plan, const struct plan_node *node)
 {

@@ -88,9 +88,8 @@ static void put_declaration(struct writer *writer, const struct declaration *dec
     FILE *out = writer->out;
     const struct tensor_edit *given = shape_given(writer, declaration);
     bool shapeless = declaration->shapeless && !given;
-    bool plain =
-        !declaration->dtype && !declaration->on_host && !declaration->packing && declaration->role != ROLE_CONSTANT;
-    plain &= !declaration->frozen;
+    bool marked = declaration->on_host || declaration->frozen || declaration->packing;
+    bool plain = !declaration->dtype && !marked && declaration->role != ROLE_CONSTANT;
     fprintf(out, "%s  ", writer->indent);
     put_name(writer, "", declaration->name);
     fputs(plain ? ": " : ": {shape: ", out);
@@ -170,6 +169,12 @@ static void put_node(struct writer *writer, const struct node *node)
         fprintf(out, ", phase: %s", phase_names[node->phase]);
     if (node->scope)
         put_name(writer, ", scope: ", node->scope);
+    if (node->out_dtype)
+        fprintf(out, ", out_dtype: %s", dtype_name(node->out_dtype));
+    if (node->access)
+        fprintf(out, ", access: %s", access_names[node->access]);
+    if (node->view_when)
+        put_text(writer, ", view: ", node->view_when->text);
     end_line(writer, node->is_view ? ", view: true}" : "}");
 }
 
