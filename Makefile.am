@@ -37,12 +37,13 @@ libgraphcost_a_SOURCES = \
 	src/load/onnx_dims.c src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/onnx_uses.c \
 	src/load/op_node.c src/load/profile.c src/load/profile.h src/load/runtime_profile.c src/load/span.c \
 	src/load/span.h src/load/timings.c src/load/timings.h src/load/values.c src/load/wire.c src/load/wire.h \
-	src/ops/arithmetic.h src/ops/attention.c src/ops/attention.h src/ops/call.c src/ops/call.h \
-	src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c src/ops/count.c src/ops/einsum.c \
-	src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c src/ops/image.c src/ops/layout.c \
-	src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c \
-	src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c \
-	src/ops/signal.c src/ops/sparse_attention.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
+	src/ops/arithmetic.h src/ops/aten.c src/ops/aten_elementwise.c src/ops/attention.c src/ops/attention.h \
+	src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c \
+	src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c \
+	src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c \
+	src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c \
+	src/ops/scan.c src/ops/shape.c src/ops/signal.c src/ops/sparse_attention.c src/ops/values.c src/ops/values.h \
+	src/ops/view.c src/ops/window.c \
 	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/rewrite.c src/plan/rewrite.h \
 	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c \
 	src/report/diff.c src/report/explain.c src/report/json.c src/report/json.h src/report/levers.c \
@@ -54,6 +55,10 @@ libgraphcost_a_SOURCES = \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
 	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \
 	src/script/tables.c \
+	src/torch/archive.c src/torch/arguments.c src/torch/aten.c src/torch/aten.h src/torch/higher_order.c \
+	src/torch/program.c src/torch/program.h src/torch/recipe.c src/torch/rows_elementwise.c src/torch/rows_layer.c \
+	src/torch/rows_layout.c src/torch/rows_reduction.c src/torch/rows_view.c src/torch/signature.c \
+	src/torch/strides.c src/torch/strides.h src/torch/symbolic.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \
 	src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c src/tui/terminal.c \

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "load/document.h"
 
-#define EXPORT_ADVICE "holds weights but no graph; open the config.json beside it, or an ONNX export"
+#define NO_GRAPH "holds weights but no graph; if no config.json lies beside it for you to open, " EXPORT_LINES
 
 /* Files that people take for models. */
 static const struct signature {
@@ -11,11 +11,9 @@ static const struct signature {
     const char *bytes, *message;
 } signatures[] = {
     {0, "version https://git-lfs", "this is a Git LFS pointer, not the model; fetch the file with `git lfs pull`"},
-    {0, "GGUF", "a GGUF file " EXPORT_ADVICE},
-    {0, "PK\x03\x04",
-     "a PyTorch checkpoint or other zip archive has no graph that graphcost reads; export it with torch.onnx.export"},
-    {0, "\x80\x02", "a PyTorch checkpoint " EXPORT_ADVICE},
-    {0, "\x80\x04", "a Python pickle " EXPORT_ADVICE},
+    {0, "GGUF", "a GGUF file holds weights but no graph; open the model's config.json"},
+    {0, "\x80\x02", "a PyTorch checkpoint " NO_GRAPH},
+    {0, "\x80\x04", "a Python pickle " NO_GRAPH},
     {0, "\x89HDF", "an HDF5 file has no graph that graphcost reads; convert the model to ONNX"},
     {0, "\x1f\x8b", "this file is compressed; unpack it with gunzip first"},
     {4, "TFL3", "a TensorFlow Lite file has no graph that graphcost reads; convert it to ONNX"},
@@ -29,23 +27,24 @@ static bool holds_at(struct bytes bytes, size_t offset, const char *mark)
     return bytes.size >= offset + strlen(mark) && memcmp(bytes.at + offset, mark, strlen(mark)) == 0;
 }
 
-static const char *foreign_advice(struct bytes bytes)
+static const char *foreign_advice(const char *path, struct bytes bytes)
 {
+    if (has_suffix(path, ".py") || has_suffix(path, ".ipynb"))
+        return "graphcost does not run Python; " EXPORT_LINES;
     for (const struct signature *each = signatures; each < signatures + LENGTH(signatures); each++)
         if (holds_at(bytes, each->offset, each->bytes))
             return each->message;
-    return holds_at(bytes, 8, "{") && !bytes.at[6] && !bytes.at[7] ? "a safetensors file " EXPORT_ADVICE : NULL;
+    return holds_at(bytes, 8, "{") && !bytes.at[6] && !bytes.at[7] ? "a safetensors file " NO_GRAPH : NULL;
 }
 
 static bool is_foreign(const char *path, struct bytes bytes)
 {
-    (void)path;
-    return foreign_advice(bytes);
+    return foreign_advice(path, bytes);
 }
 
 static void refuse_foreign(struct loader *loader, struct bytes bytes)
 {
-    fail(loader->fault, IN_FILE(loader->graph->path), "%s", foreign_advice(bytes));
+    fail(loader->fault, IN_FILE(loader->graph->path), "%s", foreign_advice(loader->graph->path, bytes));
 }
 
 static bool is_einsum_node(const struct datum *entry)
@@ -167,12 +166,18 @@ static bool is_onnx(const char *path, struct bytes bytes)
            (has_suffix(path, ".onnx") && (!bytes.size || memchr(bytes.at, 0x08, MIN(bytes.size, 4096))));
 }
 
+static bool is_zip(const char *path, struct bytes bytes)
+{
+    return holds_at(bytes, 0, "PK\x03\x04") || has_suffix(path, ".pt2");
+}
+
 /* What a file may be. The first row that knows it reads it; the last takes all the rest. */
 static const struct reader {
     bool (*sniff)(const char *path, struct bytes);
     void (*read)(struct loader *, struct bytes);
 } readers[] = {
     {is_foreign, refuse_foreign},
+    {is_zip, read_archive},
     {is_onnx, read_onnx},
     {NULL, read_document},
 };

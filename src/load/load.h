@@ -9,6 +9,13 @@
 
 enum { GRAPH_FORMAT_VERSION = 1 };
 
+/* Ends a message about a file that has a PyTorch model but not its graph. */
+#define EXPORT_LINES \
+    "export the model, and open model.pt2:\n" \
+    "    batch = {0: torch.export.Dim.DYNAMIC}  # x is an example input, with a batch of 2 or more\n" \
+    "    program = torch.export.export(model, (x,), dynamic_shapes=[batch])\n" \
+    "    torch.export.save(program, \"model.pt2\")"
+
 struct loader {
     struct fault *fault;
     const struct op_registry *ops;
@@ -18,6 +25,8 @@ struct loader {
     /* A scenario or a Hugging Face config leaves the graph empty, and its content here. */
     enum { LOADED_GRAPH, LOADED_SCENARIO, LOADED_CONFIG } kind;
     const struct datum *document;
+
+    struct profile *profile; /* the times that a trace holds of its own graph, in whose arena they live */
 };
 
 /* Tells the kinds apart by content. A graph comes back resolved. */
@@ -27,6 +36,9 @@ void load_file(struct loader *loader);
 /* The readers, which load.c has in its tables. Each fills in the graph and leaves it to be resolved. */
 void read_graph(struct loader *loader, const struct datum *root);
 void read_onnx(struct loader *loader, struct bytes bytes);
+bool is_trace(const char *path, struct bytes bytes);
+void read_trace(struct loader *loader, struct bytes bytes);
+void read_archive(struct loader *loader, struct bytes bytes);
 void read_einsum_graph(struct loader *loader, const struct datum *root);
 
 void read_node(struct loader *loader, struct block *block, const struct datum *map);

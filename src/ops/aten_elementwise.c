@@ -1,0 +1,44 @@
+/* PyTorch's elementwise operators that ONNX lacks. Each is one kernel there, so it is one node here. */
+#include "ops/call.h"
+
+static void fill(struct call *call)
+{
+    emit_same(call, operand(call, 0));
+}
+
+#define E FAMILY_ELEMENTWISE
+#define SIGMOIDS(count) [ABS] = (count), [DIV] = (count)
+
+/* clang-format off */
+const struct op aten_elementwise_ops[] = {
+    {"aten.fill", E, fill, 1, 1, "overwrites x with one value", .metadata_operands = OPERAND(0), .flags = OP_NEVER_FOLDED},
+    {"aten.not_equal", E, test_elements, 2, 2, "a != b", "dtype:dtype", .each = {[CMP] = 1}},
+    {"aten.floor_divide", E, map_elements, 2, 2, "a / b, rounded", .each = {[DIV] = 1, [ABS] = 1}},
+    {"aten.frac", E, map_elements, 1, 1, "x less its whole part", .each = {[ABS] = 1, [ADD_SUB] = 1}},
+    {"aten.expm1", E, map_elements, 1, 1, "exp(x) - 1", .each = {[EXP] = 1, [ADD_SUB] = 1}},
+    {"aten.log1p", E, map_elements, 1, 1, "log(1 + x)", .each = {[LOG] = 1, [ADD_SUB] = 1}},
+    {"aten.logit", E, map_elements, 1, 1, "log(x / (1 - x))", .each = {[LOG] = 1, [DIV] = 1, [ADD_SUB] = 1}},
+    {"aten.log_sigmoid", E, map_elements, 1, 1, "-log(1 + exp(-x))",
+     .each = {[ABS] = 2, [EXP] = 1, [ADD_SUB] = 1, [LOG] = 1}},
+    {"aten.nan_to_num", E, map_elements, 1, 1, "replaces NaN and both infinities", .each = {[CMP] = 3}},
+    {"aten.atan2", E, map_elements, 2, 2, "the angle of the point (b, a)", .each = {[DIV] = 1, [EXP] = 1}},
+    {"aten.hypot", E, map_elements, 2, 2, "sqrt(a a + b b)", .each = {[MUL] = 2, [ADD_SUB] = 1, [SQRT] = 1}},
+    {"aten.logaddexp", E, map_elements, 2, 2, "log(exp(a) + exp(b))", .each = {[EXP] = 2, [ADD_SUB] = 1, [LOG] = 1}},
+    {"aten.xlogy", E, map_elements, 2, 2, "a log(b)", .each = {[LOG] = 1, [MUL] = 1}},
+    {"aten.lerp", E, map_elements, 3, 3, "a + c (b - a)", .each = {[ADD_SUB] = 2, [MUL] = 1}},
+    {"aten.addcmul", E, map_elements, 3, 3, "a + b c", .each = {[ADD_SUB] = 1, [MUL] = 1}},
+    {"aten.addcdiv", E, map_elements, 3, 3, "a + b / c", .each = {[ADD_SUB] = 1, [DIV] = 1}},
+    {"aten.glu", E, map_elements, 2, 2, "a sigmoid(b)", .each = {SIGMOIDS(1), [EXP] = 1, [ADD_SUB] = 1}},
+    {"aten.gru_gates", E, map_elements, 4, 4, "a GRU's next state: [reset, update, new, state]",
+     .each = {SIGMOIDS(2), [EXP] = 3, [ADD_SUB] = 4, [MUL] = 3}},
+    {"aten.lstm_gates", E, map_elements, 4, 4, "an LSTM's next cell: [input, forget, new, cell]",
+     .each = {SIGMOIDS(2), [EXP] = 3, [ADD_SUB] = 3, [MUL] = 2}},
+    {"aten.squared_error", E, map_elements, 2, 2, "(a - b) squared", .each = {[ADD_SUB] = 1, [MUL] = 1}},
+    {"aten.absolute_error", E, map_elements, 2, 2, "|a - b|", .each = {[ADD_SUB] = 1, [ABS] = 1}},
+    {"aten.huber", E, map_elements, 2, 2, "squared error near 0, and absolute error beyond",
+     .each = {[ADD_SUB] = 1, [ABS] = 1, [CMP] = 1, [MUL] = 2}},
+    {"aten.binary_cross_entropy", E, map_elements, 2, 2, "-b log(a) - (1 - b) log(1 - a)",
+     .each = {[LOG] = 2, [MUL] = 2, [ADD_SUB] = 3}},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,187 @@
+/* ATen's elementwise calls, casts, and the calls that make a tensor from nothing. */
+#include "torch/strides.h"
+
+/* add and sub may scale their second operand. */
+static void lower_sum(struct aten_call *call)
+{
+    aten_follow(call, "%s", aten_real(call, "alpha", 1) == 1 ? call->row->recipe : "aten.addcmul self other alpha");
+}
+
+static void lower_div(struct aten_call *call)
+{
+    aten_follow(call, "%s self other", aten_arg(call, "rounding_mode") ? "aten.floor_divide" : "div");
+}
+
+static void lower_dropout(struct aten_call *call)
+{
+    struct aten_tensor *input = aten_tensor(call, "input"), *result = call->results[0];
+    bool drops = aten_int(call, "train", 1) && aten_real(call, "p", 1) > 0;
+    if (!drops) {
+        result->strides = result->rank == input->rank ? input->strides : NULL;
+        share_memory(result, input);
+    }
+    aten_follow(call, "%s", drops ? "training_dropout input ratio=p >0 >1" : "identity input");
+}
+
+/* The row's recipe is the step that gives each element's loss. */
+static void lower_loss(struct aten_call *call)
+{
+    enum { NO_REDUCTION, MEAN };
+    int64_t reduction = aten_int(call, "reduction", MEAN);
+    if (reduction == NO_REDUCTION)
+        aten_follow(call, "%s", call->row->recipe);
+    else
+        aten_follow(call, "%s >each; total: reduce_%s each keepdims=0 >0", call->row->recipe,
+                    reduction == MEAN ? "mean" : "sum");
+}
+
+#define UNARY(names, op) \
+    { \
+        names, "self", op " self", LAYOUT_KEPT, NULL \
+    }
+#define BINARY(names, op) \
+    { \
+        names, "self other", op " self other", LAYOUT_KEPT, NULL \
+    }
+#define ROW(names, signature, recipe) \
+    { \
+        names, signature, recipe, LAYOUT_KEPT, NULL \
+    }
+#define MADE(names, signature, recipe) \
+    { \
+        names, signature, recipe, LAYOUT_OWN, NULL \
+    }
+#define FILLED(value) "constant_of_shape shape=result|size! value=" value " dtype=result"
+#define FILLED_LIKE(value) "sizes: shape self; constant_of_shape sizes value=" value " dtype=result|self"
+
+/* clang-format off */
+const struct aten_row aten_elementwise_rows[] = {
+    {"add __iadd__", "self other alpha", "add self other", LAYOUT_KEPT, lower_sum},
+    {"sub subtract", "self other alpha", "sub self other", LAYOUT_KEPT, lower_sum},
+    {"rsub", "self other alpha", "sub other self", LAYOUT_KEPT, lower_sum},
+    {"div divide true_divide", "self other rounding_mode", NULL, LAYOUT_KEPT, lower_div},
+    ROW("where", "condition self other", "where condition self other"),
+    BINARY("mul multiply", "mul"),
+    BINARY("floor_divide", "aten.floor_divide"),
+    BINARY("remainder", "mod"),
+    ROW("fmod", "self other", "mod self other fmod=1"),
+    ROW("pow float_power", "self exponent", "pow self exponent"),
+    ROW("square", "self", "pow self 2"),
+    BINARY("maximum fmax", "max"),
+    BINARY("minimum fmin", "min"),
+    BINARY("atan2 arctan2", "aten.atan2"),
+    BINARY("hypot", "aten.hypot"),
+    BINARY("logaddexp logaddexp2", "aten.logaddexp"),
+    BINARY("xlogy special_xlogy", "aten.xlogy"),
+    ROW("lerp", "self end weight", "aten.lerp self end weight"),
+    ROW("addcmul", "self tensor1 tensor2", "aten.addcmul self tensor1 tensor2"),
+    ROW("addcdiv", "self tensor1 tensor2", "aten.addcdiv self tensor1 tensor2"),
+    ROW("masked_fill", "self mask value", "where mask value self"),
+    ROW("clamp clip", "self min max", "clip self min max"),
+    ROW("clamp_min", "self min", "clip self min"),
+    ROW("clamp_max", "self max", "clip self ~ max"),
+    ROW("nan_to_num", "self", "aten.nan_to_num self"),
+
+    UNARY("neg negative", "neg"),
+    UNARY("abs absolute", "abs"),
+    UNARY("sign sgn", "sign"),
+    UNARY("floor", "floor"),
+    UNARY("ceil", "ceil"),
+    UNARY("round trunc fix", "round"),
+    UNARY("frac", "aten.frac"),
+    UNARY("reciprocal", "reciprocal"),
+    UNARY("sqrt", "sqrt"),
+    UNARY("rsqrt", "rsqrt"),
+    UNARY("exp exp2 special_exp2", "exp"),
+    UNARY("expm1 special_expm1", "aten.expm1"),
+    UNARY("log log2 log10", "log"),
+    UNARY("log1p special_log1p", "aten.log1p"),
+    UNARY("logit special_logit", "aten.logit"),
+    UNARY("erf erfc erfinv special_erf special_erfc", "erf"),
+    UNARY("sin", "sin"),
+    UNARY("cos", "cos"),
+    UNARY("tan", "tan"),
+    UNARY("asin arcsin", "asin"),
+    UNARY("acos arccos", "acos"),
+    UNARY("atan arctan", "atan"),
+    UNARY("sinh", "sinh"),
+    UNARY("cosh", "cosh"),
+    UNARY("tanh", "tanh"),
+    UNARY("asinh arcsinh", "asinh"),
+    UNARY("acosh arccosh", "acosh"),
+    UNARY("atanh arctanh", "atanh"),
+    ROW("deg2rad rad2deg", "self", "mul self 1.0"),
+
+    UNARY("relu", "relu"),
+    ROW("relu6", "self", "clip self min=0 max=6"),
+    ROW("hardtanh", "self min_val max_val", "clip self min=min_val|-1 max=max_val|1"),
+    ROW("threshold", "self threshold", "thresholded_relu self alpha=threshold"),
+    ROW("leaky_relu", "self negative_slope", "leaky_relu self alpha=negative_slope"),
+    UNARY("rrelu rrelu_with_noise rrelu_with_noise_functional", "leaky_relu"),
+    ROW("prelu _prelu_kernel", "self weight", "prelu self weight"),
+    UNARY("sigmoid special_expit", "sigmoid"),
+    UNARY("silu", "silu"),
+    UNARY("hardsigmoid", "hard_sigmoid"),
+    UNARY("hardswish", "hard_swish"),
+    UNARY("hardshrink softshrink", "shrink"),
+    UNARY("elu", "elu"),
+    UNARY("selu", "selu"),
+    UNARY("celu", "celu"),
+    UNARY("softplus", "softplus"),
+    UNARY("mish", "mish"),
+    UNARY("log_sigmoid log_sigmoid_forward", "aten.log_sigmoid"),
+    ROW("gelu", "self approximate", "gelu self approximate=approximate"),
+    ROW("glu", "self dim", "halves: split self axis=dim|-1 view >value >gate; aten.glu value gate"),
+    {"dropout native_dropout feature_dropout alpha_dropout feature_alpha_dropout", "input p train", NULL, LAYOUT_KEPT,
+     lower_dropout},
+
+    BINARY("eq", "equal"),
+    BINARY("ne not_equal", "aten.not_equal"),
+    BINARY("lt less", "less"),
+    BINARY("gt greater", "greater"),
+    BINARY("le less_equal", "less_or_equal"),
+    BINARY("ge greater_equal", "greater_or_equal"),
+    UNARY("isnan", "is_nan"),
+    UNARY("isinf isposinf isneginf isfinite", "is_inf"),
+    ROW("signbit", "self", "less self 0"),
+    UNARY("logical_not", "not"),
+    BINARY("logical_and", "and"),
+    BINARY("logical_or", "or"),
+    BINARY("logical_xor", "xor"),
+    UNARY("bitwise_not", "bitwise_not"),
+    BINARY("bitwise_and __and__ __iand__", "bitwise_and"),
+    BINARY("bitwise_or __or__ __ior__", "bitwise_or"),
+    BINARY("bitwise_xor __xor__ __ixor__", "bitwise_xor"),
+    ROW("bitwise_left_shift __lshift__ __ilshift__", "self other", "bit_shift self other direction=LEFT"),
+    ROW("bitwise_right_shift __rshift__ __irshift__", "self other", "bit_shift self other direction=RIGHT"),
+
+    {"mse_loss", "self target reduction", "aten.squared_error self target", LAYOUT_KEPT, lower_loss},
+    {"l1_loss", "self target reduction", "aten.absolute_error self target", LAYOUT_KEPT, lower_loss},
+    {"smooth_l1_loss huber_loss", "self target reduction", "aten.huber self target", LAYOUT_KEPT, lower_loss},
+    {"binary_cross_entropy", "self target weight reduction", "aten.binary_cross_entropy self target", LAYOUT_KEPT,
+     lower_loss},
+    {"binary_cross_entropy_with_logits", "self target weight pos_weight reduction",
+     "chance: sigmoid self; aten.binary_cross_entropy chance target", LAYOUT_KEPT, lower_loss},
+    {"kl_div", "self target reduction", "own: aten.xlogy target target; aten.addcmul own target self", LAYOUT_KEPT,
+     lower_loss},
+
+    MADE("zeros empty empty_strided empty_permuted eye linspace logspace tril_indices triu_indices", "size", FILLED("0")),
+    MADE("ones hann_window hamming_window blackman_window bartlett_window kaiser_window", "size", FILLED("1")),
+    MADE("full", "size fill_value", FILLED("fill_value|1")),
+    MADE("scalar_tensor", "s", FILLED("s|1")),
+    MADE("new_zeros new_empty new_empty_strided", "self size", FILLED("0")),
+    MADE("new_ones", "self size", FILLED("1")),
+    MADE("new_full", "self size fill_value", FILLED("fill_value|1")),
+    ROW("zeros_like empty_like", "self", FILLED_LIKE("0")),
+    ROW("ones_like", "self", FILLED_LIKE("1")),
+    ROW("full_like", "self fill_value", FILLED_LIKE("fill_value|1")),
+    MADE("arange", "start end step", "range start=start limit=end! delta=step dtype=result"),
+    ROW("fill zero", "self value", "aten.fill self"),
+    MADE("rand randint randperm", "size", "random_uniform shape=result|size! dtype=result"),
+    MADE("randn", "size", "random_normal shape=result|size! dtype=result"),
+    ROW("rand_like randint_like uniform random exponential", "self", "random_uniform_like self dtype=result"),
+    ROW("randn_like normal normal_functional", "self", "random_normal_like self dtype=result"),
+    UNARY("bernoulli", "bernoulli"),
+    {0},
+};
+/* clang-format on */

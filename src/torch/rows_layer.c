@@ -1,0 +1,252 @@
+/* ATen's products: linear layers, convolutions, attention and recurrent layers. */
+#include "torch/strides.h"
+
+/* A product steps through all the axes before a matrix's as one, so it copies an operand that does not allow that. */
+static void require_merged(struct aten_call *call, const char *name, int kept_axes)
+{
+    require_result_dtype(call, name);
+    const struct aten_tensor *operand = aten_tensor(call, name);
+    copy_unless(call, name, points_merging(operand, 0, MAX(operand->rank - kept_axes, 0)),
+                row_major_order(operand->rank));
+}
+
+static void lay_out_product(struct aten_call *call)
+{
+    lay_out(ATEN_SCRATCH(call), call->results[0], row_major_order(call->results[0]->rank));
+}
+
+static void lower_linear(struct aten_call *call)
+{
+    require_merged(call, "input", 1);
+    require_result_dtype(call, "weight");
+    lay_out_product(call);
+    aten_follow(call, "%s",
+                aten_tensor(call, "weight")->rank == 2 ? "linear input weight bias transB=1" : "matmul input weight");
+}
+
+static void lower_matmul(struct aten_call *call)
+{
+    const char *other = call->row->recipe;
+    require_merged(call, "self", aten_tensor(call, other)->rank > 2 ? 2 : 1);
+    require_merged(call, other, 2);
+    lay_out_product(call);
+    aten_follow(call, "matmul self %s", other);
+}
+
+static void lower_addmm(struct aten_call *call)
+{
+    require_result_dtype(call, "mat1");
+    require_result_dtype(call, "mat2");
+    bool plain = aten_real(call, "alpha", 1) == 1 && aten_real(call, "beta", 1) == 1;
+    aten_follow(call, "%s", plain ? "linear mat1 mat2 self" : "gemm mat1 mat2 self alpha=alpha beta=beta");
+}
+
+static void lower_baddbmm(struct aten_call *call)
+{
+    require_result_dtype(call, "batch1");
+    require_result_dtype(call, "batch2");
+    bool adds = aten_real(call, "beta", 1) != 0 && call->aten->adds_hidden_work;
+    aten_follow(call, "matmul batch1 batch2 %s", adds ? ">product; sum: add product self >0" : "");
+}
+
+/* The same contraction, as an equation. */
+static void lower_tensordot(struct aten_call *call)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    int first = aten_tensor(call, "self")->rank, second = aten_tensor(call, "other")->rank;
+    const struct aten_arg *mine = aten_list(call, "dims_self", ATEN_INTS),
+                          *theirs = aten_list(call, "dims_other", ATEN_INTS);
+    if (first + second >= (int)sizeof letters || mine->count != theirs->count)
+        aten_refuse(call);
+    char *term = arena_string(ATEN_SCRATCH(call), letters + first, (size_t)second);
+    for (int i = 0; i < mine->count; i++)
+        term[aten_wrap_axis(call, theirs->ints[i].at[0], second)] =
+            letters[aten_wrap_axis(call, mine->ints[i].at[0], first)];
+    struct text equation = {.arena = ATEN_SCRATCH(call)};
+    text_printf(&equation, "%.*s,%s->", first, letters, term);
+    for (int i = 0; i < first + second; i++)
+        if (i < first ? !strchr(term, letters[i]) : term[i - first] == letters[i])
+            text_add_span(&equation, letters + i, 1);
+    aten_follow(call, "einsum self other equation='%s", equation.at);
+}
+
+/* Rows sorted by expert, each through its own expert's weights. */
+static void lower_grouped_mm(struct aten_call *call)
+{
+    int first = aten_tensor(call, "self")->rank, second = aten_tensor(call, "mat2")->rank;
+    if (second != 3)
+        aten_refuse(call);
+    aten_follow(call, "%s",
+                first == 3 ? "matmul self mat2"
+                           : "column: slice self starts=0 ends=1 axes=1 view; choices: aten.detach column;"
+                             "expert_linear self choices mat2 >rows; flat: squeeze rows axes=1 >0");
+}
+
+/* cuDNN runs in the format of the input or of the weights, whichever is channels-last. */
+static void lower_conv(struct aten_call *call)
+{
+    int rank = aten_tensor(call, "weight")->rank;
+    require_result_dtype(call, "input");
+    require_result_dtype(call, "weight");
+    const struct aten_tensor *input = aten_tensor(call, "input");
+    if (input->rank == rank) {
+        bool channels_last = suggests_channels_last(input) || suggests_channels_last(aten_tensor(call, "weight"));
+        struct axis_order order = (channels_last ? channels_last_order : row_major_order)(rank);
+        require_order(call, "input", order);
+        if (call->results[0]->rank == rank)
+            lay_out(ATEN_SCRATCH(call), call->results[0], order);
+    }
+    aten_bind_pads(call);
+    bool transposed = strstr(call->op, "transpose") || aten_int(call, "transposed", 0);
+    const char *step = arena_printf(ATEN_SCRATCH(call),
+                                    "%s input weight bias strides=stride dilations=dilation pads=pads group=groups %s",
+                                    transposed ? "conv_transpose output_padding=output_padding" : "conv",
+                                    equal(aten_text(call, "padding", ""), "same") ? "auto_pad=SAME_UPPER" : "");
+    aten_follow_batched(call, "input", rank - 2, step, false);
+}
+
+/* Gives the argument four axes, by adding some in front or by merging those before the heads. */
+static void as_heads(struct aten_call *call, const char *name)
+{
+    const struct aten_tensor *operand = aten_tensor(call, name);
+    struct aten_size shape[] = {aten_fixed(-1), aten_fixed(1), aten_fixed(1), aten_fixed(1)};
+    for (int i = 1; i <= MIN(operand->rank, 3); i++)
+        shape[4 - i] = operand->sizes[operand->rank - i];
+    const char *label = arena_printf(ATEN_SCRATCH(call), "%s_heads", name);
+    aten_bind_ints(call, "heads", shape, 4);
+    aten_follow(call, "%s: reshape %s shape=heads", label, name);
+    aten_bind_tensors(call, name, aten_arg(call, label)->tensors, 1);
+}
+
+/* A fused kernel lays its output out as the queries are. */
+static void lower_attention(struct aten_call *call)
+{
+    static const char *const operands[] = {"query", "key", "value"};
+    const struct aten_tensor *query = aten_tensor(call, "query");
+    bool plain = query->rank == 4;
+    if (call->results[0]->rank == query->rank)
+        lay_out(ATEN_SCRATCH(call), call->results[0], order_of(query));
+    for (size_t i = 0; i < LENGTH(operands); i++) {
+        require_result_dtype(call, operands[i]);
+        if (!plain)
+            as_heads(call, operands[i]);
+    }
+    aten_follow(call, "attention query key value %s %s %s %s", aten_arg(call, "attn_bias") ? "attn_bias" : "attn_mask",
+                aten_int(call, "is_causal", 0) ? "is_causal=1 align=first" : "",
+                aten_real(call, "dropout_p", 0) > 0 ? "dropout=dropout_p" : "",
+                plain ? "" : ">merged; shaped: reshape merged shape=result! >0");
+}
+
+/* Binds `label` to one param of each direction of a layer, stacked. */
+static void stack_directions(struct aten_call *call, const char *label, struct aten_tensor **params, int stride,
+                             int directions)
+{
+    aten_bind_tensors(call, "ahead", params, 1);
+    if (directions == 1) {
+        aten_follow(call, "%s: unsqueeze ahead axes=0", label);
+        return;
+    }
+    aten_bind_tensors(call, "back", params + stride, 1);
+    aten_follow(call,
+                "%s_ahead: unsqueeze ahead axes=0; %s_back: unsqueeze back axes=0; %s: concat %s_ahead %s_back axis=0",
+                label, label, label, label, label);
+}
+
+/* One node for each layer. Each direction of a layer has two matrices in `params`, and then two biases if any. */
+static void lower_recurrent(struct aten_call *call)
+{
+    struct arena *scratch = ATEN_SCRATCH(call);
+    struct aten_arg params = *aten_list(call, "params", ATEN_TENSORS);
+    int directions = aten_int(call, "bidirectional", 0) ? 2 : 1, each = aten_int(call, "has_biases", 1) ? 4 : 2;
+    int layers = params.count / (directions * each), batch_first = aten_int(call, "batch_first", 0) != 0;
+    bool has_cell = equal(call->op, "lstm");
+    if (!layers || layers != aten_int(call, "num_layers", 1) || params.count != layers * directions * each)
+        aten_refuse(call);
+    aten_tensor(call, "input");
+    aten_bind_ints(call, "merged", (struct aten_size[]){aten_fixed(0), aten_fixed(0), aten_fixed(-1)}, 3);
+    aten_bind_ints(call, "steps_first", (struct aten_size[]){aten_fixed(1), aten_fixed(0), aten_fixed(2)}, 3);
+    aten_bind_ints(call, "sides_last", (struct aten_size[]){aten_fixed(0), aten_fixed(2), aten_fixed(1), aten_fixed(3)},
+                   4);
+    aten_follow(call, "x0: %s", batch_first ? "transpose input perm=steps_first view" : "identity input");
+    struct text hidden = {.arena = scratch}, cells = {.arena = scratch};
+    for (int i = 0; i < layers; i++) {
+        struct aten_tensor **own = params.tensors + (ptrdiff_t)i * directions * each;
+        for (int j = 0; j < each; j++)
+            stack_directions(call, arena_printf(scratch, "%c%d", "wrab"[j], i), own + j, each, directions);
+        if (each == 4)
+            aten_follow(call, "biases%d: concat a%d b%d axis=1", i, i, i);
+        aten_follow(call, "%s %s x%d w%d r%d biases%d direction='%s >y%d >h%d %s",
+                    i ? arena_printf(scratch, "layer%d:", i) : "", call->row->recipe, i, i, i, i,
+                    directions == 2 ? "bidirectional" : "forward", i, i,
+                    has_cell ? arena_printf(scratch, ">c%d", i) : "");
+        aten_follow(call, "turned%d: transpose y%d perm=sides_last view; x%d: reshape turned%d shape=merged", i, i,
+                    i + 1, i);
+        text_printf(&hidden, " h%d", i);
+        text_printf(&cells, " c%d", i);
+    }
+    aten_follow(call, "output: %s x%d >0", batch_first ? "transpose perm=steps_first view" : "identity", layers);
+    for (int i = 1; i < MIN(call->result_count, 2 + has_cell); i++)
+        aten_follow(call, "%s: %s%s >%d", i == 1 ? "hidden" : "cells", layers > 1 ? "concat axis=0" : "identity",
+                    i == 1 ? hidden.at : cells.at, i);
+}
+
+/* Two linear layers and the gates' arithmetic, which the row's recipe gives. */
+static void lower_cell(struct aten_call *call)
+{
+    aten_tensor(call, "hx");
+    struct aten_arg states = *aten_arg(call, "hx");
+    aten_bind_tensors(call, "hidden", states.tensors, 1);
+    aten_bind_tensors(call, "state", states.tensors + states.count - 1, 1);
+    aten_bind_tensors(call, "new_state", call->results + call->result_count - 1, 1);
+    aten_follow(
+        call,
+        "linear input w_ih b_ih transB=1 >fresh; kept: linear hidden w_hh b_hh transB=1; gates: add fresh kept; %s",
+        call->row->recipe);
+}
+
+#define RECURRENT "input hx params has_biases num_layers dropout train bidirectional batch_first"
+#define CELL "input hx w_ih w_hh b_ih b_hh"
+#define CONV "input weight bias stride padding "
+
+/* clang-format off */
+const struct aten_row aten_layer_rows[] = {
+    {"linear", "input weight bias", .lower = lower_linear},
+    {"matmul linalg_matmul", "self other", "other", .lower = lower_matmul},
+    {"mm bmm _int_mm", "self mat2", "mat2", .lower = lower_matmul},
+    {"mv", "self vec", "vec", .lower = lower_matmul},
+    {"dot", "self tensor", "tensor", .lower = lower_matmul},
+    {"addmm _addmm_activation", "self mat1 mat2 beta alpha", .lower = lower_addmm},
+    {"baddbmm", "self batch1 batch2 beta alpha", .lower = lower_baddbmm},
+    {"addbmm", "self batch1 batch2", .recipe = "einsum batch1 batch2 equation='bij,bjk->ik >product; sum: add product self >0"},
+    {"addmv", "self mat vec", .recipe = "matmul mat vec >product; sum: add product self >0"},
+    {"outer ger", "self vec2", .recipe = "column: unsqueeze self axes=1; mul column vec2"},
+    {"_scaled_mm", "self mat2 scale_a scale_b bias", .recipe = "linear self mat2 bias"},
+    {"_weight_int8pack_mm", "self mat2 scales", .recipe = "linear self mat2 transB=1 >product; scaled: mul product scales >0"},
+    {"_grouped_mm", "self mat2", .lower = lower_grouped_mm},
+    {"einsum", "equation tensors", .recipe = "einsum tensors equation=equation!"},
+    {"tensordot", "self other dims_self dims_other", .lower = lower_tensordot},
+    {"bilinear", "self input2 weight bias",
+     .recipe = "einsum self weight input2 equation='...i,oij,...j->...o >product; sum: sum product bias >0"},
+
+    {"conv1d conv2d conv3d", CONV "dilation groups", .lower = lower_conv},
+    {"conv_transpose1d conv_transpose2d conv_transpose3d", CONV "output_padding groups dilation", .lower = lower_conv},
+    {"convolution _convolution", CONV "dilation transposed output_padding groups", .lower = lower_conv},
+
+    {"scaled_dot_product_attention _scaled_dot_product_attention_math",
+     "query key value attn_mask dropout_p is_causal", .lower = lower_attention},
+    {"_scaled_dot_product_flash_attention _scaled_dot_product_flash_attention_for_cpu",
+     "query key value dropout_p is_causal", .lower = lower_attention},
+    {"_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention",
+     "query key value attn_bias compute_log_sumexp dropout_p is_causal", .lower = lower_attention},
+
+    {"lstm", RECURRENT, "lstm", .lower = lower_recurrent},
+    {"gru", RECURRENT, "gru linear_before_reset=1", .lower = lower_recurrent},
+    {"rnn_tanh rnn_relu", RECURRENT, "rnn", .lower = lower_recurrent},
+    {"rnn_tanh_cell", CELL, "output: tanh gates >0", .lower = lower_cell},
+    {"rnn_relu_cell", CELL, "output: relu gates >0", .lower = lower_cell},
+    {"gru_cell", CELL, "parts: split gates axis=-1 view >r >z >n; output: aten.gru_gates r z n state >0", .lower = lower_cell},
+    {"lstm_cell", CELL, "parts: split gates axis=-1 view >i >f >g >o; cell: aten.lstm_gates i f g state >1;"
+     "output: aten.glu new_state o >0", .lower = lower_cell},
+    {0},
+};
+/* clang-format on */
