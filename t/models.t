@@ -2,11 +2,9 @@
 # Hugging Face configs and EinsumGraph JSON.
 # shellcheck source=t/tap.sh
 . "$(dirname "$0")/tap.sh"
+# shellcheck source=t/models/config.sh
+. "$SOURCE/t/models/config.sh"
 
-config() {
-    given_as config.json <<<"{\"vocab_size\": 100, \"hidden_size\": 32, \"intermediate_size\": 48, \"num_hidden_layers\": 2,
-        \"num_attention_heads\": 4, \"num_key_value_heads\": 2, \"torch_dtype\": \"bfloat16\", $1}"
-}
 config '"model_type": "llama", "head_dim": 16'
 projections='(2*32*64 + 2*32*32)' mlp='3*32*48' norms='5*32'
 costs "llama: grouped heads of their own size" ".summary.param_count == 2*100*32 + 2*($projections + $mlp) + $norms"
@@ -42,12 +40,6 @@ costs "qwen3_moe: dense layers among sparse ones" 'shape("layer.0/mlp/up")[2] ==
 config '"model_type": "gpt_oss", "num_local_experts": 4, "head_dim": 16, "quantization_config": {"quant_method": "mxfp4"}'
 costs "gpt_oss: four-bit experts only" \
     "(.summary | 2*.param_count - .param_bytes) == 2*4*$mlp*(2 - 0.5 - 1/32)"
-config '"model_type": "llama", "head_dim": 16, "quantization_config": {"quant_method": "gptq", "bits": 4, "group_size": 32}'
-costs "gptq: scales and zero points" ".summary.param_bytes == 2*(6400 + $norms) + 2*($projections + $mlp)*(0.5 + 20/8/32)"
-config '"model_type": "llama", "quantization_config": {"quant_method": "fp8", "kv_cache_scheme": {"num_bits": 8}, "ignored_layers": ["layers.0.mlp.up_proj"]}'
-costs "a quantised cache, and exemptions that are not followed" '.summary.state_bytes == 2*2*2*512*8, warns("single modules")'
-config '"model_type": "llama", "quantization_config": {"quant_method": "other"}'
-costs "an unknown quantization warns" 'warns("count unquantised")'
 config '"model_type": "deepseek_v3", "q_lora_rank": null, "kv_lora_rank": 12, "qk_nope_head_dim": 6, "qk_rope_head_dim": 4, "v_head_dim": 5,
     "first_k_dense_replace": 1, "n_routed_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 8'
 costs "deepseek_v3: prefill expands the latent" 'node("layer.0/attention/prefill/kv").macs == 3*12*4*11, node("layer.0/attention/prefill/attend").macs == 4*9*15' -D seq=3
@@ -55,10 +47,73 @@ costs "and decode absorbs it, reading the cache once" \
     '.summary.state_bytes == 2*51*16*2, (node("layer.0/attention/decode/attend") | .macs == 4*51*(16 + 12), .traffic_bytes == 2*(4*16 + 51*16 + 4*12))' -D seq=1 -D past=50
 given_as config.json <<<'{"model_type": "gpt2", "n_embd": 768, "n_head": 12, "n_layer": 12, "vocab_size": 50257}'
 costs "gpt2 has its published size" '.summary.param_count == 124439808, warns("names no dtype")'
-config '"model_type": "mamba"'
-refuses "an unknown family is refused, with the known ones" "unknown model_type 'mamba'.*gpt2, llama.*deepseek_v3"
-given_as config.json <<<'{"model_type": "llama", "hidden_size": 8}'
-refuses "a missing size is asked for" "^config.json:1:1: this config needs num_hidden_layers"
+
+given_as config.json <<<'{"model_type": "llama"}'
+costs "sizes that are left out have transformers' defaults: Llama-2-7B's" '.summary.param_count == 6738415616'
+given_as config.json <<<'{"model_type": "gpt2", "hidden_size": 8, "num_attention_heads": 2, "n_layer": 1, "n_positions": 10.0, "vocab_size": 5}'
+costs "either name of a size serves, and so does a whole real" '.summary.param_count == 8*15 + 12*64 + 13*8 + 2*8'
+config '"model_type": "mixtral", "num_experts": 3'
+costs "so does either name of the experts" 'shape("layer.0/moe/router")[2] == 3'
+config '"model_type": "llama", "head_dim": 16, "tie_word_embeddings": 0, "attention_bias": 0, "mlp_bias": 0, "sliding_window": 0'
+costs "0 is false" ".summary.param_count == 6400 + 2*($projections + $mlp) + $norms"
+config '"model_type": "qwen2", "use_sliding_window": 0, "sliding_window": 8, "max_window_layers": 0'
+costs "for a window too" 'shape("layer.0/attention/k_cache")[2] == 51' -D seq=1 -D past=50
+config '"model_type": "mistral", "num_key_value_heads": null, "sliding_window": null'
+costs "null is not the default, but none" 'shape("layer.0/attention/k_cache") == [1, 4, 5001, 8]' -D seq=1 -D past=5000
+config '"model_type": "llama", "hidden_size": "wide"'
+refuses "a bad size is named" "^config.json:1:1: hidden_size must be a whole number, not 'wide'"
+config '"model_type": "llama", "num_key_value_heads": 3'
+refuses "and heads that cannot be grouped" "num_key_value_heads is 3, which does not divide the 4 attention heads"
+config '"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 3'
+refuses "and too few experts" "num_experts_per_tok is 3, but there are only 2 experts"
+config '"model_type": "gemma2", "layer_types": ["full_attention", "odd_attention"]'
+refuses "and a kind of layer that the family lacks" "layer_types holds 'odd_attention'"
+
+body="3200 + 2*($projections + $mlp) + $norms"
+headed() {
+    config '"model_type": "llama", "head_dim": 16, "id2label": {"0": "a", "1": "b", "2": "c"}, "architectures": ["'"$1"'"]'
+}
+headed LlamaForSequenceClassification
+costs "a classifier scores its labels, not the vocabulary" ".summary.param_count == $body + 3*32"
+headed LlamaForTokenClassification
+costs "for tokens, with a bias" ".summary.param_count == $body + 3*33"
+headed LlamaModel
+costs "a bare model has no head" ".summary.param_count == $body, .warnings == []"
+headed LlamaForRanking
+costs "an unknown head warns" 'warns("the head of LlamaForRanking is not known")'
+headed AlpacaForCausalLM
+costs "and so does an unknown class" 'warns("costed as a plain llama")'
+
+config '"model_type": "alpaca", "head_dim": 16, "architectures": ["LlamaForCausalLM"]'
+costs "an unknown type opens as the class that it names, with a warning" \
+    ".summary.param_count == $body + 3200, warns(\"'alpaca' is not known, so the model is costed as llama\")"
+jq '{model_type: "seeing", torch_dtype, text_config: (. + {model_type: "llama"}), vision_config: {}, audio_config: {}}' \
+    config.json >wrapper.json
+file=wrapper.json
+costs "an unknown wrapper opens its text model, and says what it leaves out" \
+    ".summary.param_count == $body + 3200, warns(\"audio_config and vision_config are left out\")"
+config '"model_type": "rwkv"'
+refuses "any other is refused, with what to do" "unknown model_type 'rwkv'.*list models.*torch.export.*script"
+prints "list models names the families" '^qwen3_moe ' list models
+
+cat >family.lua <<'E'
+graphcost.model { types = { "bare" }, build = function(config) return graphcost.decoder(config) end }
+graphcost.model {
+  types = { "sparse" },
+  build = function(config)
+    return graphcost.decoder(config, { qkv_bias = config.bias, experts = { count = 4, chosen = 1, size = 8 } })
+  end,
+}
+graphcost.model { types = { "missing" }, build = function() return require "models.parts.none" end }
+E
+config '"model_type": "bare", "head_dim": 16'
+costs "graphcost.decoder alone builds a Llama" ".summary.param_count == $body + 3200" --lua family.lua
+config '"model_type": "sparse", "head_dim": 16, "bias": 0'
+costs "and takes the differences from it" ".summary.param_count == 6400 + 2*($projections + 4*32 + 4*3*32*8) + $norms" --lua family.lua
+given_as config.json <<<'{"model_type": "bare", "hidden_size": 8}'
+refuses "a size with no default is asked for" "this config needs num_hidden_layers" --lua family.lua
+config '"model_type": "missing"'
+refuses "require loads only the shipped parts" "family.lua:8: there is no module" --lua family.lua
 
 given_as program.json <<'E'
 {"nodes": [{"op": {"Einsum": {"spec": "ab,bc->ac"}}, "inputs": [0, 1], "outputs": [2]},

@@ -1,0 +1,150 @@
+-- From a config to its family's row, and so to its graph.
+
+local Config = require "models.parts.config"
+local Decoder = require "models.parts.decoder"
+local Heads = require "models.parts.heads"
+
+---@class graphcost.Row
+---@field defaults? table What transformers gives the keys that a config leaves out.
+---@field aliases? table<string, string> From a key that a config may use to the one that the parts read.
+---@field parts? graphcost.Architecture|fun(config: table): graphcost.Architecture For a decoder.
+---@field build? fun(config: table): table For any other model.
+
+local Open = {}
+
+---The module that holds each shipped type's row. The index fills it in.
+---@type table<string, string>
+Open.modules = {}
+
+local function loose(name)
+  return (tostring(name):lower():gsub("[_%-.]", ""))
+end
+
+---The key of `types` that a name stands for, whatever its case and separators.
+local function type_among(types, name)
+  name = loose(name)
+  for known in pairs(types) do
+    if loose(known) == name then
+      return known
+    end
+  end
+end
+
+-- Classes that are not named after their model_type.
+local CLASS_TYPES = {
+  clipvision = "clip_vision_model", siglipvision = "siglip_vision_model", t5encoder = "t5", rw = "falcon",
+  mllamatext = "mllama_text_model",
+}
+
+---The type whose class `architectures` names.
+local function type_of_class(types, config)
+  local stem, head = Heads.class(config)
+  local text_only = stem and head == "ForCausalLM" and not config.text_config and type_among(types, stem .. "text")
+  return text_only or stem and (CLASS_TYPES[loose(stem)] or type_among(types, stem))
+end
+
+---@param name string
+---@return graphcost.Row?
+function Open.row(name)
+  name = Open.modules[name] and name or type_among(Open.modules, name)
+  return name and require("models.families." .. Open.modules[name])[name]
+end
+
+---Completes a decoder's config from its row, and returns its differences from Llama.
+---@param row graphcost.Row
+---@return graphcost.Architecture
+function Open.architecture(row, config)
+  Config.complete(config, row.defaults, row.aliases)
+  return type(row.parts) == "function" and row.parts(config) or Config.merged({}, row.parts)
+end
+
+local function warn(graph, format, ...)
+  graph.warnings = graph.warnings or {}
+  table.insert(graph.warnings, 1, format:format(...))
+  return graph
+end
+
+---@param name string A shipped type.
+---@return table graph
+function Open.known(name, config)
+  local row, stem, head = Open.row(name), Heads.class(config)
+  local graph = row.build and row.build(Config.complete(config, row.defaults, row.aliases))
+    or Decoder.build(config, Open.architecture(row, config))
+  if stem and loose(stem) ~= loose(name) and not type_of_class(Open.modules, config) then
+    warn(graph, "the class %s%s is not known, so the model is costed as a plain %s", stem, head, name)
+  end
+  return graph
+end
+
+---Gives a wrapper's text config what the wrapper says of the whole checkpoint.
+---@return table text
+function Open.inherit(text, wrapper)
+  for _, key in ipairs { "quantization_config", "compression_config", "quantization", "hf_quant_config", "id2label" } do
+    text[key] = wrapper[key] or text[key]
+  end
+  text.dtype = wrapper.dtype or wrapper.torch_dtype or text.dtype or text.torch_dtype
+  return text
+end
+
+---The config and the differences from Llama of the language model inside a known wrapper.
+---@param usual string Its model_type, unless it names another that is known.
+---@param defaults? table For a wrapper with no text_config.
+---@return table text
+---@return graphcost.Architecture
+function Open.text_of(wrapper, usual, defaults)
+  local text = Open.inherit(Config.nested(wrapper, "text_config") or Config.merged({}, defaults or {}), wrapper)
+  local row = Open.row(text.model_type or usual)
+  if not row and wrapper.text_config then
+    Config.refuse("unknown model_type '%s' in text_config; `graphcost list models` names the known ones",
+      text.model_type)
+  end
+  -- Some wrappers repeat their own type there.
+  local family = Open.architecture(row and row.parts and row or Open.row(usual), text)
+  text.architectures = wrapper.architectures
+  family.modules = Config.merged({}, family.modules or {}, {
+    layers = "model.language_model.layers|language_model.model.layers|model.layers",
+    embedding = "model.language_model.embed_tokens|language_model.model.embed_tokens|model.embed_tokens",
+    head = "lm_head|language_model.lm_head",
+  })
+  return text, family
+end
+
+local TEXT_KEYS = { "text_config", "llm_config", "language_config" }
+
+local function open_text(config, key, builders)
+  local text, left_out = Open.inherit(config[key], config), {}
+  for other, value in pairs(config) do
+    local is_part = other ~= key and type(value) == "table" and tostring(other):find("_config$")
+    left_out[#left_out + 1] = is_part and not other:find("quant") and other ~= "compression_config" and other or nil
+  end
+  table.sort(left_out)
+  if text.tie_word_embeddings == nil then
+    text.tie_word_embeddings = config.tie_word_embeddings
+  end
+  local graph = builders[type_among(builders, text.model_type) or "*"](text, builders)
+  return warn(graph, "the wrapper '%s' is not known, so only its %s is costed; %s left out", config.model_type or "",
+    key, left_out[1] and table.concat(left_out, " and ") .. (left_out[2] and " are" or " is") or "all else is")
+end
+
+---Opens a config whose model_type no family has: as the class that it names, or else by the language model inside.
+---@param builders table<string, fun(config: table, builders: table): table> Of every type, scripts' too.
+---@return table graph
+function Open.unknown(config, builders)
+  local named = type_of_class(builders, config)
+  if named then
+    local given = config.model_type
+    local graph = builders[named](config, builders)
+    return given and warn(graph, "the model_type '%s' is not known, so the model is costed as %s, whose class it names",
+      given, named) or graph
+  end
+  for _, key in ipairs(TEXT_KEYS) do
+    if type(config[key]) == "table" and (config[key].model_type or config[key].architectures) then
+      return open_text(config, key, builders)
+    end
+  end
+  Config.refuse("%s; `graphcost list models` names the known ones. Export the model with torch.export.save and open "
+    .. "the .pt2 archive, or script its family: see graphcost-models(5)",
+    config.model_type and ("unknown model_type '%s'"):format(config.model_type) or "this config has no model_type")
+end
+
+return Open

@@ -1,0 +1,66 @@
+-- The shipped families. Only this list runs at each start: the rows, and the parts that they are built from, are
+-- compiled when a config needs them.
+
+local FAMILIES = {
+  { "dense", "llama", "Llama 1 to 3, and the many models of its shape" },
+  { "dense", "mistral ministral ministral3", "Mistral's dense models" },
+  { "dense", "qwen2 qwen3", "Qwen's dense models" },
+  { "dense", "phi3", "Phi-3 and Phi-4" },
+  { "dense", "granite", "Granite 3" },
+  { "dense", "cohere cohere2", "Command R and Command A" },
+  { "dense", "olmo2 olmo3", "OLMo 2 and 3" },
+  { "dense", "gpt2 gpt_neox opt falcon stablelm", "a decoder with layer norms" },
+  { "gemma", "gemma gemma2 gemma3_text gemma4_text", "Gemma's text models" },
+  { "experts", "mixtral qwen2_moe qwen3_moe gpt_oss olmoe glm4_moe minimax_m2 mimo_v2_flash llama4_text granitemoe "
+    .. "granitemoeshared", "a decoder with experts" },
+  { "latent", "deepseek_v2 deepseek_v3 kimi_k2", "experts, and a latent cache" },
+  { "latent", "deepseek_v32 glm_moe_dsa", "experts, a latent cache, and an indexer that picks the keys" },
+  { "latent", "deepseek_v4", "experts, compressed caches, and several residual streams" },
+  { "dense", "qwen2_vl_text qwen2_5_vl_text qwen3_vl_text", "the text model of Qwen-VL" },
+  { "experts", "qwen3_vl_moe_text", "the text model of Qwen-VL" },
+}
+
+local modules = {}
+
+local function open()
+  local Open = require "models.families.open"
+  Open.modules = modules
+  return Open
+end
+
+for _, family in ipairs(FAMILIES) do
+  for name in family[2]:gmatch("%S+") do
+    modules[name] = family[1]
+    graphcost.model {
+      types = { name },
+      description = family[3],
+      build = function(config)
+        return open().known(name, config)
+      end,
+    }
+  end
+end
+
+graphcost.model {
+  types = { "*" },
+  build = function(config, builders)
+    return open().unknown(config, builders)
+  end,
+}
+
+---Builds the graph of a decoder-only model.
+---@param config table
+---@param family? graphcost.Architecture How it differs from Llama.
+---@return table
+function graphcost.decoder(config, family)
+  return require("models.parts.decoder").build(config, family)
+end
+
+---How a checkpoint packs each part (attention, mlp, experts, head), but for the modules that it sets apart by name.
+---A part that is not packed has no entry, and `state` is the type of a quantised cache.
+---@param config table
+---@param warnings string[]
+---@return table<string, graphcost.Packing|string>
+function graphcost.quantization(config, warnings)
+  return require("models.quantization.by_part")(config, warnings)
+end

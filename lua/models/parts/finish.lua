@@ -1,0 +1,65 @@
+-- From a model whose parts are all in place to a table with the structure of a graph file.
+
+local Config = require "models.parts.config"
+
+-- The dims that users set stand first, and those that follow from the parallel axes last.
+local FIRST = { "batch", "seq", "past", "logits", "images", "image_size", "source", "tp", "cp", "ep" }
+
+local function order_dims(dims)
+  local order, derived = Config.merged({}, FIRST), {}
+  for _, name in ipairs(getmetatable(dims).__order) do
+    table.insert((name:find("^own_") or name:find("^seq_") or name == "training") and derived or order, name)
+  end
+  table.move(derived, 1, #derived, #order + 1, order)
+  local seen, unique = {}, {}
+  for _, name in ipairs(order) do
+    unique[#unique + 1] = dims[name] and not seen[name] and name or nil
+    seen[name] = true
+  end
+  getmetatable(dims).__order = unique
+  return dims
+end
+
+---Leaves out what graph files cannot state.
+local function without_hints(graph)
+  graph.checks, (graph.settings or {}).product_dtype = nil, nil
+  for _, block in pairs(graph.blocks) do
+    for _, node in ipairs(block.nodes) do
+      node.join, node.mesh = nil, nil
+    end
+  end
+  return graph
+end
+
+---@param model graphcost.Model
+---@param items string What one run yields.
+---@param item_name string
+---@param nodes table[]
+---@return table
+return function(model, items, item_name, nodes)
+  local config = model.config
+  local dtype = config.dtype or config.torch_dtype
+  if not dtype then
+    model:warn("the config names no dtype, so f32 is taken unless --dtype says otherwise")
+  end
+  if not model.dims.experts then
+    model:check("ep", "ep == 1", "needs a model with experts")
+  end
+  local graph = model:close {
+    dtype = dtype and tostring(dtype):gsub("^torch%.", "") or "f32",
+    dims = order_dims(model.dims),
+    checks = table.move(model.checks, 1, #model.checks, 1, {}),
+    items = items,
+    item_name = item_name,
+    warnings = model.warnings,
+    inputs = model.inputs,
+    params = model.params,
+    blocks = model.blocks,
+    nodes = nodes,
+    outputs = { nodes[#nodes].name, table.unpack(model.results or {}) },
+  }
+  if config.quantization_config or config.compression_config or config.quantization or config.hf_quant_config then
+    require("models.quantization.apply")(model, graph)
+  end
+  return without_hints(graph)
+end

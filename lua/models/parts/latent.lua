@@ -1,0 +1,146 @@
+-- Attention whose cache holds one latent vector a token. Prefill expands it to keys and values; decode absorbs the
+-- expansion into the query and the output, and attends over the latent itself. With an indexer, each query attends
+-- to the index_topk tokens that score best.
+
+local Attention = require "models.parts.attention"
+local Config = require "models.parts.config"
+local Parallel = require "models.parts.parallel"
+
+local Latent = {}
+
+local function expanded(model)
+  return {
+    inputs = { "q", "cache", "expansion" },
+    nodes = {
+      model.part("latent", "cache", 0, "kv_rank"),
+      { name = "kv", op = "linear", ["in"] = { "latent", "expansion" } },
+      { name = "kv_split", op = "reshape", shape = { "batch", "length", "own_heads", "nope_dim + value_dim" } },
+      { name = "kv_heads", op = "transpose", perm = { 0, 2, 1, 3 }, view = true },
+      model.split("parts", nil, { "k_nope", "v" }, { "nope_dim", "value_dim" }),
+      model.part("k_rope", "cache", "kv_rank", "kv_rank + rope_dim"),
+      { name = "k_shared", op = "expand", shape = { "batch", "own_heads", "length", "rope_dim" }, view = true },
+      { name = "k", op = "concat", ["in"] = { "k_nope", "k_shared" }, axis = -1 },
+      Attention.attend(model, { "q", "k", "v" }, true),
+    },
+  }
+end
+
+local function absorbed(model, sparse)
+  return {
+    inputs = { "q", "cache", "expansion", sparse and "picks" or nil },
+    nodes = {
+      { name = "by_head", op = "reshape", ["in"] = "expansion",
+        shape = { "kv_rank", "own_heads", "nope_dim + value_dim" } },
+      model.split("halves", nil, { "wk", "wv" }, { "nope_dim", "value_dim" }),
+      model.part("q_rope", "q", "nope_dim", "nope_dim + rope_dim"),
+      model.part("q_nope", "q", 0, "nope_dim"),
+      { name = "absorb_k", op = "einsum", ["in"] = { "q_nope", "wk" }, equation = "bhsn,rhn->bhsr" },
+      { name = "q_latent", op = "concat", ["in"] = { "absorb_k", "q_rope" }, axis = -1 },
+      model.part("latent", "cache", 0, "kv_rank"),
+      sparse and {
+        name = "attend", op = "sparse_attention", ["in"] = { "q_latent", "cache", "latent", "picks" },
+        query_stride = "seq_parts",
+      } or Attention.attend(model, { "q_latent", "cache", "latent" }, true),
+      { name = "absorb_v", op = "einsum", ["in"] = { "attend", "wv" }, equation = "bhsr,rhv->bhsv" },
+    },
+  }
+end
+
+---The nodes that score the tensor `index_keys`, of `length` positions, for each query, and keep the best as `best`.
+---Every device runs all of an indexer's heads, since all must pick the same keys.
+---@param model graphcost.Model
+---@param length string
+---@param key_stride? string How many positions one key stands for.
+function Latent.pick_keys(model, length, key_stride)
+  model:dim("index_heads", model:count("index_n_heads"))
+  model:dim("index_topk", model:count("index_topk"))
+  return model.sequence(
+    model:linear("wq_b|q_b_proj", "q", "q_latent", "index_heads*index_dim"),
+    model.heads("q_heads", nil, "index_heads", "index_dim"),
+    { name = "q_rope", op = "rotary_embedding", ["in"] = { "q_heads", "cos", "sin" },
+      rotary_embedding_dim = "min(rope_dim, index_dim)" },
+    model:linear({ names = "weights_proj|scorer.weights_proj", role = "router" }, "weights", "x", "index_heads"),
+    { name = "scores", op = "index_scores", ["in"] = { "q_rope", "index_keys", "weights" },
+      query_stride = "seq_parts", key_stride = key_stride },
+    { name = "choose", op = "top_k", k = ("min(index_topk, %s)"):format(length), out = { "best_scores", "best" } }
+  )
+end
+
+local function indexer(model, holds)
+  model:dim("index_dim", model:size("index_head_dim"))
+  local gather = Parallel.all_positions(model, "k")
+  gather.out = { "index_keys" }
+  local block = model:block("indexer", {
+    inputs = { "picks", "x", "q_latent", "cos", "sin" },
+    state = { keys = Attention.cache(model, 1, "own_past", "index_dim") },
+    nodes = model.sequence(
+      model:linear("wk", "k", "x", "index_dim"),
+      { name = "k_norm", op = "layer_norm" },
+      model.heads("k_head", nil, 1, "index_dim"),
+      { name = "k_rope", op = "rotary_embedding", ["in"] = { "k_head", "cos", "sin" },
+        rotary_embedding_dim = "min(rope_dim, index_dim)" },
+      { name = "k_cache", op = "cache_append", ["in"] = { "keys", "k_rope" }, axis = 2 },
+      gather,
+      Latent.pick_keys(model, "length")
+    ),
+    outputs = { "best" },
+  })
+  return model:named({
+    name = "indexer", block = block, ["in"] = { "picks", "x", "q_norm", "cos", "sin" },
+    when = model:layer_pattern(holds),
+  }, { names = "indexer", holds = holds })
+end
+
+-- Absorbing saves expanding the cached tokens, and pays for wider scores; a kernel for chosen keys always absorbs.
+local SAVED = "(length - own_seq)*kv_rank*(nope_dim + value_dim)"
+local PAID = "own_seq*length*(2*kv_rank - nope_dim - value_dim)"
+local ABSORBS = ("(own_seq == 1) + (own_past > 0)*(%s > %s)"):format(SAVED, PAID)
+
+---@param model graphcost.Model
+---@return table block
+function Latent.attention(model)
+  local config, indexed = model.config, model.family.indexed
+  local compressed, bias = indexed or Config.given(config.q_lora_rank), config.attention_bias
+  if compressed then
+    model:dim("q_rank", model:size("q_lora_rank"))
+  end
+  model:dim("kv_rank", model:size("kv_lora_rank"))
+  model:dim("nope_dim", model:size("qk_nope_head_dim"))
+  model:dim("rope_dim", model:size("qk_rope_head_dim"))
+  model:dim("value_dim", model:size("v_head_dim"))
+  model.rotated = "rope_dim"
+  return {
+    inputs = indexed and { "x", "picks", "cos", "sin" } or { "x", "cos", "sin" },
+    outputs = indexed and { "o", "indexer" },
+    dims = {
+      length = "(own_past + own_seq)*seq_parts", absorbs = indexed and ABSORBS .. " + (length > index_topk)" or ABSORBS,
+    },
+    params = { kv_b = model:named({ shape = { "kv_rank", "own_heads*(nope_dim + value_dim)" } }, "kv_b_proj") },
+    state = { latents = Attention.cache(model, 1, "own_past", "kv_rank + rope_dim") },
+    nodes = model.sequence(
+      compressed and { model:linear("q_a_proj", "q_a", "x", "q_rank", bias, "qkv"), model:norm("q_norm") },
+      model:linear(compressed and "q_b_proj" or "q_proj", "q", compressed and "q_norm" or "x",
+        "own_heads*(nope_dim + rope_dim)"),
+      model.heads("q_heads", "q", "own_heads", "nope_dim + rope_dim"),
+      { name = "q_rope", op = "rotary_embedding", ["in"] = { "q_heads", "cos", "sin" },
+        rotary_embedding_dim = "rope_dim" },
+      model:linear("kv_a_proj_with_mqa", "kv_a", "x", "kv_rank + rope_dim", bias, "qkv"),
+      model.heads("kv_head", "kv_a", 1, "kv_rank + rope_dim"),
+      model.split("parts", nil, { "kv", "k" }, { "kv_rank", "rope_dim" }),
+      model:norm("kv_norm", "kv"),
+      { name = "k_rope", op = "rotary_embedding", ["in"] = { "k", "cos", "sin" } },
+      { name = "entry", op = "concat", ["in"] = { "kv_norm", "k_rope" }, axis = -1, view = true },
+      { name = "cache", op = "cache_append", ["in"] = { "latents", "entry" }, axis = 2 },
+      Parallel.all_positions(model, "cache"),
+      indexed and indexer(model, indexed),
+      { name = "prefill", block = model:block("prefill", expanded(model)),
+        ["in"] = { "q_rope", "cache_gather", "kv_b" }, when = "absorbs == 0" },
+      { name = "decode", block = model:block("decode", absorbed(model, indexed)),
+        ["in"] = { "prefill", "cache_gather", "kv_b", indexed and "indexer" }, when = "absorbs" },
+      Parallel.merge_attention(model),
+      model:project_out("value_dim")
+    ),
+  }
+end
+
+return Latent

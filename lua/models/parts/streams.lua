@@ -1,0 +1,75 @@
+-- Hyper-connections: the residual is several streams, as [batch, seq, streams, d]. Each step reads a weighted sum of
+-- them, and its result is added to a mixture of them. Of the rounds that balance the mixture, only the first counts.
+
+local Streams = {}
+
+---Widens the embedding to the streams.
+---@param model graphcost.Model
+function Streams.start(model)
+  model:dim("streams", model:count("hc_mult"))
+  return {
+    { name = "one_stream", op = "unsqueeze", axes = { 2 } },
+    { name = "all_streams", op = "expand", shape = { 1, 1, "streams", 1 } },
+  }
+end
+
+---The nodes that make `count` weights for each token, and sum the streams by the first few of them.
+local function collapse(model, count, scales)
+  return {
+    { name = "flat", op = "reshape", ["in"] = "x", shape = { "batch", -1, "streams*d" } },
+    model:norm("norm", nil, "plain_rms_norm"),
+    model:linear({ names = "fn", role = "router" }, "mix", nil, count, true),
+    { name = "weights", op = "sigmoid" },
+    model.part("reads", nil, 0, "streams"),
+    { name = "read", op = "unsqueeze", axes = { -1 } },
+    { name = "weighted", op = "mul", ["in"] = { "x", "read" } },
+    { name = "sum", op = "reduce_sum", axes = { 2 }, keepdims = 0 },
+  }, { scales = { scales } }
+end
+
+---Yields a step's input, and the weights that `leave` needs.
+---@param model graphcost.Model
+function Streams.enter(model, name, residual)
+  local nodes, params = collapse(model, "(2 + streams)*streams", 3)
+  local block = model:block("enter_step", {
+    params = params,
+    nodes = model.sequence(
+      nodes,
+      model.part("writes", "weights", "streams", "2*streams"),
+      { name = "write", op = "unsqueeze", axes = { -1 } },
+      model.part("mixes", "mix", "2*streams", "(2 + streams)*streams"),
+      { name = "square", op = "reshape", shape = { "batch", -1, "streams", "streams" } },
+      { name = "mixture", op = "softmax" }
+    ),
+    outputs = { "sum", "write", "mixture" },
+  })
+  return {
+    name = name .. "_enter", block = block, ["in"] = residual,
+    out = { name .. "_input", name .. "_write", name .. "_mixture" },
+  }
+end
+
+---@param model graphcost.Model
+function Streams.leave(model, name, residual)
+  local block = model:block("leave_step", {
+    inputs = { "result", "x", "write", "mixture" },
+    nodes = {
+      { name = "one", op = "unsqueeze", ["in"] = "result", axes = { 2 } },
+      { name = "mixed", op = "matmul", ["in"] = { "mixture", "x" } },
+      { name = "written", op = "mul", ["in"] = { "one", "write" } },
+      { name = "sum", op = "add", ["in"] = { "mixed", "written" } },
+    },
+  })
+  return {
+    name = name .. "_leave", block = block, ["in"] = { model.PREVIOUS, residual, name .. "_write", name .. "_mixture" },
+  }
+end
+
+---Sums the streams after the last layer.
+---@param model graphcost.Model
+function Streams.finish(model)
+  local nodes, params = collapse(model, "streams", 1)
+  return { name = "collapse", block = model:block("collapse", { params = params, nodes = nodes }) }
+end
+
+return Streams

@@ -1,0 +1,87 @@
+-- Finds the modules that a checkpoint's names, globs and regular expressions stand for.
+
+local match = require "models.match"
+
+---One matrix of one layer.
+---@class graphcost.Site
+---@field item table The node or declaration that holds it.
+---@field names string[] What checkpoints call it.
+---@field role string
+---@field layer? integer
+---@field packing? graphcost.Packing|false
+
+local Names = {}
+Names.__index = Names
+
+local function add(list, site, name)
+  local at = #list.sites + 1
+  list.sites[at], list.plain[at], list.dotted[at] = site, name, "." .. name .. "."
+end
+
+local function new_list()
+  return { sites = {}, plain = {}, dotted = {} }
+end
+
+---Long lists name one layer in each entry, so names are also kept by layer.
+---@param sites graphcost.Site[]
+function Names.new(sites)
+  local all, by_layer = new_list(), {}
+  for _, site in ipairs(sites) do
+    by_layer[site.layer or -1] = by_layer[site.layer or -1] or new_list()
+    for _, name in ipairs(site.names) do
+      add(all, site, name)
+      add(by_layer[site.layer or -1], site, name)
+    end
+  end
+  return setmetatable({ all = all, by_layer = by_layer }, Names)
+end
+
+local CLASSES = { ["\\d"] = "[0-9]", ["\\D"] = "[^0-9]", ["\\w"] = "[A-Za-z0-9_]", ["\\Z"] = "$", ["\\A"] = "^" }
+
+---Which names Python's re.match would accept; nil if the expression is beyond POSIX's, but for a leading (?!...).
+---@param names string[]
+---@return boolean[]?
+local function match_regex(pattern, names)
+  local refused, rest = pattern:match("^%^?%f[(](%b())(.*)")
+  if refused and refused:sub(1, 3) == "(?!" then
+    local unwanted, wanted = match_regex(refused:sub(4, -2), names), match_regex(rest, names)
+    for at = 1, unwanted and wanted and #names or 0 do
+      wanted[at] = wanted[at] and not unwanted[at]
+    end
+    return unwanted and wanted
+  end
+  pattern = pattern:gsub("%b[]", function(set)
+    return (set:gsub("\\d", "0-9"):gsub("\\w", "A-Za-z0-9_"))
+  end):gsub("\\.", CLASSES):gsub("%(%?:", "("):gsub("([*+])%?", "%1")
+  return not pattern:find("(?", 1, true) and match("^(" .. pattern .. ")", names, true) or nil
+end
+
+---The layer that a name is of, if it names one.
+---@return integer?
+function Names.layer(name)
+  local dotted = "." .. name .. "."
+  local number = dotted:match("%.layers?%.(%d+)%.") or dotted:match("%.blocks?%.(%d+)%.")
+  return tonumber(number or dotted:match("%.h%.(%d+)%.") or "")
+end
+
+---The sites that a pattern stands for; nil if it cannot be read. A name or a glob may be any run of a path's parts.
+---@param pattern string
+---@param is_regex? boolean
+---@return graphcost.Site[]?
+function Names:find(pattern, is_regex)
+  local list, matched = self.all
+  if is_regex or pattern:find("^re:") or pattern:find("^%.%*") or pattern:find("[\\$^(|]") then
+    matched = match_regex(pattern:gsub("^re:", ""), list.plain)
+  else
+    local layer = Names.layer(pattern)
+    list = layer and (self.by_layer[layer] or new_list()) or list
+    matched = match("*." .. pattern:gsub("%.weight$", ""):gsub("^%.", ""):gsub("%.$", "") .. ".*", list.dotted)
+  end
+  local sites = matched and {}
+  for at, matches in ipairs(matched or {}) do
+    sites[#sites + 1] = matches and list.sites[at] or nil
+  end
+  return sites
+end
+
+return Names

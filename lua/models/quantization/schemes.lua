@@ -1,0 +1,349 @@
+-- What each quantiser's section of a config says: how layers are stored, which ones, and what they multiply in.
+
+local Config = require "models.parts.config"
+
+---@class graphcost.Packing
+---@field param_dtype string
+---@field param_group_size? integer
+---@field param_group_bits? integer
+---@field product? string The type that activations are converted to, if they are.
+
+---A module's packing is that of the last rule that names it, or else that of its role.
+---@class graphcost.Scheme
+---@field roles table<string, graphcost.Packing>
+---@field rules { pattern: string, packing: graphcost.Packing|false, regex?: boolean }[]
+---@field state? string The type of a quantised cache.
+---@field warn fun(format: string, ...)
+
+local PRODUCTS = { float8 = "f8", float4 = "f4", int8 = "i8" }
+local INTEGER_WIDTHS = { 8, 4, 2 }
+
+-- Stops reading a section, so that its params count unquantised.
+local NotKnown = {}
+
+local function not_known(format, ...)
+  error(setmetatable({ why = format:format(...) }, NotKnown))
+end
+
+---Values of `bits` bits, with `extra` bits of scale for each `group` of them.
+---@param is_float boolean
+---@return graphcost.Packing|false
+local function packing(is_float, bits, group, extra, product)
+  bits = math.type(bits) and math.tointeger(bits) or not_known("%s is not a number of bits", bits)
+  group = math.type(group) and math.tointeger(group) or 0
+  if bits == 16 or bits == 32 then
+    return false
+  elseif bits < 2 or bits > 8 or is_float and bits < 4 then
+    not_known("there is no type of %d bits", bits)
+  end
+  local width = 8
+  for _, each in ipairs(INTEGER_WIDTHS) do
+    width = width > bits and each or width
+  end
+  -- Bits beyond the nearest narrower type count with the scales.
+  if group <= 0 then
+    group, extra = bits > width and 8 or 0, 0
+  end
+  return {
+    param_dtype = (is_float and "f" or "i") .. width, product = product,
+    param_group_size = group > 0 and group or nil,
+    param_group_bits = group > 0 and extra + (bits - width) * group or nil,
+  }
+end
+
+local function set_roles(scheme, packed, ...)
+  for _, role in ipairs { "linear", "expert", ... } do
+    scheme.roles[role] = packed
+  end
+end
+
+local function add_rule(scheme, pattern, packed, regex)
+  scheme.rules[#scheme.rules + 1] = { pattern = tostring(pattern), packing = packed, regex = regex }
+end
+
+local function list_of(value)
+  return type(value) == "table" and value or { value or nil }
+end
+
+local function sorted_keys(map)
+  local keys = {}
+  for key in pairs(type(map) == "table" and map or {}) do
+    keys[#keys + 1] = type(key) == "string" and key or nil
+  end
+  table.sort(keys)
+  return keys
+end
+
+local EXEMPTIONS = {
+  "modules_to_not_convert", "llm_int8_skip_modules", "ignore", "ignored_layers", "exclude_modules", "exclude",
+  "skip_modules",
+}
+
+local function exempt(scheme, q)
+  for _, key in ipairs(EXEMPTIONS) do
+    for _, pattern in ipairs(list_of(q[key])) do
+      add_rule(scheme, pattern, false)
+    end
+  end
+end
+
+local function block_size(block)
+  local rows, columns = table.unpack(list_of(block))
+  return math.type(rows) and math.type(columns) and rows * columns or nil
+end
+
+local function cache_dtype(scheme, cache)
+  local name = type(cache) == "table" and (cache.type or "float") .. tostring(cache.num_bits or 8) or cache
+  name = name and tostring(name):lower()
+  local dtype = name and ({ fp8 = "f8", nvfp4 = "f4", int4 = "i4" })[name] or PRODUCTS[name]
+  if name and not dtype and name ~= "none" then
+    scheme.warn("the cache's quantization '%s' is not known, so it counts unquantised; set state_dtype", name)
+  end
+  return dtype or scheme.state
+end
+
+local METHODS = {}
+
+-- Each group has a 16-bit scale, and a zero point as wide as its values.
+local function zero_pointed(q, base)
+  local bits = q.bits or q.w_bit or base.bits or base.w_bit or 4
+  local group = q.group_size or q.q_group_size or base.group_size or base.q_group_size or 128
+  return packing(false, bits, group, 16 + (math.type(bits) and bits or 0))
+end
+
+function METHODS.awq(scheme, q)
+  set_roles(scheme, zero_pointed(q, q))
+  exempt(scheme, q)
+end
+
+function METHODS.gptq(scheme, q)
+  local packed = zero_pointed(q, q)
+  local listed = q.modules_in_block_to_quantize
+  set_roles(scheme, not listed and packed)
+  scheme.roles.head = Config.given(q.lm_head) and packed
+  for _, group in ipairs(list_of(listed)) do
+    for _, name in ipairs(list_of(group)) do
+      add_rule(scheme, "[0-9]*." .. tostring(name), packed)
+    end
+  end
+  -- A rule that starts with "-:" leaves modules out, whatever the others say.
+  for _, negative in ipairs { false, true } do
+    for _, pattern in ipairs(sorted_keys(q.dynamic)) do
+      if (pattern:sub(1, 2) == "-:") == negative then
+        local own = not negative and zero_pointed(list_of(q.dynamic[pattern]), q)
+        add_rule(scheme, pattern:gsub("^[+-]:", ""), own, true)
+      end
+    end
+  end
+  exempt(scheme, q)
+end
+
+METHODS["auto-round"] = function(scheme, q)
+  if not tostring(q.data_type or "int"):find("^int") then
+    not_known("its data_type is %s", q.data_type)
+  end
+  set_roles(scheme, zero_pointed(q, q))
+  for _, name in ipairs(sorted_keys(q.extra_config)) do
+    add_rule(scheme, name, zero_pointed(list_of(q.extra_config[name]), q))
+  end
+end
+
+function METHODS.fp8(scheme, q)
+  local product = q.activation_scheme ~= "none" and "f8" or nil
+  set_roles(scheme, packing(true, 8, block_size(q.weight_block_size), 32, product), "tower")
+  exempt(scheme, q)
+end
+
+METHODS.fbgemm_fp8 = METHODS.fp8
+
+function METHODS.mxfp4(scheme, q)
+  scheme.roles.expert = packing(true, 4, 32, 8)
+  exempt(scheme, q)
+end
+
+function METHODS.eetq(scheme, q)
+  set_roles(scheme, packing(false, 8), "tower")
+  exempt(scheme, q)
+end
+
+function METHODS.bitsandbytes(scheme, q)
+  local four = Config.given(q.load_in_4bit) or Config.given(q._load_in_4bit)
+  local packed = four and packing(true, 4, 64, Config.given(q.bnb_4bit_use_double_quant) and 8 or 32)
+    or packing(false, 8, nil, nil, "i8")
+  set_roles(scheme, packed, "tower")
+  exempt(scheme, q)
+end
+
+-- An affine group has a 16-bit scale and a 16-bit offset; the other modes have an 8-bit scale.
+local function mlx_packing(q, base)
+  local mode = q.mode or "affine"
+  local float_bits = ({ mxfp4 = 4, nvfp4 = 4, mxfp8 = 8 })[mode]
+  if mode ~= "affine" and not float_bits then
+    not_known("its mode is %s", mode)
+  end
+  return packing(float_bits ~= nil, q.bits or base.bits, q.group_size or base.group_size, float_bits and 8 or 32)
+end
+
+function METHODS.mlx(scheme, q)
+  local packed = mlx_packing(q, q)
+  set_roles(scheme, packed, "router", "head", "embedding")
+  for _, name in ipairs(sorted_keys(q)) do
+    local own = q[name]
+    if type(own) == "table" then
+      add_rule(scheme, name, mlx_packing(own, q))
+      scheme.read[name] = true
+    elseif type(own) == "boolean" and name ~= "quant_method" and name ~= "mode" then
+      add_rule(scheme, name, own and packed)
+    end
+  end
+end
+
+local function group_packing(scheme, group)
+  local weights, inputs = group.weights, group.input_activations
+  if type(weights) ~= "table" then
+    return false
+  end
+  local is_float, bits = weights.type == "float", weights.num_bits or 8
+  local product = type(inputs) == "table" and (inputs.type or "int") .. tostring(inputs.num_bits or 8)
+  if product and not PRODUCTS[product] and not product:find("16$") then
+    scheme.warn("activations of %s are not known, so products count in the model's type; set product_dtype", product)
+  end
+  local size = weights.group_size or block_size(weights.block_structure)
+  local small_scales = is_float and (bits == 4 or size == 32)
+  local zero_point = weights.symmetric == false and math.type(bits) and bits or 0
+  return packing(is_float, bits, size, (small_scales and 8 or 16) + zero_point, PRODUCTS[product])
+end
+
+METHODS["compressed-tensors"] = function(scheme, q)
+  local groups, exact = q.config_groups, {}
+  for _, name in ipairs(sorted_keys(groups)) do
+    local group = type(groups[name]) == "table" and not groups[name][1] and groups[name]
+      or not_known("its group %s has no weights", name)
+    local packed = group_packing(scheme, group)
+    for _, target in ipairs(list_of(group.targets or "Linear")) do
+      if target == "Linear" then
+        set_roles(scheme, packed, "tower", "head")
+      elseif target == "Embedding" then
+        scheme.roles.embedding = packed
+      else
+        add_rule(tostring(target):find("^re:") and scheme or { rules = exact }, target, packed)
+      end
+    end
+  end
+  -- A target that is a name wins over one that is a pattern.
+  table.move(exact, 1, #exact, #scheme.rules + 1, scheme.rules)
+  local sparsity = list_of(q.sparsity_config)
+  if sparsity.format and sparsity.format ~= "dense" then
+    scheme.warn("the checkpoint's sparsity (%s) is not costed, so params count as dense", sparsity.format)
+  end
+  exempt(scheme, q)
+end
+
+---ModelOpt's algorithms: whether the values are floats, their bits, a group, its bits, and the product's type.
+local ALGORITHMS = {
+  fp8 = { true, 8, 0, 0, "f8" }, fp8_per_channel_per_token = { true, 8, 0, 0, "f8" },
+  fp8_pb_wo = { true, 8, 128 * 128, 32 }, fp8_block_scales = { true, 8, 128 * 128, 32, "f8" },
+  mxfp8 = { true, 8, 32, 8, "f8" }, nvfp4 = { true, 4, 16, 8, "f4" }, nvfp4_awq = { true, 4, 16, 8, "f4" },
+  mxfp4 = { true, 4, 32, 8, "f4" }, w4a16_nvfp4 = { true, 4, 16, 8 }, w4a16_mxfp4 = { true, 4, 32, 8 },
+  w4a8_nvfp4_fp8 = { true, 4, 32, 8, "f8" }, w4a8_mxfp4_fp8 = { true, 4, 32, 8, "f8" },
+  w4a16_awq = { false, 4, 128, 16 }, int4_awq = { false, 4, 128, 16 }, w4a16_gptq = { false, 4, 128, 20 },
+  w4a8_awq = { false, 4, 128, 16, "f8" }, w4a16 = { false, 4, 0, 0 }, w8a16 = { false, 8, 0, 0 },
+  w8a8_sq_per_channel = { false, 8, 0, 0, "i8" }, int8_sq = { false, 8, 0, 0, "i8" }, int8 = { false, 8, 0, 0, "i8" },
+}
+
+local function algorithm_packing(q)
+  local row = ALGORITHMS[tostring(q.quant_algo):lower()] or not_known("its quant_algo is %s", q.quant_algo)
+  local group = row[2] == 4 and row[3] > 0 and q.group_size or row[3]
+  return packing(row[1], row[2], group, row[4], row[5])
+end
+
+function METHODS.modelopt(scheme, q)
+  if q.quant_algo == "MIXED_PRECISION" then
+    -- The layers that are not listed stay as the checkpoint that this one was made from has them.
+    if q.quant_method == "fp8" then
+      METHODS.fp8(scheme, { weight_block_size = q.weight_block_size })
+    end
+    for _, name in ipairs(sorted_keys(q.quantized_layers or not_known("it lists no quantized_layers"))) do
+      add_rule(scheme, name, algorithm_packing(list_of(q.quantized_layers[name])))
+    end
+  elseif q.quant_algo or q.config_groups then
+    local group = list_of(list_of(q.config_groups).group_0)
+    local weights = list_of(group.weights)
+    set_roles(scheme, not q.quant_algo and group_packing(scheme, group)
+      or algorithm_packing { quant_algo = q.quant_algo, group_size = q.group_size or weights.group_size }, "tower")
+    exempt(scheme, q)
+  end
+end
+
+local function method_of(q)
+  local method = q.quant_method and tostring(q.quant_method):lower()
+  if q.quant_algo ~= nil or q.kv_cache_quant_algo or method and method:find("^modelopt") then
+    return "modelopt"
+  elseif method then
+    return ({ compressed_tensors = "compressed-tensors", sparseml = "compressed-tensors" })[method] or method
+  elseif q.config_groups then
+    return "compressed-tensors"
+  elseif q.load_in_4bit or q.load_in_8bit or q._load_in_4bit or q._load_in_8bit then
+    return "bitsandbytes"
+  end
+  return q.bits and q.group_size and "mlx" or "unnamed"
+end
+
+-- Lists and objects that the methods read, or that change no size.
+local READ = {
+  "weight_block_size", "modules_in_block_to_quantize", "dynamic", "extra_config", "config_groups", "sparsity_config",
+  "kv_cache_scheme", "quantized_layers", "producer", "meta", "dataset", "exllama_config", "modules_to_fuse",
+  "transform_config", "block_name_to_quantize", table.unpack(EXEMPTIONS),
+}
+
+local function read_section(scheme, q, method)
+  for _, key in ipairs(READ) do
+    scheme.read[key] = true
+  end
+  (METHODS[method] or not_known("its method is %s", method))(scheme, q)
+  scheme.state = cache_dtype(scheme, q.kv_cache_scheme or q.kv_cache_quant_algo)
+  for _, key in ipairs(sorted_keys(q)) do
+    if type(q[key]) == "table" and next(q[key]) and not scheme.read[key] then
+      scheme.warn("the quantization's key %s is not known, and is left out", key)
+    end
+  end
+end
+
+---The section that describes the checkpoint. hf_quant_config.json fills in what ModelOpt's own section leaves out.
+local function section_of(config)
+  local own = Config.nested(config, "quantization_config") or Config.nested(config, "compression_config")
+    or Config.nested(config, "quantization")
+  local beside = Config.nested(config, "hf_quant_config")
+  beside = beside and (Config.nested(beside, "quantization") or beside)
+  if not beside then
+    return own
+  end
+  local section = Config.merged({ quant_algo = false }, own or {})
+  for key, value in pairs(beside) do
+    section[key] = section[key] or value
+  end
+  return section
+end
+
+---@param config table
+---@param warn fun(format: string, ...)
+---@return graphcost.Scheme
+return function(config, warn)
+  local scheme, q = { roles = {}, rules = {}, read = {}, warn = warn }, section_of(config)
+  if not q or not next(q) then
+    return scheme
+  end
+  local method = method_of(q)
+  local done, failure = pcall(read_section, scheme, q, method)
+  if not done and getmetatable(failure) ~= NotKnown then
+    error(failure, 0)
+  elseif not done then
+    warn("the checkpoint's quantization is not known (%s), so params count unquantised; set param_dtype", failure.why)
+    return { roles = {}, rules = {} }
+  end
+  -- DeepSeek-V4 states its experts' type outside the section.
+  if config.expert_dtype == "fp4" then
+    scheme.roles.expert = packing(true, 4, 32, 8, "f8")
+  end
+  return scheme
+end

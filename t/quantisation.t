@@ -1,0 +1,114 @@
+#!/bin/bash
+# How each quantiser's checkpoints are stored.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+# shellcheck source=t/models/config.sh
+. "$SOURCE/t/models/config.sh"
+
+# The params of one layer's attention and feed-forward layer, of the embedding or the head, and of all norms.
+attention='(2*32*32 + 2*32*16)' mlp='(3*32*48)' table=3200 norms='(5*32)'
+layers="(2*($attention + $mlp))"
+
+quantised() {
+    config '"model_type": "llama", "quantization_config": {'"$1"'}'"${2:+, $2}"
+}
+
+# stores LABEL PACKED BYTES: so many params take BYTES each, and the rest 2, with no warning.
+stores() {
+    costs "$1" "(.summary.param_bytes | near(2*(2*$table + $layers + $norms - ($2)) + ($2)*($3))), .warnings == []"
+}
+
+gptq='"quant_method": "gptq", "bits": 4, "group_size": 32' four='(0.5 + 20/8/32)'
+quantised "$gptq"
+stores "gptq: scales and zero points" "$layers" "$four"
+quantised "$gptq"', "lm_head": true'
+stores "its head, if it says so" "$layers + $table" "$four"
+quantised "$gptq"', "modules_in_block_to_quantize": [["self_attn.q_proj"], ["mlp.up_proj", "mlp.down_proj"]]'
+stores "only the modules that it lists" '2*(32*32 + 2*32*48)' "$four"
+quantised "$gptq"', "dynamic": {"-:.*mlp.*": {}}'
+stores "a negative pattern" "2*$attention" "$four"
+quantised "$gptq"', "dynamic": {"+:model\\.layers\\.[1-9]\\d*\\..*": {"bits": 8}}'
+costs "a pattern with other bits for some layers" \
+    ".summary.param_bytes == 2*(2*$table + $norms) + ($attention + $mlp)*($four + 1 + 24/8/32), shape(\"layer.1/mlp_2/up\")[2] == 48"
+converts "such a model converts"
+quantised '"quant_method": "gptq", "bits": 3, "group_size": 32'
+stores "three bits" "$layers" '(3 + 19/32)/8'
+quantised '"quant_method": "gptq", "bits": 4, "group_size": -1'
+stores "no groups" "$layers" 0.5
+quantised '"quant_method": "awq", "bits": 4, "group_size": 32, "modules_to_not_convert": ["gate", "model.layers.0."]'
+stores "awq: an exempt layer; the router's name is no part of gate_proj" "$attention + $mlp" "$four"
+quantised '"quant_method": "auto-round", "bits": 4, "group_size": 32, "extra_config": {"model.layers.0.mlp": {"bits": 16}}'
+stores "auto-round" "$layers - $mlp" "$four"
+quantised '"load_in_4bit": true, "llm_int8_skip_modules": ["lm_head", "model.layers.1.mlp"]'
+stores "bitsandbytes" "$layers - $mlp" '0.5 + 4/64'
+
+quantised '"quant_method": "fp8", "kv_cache_scheme": {"num_bits": 8}, "ignored_layers": ["layers.0.mlp.up_proj"]'
+stores "fp8: one module of one layer is exempt" "$layers - 32*48" 1
+costs "and the cache is quantised" '.summary.state_bytes == 2*2*2*512*8'
+
+tensors() {
+    echo '"quant_method": "compressed-tensors", "config_groups": {"group_0": {"targets": ["Linear"],
+        "weights": {"num_bits": 4, "type": "int", "group_size": 32'"${1:-}"'}}'"${2:-}"'}'
+}
+quantised "$(tensors)"
+stores "compressed-tensors: the head too" "$layers + $table" '0.5 + 2/32'
+quantised "$(tensors ', "symmetric": false')"', "ignore": ["lm_head", "re:.*self_attn.*"]'
+stores "but what it ignores, by name or pattern" "2*$mlp" "$four"
+quantised "$(tensors)"', "ignore": ["re:^(?!.*mlp).*"]'
+stores "a pattern that starts by looking ahead" "2*$mlp" '0.5 + 2/32'
+quantised "$(tensors '' ', "group_1": {"targets": ["re:.*down_proj$"], "weights": {"num_bits": 8, "type": "float"}}')"
+costs "a group for some modules" ".summary.param_bytes == 2*($table + $norms) + 2*32*48 + ($layers + $table - 2*32*48)*(0.5 + 2/32)"
+config '"model_type": "llama", "compression_config": {'"$(tensors)"', "ignore": ["lm_head"]}'
+stores "its older key" "$layers" '0.5 + 2/32'
+quantised '"quant_method": "compressed-tensors", "kv_cache_scheme": {"num_bits": 8, "type": "float"}'
+costs "a cache scheme alone" ".summary.state_bytes == 2*2*2*512*8, .summary.param_bytes == 2*.summary.param_count, .warnings == []"
+
+config '"model_type": "llama", "quantization": {"group_size": 32, "bits": 4}'
+stores "MLX: a scale and an offset, and the embedding too" "$layers + 2*$table" '0.5 + 4/32'
+quantised '"group_size": 32, "bits": 6, "model.embed_tokens": false, "lm_head": {"group_size": 32, "bits": 16}'
+stores "with its modules' own settings" "$layers" '0.75 + 4/32'
+
+quantised '"quant_algo": "NVFP4", "ignore": ["lm_head", "model.layers.0.self_attn*"]'
+stores "ModelOpt: a glob" "$layers - $attention" '0.5 + 1/16'
+quantised '"quant_algo": "MIXED_PRECISION", "quantized_layers": {"model.layers.1.mlp": {"quant_algo": "FP8"}}'
+stores "its mixed precision" "$mlp" 1
+config '"model_type": "llama"'
+echo '{"quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8", "exclude_modules": ["lm_head"]}}' >hf_quant_config.json
+stores "hf_quant_config.json beside the config" "$layers" 1
+costs "and its cache" '.summary.state_bytes == 2*2*2*512*8'
+rm hf_quant_config.json
+
+experts() {
+    config '"model_type": "qwen3_moe", "num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8,
+        "quantization_config": {"quant_method": "fp8", "ignored_layers": ['"$1"']}'
+}
+experts '"model.layers.0.mlp.experts.0.up_proj", "model.layers.0.mlp.experts.1.up_proj"'
+costs "experts that are exempt one by one; routers always are" \
+    "(.summary | 2*.param_count - .param_bytes) == 2*$attention + 5*2*32*8, .warnings == []"
+experts '"model.layers.0.mlp.experts.1.up_proj"'
+costs "a single one warns" 'warns("single experts such as model.layers.0.mlp.experts.1.up_proj")'
+
+quantised '"quant_method": "other"'
+costs "an unknown method warns" 'warns("(its method is other), so params count unquantised")'
+quantised '"quant_algo": "W1A1"'
+costs "and an unknown algorithm" 'warns("its quant_algo is W1A1")'
+quantised '"quant_method": "fp8", "kv_cache_scheme": "E5M9"'
+costs "and cache" 'warns("e5m9")'
+quantised '"quant_method": "fp8", "layer_overrides": {"0": 4}'
+costs "and key" 'warns("layer_overrides")'
+quantised '"quant_method": "fp8", "ignored_layers": ["model.layers.0.w9"]'
+costs "and module" 'warns("names model.layers.0.w9")'
+quantised "$(tensors)"', "ignore": ["re:(?<=x)y"]'
+costs "and pattern" 'warns("(?<=x)y cannot be read")'
+quantised "$(tensors)"', "ignore": ["re:((a{255}){255}){255}"]'
+costs "and one that would fill the memory" 'warns("cannot be read")'
+quantised "$(tensors)"', "sparsity_config": {"format": "sparse-24-bitmask"}'
+costs "and sparsity" 'warns("sparse-24-bitmask")'
+
+cat >parts.lua <<'E'
+local parts = graphcost.quantization({ quantization_config = { quant_method = "fp8", ignored_layers = { "mlp" } } }, {})
+print(parts.attention.param_dtype, parts.mlp, parts.experts.param_dtype, parts.head)
+E
+prints "graphcost.quantization gives a script each part's packing" '^f8.nil.f8.nil$' run parts.lua
+
+finish
