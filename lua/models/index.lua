@@ -16,6 +16,9 @@ local FAMILIES = {
   { "latent", "deepseek_v2 deepseek_v3 kimi_k2", "experts, and a latent cache" },
   { "latent", "deepseek_v32 glm_moe_dsa", "experts, a latent cache, and an indexer that picks the keys" },
   { "latent", "deepseek_v4", "experts, compressed caches, and several residual streams" },
+  { "hybrids", "qwen3_next qwen3_5_text qwen3_5_moe_text", "gated delta rule layers among attention" },
+  { "hybrids", "nemotron_h granitemoehybrid", "Mamba-2 layers among attention" },
+  { "hybrids", "mamba2", "Mamba-2 layers alone" },
   { "dense", "qwen2_vl_text qwen2_5_vl_text qwen3_vl_text", "the text model of Qwen-VL" },
   { "experts", "qwen3_vl_moe_text", "the text model of Qwen-VL" },
 }
