@@ -19,8 +19,14 @@ local FAMILIES = {
   { "hybrids", "qwen3_next qwen3_5_text qwen3_5_moe_text", "gated delta rule layers among attention" },
   { "hybrids", "nemotron_h granitemoehybrid", "Mamba-2 layers among attention" },
   { "hybrids", "mamba2", "Mamba-2 layers alone" },
+  { "multimodal", "gemma3 gemma4 llama4 llava mistral3 kimi_k25", "a decoder with an image tower" },
+  { "qwen_vision", "qwen2_vl qwen2_5_vl qwen3_vl qwen3_vl_moe qwen3_5 qwen3_5_moe", "Qwen with an image tower" },
   { "dense", "qwen2_vl_text qwen2_5_vl_text qwen3_vl_text", "the text model of Qwen-VL" },
   { "experts", "qwen3_vl_moe_text", "the text model of Qwen-VL" },
+  { "mllama", "mllama mllama_text_model", "Llama 3.2, whose layers attend to an image tower" },
+  { "encoders", "bert roberta xlm-roberta", "a text encoder" },
+  { "encoders", "vit clip_vision_model siglip_vision_model", "an image encoder" },
+  { "translators", "t5 whisper", "an encoder, and a decoder that attends to it" },
 }
 
 local modules = {}

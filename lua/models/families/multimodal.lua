@@ -1,0 +1,221 @@
+-- Language models with an image tower in front. Each row gives its tower, and the projector from that to the prompt.
+
+local Config = require "models.parts.config"
+local Decoder = require "models.parts.decoder"
+local Open = require "models.families.open"
+local Tower = require "models.parts.tower"
+local encoders = require "models.parts.image_encoders"
+
+local sizes, merged, positive = Config.sizes, Config.merged, Config.positive
+
+---@type table<string, graphcost.Row>
+local rows = {}
+
+local function vision_of(c, defaults)
+  return Config.nested(c, "vision_config") or merged({}, defaults or {})
+end
+
+local function named_encoder(vision, usual)
+  local name = vision.model_type or usual
+  return (encoders[name] or Config.refuse("unknown model_type '%s' in vision_config; it may be clip_vision_model, "
+    .. "siglip_vision_model or pixtral", name))(vision)
+end
+
+---@param tied boolean Whether the head is the embedding.
+local function assemble(text, family, tied, tower)
+  text.tie_word_embeddings = tied
+  return Decoder.build(text, tower and Tower.attach(family, tower) or family)
+end
+
+local function average(tower, spec, merge)
+  return {
+    { name = "squares", op = "reshape", shape = { "batch", Tower.patches(spec, merge), merge * merge, "d" } },
+    { name = "pooled", op = "reduce_mean", axes = { 2 }, keepdims = 0 },
+    tower:norm("pooled_norm", nil, spec.pooled_norm),
+  }
+end
+
+rows.gemma3 = {
+  defaults = { mm_tokens_per_image = 256, tie_word_embeddings = true },
+  build = function(c)
+    local text, family = Open.text_of(c, "gemma3_text")
+    local spec = encoders.siglip_vision_model(vision_of(c))
+    local side = math.floor(math.sqrt(positive(c.mm_tokens_per_image, "mm_tokens_per_image")))
+    local merge = math.max(positive(spec.config.image_size, "image_size") // positive(spec.config.patch_size,
+      "patch_size") // side, 1)
+    return assemble(text, family, c.tie_word_embeddings, merged(spec, {
+      tokens = Tower.patches(spec, merge), multiple = merge * spec.config.patch_size, pooled_norm = "rms_norm",
+      projector = function(tower)
+        return tower.sequence(average(tower, spec, merge), tower:linear(nil, "project", nil, "text_d"))
+      end,
+    }))
+  end,
+}
+
+local function gemma4_tower(vision)
+  Config.complete(vision, sizes(nil, 768, 3072, 16, 12, {
+    num_key_value_heads = 12, head_dim = 64, hidden_activation = "gelu_pytorch_tanh", pooling_kernel_size = 3,
+    patch_size = 16, position_embedding_size = 10240,
+  }))
+  local merge = positive(vision.pooling_kernel_size, "pooling_kernel_size")
+  local spec = {
+    config = vision, family = { encoder = true, norms = "around", qk_norm = true, v_norm = true },
+    layers = "model.vision_tower.encoder.layers", pooled_norm = "plain_rms_norm",
+    positions = 2 * Config.whole(vision.position_embedding_size, "position_embedding_size"),
+    multiple = merge * positive(vision.patch_size, "patch_size"),
+  }
+  -- The largest square within the processor's budget of 280 tokens.
+  vision.image_size, spec.tokens = 16 * spec.multiple, Tower.patches(spec, merge)
+  function spec.projector(tower)
+    return tower.sequence(average(tower, spec, merge),
+      tower:linear("model.embed_vision.embedding_projection", "project", nil, "text_d"))
+  end
+  return spec
+end
+
+---The params of Gemma 4's audio encoder, which no dim runs.
+local function gemma4_audio(model, audio)
+  Config.complete(audio, sizes(nil, 1024, nil, 12, 8, {
+    subsampling_conv_channels = { 128, 32 }, conv_kernel_size = 5, output_proj_dims = 1536,
+  }))
+  local tower, channels = model:nested("audio", audio, {}), audio.subsampling_conv_channels
+  local width, layers, out = tower:size("hidden_size"), tower:size("num_hidden_layers"), tower:size("output_proj_dims")
+  local first, second = Config.whole(channels[1], "two channels"), Config.whole(channels[2], "two channels")
+  for name, shape in pairs {
+    subsampling = { 10 * first + 9 * first * second + second + first // 4 * second * width },
+    feed_forward = { layers, 16 * width, width }, attention = { layers, 5 * width, width },
+    convolution = { layers, 3 * width + tower:size("conv_kernel_size"), width },
+    norms = { layers * (9 * width + width // tower:count("num_attention_heads")) },
+    output = { width + 1, out }, project = { out, "d" },
+  } do
+    model.params["audio." .. name] = shape
+  end
+end
+
+rows.gemma4 = {
+  defaults = { tie_word_embeddings = true },
+  build = function(c)
+    local text, family = Open.text_of(c, "gemma4_text")
+    local vision, audio, after = Config.nested(c, "vision_config"), Config.nested(c, "audio_config"),
+      family.after_embedding
+    function family.after_embedding(model)
+      if audio then
+        gemma4_audio(model, audio)
+      end
+      return after and after(model)
+    end
+    return assemble(text, family, c.tie_word_embeddings, vision and gemma4_tower(vision))
+  end,
+}
+
+rows.llama4 = {
+  build = function(c)
+    local text, family = Open.text_of(c, "llama4_text")
+    local vision = Config.complete(vision_of(c), sizes(nil, 768, 5632, 34, 16, {
+      hidden_act = "gelu", image_size = 448, patch_size = 14, pixel_shuffle_ratio = 0.5, projector_input_dim = 4096,
+      projector_output_dim = 4096,
+    }))
+    local merge = math.max(math.floor(1 / (Config.real(vision, "pixel_shuffle_ratio", 0) or 1) + 0.5), 1)
+    local spec = {
+      config = vision, family = Tower.layers { unrotated = false }, layers = "vision_model.model.layers",
+      class_token = true, positions = true, pre_norm = true, post_norm = true,
+      multiple = merge * positive(vision.patch_size, "patch_size"),
+    }
+    spec.tokens = Tower.patches(spec, merge)
+    function spec.projector(tower)
+      return tower.sequence(
+        Tower.drop_class(tower, spec), Tower.merge(spec, merge),
+        Tower.mlp(tower, { "vision_model.vision_adapter.mlp.fc1", "vision_model.vision_adapter.mlp.fc2" },
+          tower:size("projector_input_dim"), tower:size("projector_output_dim"), "gelu"),
+        { name = "adapted", op = "gelu" },
+        tower:linear("multi_modal_projector.linear_1", "to_text", nil, "text_d")
+      )
+    end
+    return assemble(text, family, text.tie_word_embeddings, spec)
+  end,
+}
+
+---LLaVA's projector, which may read several of the tower's layers side by side.
+local function llava_projector(tower, c, tokens)
+  local layers = type(c.vision_feature_layer) == "table" and #c.vision_feature_layer or 1
+  return tower.sequence(
+    layers > 1 and {
+      { name = "side_by_side", op = "tile", repeats = { 1, 1, layers } },
+      { name = "chosen", op = "reshape", shape = { "batch", tokens, layers .. "*d" } },
+    },
+    Tower.mlp(tower, { "multi_modal_projector.linear_1", "multi_modal_projector.linear_2" }, "text_d", "text_d",
+      c.projector_hidden_act, c.multimodal_projector_bias)
+  )
+end
+
+local LARGE_ENCODER = sizes(nil, 1024, 4096, 24, 16, { patch_size = 14 })
+
+rows.llava = {
+  defaults = { projector_hidden_act = "gelu", multimodal_projector_bias = true },
+  build = function(c)
+    local text, family = Open.text_of(c, "llama")
+    local spec = named_encoder(vision_of(c, merged({ image_size = 336 }, LARGE_ENCODER)), "clip_vision_model")
+    local whole = c.vision_feature_select_strategy == "full"
+    spec.tokens = ("(%s)"):format(whole and Tower.positions(spec) or Tower.patches(spec))
+    function spec.projector(tower)
+      return tower.sequence(not whole and Tower.drop_class(tower, spec), llava_projector(tower, c, spec.tokens))
+    end
+    return assemble(text, family, c.tie_word_embeddings or text.tie_word_embeddings, spec)
+  end,
+}
+
+rows.mistral3 = {
+  defaults = {
+    projector_hidden_act = "gelu", multimodal_projector_bias = false, spatial_merge_size = 2,
+    tie_word_embeddings = true,
+  },
+  build = function(c)
+    local text, family = Open.text_of(c, "mistral", sizes(131072, 5120, 32768, 40, 32, {
+      head_dim = 128, sliding_window = false,
+    }))
+    local spec = named_encoder(vision_of(c, merged({ image_size = 1540 }, LARGE_ENCODER)), "pixtral")
+    local merge = positive(c.spatial_merge_size, "spatial_merge_size")
+    spec.tokens, spec.multiple = Tower.patches(spec, merge), merge * spec.config.patch_size
+    function spec.projector(tower)
+      return tower.sequence(
+        Tower.drop_class(tower, spec), tower:norm("merge_norm", nil, "rms_norm"), Tower.merge(spec, merge),
+        tower:linear("multi_modal_projector.patch_merger.merging_layer", "merge", nil, "d"),
+        llava_projector(tower, c, spec.tokens)
+      )
+    end
+    return assemble(text, family, c.tie_word_embeddings, spec)
+  end,
+}
+
+rows.kimi_k25 = {
+  defaults = { tie_word_embeddings = true },
+  build = function(c)
+    local text, family = Open.text_of(c, "deepseek_v3")
+    local vision = Config.complete(vision_of(c), sizes(nil, 1152, 4304, 27, 16, {
+      hidden_act = "gelu_pytorch_tanh", patch_size = 14, pos_emb_height = 64, pos_emb_width = 64,
+      merge_kernel_size = { 2, 2 },
+    }), {
+      vt_hidden_size = "hidden_size", vt_intermediate_size = "intermediate_size",
+      vt_num_hidden_layers = "num_hidden_layers", vt_num_attention_heads = "num_attention_heads",
+      init_pos_emb_height = "pos_emb_height", init_pos_emb_width = "pos_emb_width",
+    })
+    local merge = positive(vision.merge_kernel_size[1], "merge_kernel_size")
+    local spec = {
+      config = vision, family = Tower.layers { unrotated = false, modules = { attention = "attn" } },
+      layers = "vision_tower.encoder.blocks|vision_tower.layers", patch_bias = true, post_norm = true,
+      positions = positive(vision.pos_emb_height, "pos_emb_height") * positive(vision.pos_emb_width, "pos_emb_width"),
+      multiple = merge * positive(vision.patch_size, "patch_size"),
+    }
+    vision.image_size, spec.tokens = 16 * spec.multiple, Tower.patches(spec, merge)
+    function spec.projector(tower)
+      return tower.sequence(
+        tower:norm("merge_norm"), Tower.merge(spec, merge),
+        Tower.mlp(tower, { "mm_projector.proj.0|mm_projector.in_proj", "mm_projector.proj.2|mm_projector.out_proj" },
+          merge * merge .. "*d", "text_d", "gelu", true)
+      )
+    end
+    return assemble(text, family, c.tie_word_embeddings, spec)
+  end,
+}
+
+return rows

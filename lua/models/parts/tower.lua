@@ -1,0 +1,208 @@
+-- Image encoders, alone or in front of a language model.
+
+local Config = require "models.parts.config"
+local Decoder = require "models.parts.decoder"
+local FeedForward = require "models.parts.feed_forward"
+local Parallel = require "models.parts.parallel"
+local Stack = require "models.parts.stack"
+local idle = require "models.parts.idle"
+
+local Tower = {}
+
+---@class graphcost.Tower
+---@field config table With hidden_size, patch_size, image_size and the sizes of a stack.
+---@field family graphcost.Architecture How its layers differ from Llama's.
+---@field layers string Where a checkpoint has them.
+---@field frames? integer How many copies of an image make a patch.
+---@field patch_bias? boolean
+---@field class_token? boolean
+---@field positions? integer|true The rows of a learned table; true for one for each position of the config's image.
+---@field pre_norm? boolean
+---@field post_norm? boolean
+---@field pools? boolean It has a pooling head, which a language model does not use.
+---@field tokens? string How many positions an image becomes in the prompt.
+---@field multiple? integer The dim image_size must be a multiple of this; patch_size if left out.
+---@field projector? fun(tower: graphcost.Model): table[] From the encoder's output to rows of text_d.
+
+---The layers of most image encoders.
+---@param others? graphcost.Architecture
+---@return graphcost.Architecture
+function Tower.layers(others)
+  return Config.merged({
+    encoder = true, norm = "layer_norm", ungated = true, unrotated = true, qkv_bias = true, out_bias = true,
+    mlp_bias = true, modules = { o = "out_proj|o_proj", up = "fc1", down = "fc2" },
+  }, others or {})
+end
+
+---The patches of an image, as an expression.
+---@param spec graphcost.Tower
+---@param merge? integer How many patches on a side are merged into one.
+function Tower.patches(spec, merge)
+  local side = Config.positive(spec.config.patch_size, "patch_size") * (merge or 1)
+  return ("(image_size//%d)*(image_size//%d)"):format(side, side)
+end
+
+---The positions that an image has inside its encoder.
+---@param spec graphcost.Tower
+function Tower.positions(spec)
+  return Tower.patches(spec) .. (spec.class_token and " + 1" or "")
+end
+
+---Declares the dim image_size, and the input of `count` images.
+---@param model graphcost.Model
+---@param spec graphcost.Tower
+function Tower.declare(model, spec, count)
+  local size, multiple = spec.config.image_size, spec.multiple or spec.config.patch_size
+  model:dim("image_size", Config.positive(type(size) == "table" and size[1] or size, "image_size"))
+  model:check("image_size", "image_size >= " .. multiple, ("is less than a patch of %d pixels"):format(multiple))
+  if spec.multiple then
+    model:check("image_size", ("image_size %% %d == 0"):format(multiple), "is not a multiple of " .. multiple)
+  end
+  model.inputs.pixels = { count, spec.config.num_channels or 3, "image_size", "image_size" }
+end
+
+---From the tensor `pixels` to a row for each patch. An image's edge that fills no patch is left out.
+local function embed_patches(model, spec)
+  local patch = spec.config.patch_size
+  local edge, values = ("image_size//%d*%d"):format(patch, patch), (spec.config.num_channels or 3) * patch * patch
+  local frames = spec.frames or 1
+  return model.sequence(
+    { name = "cropped", op = "slice", ["in"] = "pixels", starts = { 0, 0 }, ends = { edge, edge }, axes = { 2, 3 },
+      view = true },
+    { name = "frame", op = "reshape", shape = { "batch", Tower.patches(spec), 1, values } },
+    { name = "frames", op = "expand", shape = { 1, 1, frames, 1 }, view = true },
+    { name = "patches", op = "reshape", shape = { "batch", Tower.patches(spec), frames * values } },
+    model:linear({ names = "patch_embedding", role = "router" }, "patch_embed", nil, "d", spec.patch_bias)
+  )
+end
+
+local function add_class_token(model)
+  local class = { name = "class", op = "expand", ["in"] = "class_token", shape = { "batch", 1, "d" }, view = true }
+  model.declared[class] = { class_token = { "d" } }
+  return { class, { name = "with_class", op = "concat", ["in"] = { "patch_embed", "class" }, axis = 1 } }
+end
+
+---From the tensor `pixels` to what the first layer reads.
+---@param model graphcost.Model
+---@param spec graphcost.Tower
+function Tower.embed(model, spec)
+  local config, rows = spec.config, spec.positions
+  local size = type(config.image_size) == "table" and config.image_size[1] or config.image_size
+  local side = size // config.patch_size
+  return model.sequence(
+    embed_patches(model, spec),
+    spec.class_token and add_class_token(model),
+    rows and Decoder.add_positions(model, spec.class_token and "with_class" or "patch_embed",
+      rows == true and side * side + (spec.class_token and 1 or 0) or rows, 0, Tower.positions(spec)),
+    spec.pre_norm and model:norm("pre_norm")
+  )
+end
+
+---Leaves out the class token.
+---@param tower graphcost.Model
+---@param spec graphcost.Tower
+function Tower.drop_class(tower, spec)
+  return spec.class_token and tower.part("without_class", nil, 0, Tower.patches(spec), 1)
+end
+
+---Joins each square of `merge` patches on a side into one row.
+---@param spec graphcost.Tower
+function Tower.merge(spec, merge)
+  return { name = "merged", op = "reshape", shape = { "batch", Tower.patches(spec, merge), merge * merge .. "*d" } }
+end
+
+---Two linear layers with an activation between them.
+---@param tower graphcost.Model
+---@param modules string[] Their names in a checkpoint.
+function Tower.mlp(tower, modules, hidden, out, activation, bias)
+  return tower.sequence(
+    tower:linear(modules[1], "project_up", nil, hidden, bias),
+    FeedForward.activation("project_act", nil, activation),
+    tower:linear(modules[2], "project", nil, out, bias)
+  )
+end
+
+---SigLIP's head: one learned query attends to the previous node's output, and goes through a feed-forward layer.
+---@param model graphcost.Model
+function Tower.pooling_head(model)
+  local probe = { name = "query", op = "expand", ["in"] = "probe", shape = { "batch", 1, "d" }, view = true }
+  model.declared[probe] = { probe = { "d" } }
+  local block = model:block("pool", {
+    nodes = model.sequence(
+      probe,
+      model:linear(nil, "q", nil, "d", true),
+      model:linear(nil, "k", "x", "d", true, "kv"),
+      model:linear(nil, "v", "x", "d", true, "kv"),
+      { name = "attend", op = "attention", ["in"] = { "q", "k", "v" }, q_num_heads = "heads", kv_num_heads = "heads" },
+      model:linear(nil, "o", nil, "d", true),
+      model:norm("norm"),
+      Tower.mlp(model, {}, "ffn", "d", model.config.hidden_act, true),
+      { name = "sum", op = "add", ["in"] = { "o", "project" } }
+    ),
+  })
+  return { name = "pool", block = block }
+end
+
+---A model for a tower inside `model`. Every device holds it whole, and runs it on all its images.
+---@param model graphcost.Model
+---@param spec graphcost.Tower
+---@param positions string
+---@return graphcost.Model
+function Tower.nested(model, spec, positions)
+  local tower = model:nested("tower", spec.config, spec.family)
+  tower:dim("batch", "pictures")
+  tower:dim("tp", 1)
+  Parallel.keep_whole(tower, positions)
+  Stack.declare(tower)
+  return tower
+end
+
+---The use of a tower's nodes, which yields [batch, images * tokens, d].
+---@param tower graphcost.Model
+---@param tokens string Of one image.
+function Tower.use(tower, nodes, tokens)
+  local block = tower:block("encoder", { inputs = { "pixels" }, dims = tower.dims, nodes = nodes })
+  return {
+    tower:named({
+      name = "tower", block = block, ["in"] = "pixels", with = { pictures = "batch*images", text_d = "d" },
+    }, { names = "", role = "tower" }),
+    { name = "features", op = "reshape", shape = { "batch", "images*" .. tokens, "d" } },
+  }
+end
+
+-- Images come with a sequence's first tokens.
+Tower.RUNS = "images*(past == 0)"
+
+---Gives a decoder an image tower, whose output lengthens the prompt.
+---@param family graphcost.Architecture
+---@param spec graphcost.Tower
+---@return graphcost.Architecture family
+function Tower.attach(family, spec)
+  local after_tower = family.after_embedding
+  family.image_tokens = "images*image_tokens"
+  function family.after_embedding(model)
+    model:dim("images", 0)
+    Tower.declare(model, spec, "batch*" .. Tower.RUNS)
+    model:dim("image_tokens", spec.tokens)
+    local tower = Tower.nested(model, spec, Tower.positions(spec))
+    local encoder = model.sequence(
+      Tower.embed(tower, spec), Stack.layers(tower, spec.layers), spec.post_norm and tower:norm("post_norm"),
+      spec.pools and idle(tower, Config.merged(Tower.pooling_head(tower), { when = "0" })), spec.projector(tower)
+    )
+    local block = model:block("vision", {
+      inputs = { "x", "pixels" },
+      nodes = model.sequence(
+        Tower.use(tower, encoder, "image_tokens"),
+        model.part("own_features", nil, 0, "own_seq - ceil_div(seq, seq_parts)", 1),
+        { name = "prompt", op = "concat", ["in"] = { "x", "own_features" }, axis = 1 }
+      ),
+    })
+    return model.sequence(
+      idle(model, { name = "vision", block = block, ["in"] = { model.PREVIOUS, "pixels" }, when = Tower.RUNS }),
+      after_tower and after_tower(model)
+    )
+  end
+  return family
+end
+
+return Tower
