@@ -31,8 +31,8 @@ struct call {
     struct tensor *out;
     double *read; /* bytes of each operand; whole unless the rule says otherwise */
     struct work *work;
-    int ordinal;           /* what the plan says of a node that it made, such as which of its body's inputs it is */
-    bool passes_on;        /* set by a rule that finds nothing to do, so that the node is a view of the one operand it reads */
+    int ordinal;    /* what the plan says of a node that it made, such as which of its body's inputs it is */
+    bool passes_on; /* set by a rule that finds nothing to do, so that the node is a view of the one operand it reads */
     int64_t counted_trips; /* of a loop whose condition follows from a counter; else 0 */
 
     const char *undetermined; /* why the rule gave up, if it did */
@@ -206,6 +206,10 @@ void count_activation(struct call *call, const char *name, double elements);
 void map_elements(struct call *call);
 void test_elements(struct call *call);
 
+/* The rules of reshape, and of a reduction that counts `each`, `arithmetic` and `each_result`. */
+void reshape_elements(struct call *call);
+void reduce_elements(struct call *call);
+
 /* Windows that slide over spatial axes, for convolutions and pools. */
 struct window {
     int axes;
@@ -235,6 +239,6 @@ extern const char *const makes_weight_and_bias[];
 extern const struct op elementwise_ops[], quantise_ops[], reduce_ops[], norm_ops[], pool_ops[], view_ops[],
     layout_ops[], gather_ops[], generate_ops[], matmul_ops[], einsum_ops[], conv_ops[], attention_ops[],
     runtime_attention_ops[], expert_ops[], scan_ops[], sparse_attention_ops[], recurrent_ops[], image_ops[],
-    signal_ops[], collective_ops[], control_ops[];
+    signal_ops[], collective_ops[], control_ops[], aten_ops[], aten_elementwise_ops[];
 
 #endif

@@ -19,7 +19,7 @@ static double emit_reduced(struct call *call, enum dtype dtype, const int *axes,
     return emit(call, 0, dtype, &shape);
 }
 
-static void reduce(struct call *call)
+void reduce_elements(struct call *call)
 {
     const struct tensor *x = operand(call, 0);
     struct ints given = given_ints(call, "axes", 1);
@@ -162,7 +162,7 @@ static void det(struct call *call)
 
 #define R FAMILY_REDUCTION
 #define REDUCE(name, description) \
-    name, R, reduce, 1, 2, description, "axes:ints keepdims noop_with_empty_axes", .shape_operands = OPERAND(1)
+    name, R, reduce_elements, 1, 2, description, "axes:ints keepdims noop_with_empty_axes", .shape_operands = OPERAND(1)
 #define LOSS_ATTRS "ignore_index reduction:none|sum|mean"
 
 /* clang-format off */

@@ -97,7 +97,7 @@ static void reshape_known(struct call *call)
     emit_view(call, &shape);
 }
 
-static void reshape(struct call *call)
+void reshape_elements(struct call *call)
 {
     if (operand(call, 0)->known && (!optional(call, 1) || call->in[1]->known))
         reshape_known(call);
@@ -158,7 +158,7 @@ const struct op view_ops[] = {
     {"dropout", V, dropout, 1, 3, "does nothing in inference", "ratio:real seed is_test", .max_out = 2,
      .shape_operands = OPERAND(1) | OPERAND(2)},
     {"bit_cast", V, bit_cast, 1, 1, "the same bits as another dtype", .attrs = "to:dtype"},
-    {"reshape", V, reshape, 1, 2, "another shape; -1 takes what is left", "shape:ints allowzero",
+    {"reshape", V, reshape_elements, 1, 2, "another shape; -1 takes what is left", "shape:ints allowzero",
      .shape_operands = OPERAND(1), .flags = OP_KEEPS_VALUES | OP_TAKES_UNKNOWN},
     {"flatten", V, flatten, 1, 1, "two axes, split at `axis`", "axis", KEEPS},
     {"squeeze", V, squeeze, 1, 2, "drops axes of size 1", "axes:ints", .shape_operands = OPERAND(1), KEEPS},
