@@ -59,6 +59,9 @@ libgraphcost_a_SOURCES = \
 	src/torch/program.c src/torch/program.h src/torch/recipe.c src/torch/rows_elementwise.c src/torch/rows_layer.c \
 	src/torch/rows_layout.c src/torch/rows_reduction.c src/torch/rows_view.c src/torch/signature.c \
 	src/torch/strides.c src/torch/strides.h src/torch/symbolic.c \
+	src/trace/arguments.c src/trace/arguments.h src/trace/calls.c src/trace/link.c src/trace/lower.c \
+	src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
+	src/trace/rows_gradient.c src/trace/rows_update.c src/trace/rows_vendor.c src/trace/strays.c src/trace/trace.h \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \
 	src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c src/tui/terminal.c \
@@ -66,7 +69,8 @@ libgraphcost_a_SOURCES = \
 	src/tui/view_ops.c src/tui/view_roofline.c src/tui/view_sweep.c \
 	src/workspace/assume.c src/workspace/comments.c src/workspace/comments.h src/workspace/history.c \
 	src/workspace/history.h src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c \
-	src/workspace/measured.h src/workspace/measured_names.c src/workspace/project.c src/workspace/project.h \
+	src/workspace/measured.h src/workspace/measured_names.c src/workspace/measured_open.c \
+	src/workspace/measured_order.c src/workspace/measured_passes.c src/workspace/project.c src/workspace/project.h \
 	src/workspace/save.c src/workspace/scenario.c src/workspace/sweep.c src/workspace/sweep.h
 
 # Compiled into the program, and run in this order.
@@ -122,7 +126,7 @@ bench: graphcost t/bench/bench
 test_tools = \
 	t/bench/peer \
 	t/fuzz/csv.c t/fuzz/einsum.c t/fuzz/expr.c t/fuzz/fuzz.c t/fuzz/fuzz.h t/fuzz/graph.c t/fuzz/onnx.c t/fuzz/run \
-	t/fuzz/settings.c \
+	t/fuzz/settings.c t/fuzz/trace.c \
 	t/models/config.sh \
 	t/operators/case.sh \
 	t/tap.sh

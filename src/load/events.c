@@ -198,6 +198,9 @@ static void read_stream(void *context)
     refill(stream);
     struct bytes first = {(const unsigned char *)stream->at, (size_t)(stream->end - stream->at)};
     stream->at += first.size - without_byte_order_mark(first).size;
+    if (stream->buffer && peek(stream) != '[' && peek(stream) != '{')
+        fail(stream->fault, IN_FILE(stream->origin.file),
+             "this file is compressed, and is no trace; unpack it with gunzip first");
     expect(stream, "[{", "the [ or { that starts a profile or a trace");
     if (!takes(stream, '{')) {
         read_list(stream);

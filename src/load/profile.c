@@ -41,6 +41,12 @@ int profile_add(struct arena *arena, struct profile *profile, int body, const ch
     return profile->nodes.count - 1;
 }
 
+int profile_find(const struct profile *profile, int body, const char *name)
+{
+    symbol id = symbol_find(&profile->names, name);
+    return id ? map_get(&profile->bodies.at[body].by_name, id) : -1;
+}
+
 static void read_table(struct arena *arena, struct fault *fault, struct profile *profile, struct bytes bytes)
 {
     static const char titles[] = "name node node_name layer";
@@ -74,26 +80,4 @@ struct profile *profile_parse(struct arena *arena, struct fault *fault, const ch
         return read_runtime_profile(arena, fault, profile, bytes) ? profile : NULL;
     read_table(arena, fault, profile, bytes);
     return profile;
-}
-
-struct reading {
-    struct arena *arena;
-    struct fault *fault;
-    const char *path;
-    struct profile *profile;
-};
-
-static void parse_content(struct bytes bytes, void *context)
-{
-    struct reading *reading = context;
-    reading->profile = profile_parse(reading->arena, reading->fault, reading->path, bytes);
-    if (!reading->profile)
-        fail(reading->fault, IN_FILE(reading->path), "this is a PyTorch trace, not an ONNX Runtime profile");
-}
-
-struct profile *profile_read(struct arena *arena, struct fault *fault, const char *path)
-{
-    struct reading reading = {arena, fault, path, NULL};
-    file_read(fault, path, parse_content, &reading);
-    return reading.profile;
 }

@@ -1,4 +1,4 @@
-/* Measured times: of a graph's nodes in a profile, or of single operators in a table. */
+/* Measured times: of a graph's nodes. */
 #ifndef LOAD_PROFILE_H
 #define LOAD_PROFILE_H
 
@@ -15,6 +15,10 @@ struct timed_node {
     shape_array inputs, outputs;
     bool varies;    /* its shapes were not the same every time */
     bool anonymous; /* the runtime made its name up */
+
+    /* In a trace; each is -1 where there is none. */
+    int caller;  /* the same for the nodes that one call of the model's made */
+    int forward; /* the node that this one computes a gradient of */
 };
 
 /* The nodes that ran together, in their order: the graph's own, a loop's body, or one branch of an if. */
@@ -29,7 +33,11 @@ struct profile {
     struct symbols names;
     ARRAY(struct timed_node) nodes;
     ARRAY(struct timed_body) bodies; /* the first is the graph's own */
+    struct signature *calls;         /* by node, if it is a trace that is matched to another graph */
     string_array warnings;
+    const char *device; /* as its driver names it; NULL if the profile does not say */
+    double device_bytes;
+    const char *preset, *preset_doubt; /* the one taken for the device, and why it may not be right, or NULL */
 };
 
 struct profile *profile_new(struct arena *arena, const char *path);
@@ -37,15 +45,16 @@ struct profile *profile_new(struct arena *arena, const char *path);
 /* The node of this name in a body, which is added if it is new. */
 int profile_add(struct arena *arena, struct profile *profile, int body, const char *name);
 
+/* -1 if the body has none. */
+int profile_find(const struct profile *profile, int body, const char *name);
+
 /* An ONNX Runtime profile, or a CSV of node names and times. NULL for a PyTorch trace, which is read as a graph. */
 struct profile *profile_parse(struct arena *arena, struct fault *fault, const char *path, struct bytes bytes);
+
 struct profile *profile_read(struct arena *arena, struct fault *fault, const char *path);
 
 /* False if the events are those of a PyTorch trace. */
 bool read_runtime_profile(struct arena *arena, struct fault *fault, struct profile *profile, struct bytes bytes);
-
-/* Fills the loader's graph with a node for each row of a CSV of operator timings; returns their times. */
-double *read_timings(struct loader *loader, struct bytes bytes);
 
 typedef ARRAY(double) sample_array;
 

@@ -3,11 +3,6 @@
 
 #include <math.h>
 
-void take_dims_from_profile(struct project *project)
-{
-    take_dims_by_name(project);
-}
-
 void join_time(struct join *join, int node, int timed, double ms)
 {
     double *measured = &join->result->measured_ms[node];
@@ -15,15 +10,12 @@ void join_time(struct join *join, int node, int timed, double ms)
     join->matched[timed] = true;
 }
 
-void join_shared(struct join *join, const int *nodes, int count, int timed)
+double predicted_share(const struct result *result, const int *nodes, int count, int which)
 {
     double total = 0;
     for (int i = 0; i < count; i++)
-        total += node_figures(join->result, nodes[i]).latency_ms;
-    for (int i = 0; i < count; i++) {
-        double share = total > 0 ? node_figures(join->result, nodes[i]).latency_ms / total : 1.0 / count;
-        join_time(join, nodes[i], timed, share * join->profile->nodes.at[timed].ms);
-    }
+        total += result->nodes[nodes[i]].run.latency_ms;
+    return total > 0 ? result->nodes[nodes[which]].run.latency_ms / total : 1.0 / count;
 }
 
 static void add_up_unmatched(struct join *join)
@@ -36,7 +28,7 @@ static void add_up_unmatched(struct join *join)
         const struct timed_node *timed = &join->profile->nodes.at[i];
         if (join->matched[i])
             continue;
-        summary->unmatched_measured_ms += timed->ms;
+        summary->unmatched_measured_ms += timed->ms / MAX(join->runs, 1);
         longest = longest && longest->ms >= timed->ms ? longest : timed;
         count++;
     }
@@ -57,6 +49,8 @@ static void add_up(struct join *join)
     }
     EACH (const char *const, warning, join->profile->warnings)
         result_warn(result, WARNING_MEASURED, "%s", *warning);
+    if (join->profile->preset_doubt && equal(result->config.device.name, join->profile->preset))
+        result_warn(result, WARNING_MEASURED, "%s", join->profile->preset_doubt);
     if (folded > 0.02 * total)
         result_warn(result, WARNING_MEASURED,
                     "the run spent %.3g ms in nodes that are folded here; fold=false costs those that depend on params",
@@ -78,7 +72,7 @@ void join_profile(void *context, struct fault *fault, struct result *result)
     result->measured_ms = NEW(&result->arena, double, result->plan->nodes.count);
     for (int i = 0; i < result->plan->nodes.count; i++)
         result->measured_ms[i] = NAN;
-    match_by_name(&join);
+    (project->profile->calls ? match_by_order : match_by_name)(&join);
     arena_free(&join.scratch);
     if (!join.trouble) {
         add_up(&join);

@@ -7,12 +7,6 @@
 
 #include <math.h>
 
-static int find_timed(const struct profile *profile, int body, const char *name)
-{
-    symbol id = symbol_find(&profile->names, name);
-    return id ? map_get(&profile->bodies.at[body].by_name, id) : -1;
-}
-
 static void take_dims(struct project *project, const struct numbers *declared, const struct numbers *recorded)
 {
     const struct graph *graph = project->graph;
@@ -42,7 +36,7 @@ static const struct op *op_of(const struct project *project, const struct timed_
 static const struct timed_node *timed_reader(const struct project *project, const struct node *node, bool is_first)
 {
     const struct profile *profile = project->profile;
-    int timed = find_timed(profile, 0, graph_name(project->graph, node->name));
+    int timed = profile_find(profile, 0, graph_name(project->graph, node->name));
     if (timed >= 0)
         return &profile->nodes.at[timed];
     for (const struct timed_node *each = profile->nodes.at; is_first && each < profile->nodes.at + profile->nodes.count;
@@ -120,7 +114,7 @@ static int fitness(struct join *join, int body, int region)
     int_array nodes = nodes_of(join, region);
     int score = 0;
     EACH (const int, node, nodes) {
-        int timed = find_timed(join->profile, body, profiled_name(join, *node));
+        int timed = profile_find(join->profile, body, profiled_name(join, *node));
         if (timed >= 0 && !mismatch(join, *node, &join->profile->nodes.at[timed]))
             score += 4;
         else if (join->result->plan->nodes.at[*node].operand_count)
@@ -213,7 +207,10 @@ static void give_pieces(struct join *join, const int *pieces, int count, int_arr
     for (end = start + 1; end < left->count && reads(join->result->plan, left->at[end], left->at[end - 1]);)
         end++;
     for (int i = 0; i < count; i++)
-        join_shared(join, left->at + start, end - start, pieces[i]);
+        for (int j = 0; j < end - start; j++)
+            join_time(join, left->at[start + j], pieces[i],
+                      join->profile->nodes.at[pieces[i]].ms *
+                          predicted_share(join->result, left->at + start, end - start, j));
     memmove(left->at + start, left->at + end, (size_t)(left->count - end) * sizeof *left->at);
     left->count -= end - start;
 }
@@ -244,7 +241,7 @@ static void match_body(struct join *join, int body, int region)
     })
     doubts = {0};
     EACH (const int, node, nodes) {
-        int timed = find_timed(profile, body, profiled_name(join, *node));
+        int timed = profile_find(profile, body, profiled_name(join, *node));
         const char *trouble = timed < 0 ? NULL : mismatch(join, *node, &profile->nodes.at[timed]);
         if (trouble)
             PUSH(&join->scratch, doubts, (struct doubt){timed, trouble});
@@ -271,9 +268,9 @@ static void match_unnested(struct join *join)
             join->result->measured_ms[i] = NAN; /* its event held those of its body */
         if (!node->region || node->op == &op_body_input || node->op->flags & OP_CONTROL)
             continue;
-        int timed = find_timed(join->profile, 0, plan_node_name(plan, &join->scratch, i));
+        int timed = profile_find(join->profile, 0, plan_node_name(plan, &join->scratch, i));
         if (timed < 0 && join->result->nodes[i].status != STATUS_SKIPPED)
-            timed = find_timed(join->profile, 0, profiled_name(join, i));
+            timed = profile_find(join->profile, 0, profiled_name(join, i));
         if (timed >= 0 && !join->matched[timed])
             take(join, i, timed);
     }

@@ -1,0 +1,182 @@
+/* One traced call as one node, whose operands are inputs of the graph. */
+#include "trace/reader.h"
+
+/* Calls share the inputs of one type and shape, but two operands of one call are never the same tensor. */
+static void declare_operand(struct traced_call *traced, struct aten_tensor *tensor, bool on_host)
+{
+    struct trace_reader *reader = traced->reader;
+    struct graph *graph = reader->loader->graph;
+    struct text name = {.arena = reader->loader->scratch};
+    text_printf(&name, "%s%d.%s", on_host ? "host" : "arg", traced->operand_count++, dtype_name(tensor->dtype));
+    for (int axis = 0; axis < tensor->rank; axis++)
+        text_printf(&name, "%c%" PRId64, axis ? 'x' : '.', tensor->sizes[axis].at[0]);
+    tensor->name = graph_intern(graph, name.at);
+    tensor->made = true;
+    if (map_get(&reader->declared, tensor->name) >= 0)
+        return;
+    map_put(reader->arena, &reader->declared, tensor->name, 1);
+    PUSH(reader->arena, reader->operands,
+         (struct declaration){tensor->name, ROLE_INPUT, tensor->dtype, on_host, .place = graph->top.place,
+                              .shape = aten_numbers(reader->loader, &graph->top, tensor->sizes, tensor->rank)});
+}
+
+void bind_operand(struct aten_call *call, const char *name, enum dtype dtype, const int64_t *sizes, int rank)
+{
+    struct aten_tensor *tensor = sized_tensor(ATEN_SCRATCH(call), dtype, sizes, rank);
+    if (!tensor)
+        aten_refuse(call);
+    declare_operand((struct traced_call *)call, tensor, false);
+    aten_bind_tensors(call, name, &tensor, 1);
+}
+
+void bind_like(struct aten_call *call, const char *name, const char *model)
+{
+    struct aten_tensor *tensor = COPY(ATEN_SCRATCH(call), struct aten_tensor, aten_tensor(call, model), 1);
+    declare_operand((struct traced_call *)call, tensor, false);
+    aten_bind_tensors(call, name, &tensor, 1);
+}
+
+void lower_by(struct aten_call *call, const struct aten_row *row, const char *signature)
+{
+    const struct aten_row *own = call->row;
+    if (!row)
+        aten_refuse(call);
+    struct aten_row renamed = *row;
+    renamed.signature = signature ? signature : row->signature;
+    call->row = &renamed;
+    if (row->lower)
+        row->lower(call);
+    else
+        aten_follow(call, "%s", row->recipe);
+    call->row = own;
+}
+
+void lower_as(struct aten_call *call)
+{
+    lower_by(call, aten_find(call->aten, call->row->recipe), call->row->signature);
+}
+
+const char *row_name(const struct trace_reader *reader, const char *op)
+{
+    const char *own = arena_printf(reader->loader->scratch, "traced.%s", op);
+    return aten_find(&reader->aten, own) ? own : aten_find(&reader->aten, op) ? op : NULL;
+}
+
+/* The profiler records no type for a list of tensors, but the templates in a kernel's name have one. */
+static enum dtype list_dtype(const struct traced_call *traced)
+{
+    static const struct {
+        const char *mark;
+        enum dtype dtype;
+    } marks[] = {{"OpaqueType<1", U8}, {"OpaqueType<4", F32}, {"OpaqueType<8", I64}, {"<c10::BFloat16", BF16},
+                 {"<c10::Half", F16},  {"<float", F32},       {"<long", I64},        {"<int", I32}};
+    enum dtype usual = traced->reader->loader->graph->dtype;
+    if (launches_named(traced->reader, traced->frame, "OpaqueType<2"))
+        return usual == F16 ? F16 : BF16;
+    for (size_t i = 0; i < LENGTH(marks); i++)
+        if (launches_named(traced->reader, traced->frame, marks[i].mark))
+            return marks[i].dtype;
+    return usual;
+}
+
+static bool has_stride(const struct aten_tensor *tensor, int from_end)
+{
+    int axis = tensor->rank - from_end;
+    return axis >= 0 && tensor->sizes[axis].at[0] != 1 && (!tensor->strides || tensor->strides[axis].at[0]);
+}
+
+/* An expanded operand is read at the size that it is stored in, as long as another still gives the result its shape. */
+static void shrink_broadcasts(struct aten_call *call)
+{
+    for (int i = 0; i < call->arg_count; i++) {
+        struct aten_tensor *tensor =
+            call->args[i].kind == ATEN_TENSORS && call->args[i].count == 1 ? call->args[i].tensors[0] : NULL;
+        for (int from_end = 1; tensor && from_end <= tensor->rank; from_end++) {
+            bool covered = false;
+            for (int j = 0; j < call->arg_count; j++)
+                covered |= call->args[j].kind == ATEN_TENSORS && call->args[j].count == 1 &&
+                           has_stride(call->args[j].tensors[0], from_end);
+            if (covered && !has_stride(tensor, from_end))
+                tensor->sizes[tensor->rank - from_end] = aten_fixed(1);
+        }
+    }
+}
+
+/* The argument that the call copies between the host and the device, or -1. Either way it crosses the same link. */
+static int copied_across(const struct traced_call *traced)
+{
+    static const char *const marks[] = {"HtoD", "DtoH", "HostToDevice", "DeviceToHost"};
+    int source = equal(traced->call.op, "copy_") ? 1 : equal(traced->call.op, "_local_scalar_dense") ? 0 : -1;
+    for (size_t i = 0; i < LENGTH(marks) && source >= 0; i++)
+        if (launches_named(traced->reader, traced->frame, marks[i]))
+            return source;
+    return -1;
+}
+
+static enum lack declare_operands(struct traced_call *traced)
+{
+    struct aten_call *call = &traced->call;
+    enum lack lack = LACKS_NOTHING;
+    int across = copied_across(traced);
+    for (int i = 0; i < call->arg_count; i++) {
+        const struct aten_arg *arg = &call->args[i];
+        for (int j = 0; arg->kind == ATEN_TENSORS && j < arg->count; j++) {
+            if (!arg->tensors[j]->dtype)
+                arg->tensors[j]->dtype = j ? arg->tensors[0]->dtype : list_dtype(traced);
+            declare_operand(traced, arg->tensors[j], i == across);
+        }
+        lack = !i && arg->kind == ATEN_TENSORS && !arg->count ? LACKS_LIST : lack;
+    }
+    return lack;
+}
+
+/* Only views may help: the work in a call that takes several nodes is better told by the calls inside it. */
+static bool is_one_launch(const struct aten_call *call, int first)
+{
+    for (int i = first; i < call->block->nodes.count; i++) {
+        const struct node *node = &call->block->nodes.at[i];
+        if ((node->is_view || node->op->family == FAMILY_VIEW) == (i == call->own_node))
+            return false;
+    }
+    return call->own_node >= first;
+}
+
+static void note_precision(struct traced_call *traced)
+{
+    struct trace_reader *reader = traced->reader;
+    const struct aten_arg *first = traced->call.args;
+    if (!family_is_product(traced->call.block->nodes.at[traced->call.own_node].op->family) ||
+        first->kind != ATEN_TENSORS || !first->count || first->tensors[0]->dtype != F32)
+        return;
+    bool tf32 = launches_named(reader, traced->frame, "tf32") || launches_named(reader, traced->frame, "s1688");
+    *(tf32 ? &reader->tf32_product_ms : &reader->f32_product_ms) += uncounted_ms(reader, traced->frame);
+}
+
+enum lack lower_call(struct trace_reader *reader, int frame, const char *op, const char *name)
+{
+    struct graph *graph = reader->loader->graph;
+    struct aten_tensor result = {.name = graph_intern(graph, name), .rank = -1}, *results[] = {&result};
+    struct traced_call traced = {
+        {&reader->aten, &graph->top, graph->top.place, op, name, .result_count = 1, .results = results},
+        reader,
+        .frame = frame};
+    struct aten_call *call = &traced.call;
+    int nodes = graph->top.nodes.count, declarations = graph->top.declarations.count;
+    bool is_call = reader->trace->frames.at[frame].kind == FRAME_CALL;
+    enum lack lack = is_call ? read_arguments(call, reader->trace, &reader->trace->frames.at[frame]) : LACKS_NOTHING;
+    if (lack)
+        return lack;
+    if (aten_find(&reader->aten, op)->layout == LAYOUT_KEPT)
+        shrink_broadcasts(call);
+    lack = declare_operands(&traced);
+    if (!aten_lower(call) || !is_one_launch(call, nodes)) {
+        graph->top.nodes.count = nodes;
+        graph->top.declarations.count = declarations;
+        return lack ? lack : LACKS_RULE;
+    }
+    for (int i = nodes; i < graph->top.nodes.count; i++)
+        graph->top.nodes.at[i].phase = (uint8_t)reader->places[frame].phase;
+    if (call->arg_count)
+        note_precision(&traced);
+    return LACKS_NOTHING;
+}

@@ -1,0 +1,93 @@
+/* What the files that turn a trace into a graph share. */
+#ifndef TRACE_READER_H
+#define TRACE_READER_H
+
+#include "load/profile.h"
+#include "trace/arguments.h"
+#include "trace/places.h"
+
+#include <inttypes.h>
+
+/* Kernels of one name that one block launched through one kind of call, none of which can be costed. */
+struct stray {
+    int node, timed; /* in the graph and in the profile */
+    int launches;
+    const char *cause;
+};
+
+struct trace_reader {
+    struct loader *loader; /* its scratch arena is emptied after each call */
+    struct arena *arena;   /* lasts until the graph is read */
+    const struct trace *trace;
+    const struct frame_place *places;
+    struct aten aten;
+    struct profile *profile;
+
+    bool *counted;              /* by kernel: it belongs to a node */
+    int *timed_of;              /* by frame: the profile's node for it or for a call around it, or -1 */
+    struct symbol_map uses;     /* by the stem of a node's name: how many have it */
+    struct symbol_map declared; /* the names of the operands */
+    ARRAY(struct declaration) operands;
+    struct symbols stray_keys;
+    ARRAY(struct stray) strays;
+    double lacking_ms[LACK_COUNT];
+    double f32_product_ms, tf32_product_ms;
+};
+
+/* A row's function finds the rest of the trace through its call. */
+struct traced_call {
+    struct aten_call call;
+    struct trace_reader *reader;
+    int frame;
+    int operand_count; /* declared so far */
+};
+
+/* Rows that only traces meet. */
+extern const struct aten_row traced_vendor_rows[], traced_gradient_rows[], traced_update_rows[];
+
+static inline const char *frame_name(const struct trace_reader *reader, int frame)
+{
+    return trace_text(reader->trace, reader->trace->frames.at[frame].name);
+}
+
+static inline double kernel_ms(const struct device_work *kernel)
+{
+    return (double)(kernel->time.end - kernel->time.start) / 1e6;
+}
+
+/* calls.c: makes the nodes for an outermost call and all inside it. */
+void read_call(struct trace_reader *reader, int frame);
+
+/* Whether a kernel of the frame, or of one inside it, that no node has yet, has this text in its name. */
+bool launches_named(const struct trace_reader *reader, int frame, const char *text);
+
+double uncounted_ms(const struct trace_reader *reader, int frame);
+
+/* lower.c: adds the node for a call that the tables can cost; else says what is lacking. */
+enum lack lower_call(struct trace_reader *reader, int frame, const char *op, const char *name);
+
+/* The row for the call: its own for traces, or else the shared one. NULL if it has neither. */
+const char *row_name(const struct trace_reader *reader, const char *op);
+
+/* For rows' functions: lowers the call as another row would, with the arguments named by `signature` if that is not
+ * NULL. `lower_as` takes the row that the call's own recipe names, and its own signature. */
+void lower_by(struct aten_call *call, const struct aten_row *row, const char *signature);
+void lower_as(struct aten_call *call);
+
+/* Each binds the name to a new operand. */
+void bind_operand(struct aten_call *call, const char *name, enum dtype dtype, const int64_t *sizes, int rank);
+void bind_like(struct aten_call *call, const char *name, const char *model);
+
+/* rows_vendor.c: from [batch, positions, heads, size], for one operand and for the query, key and value. */
+void bind_heads_first(struct aten_call *call, const char *name);
+void bind_flash_operands(struct aten_call *call);
+
+/* strays.c: lists the kernel as an unknown node. `call` is the frame that could not be costed, or -1. */
+void add_stray(struct trace_reader *reader, int kernel, int call, enum lack lack);
+void explain_strays(struct trace_reader *reader);
+
+/* read.c: a free name, STEM or STEM_N. It is taken once `take_name` is called with the same stem. */
+const char *next_name(struct trace_reader *reader, const char *stem);
+int take_name(struct trace_reader *reader, const char *stem, const char *name);
+
+#endif
