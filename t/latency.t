@@ -117,6 +117,13 @@ given <<'E'
 inputs: {x: [1000, 1000]}
 nodes: [{name: a, op: relu}, {name: b, op: exp}, {name: c, op: neg}, {name: d, op: add, in: [c, a]}]
 E
+cache() { # cache LABEL BYTES CLAIM
+    costs "$1" "$3" "${plain[@]}" -s cache_bandwidth=4e9 -s "cache_bytes=$2"
+}
+cache "the cache serves what the launch before wrote" 8MB \
+    '[.nodes[].cached_bytes] == [0, 4e6, 4e6, 4e6], total("traffic_bytes") == 36e6, (total("latency_ms") | near(24 + 12/4))'
+cache "and, if it is large enough, what was last read two launches ago" 16MB 'node("d").cached_bytes == 8e6'
+cache "but nothing that the same launch pushed out" 7MB 'total("cached_bytes") == 0, (total("latency_ms") | near(36))'
 
 given <<<'{dtype: f16, inputs: {x: [100000, 96]}, nodes: [{name: y, op: layer_norm}]}'
 costs "a narrow norm waits for memory, not for arithmetic" 'node("y").bound == "memory"' -p a100
@@ -129,6 +136,8 @@ gpus=$(graphcost list presets --format json | jq -r '[.[].name] - ["default", "s
 given <<<'{dtype: f16, dims: {n: 8}, inputs: {x: [n, n]}, nodes: [{name: y, op: linear, features: n}]}'
 holds "a tiny kernel takes a few microseconds on every GPU" satisfies '.[].summary.total_latency_ms | . > 0.001 and . < 0.008' \
     sweep graph.yaml --over "preset=$gpus"
+holds "and a large product runs at 40% to 100% of the peak" satisfies '.[].summary.mfu | . > 0.4 and . < 1' \
+    sweep graph.yaml -D n=8192 --over "preset=$gpus"
 
 cat >sheet.lua <<'E'
 graphcost.preset {

@@ -3,10 +3,6 @@
 
 #include <math.h>
 
-/* Matrix units load 16 bytes at a time, and libraries fall back on older kernels for rows that are not such a multiple.
- */
-enum { ALIGNMENT_BITS = 128 };
-
 /* A convolution with no more channels than this in a group cannot fill a tile's depth. */
 enum { STEM_CHANNELS = 4, GROUP_CHANNELS = 32 };
 
@@ -167,6 +163,10 @@ static void (*const describers[FAMILY_COUNT])(const struct subject *) = {
     [FAMILY_REDUCTION] = describe_reduction, [FAMILY_LAYOUT] = describe_layout,
 };
 
+/* A reader that knows the strides says how a node goes through its operands. */
+static const unsigned access_traits[ACCESS_COUNT] = {
+    [ACCESS_STRIDED] = TRAIT(INDEXED), [ACCESS_TRANSPOSED] = TRAIT(TRANSPOSING)};
+
 /* Gives a load its traits and its factors, from the tensors of the node that leads it. */
 static void add_geometry(const struct result *result, int index, struct load *load)
 {
@@ -177,6 +177,7 @@ static void add_geometry(const struct result *result, int index, struct load *lo
         return;
     subject.y = &result->tensors[node->first_output];
     load->traits |= when(heuristic->fuse || heuristic->groups, TRAIT(COMPILED));
+    load->traits |= access_traits[node->source->access];
     describers[load->family](&subject);
 }
 
@@ -272,9 +273,10 @@ struct load tally_load(const struct result *result, const struct tally *tally)
         load.traits = (load.traits & (TRAIT(COMPILED) | TRAIT(GRADIENT))) | decode_trait(load.gemm.m, load.gemm.k);
         return load;
     }
-    if (products > 1 && lead_macs)
+    bool joined = products > 1 && lead_macs && result->plan->nodes.at[tally->lead].source->join;
+    if (joined)
         widen(&load, tally->sum.macs / lead_macs);
-    if (products && tally->size > products)
+    if ((products == 1 || joined) && tally->size > products)
         add_tail(result, tally, &load);
     return load;
 }

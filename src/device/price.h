@@ -34,6 +34,10 @@ struct load {
 /* Of every field. Loads that differ in one field never share a hash. */
 uint64_t load_hash(const struct load *load);
 
+/* Matrix units load 16 bytes at a time, and libraries fall back on older kernels for rows that are not such a multiple.
+ */
+enum { ALIGNMENT_BITS = 128 };
+
 enum { GRADIENT_OF_INPUT = 1, GRADIENT_OF_WEIGHTS = 2, GRADIENT_OF_BIAS = 4 };
 
 /* A price has no host term: only the schedule knows when the device waits for the host. */
