@@ -29,6 +29,7 @@ static inline symbol hash_key(uint64_t hash)
 }
 
 void open_measurements(struct project *project, struct fault *fault, const char *path);
+void take_dims_from_profile(struct project *project);
 
 /* measured_names.c */
 void match_by_name(struct join *join);
