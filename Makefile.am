@@ -85,7 +85,7 @@ src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 
 dist_man_MANS = \
 	man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 man/graphcost-models.5 \
-	man/graphcost-onnx.5 man/graphcost.1 man/graphcost.5 man/graphcost.7
+	man/graphcost-onnx.5 man/graphcost-torch.5 man/graphcost.1 man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \
@@ -104,10 +104,10 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/commands.t t/costs.t t/engine.t t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t \
-	t/manual.t t/measured.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-loops.t \
-	t/operators-products.t t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t t/quantisation.t \
-	t/scans.t t/terminal.t
+	t/archive-calls.t t/archive-operators.t t/archive.t t/commands.t t/costs.t t/engine.t t/examples.t t/files.t \
+	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models.t t/operators-attention.t \
+	t/operators-elementwise.t t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t \
+	t/operators.t t/outputs.t t/quantisation.t t/scans.t t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a
@@ -124,9 +124,10 @@ bench: graphcost t/bench/bench
 .PHONY: bench
 
 test_tools = \
+	t/archive/build.sh t/archive/program.jq t/archive/seed \
 	t/bench/peer \
-	t/fuzz/csv.c t/fuzz/einsum.c t/fuzz/expr.c t/fuzz/fuzz.c t/fuzz/fuzz.h t/fuzz/graph.c t/fuzz/onnx.c t/fuzz/run \
-	t/fuzz/settings.c t/fuzz/trace.c \
+	t/fuzz/archive.c t/fuzz/csv.c t/fuzz/einsum.c t/fuzz/expr.c t/fuzz/fuzz.c t/fuzz/fuzz.h t/fuzz/graph.c \
+	t/fuzz/onnx.c t/fuzz/run t/fuzz/settings.c t/fuzz/trace.c \
 	t/models/config.sh \
 	t/operators/case.sh \
 	t/tap.sh

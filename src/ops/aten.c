@@ -3,9 +3,6 @@
 
 #include <math.h>
 
-void reshape_elements(struct call *call);
-void reduce_elements(struct call *call);
-
 static void same(struct call *call)
 {
     emit_same(call, operand(call, 0));
@@ -188,7 +185,7 @@ const struct op aten_ops[] = {
     {"aten.flip", L, same, 1, 1, "reverses axes", .attrs = ""},
     {"aten.complex", FAMILY_ELEMENTWISE, complex_from_parts, 2, 3, "complex numbers: [real, imaginary, scale]",
      .attrs = "dtype:dtype"},
-    {"aten.index", FAMILY_GATHER, index_axes, 2, MAX_RANK + 1, "NumPy's indexing: [x, indices of each axis or ~...]",
+    {"aten.index", FAMILY_GATHER, index_axes, 1, MAX_RANK + 1, "NumPy's indexing: [x, indices of each axis or ~...]",
      .attrs = ""},
     {"aten.embedding_bag", FAMILY_GATHER, embedding_bag, 3, 3, "sums bags of rows: [table, indices, offsets]",
      .attrs = "include_last_offset"},

@@ -20,6 +20,8 @@ const struct op aten_elementwise_ops[] = {
     {"aten.logit", E, map_elements, 1, 1, "log(x / (1 - x))", .each = {[LOG] = 1, [DIV] = 1, [ADD_SUB] = 1}},
     {"aten.log_sigmoid", E, map_elements, 1, 1, "-log(1 + exp(-x))",
      .each = {[ABS] = 2, [EXP] = 1, [ADD_SUB] = 1, [LOG] = 1}},
+    {"aten.special", E, map_elements, 1, 1, "a special function, such as lgamma, counted as erf is", .each = {[EXP] = 1}},
+    {"aten.copysign", E, map_elements, 2, 2, "a with the sign of b", .each = {[ABS] = 1}},
     {"aten.nan_to_num", E, map_elements, 1, 1, "replaces NaN and both infinities", .each = {[CMP] = 3}},
     {"aten.atan2", E, map_elements, 2, 2, "the angle of the point (b, a)", .each = {[DIV] = 1, [EXP] = 1}},
     {"aten.hypot", E, map_elements, 2, 2, "sqrt(a a + b b)", .each = {[MUL] = 2, [ADD_SUB] = 1, [SQRT] = 1}},

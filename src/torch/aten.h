@@ -66,7 +66,7 @@ struct aten_call;
  * The step without a label is the call's own node, and yields result 0 unless it names its outputs. A labelled step is
  * a helper, NAME.LABEL. The recorded result 0 is the argument `result`. */
 struct aten_row {
-    const char *names;     /* without namespace or overload */
+    const char *names;     /* without the overload, and without the namespace if that is aten */
     const char *signature; /* the arguments' names, in their order */
     const char *recipe;
     enum aten_layout layout;

@@ -172,7 +172,9 @@ static void read_call(struct subgraph *subgraph, const json_t *node)
     program->data_bound = 1;
     if (op && after_prefix(target, "higher_order.") && lower_higher_order(subgraph, &call, node))
         return;
-    if (is_aten && aten_lower(&call) && call.results[0]->made)
+    if (op && !is_aten)
+        call.op = arena_printf(program->scratch, "%.*s.%s", (int)(op - target), target, call.op);
+    if (op && aten_lower(&call) && call.results[0]->made)
         note_writes(&call, call.args[0].kind == ATEN_TENSORS && operands.count ? operands.at[0] : NULL);
     else
         add_unknown(&call, target ? target : full);

@@ -12,6 +12,12 @@ static void lower_div(struct aten_call *call)
     aten_follow(call, "%s self other", aten_arg(call, "rounding_mode") ? "aten.floor_divide" : "div");
 }
 
+/* With only a condition, it finds the indices at which that holds. */
+static void lower_where(struct aten_call *call)
+{
+    aten_follow(call, "%s", call->arg_count == 1 ? "non_zero condition" : call->row->recipe);
+}
+
 static void lower_dropout(struct aten_call *call)
 {
     struct aten_tensor *input = aten_tensor(call, "input"), *result = call->results[0];
@@ -60,7 +66,7 @@ const struct aten_row aten_elementwise_rows[] = {
     {"sub subtract", "self other alpha", "sub self other", LAYOUT_KEPT, lower_sum},
     {"rsub", "self other alpha", "sub other self", LAYOUT_KEPT, lower_sum},
     {"div divide true_divide", "self other rounding_mode", NULL, LAYOUT_KEPT, lower_div},
-    ROW("where", "condition self other", "where condition self other"),
+    {"where", "condition self other", "where condition self other", LAYOUT_KEPT, lower_where},
     BINARY("mul multiply", "mul"),
     BINARY("floor_divide", "aten.floor_divide"),
     BINARY("remainder", "mod"),
@@ -70,6 +76,7 @@ const struct aten_row aten_elementwise_rows[] = {
     BINARY("maximum fmax", "max"),
     BINARY("minimum fmin", "min"),
     BINARY("atan2 arctan2", "aten.atan2"),
+    BINARY("copysign", "aten.copysign"),
     BINARY("hypot", "aten.hypot"),
     BINARY("logaddexp logaddexp2", "aten.logaddexp"),
     BINARY("xlogy special_xlogy", "aten.xlogy"),
@@ -98,6 +105,7 @@ const struct aten_row aten_elementwise_rows[] = {
     UNARY("log1p special_log1p", "aten.log1p"),
     UNARY("logit special_logit", "aten.logit"),
     UNARY("erf erfc erfinv special_erf special_erfc", "erf"),
+    UNARY("lgamma digamma sinc i0 special_gammaln special_digamma special_ndtr special_sinc", "aten.special"),
     UNARY("sin", "sin"),
     UNARY("cos", "cos"),
     UNARY("tan", "tan"),
@@ -143,6 +151,7 @@ const struct aten_row aten_elementwise_rows[] = {
     BINARY("ge greater_equal", "greater_or_equal"),
     UNARY("isnan", "is_nan"),
     UNARY("isinf isposinf isneginf isfinite", "is_inf"),
+    ROW("isclose", "self other", "gap: aten.absolute_error self other; less_or_equal gap 1.0"),
     ROW("signbit", "self", "less self 0"),
     UNARY("logical_not", "not"),
     BINARY("logical_and", "and"),
@@ -164,6 +173,21 @@ const struct aten_row aten_elementwise_rows[] = {
      "chance: sigmoid self; aten.binary_cross_entropy chance target", LAYOUT_KEPT, lower_loss},
     {"kl_div", "self target reduction", "own: aten.xlogy target target; aten.addcmul own target self", LAYOUT_KEPT,
      lower_loss},
+    {"soft_margin_loss", "self target reduction", "signed: mul self target; softplus signed", LAYOUT_KEPT, lower_loss},
+    {"poisson_nll_loss", "self target log_input full eps reduction", "rate: exp self; aten.addcmul rate target self",
+     LAYOUT_KEPT, lower_loss},
+    {"margin_ranking_loss", "self input2 target margin reduction",
+     "gap: sub self input2; short: aten.addcmul 1.0 gap target; relu short", LAYOUT_KEPT, lower_loss},
+    {"hinge_embedding_loss", "self target margin reduction",
+     "gap: sub 1.0 self; short: relu gap; near: equal target 1; where near self short", LAYOUT_KEPT, lower_loss},
+    {"triplet_margin_loss", "self positive negative margin p eps swap reduction",
+     "to_near: sub self positive; near: reduce_l2 to_near axes=-1 keepdims=0; to_far: sub self negative;"
+     "far: reduce_l2 to_far axes=-1 keepdims=0; gap: sub near far; short: add gap 1.0; relu short", .lower = lower_loss},
+
+    ROW("quantized_decomposed.quantize_per_tensor quantized_decomposed.quantize_per_channel "
+        "quantized_decomposed.quantize_per_token", "self scale", "quantize_linear self 1.0 output_dtype=result"),
+    ROW("quantized_decomposed.dequantize_per_tensor quantized_decomposed.dequantize_per_channel "
+        "quantized_decomposed.dequantize_per_token", "self scale", "dequantize_linear self 1.0 output_dtype=result"),
 
     MADE("zeros empty empty_strided empty_permuted eye linspace logspace tril_indices triu_indices", "size", FILLED("0")),
     MADE("ones hann_window hamming_window blackman_window bartlett_window kaiser_window", "size", FILLED("1")),

@@ -70,6 +70,22 @@ static void lower_tensordot(struct aten_call *call)
     aten_follow(call, "einsum self other equation='%s", equation.at);
 }
 
+static void lower_inner(struct aten_call *call)
+{
+    aten_bind_ints(call, "dims_self", (struct aten_size[]){aten_fixed(-1)}, 1);
+    aten_bind_ints(call, "dims_other", (struct aten_size[]){aten_fixed(-1)}, 1);
+    lower_tensordot(call);
+}
+
+/* PyTorch makes this call only for a bilinear layer. */
+static void lower_trilinear(struct aten_call *call)
+{
+    if (aten_tensor(call, "self")->rank != 2 || aten_tensor(call, "i2")->rank != 3 ||
+        aten_tensor(call, "i3")->rank != 2)
+        aten_refuse(call);
+    aten_follow(call, "einsum self i2 i3 equation='bi,oij,bj->bo");
+}
+
 /* Rows sorted by expert, each through its own expert's weights. */
 static void lower_grouped_mm(struct aten_call *call)
 {
@@ -152,6 +168,19 @@ static void stack_directions(struct aten_call *call, const char *label, struct a
                 label, label, label, label, label);
 }
 
+/* Result `index` is the layers' last states. An export on a CPU may record it with an extra axis, which later calls
+ * then expect. */
+static void gather_states(struct aten_call *call, int index, const char *label, const char *states)
+{
+    if (index >= call->result_count)
+        return;
+    const char *join = strrchr(states, ' ') > states ? "concat axis=0" : "identity";
+    if (call->results[index]->rank == 4)
+        aten_follow(call, "%s: %s%s; %s_ranked: unsqueeze %s axes=1 >%d", label, join, states, label, label, index);
+    else
+        aten_follow(call, "%s: %s%s >%d", label, join, states, index);
+}
+
 /* One node for each layer. Each direction of a layer has two matrices in `params`, and then two biases if any. */
 static void lower_recurrent(struct aten_call *call)
 {
@@ -185,9 +214,9 @@ static void lower_recurrent(struct aten_call *call)
         text_printf(&cells, " c%d", i);
     }
     aten_follow(call, "output: %s x%d >0", batch_first ? "transpose perm=steps_first view" : "identity", layers);
-    for (int i = 1; i < MIN(call->result_count, 2 + has_cell); i++)
-        aten_follow(call, "%s: %s%s >%d", i == 1 ? "hidden" : "cells", layers > 1 ? "concat axis=0" : "identity",
-                    i == 1 ? hidden.at : cells.at, i);
+    gather_states(call, 1, "hidden", hidden.at);
+    if (has_cell)
+        gather_states(call, 2, "cells", cells.at);
 }
 
 /* Two linear layers and the gates' arithmetic, which the row's recipe gives. */
@@ -215,6 +244,8 @@ const struct aten_row aten_layer_rows[] = {
     {"mm bmm _int_mm", "self mat2", "mat2", .lower = lower_matmul},
     {"mv", "self vec", "vec", .lower = lower_matmul},
     {"dot", "self tensor", "tensor", .lower = lower_matmul},
+    {"vdot", "self other", "other", .lower = lower_matmul},
+    {"inner", "self other", .lower = lower_inner},
     {"addmm _addmm_activation", "self mat1 mat2 beta alpha", .lower = lower_addmm},
     {"baddbmm", "self batch1 batch2 beta alpha", .lower = lower_baddbmm},
     {"addbmm", "self batch1 batch2", .recipe = "einsum batch1 batch2 equation='bij,bjk->ik >product; sum: add product self >0"},
@@ -225,6 +256,7 @@ const struct aten_row aten_layer_rows[] = {
     {"_grouped_mm", "self mat2", .lower = lower_grouped_mm},
     {"einsum", "equation tensors", .recipe = "einsum tensors equation=equation!"},
     {"tensordot", "self other dims_self dims_other", .lower = lower_tensordot},
+    {"_trilinear", "self i2 i3", .lower = lower_trilinear},
     {"bilinear", "self input2 weight bias",
      .recipe = "einsum self weight input2 equation='...i,oij,...j->...o >product; sum: sum product bias >0"},
 

@@ -235,9 +235,9 @@ const struct aten_row aten_layout_rows[] = {
     {"take", "self index", .recipe = "flat: reshape self shape=-1; gather flat index"},
     {"index _unsafe_index", "self indices", .lower = lower_index},
     {"masked_select", "self mask", .recipe = "compress self mask"},
-    {"nonzero argwhere", "self", .recipe = "non_zero self"},
+    {"nonzero nonzero_numpy argwhere", "self", .recipe = "non_zero self"},
     {"unique_consecutive _unique _unique2 unique_dim", "self", .recipe = "unique self >0 >1 >2"},
-    {"one_hot", "self num_classes", .recipe = "one_hot self depth=num_classes!"},
+    {"one_hot", "self num_classes", .recipe = "one_hot self ~ 1 depth=num_classes!"},
     SCATTER("index_put _index_put_impl _unsafe_index_put", "self indices values accumulate", "values"),
     SCATTER("scatter scatter_add scatter_reduce", "self dim index src reduce", "src"),
     SCATTER("index_add index_copy index_fill index_reduce", "self dim index source", "source"),
@@ -252,6 +252,9 @@ const struct aten_row aten_layout_rows[] = {
     {"grid_sampler grid_sampler_2d grid_sampler_3d cudnn_grid_sampler", "input grid interpolation_mode",
      .lower = lower_grid_sample},
     {"affine_grid_generator", "self size", .recipe = "affine_grid self size=size!"},
+    {"torchvision.roi_align", "input rois spatial_scale pooled_height pooled_width sampling_ratio",
+     .recipe = "roi_align input rois rois output_height=pooled_height output_width=pooled_width sampling_ratio=sampling_ratio"},
+    {"torchvision.nms", "self scores", .recipe = "non_max_suppression scores self"},
     {0},
 };
 /* clang-format on */

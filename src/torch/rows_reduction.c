@@ -154,6 +154,21 @@ static void lower_fft(struct aten_call *call)
     aten_follow(call, "aten.fft self axes=dim|last from=self shape=result! dtype=result");
 }
 
+/* Each frame is windowed and transformed, and the frames come last. */
+static void lower_stft(struct aten_call *call)
+{
+    const struct aten_tensor *result = aten_tensor(call, "result");
+    int rank = aten_tensor(call, "self")->rank;
+    if (rank < 1 || rank > 2 || result->rank <= rank)
+        aten_refuse(call);
+    struct aten_size frames[] = {result->sizes[0], result->sizes[rank], aten_fixed(aten_int(call, "n_fft", 1))};
+    aten_bind_ints(call, "framed", frames + 2 - rank, rank + 1);
+    aten_follow(call,
+                "frames: aten.restride self from=self shape=framed view; windowed: mul frames %s;"
+                "aten.fft windowed axes=-1 shape=result! dtype=result",
+                aten_arg(call, "window") ? "window" : "1.0");
+}
+
 #define REDUCE(names, op) \
     { \
         names, "self dim keepdim", op, .lower = lower_reduce \
@@ -173,11 +188,15 @@ const struct aten_row aten_reduction_rows[] = {
     {"var std var_mean std_mean", "self dim correction keepdim", .lower = lower_var_mean},
     {"linalg_vector_norm linalg_norm norm", "self ord dim keepdim", .lower = lower_vector_norm},
     {"max min", "self dim keepdim", .lower = lower_extreme},
+    {"aminmax", "self dim keepdim",
+     .recipe = "reduce_min self axes=dim keepdims=keepdim|0; most: reduce_max self axes=dim keepdims=keepdim|0 >1"},
+    {"trace", "self", .recipe = "einsum self equation='ii"},
     {"argmax argmin", "self dim keepdim", .lower = lower_arg_extreme},
     {"topk", "self k dim", ">0 >indices", .lower = lower_sort},
     {"sort", "self dim", ">0 >indices", .lower = lower_sort},
     {"argsort", "self dim", ">values >0", .lower = lower_sort},
     {"cumsum", "self dim", .recipe = "cum_sum self axis=dim!"},
+    {"logcumsumexp", "self dim", .recipe = "terms: exp self; cum_sum terms axis=dim! >sums; logs: log sums >0"},
     {"cumprod", "self dim", .recipe = "cum_prod self axis=dim!"},
     {"softmax _softmax _safe_softmax special_softmax", "self dim", "softmax self axis=dim", .layout = LAYOUT_ROW_MAJOR},
     {"log_softmax _log_softmax special_log_softmax", "self dim", "log_softmax self axis=dim", .layout = LAYOUT_ROW_MAJOR},
@@ -193,6 +212,7 @@ const struct aten_row aten_reduction_rows[] = {
     {"pairwise_distance", "self x2 p eps keepdim",
      .recipe = "gap: sub self x2; reduce_l2 gap axes=-1 keepdims=keepdim|0"},
     {"linalg_det det", "self", .recipe = "det self"},
+    {"stft", "self n_fft hop_length win_length window", .lower = lower_stft},
     {"_fft_r2c _fft_c2c _fft_c2r", "self dim", .lower = lower_fft},
     {"fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn fft_ifftn fft_rfftn "
      "fft_irfftn", "self s dim", .lower = lower_fft},

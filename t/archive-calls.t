@@ -1,0 +1,91 @@
+#!/bin/bash
+# What ATen's calls become, and which of them copy. All tensors are f32 unless they say otherwise.
+# shellcheck disable=SC2016
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+# shellcheck source=t/archive/build.sh
+. "$SOURCE/t/archive/build.sh"
+
+turned='given("x"; [b, 3, 4]), call("transpose.int"; {self: "x", dim0: 0, dim1: 1}; {t: [3, b, 4]})'
+exported "$turned"', call("reshape.default"; {self: "t", shape: [-1, 4]}; {y: ["Mul(Integer(3), \(b[0]))", 4]})'
+costs "a reshape across turned axes copies" 'node("t").traffic_bytes == 0, node("y").traffic_bytes == 2 * 24 * 4'
+costs "but not at a batch of 1" 'total("traffic_bytes") == 0' -D batch=1
+converts "and that converts" -D batch=1
+exported "$turned"', call("reshape.default"; {self: "t", shape: [3, -1, 2, 2]}; {y: [3, b, 2, 2]})'
+costs "a reshape within an axis is a view" 'total("traffic_bytes") == 0'
+exported "$turned"', call("contiguous.default"; {self: "t"}; {y: [3, b, 4]}), call("contiguous.default"; {self: "y"}; {z: [3, b, 4]})'
+costs "contiguous copies once" 'node("y").traffic_bytes == 192, node("z").traffic_bytes == 0'
+prints "and keeps its rows whole" 'name: y, .*access: strided' convert net.pt2
+exported "$turned"', call("relu.default"; {self: "t"}; {r: [3, b, 4]}), call("flatten.using_ints"; {self: "r"}; {y: ["Mul(Integer(12), \(b[0]))"]})'
+costs "an elementwise call keeps its operand's order" 'node("y").traffic_bytes == 192'
+exported "$turned"', param("w"; [5, 4]), call("linear.default"; {input: "t", weight: "w"}; {y: [3, b, 5]})'
+costs "a product copies rows that it cannot step through" 'node("y.input_copy").traffic_bytes == 192, total("macs") == 6 * 4 * 5'
+
+exported 'given("x"; [2, 1, 4]), call("expand.default"; {self: "x", size: [-1, 3, -1]}; {e: [2, 3, 4]}),
+    call("reshape.default"; {self: "e", shape: [6, 4]}; {y: [6, 4]})'
+costs "a broadcast is free until it is reshaped" 'node("e").traffic_bytes == 0, node("y").traffic_bytes == (8 + 24) * 4'
+exported 'given("x"; [4]), call("to.dtype"; {self: "x", dtype: {as_scalar_type: 7}}; {same: [4]}),
+    call("to.dtype"; {self: "x", dtype: {as_scalar_type: 6}}; {half: ([4] | typed(6))}), call("clone.default"; {self: "x"}; {y: [4]})'
+costs "to copies only to change, and clone always" '[.nodes[].traffic_bytes] == [0, 16 + 8, 16 + 16]'
+
+exported 'given("x"; {sizes: [2, 4, 5, 5], strides: [100, 1, 20, 4]}), param("w"; {sizes: [4, 4, 3, 3], strides: [36, 1, 12, 4]}),
+    call("group_norm.default"; {input: "x", num_groups: 2}; {norm: [2, 4, 5, 5]}),
+    call("conv2d.default"; {input: "norm", weight: "w", bias: null, stride: [1, 1], padding: [1, 0]}; {y: [2, 4, 5, 3]})'
+costs "a group norm leaves channels-last, and a convolution returns to it" \
+    '[.nodes[].op] == ["aten.copy", "group_norm", "aten.copy", "conv"], total("macs") == 2 * 4 * 15 * 36, .summary.param_count == 144'
+exported 'given("x"; [2, 6, 3, 4]), call("transpose.int"; {self: "x", dim0: 1, dim1: 2}; {q: [2, 3, 6, 4]}),
+    call("scaled_dot_product_attention.default"; {query: "q", key: "q", value: "q", is_causal: true};
+         {a: {sizes: [2, 3, 6, 4], strides: [72, 24, 4, 1]}}),
+    call("transpose.int"; {self: "a", dim0: 1, dim1: 2}; {t: [2, 6, 3, 4]}), call("contiguous.default"; {self: "t"}; {y: [2, 6, 3, 4]})'
+costs "attention lays its output out as its queries, whatever the exporter did" \
+    'total("macs") == 2 * 3 * 6 * 6 * 8, .summary.launches == 1'
+
+# lowers TARGET ARGUMENTS RESULTS CLAIM: one call on x [2, 4, 6, 8], m [6, 8], v [8] and the indices i [3]. Each result
+# has the shape that PyTorch gives it.
+lowers() {
+    exported "given(\"x\"; [2, 4, 6, 8]), given(\"m\"; [6, 8]), given(\"v\"; [8]), given(\"i\"; [3] | typed(5)),
+        call(\"$1\"; {$2}; {$3})"
+    costs "$1" ".summary.unknown_nodes == 0, ({$3} as \$want | . as \$report | \$want | to_entries[] | .key as \$name |
+        (.value | .sizes? // .) == (\$report | shape(\$name))), ($4)"
+}
+ints='{dtype: 5, sizes:'
+lowers mul.Tensor 'self: "i", other: 0.5' 'y: [3]' 'tensor("y").dtype == "f32", total("traffic_bytes") == 3 * (8 + 4)'
+lowers add.Tensor 'self: "x", other: "v", alpha: 2' 'y: [2, 4, 6, 8]' 'total("flops") == 2 * 384'
+lowers masked_fill.Scalar 'self: "m", mask: "v", value: {as_float: "-Infinity"}' 'y: [6, 8]' 'node("y").op == "where"'
+lowers dropout.default 'input: "m", p: 0.1, train: false' 'y: [6, 8]' 'total("traffic_bytes") == 0'
+lowers dropout.default 'input: "m", p: 0.1, train: true' 'y: [6, 8]' 'total("traffic_bytes") >= 2 * 48 * 4'
+lowers mse_loss.default 'self: "m", target: "m"' 'y: []' 'total("flops") == 2 * 48 + 47 + 1'
+lowers select.int 'self: "x", dim: 2, index: -1' 'y: [2, 4, 8]' 'total("traffic_bytes") == 0'
+lowers narrow.default 'self: "x", dim: 3, start: -3, length: 3' 'y: [2, 4, 6, 3]' 'total("traffic_bytes") == 0'
+lowers movedim.int 'self: "x", source: 1, destination: -1' 'y: [2, 6, 8, 4]' 'total("traffic_bytes") == 0'
+lowers chunk.default 'self: "x", chunks: 3, dim: -1' 'p: [2, 4, 6, 3], q: [2, 4, 6, 3], r: [2, 4, 6, 2]' 'node("chunk").traffic_bytes == 0'
+lowers unbind.int 'self: "x"' 'p: [4, 6, 8], q: [4, 6, 8]' 'total("traffic_bytes") == 0'
+lowers stack.default 'tensors: ["m", "m"], dim: -1' 'y: [6, 8, 2]' '.summary.launches == 1'
+lowers repeat.default 'self: "m", repeats: [3, 1, 2]' 'y: [3, 6, 16]' 'total("traffic_bytes") == 7 * 48 * 4'
+lowers pad.default 'self: "x", pad: [1, 2, 0, 4]' 'y: [2, 4, 10, 11]' 'node("y").op == "pad"'
+lowers roll.default 'self: "m", shifts: [1, 1], dims: [0, 1]' 'y: [6, 8]' '.summary.launches == 2'
+lowers index.Tensor 'self: "x", indices: [null, "i", null, "i"]' 'y: [3, 2, 6]' 'total("traffic_bytes") == 2 * 36 * 4 + 24'
+lowers index_put_.default 'self: "m", indices: ["i"], values: "v"' 'y: [6, 8]' 'total("traffic_bytes") < 48 * 4'
+lowers upsample_bilinear2d.vec 'input: "x", output_size: null, scale_factors: {as_floats: [1.5, 1.5]}' 'y: [2, 4, 9, 12]' \
+    'node("y").counts.mul == 4 * 864'
+lowers sum.dim_IntList 'self: "x", dim: [1, 2]' 'y: [2, 8]' 'total("flops") == 384 - 16'
+lowers max.dim 'self: "m", dim: 1' "y: [6], at: $ints [6]}" 'total("flops") == 6 * 7'
+lowers argmax.default 'self: "m"' "y: $ints []}" 'total("flops") == 47'
+lowers sort.default 'self: "m"' "y: [6, 8], at: $ints [6, 8]}" 'node("sort").op == "top_k"'
+lowers native_layer_norm.default 'input: "x", normalized_shape: [6, 8], weight: null, bias: null' \
+    'y: [2, 4, 6, 8], mean: [2, 4, 1, 1], rstd: [2, 4, 1, 1]' '.summary.param_count == 0'
+lowers max_pool2d.default 'self: "x", kernel_size: [3, 3], stride: [], ceil_mode: true' 'y: [2, 4, 2, 3]' 'total("flops") == 48 * 8'
+lowers avg_pool1d.default 'self: "m", kernel_size: [2]' 'y: [6, 4]' 'total("flops") == 24 * 2'
+lowers adaptive_avg_pool2d.default 'self: "x", output_size: [1, 1]' 'y: [2, 4, 1, 1]' 'node("y").op == "global_average_pool"'
+lowers einsum.default 'equation: {as_string: "abcd,ed->abce"}, tensors: ["x", "m"]' 'y: [2, 4, 6, 6]' 'total("macs") == 384 * 6'
+lowers tensordot.default 'self: "x", other: "m", dims_self: [2], dims_other: [0]' 'y: [2, 4, 8, 8]' 'total("macs") == 384 * 8'
+lowers convolution.default 'input: "x", weight: "x", stride: [2, 2], padding: [0, 0], transposed: false, groups: 1' \
+    'y: [2, 2, 1, 1]' 'total("macs") == 4 * 4 * 48'
+lowers scaled_dot_product_attention.default 'query: "m", key: "m", value: "m"' 'y: [6, 8]' 'total("macs") == 6 * 6 * 16'
+
+exported 'given("x"; [2, 5, 8]), given("h"; [2, 2, 3]), param("w"; [9, 8]), param("r"; [9, 3]),
+    call("gru.input"; {input: "x", hx: "h", params: ["w", "r", "w", "r"], has_biases: false, num_layers: 1,
+                       bidirectional: true, batch_first: true}; {y: [2, 5, 6], last: [2, 2, 3]})'
+costs "a recurrent layer" 'total("macs") == 2 * 10 * 9 * (8 + 3), shape("y") == [2, 5, 6], shape("last") == [2, 2, 3]'
+
+finish
