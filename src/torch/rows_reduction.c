@@ -190,7 +190,6 @@ const struct aten_row aten_reduction_rows[] = {
     {"max min", "self dim keepdim", .lower = lower_extreme},
     {"aminmax", "self dim keepdim",
      .recipe = "reduce_min self axes=dim keepdims=keepdim|0; most: reduce_max self axes=dim keepdims=keepdim|0 >1"},
-    {"trace", "self", .recipe = "einsum self equation='ii"},
     {"argmax argmin", "self dim keepdim", .lower = lower_arg_extreme},
     {"topk", "self k dim", ">0 >indices", .lower = lower_sort},
     {"sort", "self dim", ">0 >indices", .lower = lower_sort},
