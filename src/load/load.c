@@ -15,7 +15,6 @@ static const struct signature {
     {0, "\x80\x02", "a PyTorch checkpoint " NO_GRAPH},
     {0, "\x80\x04", "a Python pickle " NO_GRAPH},
     {0, "\x89HDF", "an HDF5 file has no graph that graphcost reads; convert the model to ONNX"},
-    {0, "\x1f\x8b", "this file is compressed; unpack it with gunzip first"},
     {4, "TFL3", "a TensorFlow Lite file has no graph that graphcost reads; convert it to ONNX"},
     {4, "ORTM", "this is ONNX Runtime's own format; open the .onnx file that it was made from"},
     {0, "<!DOCTYPE", "this is a web page, not a model; download the raw file"},
@@ -176,10 +175,8 @@ static const struct reader {
     bool (*sniff)(const char *path, struct bytes);
     void (*read)(struct loader *, struct bytes);
 } readers[] = {
-    {is_foreign, refuse_foreign},
-    {is_zip, read_archive},
-    {is_onnx, read_onnx},
-    {NULL, read_document},
+    {is_foreign, refuse_foreign}, {is_zip, read_archive}, {is_onnx, read_onnx},
+    {is_trace, read_trace},       {NULL, read_document},
 };
 
 void load_bytes(struct loader *loader, struct bytes bytes)
