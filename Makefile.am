@@ -40,10 +40,10 @@ libgraphcost_a_SOURCES = \
 	src/ops/arithmetic.h src/ops/aten.c src/ops/aten_elementwise.c src/ops/attention.c src/ops/attention.h \
 	src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c \
 	src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c \
-	src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c \
-	src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c \
-	src/ops/scan.c src/ops/shape.c src/ops/signal.c src/ops/sparse_attention.c src/ops/values.c src/ops/values.h \
-	src/ops/view.c src/ops/window.c \
+	src/ops/gradient.c src/ops/gradient.h src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c \
+	src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c \
+	src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c src/ops/signal.c src/ops/sparse_attention.c \
+	src/ops/training.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
 	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/rewrite.c src/plan/rewrite.h \
 	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c \
 	src/report/diff.c src/report/explain.c src/report/json.c src/report/json.h src/report/levers.c \
@@ -106,8 +106,8 @@ AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdi
 script_tests = \
 	t/archive-calls.t t/archive-operators.t t/archive.t t/commands.t t/costs.t t/engine.t t/examples.t t/files.t \
 	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models.t t/operators-attention.t \
-	t/operators-elementwise.t t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t \
-	t/operators.t t/outputs.t t/quantisation.t t/scans.t t/terminal.t
+	t/operators-elementwise.t t/operators-gradients.t t/operators-loops.t t/operators-products.t \
+	t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t t/quantisation.t t/scans.t t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a

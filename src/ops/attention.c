@@ -1,5 +1,6 @@
 /* Attention as ONNX and graph files have it. */
 #include "ops/attention.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -178,6 +179,49 @@ static void attention(struct call *call)
         read_positions(call, i, keys_in_window(&a, (double)a.k.length - a.masking.padding), cache.fresh);
 }
 
+/* The two products of attention, for a graph that keeps its scores in memory. From `first` on, each has the operands
+ * of the attention node that it is a part of. */
+static struct attention unfused_heads(const struct call *call, int first)
+{
+    struct attention a = {.q = heads_of(call, first, "q_num_heads"),
+                          .k = heads_of(call, first + 1, "kv_num_heads"),
+                          .v = heads_of(call, first + 2, "kv_num_heads")};
+    int64_t past = optional(call, first + 4) ? dim(ranked(call, first + 4, 4, 4), 2) : 0;
+    a.k.length = checked_add(call, a.k.length, past);
+    a.v.length = checked_add(call, a.v.length, past);
+    require_fit(call, a.q, a.k, a.v);
+    return a;
+}
+
+/* It reads operand 0, the keys or the values, and the past of those. */
+static void count_unfused(struct call *call, struct attention a, int64_t columns, int64_t depth)
+{
+    int factor = call->op->roles.weights;
+    for (int i = 1; i < call->in_count; i++)
+        if (i != factor && i != factor + 3)
+            ignore_operand(call, i);
+    struct gemm gemm = {(double)a.q.batch * (double)a.q.count, (double)a.q.length, (double)columns, (double)depth};
+    count_gemm(call, gemm, call->in[0], call->in[factor]);
+}
+
+static void attention_scores(struct call *call)
+{
+    struct attention a = unfused_heads(call, 0);
+    emit_heads(call, 0, call->in[0]->dtype, (struct heads){a.q.batch, a.q.count, a.q.length, a.k.length});
+    count_unfused(call, a, a.k.length, a.q.size);
+}
+
+static void attention_mix(struct call *call)
+{
+    struct attention a = unfused_heads(call, 1);
+    require_shape(call, operand(call, 0), SHAPE_OF(a.q.batch, a.q.count, a.q.length, a.k.length), "its first operand");
+    if (call->in[1]->rank == 3)
+        emit_merged(call, a.q, a.v);
+    else
+        emit_heads(call, 0, call->in[0]->dtype, (struct heads){a.q.batch, a.q.count, a.q.length, a.v.size});
+    count_unfused(call, a, a.v.size, a.k.length);
+}
+
 static void linear_attention(struct call *call)
 {
     struct heads q = heads_of(call, 0, "q_num_heads"), k = heads_of(call, 1, "kv_num_heads"),
@@ -199,15 +243,21 @@ static void linear_attention(struct call *call)
     emit_heads(call, 1, call->in[0]->dtype, (struct heads){k.batch, k.count, k.size, v.size});
 }
 
+#define UNFUSED(factor) \
+    "q_num_heads kv_num_heads", .roles.weights = (factor), \
+                                GRADIENT(.fixed = ALL_BUT(OPERAND(0) | OPERAND(factor)), .rule = product_gradient)
+
 /* clang-format off */
 const struct op attention_ops[] = {
     {"attention", FAMILY_ATTENTION, attention, 3, 7, "softmax(q k') v over [batch, heads, length, size]: [q, k, v, mask]",
      "is_causal align:last|first window left_window_size right_window_size q_num_heads kv_num_heads scale:real "
      "softcap:real dropout:real query_stride softmax_precision qk_matmul_output_mode", .max_out = 4,
      .roles = {.past = 4, .past_length = 6}},
+    {"attention_scores", FAMILY_MATMUL, attention_scores, 3, 7, "attention's q k': [q, k, v]", UNFUSED(1)},
+    {"attention_mix", FAMILY_MATMUL, attention_mix, 4, 8, "attention's weighted values: [weights, q, k, v]", UNFUSED(3)},
     {"linear_attention", FAMILY_OPAQUE, linear_attention, 3, 6, "attention through a recurrent state",
      "q_num_heads kv_num_heads scale:real chunk_size update_rule:linear|gated|delta|gated_delta", "ms.linear_attention",
-     .max_out = 2, .each = {[ADD_SUB] = 1, [MUL] = 1}},
+     .max_out = 2, .each = {[ADD_SUB] = 1, [MUL] = 1}, TWICE_THE_WORK},
     {0},
 };
 /* clang-format on */

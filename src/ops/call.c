@@ -109,6 +109,12 @@ void read_elements(struct call *call, int i, double elements)
         call->read[i] = ceil(tensor->bytes / (double)tensor->elements * elements * (1 - 0x1p-50));
 }
 
+void ignore_operand(struct call *call, int i)
+{
+    if (i < call->in_count)
+        call->read[i] = -1;
+}
+
 int64_t values_per_element(const struct call *call, const struct tensor *tensor, const char *bits_attr)
 {
     return tensor->dtype == U8 ? exact_div(call, 8, attr_int(call, bits_attr, 4), bits_attr) : 1;

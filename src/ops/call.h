@@ -17,6 +17,17 @@ struct shape {
 
 struct result;
 
+/* The operands of a gradient node that training has made are the forward node's operands, then a gradient for each of
+ * its outputs, and then those outputs. */
+struct gradient_site {
+    int operands, outputs; /* of the forward node; its stash is its last output */
+    int part;              /* the operand whose gradient this node makes; or -1, and they are in the mask */
+    unsigned mask;
+    const struct work *forward; /* NULL if a file wrote the node */
+    const double *forward_read;
+};
+
+/* One run of a rule, on one node. */
 struct call {
     struct fault *fault;
     struct arena *arena;
@@ -34,6 +45,8 @@ struct call {
     int ordinal;    /* what the plan says of a node that it made, such as which of its body's inputs it is */
     bool passes_on; /* set by a rule that finds nothing to do, so that the node is a view of the one operand it reads */
     int64_t counted_trips; /* of a loop whose condition follows from a counter; else 0 */
+
+    struct gradient_site gradient;
 
     const char *undetermined; /* why the rule gave up, if it did */
     const char *warning;
@@ -93,6 +106,9 @@ static inline const struct tensor *in_role(const struct call *call, int role)
 const struct tensor *operand(const struct call *call, int i);
 const struct tensor *ranked(const struct call *call, int i, int min_rank, int max_rank);
 void read_elements(struct call *call, int i, double elements);
+
+/* The node neither reads the operand nor keeps it alive. */
+void ignore_operand(struct call *call, int i);
 
 /* Above 1 for bytes into which values are packed, of as many bits as the attribute says, or 4. */
 int64_t values_per_element(const struct call *call, const struct tensor *tensor, const char *bits_attr);
@@ -197,6 +213,7 @@ enum class combining_class(enum arithmetic arithmetic);
 
 /* `outputs` results, each combining `inputs` elements over `axes` axes. */
 void count_reduction(struct call *call, enum class class, double outputs, double inputs, int axes);
+void count_sum_to(struct call *call, const struct tensor *x, const struct tensor *like);
 void count_gemm(struct call *call, struct gemm gemm, const struct tensor *a, const struct tensor *b);
 void count_softmax(struct call *call, double rows, double width);
 void count_layer_norm(struct call *call, double rows, double width, int axes, bool centred);
@@ -239,6 +256,6 @@ extern const char *const makes_weight_and_bias[];
 extern const struct op elementwise_ops[], quantise_ops[], reduce_ops[], norm_ops[], pool_ops[], view_ops[],
     layout_ops[], gather_ops[], generate_ops[], matmul_ops[], einsum_ops[], conv_ops[], attention_ops[],
     runtime_attention_ops[], expert_ops[], scan_ops[], sparse_attention_ops[], recurrent_ops[], image_ops[],
-    signal_ops[], collective_ops[], control_ops[], aten_ops[], aten_elementwise_ops[];
+    signal_ops[], collective_ops[], control_ops[], training_ops[], aten_ops[], aten_elementwise_ops[];
 
 #endif

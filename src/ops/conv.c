@@ -1,5 +1,5 @@
 /* Convolutions, counted as the products that they become. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void make_params(struct call *call, int64_t first, int64_t second)
 {
@@ -133,9 +133,10 @@ const struct op conv_ops[] = {
     {"qlinear_conv", C, conv, 8, 9, "conv, quantised", CONV_ATTRS " channels_last", "ms.qlinear_conv",
      .flags = OP_RESCALES, .roles = {.weights = 3, .bias = 8, .output_type = 7}},
     {"deform_conv", C, conv, 3, 5, "convolution at learned offsets", CONV_ATTRS " offset_group",
-     .roles = {.weights = 1, .bias = 3}, .each = {[MUL] = 4, [ADD_SUB] = 3}},
+     .roles = {.weights = 1, .bias = 3}, .each = {[MUL] = 4, [ADD_SUB] = 3}, TWICE_THE_WORK},
     {"causal_conv_with_state", C, causal_conv_with_state, 2, 4, "causal depthwise convolution that carries its tail",
-     "activation:none|silu|swish ndim", "ms.causal_conv_with_state", .max_out = 2, WEIGHTS_AND_BIAS},
+     "activation:none|silu|swish ndim", "ms.causal_conv_with_state", .max_out = 2, WEIGHTS_AND_BIAS,
+     GRADIENT(.fixed = OPERAND(3), .holds = OPERAND(0) | OPERAND(1), .rule = product_gradient)},
     {"ms.fused_conv", C, conv, 2, 4, "conv, an addend and an activation", FUSED},
     {"ms.nchwc.conv", C, conv, 2, 4, "ms.fused_conv on channels that are padded to whole blocks", FUSED},
     {"ms.nhwc_fused_conv", C, conv, 2, 4, "ms.fused_conv, channels last", FUSED, .flags = OP_CHANNELS_LAST},

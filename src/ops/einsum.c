@@ -1,5 +1,5 @@
 /* Einsum: reading the equation, and finding the cheapest order of pairwise steps. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <assert.h>
 #include <math.h>
@@ -272,8 +272,21 @@ static void einsum(struct call *call)
     read_elements(call, 0, volume(&equation, equation.terms[0]));
 }
 
+/* Each pairwise step has two gradients. Among more than two operands, each is charged an equal share of them all. */
+static void einsum_gradient(struct backward *backward)
+{
+    struct call *call = backward->call;
+    int operands = backward->site.operands;
+    if (operands < 2)
+        return;
+    repeat_forward(backward, 2.0 * call->out_count / operands);
+    /* What was only multiplied is summed on the way back. */
+    COUNT(call, ADD_SUB, "products summed",
+          backward->site.forward->counts[MAC] ? 0 : MAX(call->work->counts[MUL] - backward->elements, 0));
+}
+
 const struct op einsum_ops[] = {
     {"einsum", FAMILY_MATMUL, einsum, 1, MAX_EINSUM_OPERANDS, "sums of products, by NumPy's `equation`",
-     .attrs = "equation:text"},
+     .attrs = "equation:text", GRADIENT(.keeps_others = true, .rule = einsum_gradient)},
     {0},
 };

@@ -1,5 +1,5 @@
 /* Products with weights that each token chooses among experts. Routing is taken as uniform. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -104,6 +104,21 @@ static void mixture(struct call *call)
                         widths[0] + widths[1] + widths[2], (double)hidden);
 }
 
+/* The gradient passes back through every layer, and each layer whose weights are trained takes one more product. */
+static void mixture_gradient(struct backward *backward)
+{
+    repeat_forward(backward, backward->site.mask >> backward->op->roles.weights ? 2 : 1);
+}
+
+static void stash_inner_activations(const struct call *call, struct tensor *stash)
+{
+    struct gemm gemm = call->work->gemm;
+    stash_vector(call, stash, call->out->dtype, gemm.batch * gemm.m * gemm.n);
+}
+
+#define MIXTURE_GRADIENT(frozen) \
+    GRADIENT(FLOW_TOGETHER, .fixed = (frozen), .keeps = ALL_OPERANDS, .rule = mixture_gradient, \
+             .stash = stash_inner_activations)
 #define MIXTURE_ATTRS \
     "k activation_type:relu|gelu|silu|swiglu|identity activation_alpha:real activation_beta:real swiglu_fusion " \
     "swiglu_limit:real normalize_routing_weights use_sparse_mixer"
@@ -111,13 +126,14 @@ static void mixture(struct call *call)
 /* clang-format off */
 const struct op expert_ops[] = {
     {"expert_linear", FAMILY_MATMUL, expert_linear, 2, 4, "each token through its chosen experts: [x, choices]",
-     "experts " MAKES_ATTRS, .roles = {.weights = 2, .bias = 3}, .makes = makes_weight_and_bias},
+     "experts " MAKES_ATTRS, .roles = {.weights = 2, .bias = 3}, .makes = makes_weight_and_bias,
+     GRADIENT(.fixed = OPERAND(1), .keeps = OPERAND(1), .rule = product_gradient)},
     {"ms.moe", FAMILY_MATMUL, mixture, 5, 8, "routes tokens through k feed-forward experts: [x, scores, w1, b1, w2...]",
-     MIXTURE_ATTRS, .roles = {.weights = 2, .bias = 3}},
+     MIXTURE_ATTRS, .roles = {.weights = 2, .bias = 3}, MIXTURE_GRADIENT(0)},
     {"ms.qmoe", FAMILY_MATMUL, mixture, 6, 21, "ms.moe with weights of a few bits",
      MIXTURE_ATTRS " expert_weight_bits block_size quant_type:text weights_prepacked",
      .packed_operands = OPERAND(2) | OPERAND(5) | OPERAND(8) | OPERAND(11) | OPERAND(12) | OPERAND(13),
-     .roles = {.weights = 2, .scales = 3, .bias = 4}},
+     .roles = {.weights = 2, .scales = 3, .bias = 4}, MIXTURE_GRADIENT(ALL_BUT(OPERAND(0) | OPERAND(1)))},
     {0},
 };
 /* clang-format on */

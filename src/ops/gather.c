@@ -1,4 +1,5 @@
 /* Operators that read or write at indices, and those whose sizes depend on data. */
+#include "ops/gradient.h"
 #include "ops/values.h"
 
 static void gathered_shape(const struct call *call, int axis, struct shape *shape)
@@ -194,33 +195,45 @@ static void data_sized(struct call *call)
     undetermined(call, "the size of its output depends on the data");
 }
 
+/* The updates' gradient is picked out of dy. The data's is a copy of it, less those elements. */
+static void scatter_gradient(struct backward *backward)
+{
+    if (!wants(backward, 0))
+        read_elements(backward->call, backward->dy_index, backward->elements);
+}
+
 #define G FAMILY_GATHER
 #define SCATTER_ATTRS "axis reduction:none|add|mul|max|min in_place"
 #define KEEPS .flags = OP_KEEPS_VALUES
 #define SIZED .flags = OP_DATA_SIZED
+#define SCATTER_GRADIENT(indices) \
+    GRADIENT(.fixed = OPERAND(indices), .keeps = OPERAND(indices), .rule = scatter_gradient)
 
 /* clang-format off */
 const struct op gather_ops[] = {
     {"gather", G, gather, 2, 2, "picks slices along an axis: [table, indices]", "axis", KEEPS},
-    {"gather_elements", G, gather_elements, 2, 2, "picks single elements along an axis", "axis", KEEPS},
+    {"gather_elements", G, gather_elements, 2, 2, "picks single elements along an axis", "axis", KEEPS,
+     GRADIENT(.fixed = OPERAND(1), .keeps = OPERAND(1), .holds = OPERAND(0), .rule = gathered_gradient)},
     {"gather_nd", G, gather_nd, 2, 2, "picks slices by tuples of indices", "batch_dims", "ms.gather_nd", KEEPS},
     {"ms.gather_block_quantized", G, gather_block_quantized, 3, 4, "gather from a table quantised in blocks",
      "bits block_size gather_axis quantize_axis", .packed_operands = OPERAND(0) | OPERAND(3),
-     .each = {[ADD_SUB] = 1, [MUL] = 1}},
+     .each = {[ADD_SUB] = 1, [MUL] = 1}, NO_GRADIENT},
     {"scatter_elements", G, scatter_elements, 3, 3, "a copy with elements replaced", SCATTER_ATTRS, "scatter", KEEPS,
-     .roles.updates = 2},
-    {"scatter_nd", G, scatter_nd, 3, 3, "a copy with slices replaced", SCATTER_ATTRS, KEEPS, .roles.updates = 2},
+     .roles.updates = 2, SCATTER_GRADIENT(1)},
+    {"scatter_nd", G, scatter_nd, 3, 3, "a copy with slices replaced", SCATTER_ATTRS, KEEPS, .roles.updates = 2,
+     SCATTER_GRADIENT(1)},
     {"tensor_scatter", G, tensor_scatter, 2, 3, "writes rows into a cache, in place", "axis mode:linear|circular in_place",
-     .roles.updates = 1},
+     .roles.updates = 1, SCATTER_GRADIENT(2)},
     {"one_hot", G, one_hot, 1, 3, "one `on` value among `depth`", "axis depth", .shape_operands = OPERAND(1),
-     .each = {[CMP] = 1}},
+     .each = {[CMP] = 1}, NO_GRADIENT},
     {"non_zero", G, data_sized, 1, 1, "indices of the elements that are not 0", SIZED, .index_outputs = OPERAND(0),
-     .each = {[CMP] = 1}},
-    {"compress", G, data_sized, 2, 2, "slices where a condition holds", "axis", SIZED},
+     .each = {[CMP] = 1}, NO_GRADIENT},
+    {"compress", G, data_sized, 2, 2, "slices where a condition holds", "axis", SIZED, UNKNOWN_GRADIENT},
     {"unique", G, data_sized, 1, 1, "distinct elements", "axis sorted", .max_out = 4, SIZED,
-     .index_outputs = OPERAND(1) | OPERAND(2) | OPERAND(3), .each = {[CMP] = 1}},
+     .index_outputs = OPERAND(1) | OPERAND(2) | OPERAND(3), .each = {[CMP] = 1}, UNKNOWN_GRADIENT},
     {"non_max_suppression", FAMILY_OPAQUE, data_sized, 2, 5, "boxes that overlap no better one; one overlap test a box",
-     "center_point_box", SIZED, .index_outputs = OPERAND(0), .each = {[CMP] = 2, [ADD_SUB] = 2, [MUL] = 1}},
+     "center_point_box", SIZED, .index_outputs = OPERAND(0), .each = {[CMP] = 2, [ADD_SUB] = 2, [MUL] = 1},
+     NO_GRADIENT},
     {0},
 };
 /* clang-format on */

@@ -1,5 +1,5 @@
 /* Operators that make a tensor from attributes, shapes or chance. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -135,23 +135,28 @@ static void multinomial(struct call *call)
 const struct op generate_ops[] = {
     {"constant", FAMILY_VIEW, constant, 0, 1, "a small tensor given by `value`", .attrs = "value:numbers shape:ints dtype:dtype"},
     {"constant_of_shape", FAMILY_LAYOUT, constant_of_shape, 0, 1, "one value throughout a shape",
-     "shape:ints value:numbers dtype:dtype", .shape_operands = OPERAND(0)},
-    {"shape", FAMILY_LAYOUT, shape_of, 1, 1, "the sizes of a tensor's axes", "start end", .metadata_operands = OPERAND(0)},
-    {"size", FAMILY_LAYOUT, size_of, 1, 1, "the number of a tensor's elements", .metadata_operands = OPERAND(0)},
+     "shape:ints value:numbers dtype:dtype", .shape_operands = OPERAND(0), NO_GRADIENT},
+    {"shape", FAMILY_LAYOUT, shape_of, 1, 1, "the sizes of a tensor's axes", "start end",
+     .metadata_operands = OPERAND(0), NO_GRADIENT},
+    {"size", FAMILY_LAYOUT, size_of, 1, 1, "the number of a tensor's elements", .metadata_operands = OPERAND(0),
+     NO_GRADIENT},
     {"range", FAMILY_LAYOUT, range, 0, 3, "from start up to limit, by delta",
      "start:real limit:real delta:real dtype:dtype stash_type", .shape_operands = OPERAND(0) | OPERAND(1) | OPERAND(2),
-     .each = {[ADD_SUB] = 1}},
-    {"eye_like", FAMILY_LAYOUT, like, 1, 1, "ones on a diagonal", "dtype:dtype k", .metadata_operands = OPERAND(0)},
-    {"random_uniform", E, random_of_shape, 0, 0, "uniform noise", RANDOM "shape:ints low:real high:real", UNIFORM},
-    {"random_normal", E, random_of_shape, 0, 0, "normal noise", RANDOM "shape:ints mean:real scale:real", NORMAL},
+     .each = {[ADD_SUB] = 1}, NO_GRADIENT},
+    {"eye_like", FAMILY_LAYOUT, like, 1, 1, "ones on a diagonal", "dtype:dtype k", .metadata_operands = OPERAND(0),
+     NO_GRADIENT},
+    {"random_uniform", E, random_of_shape, 0, 0, "uniform noise", RANDOM "shape:ints low:real high:real", UNIFORM,
+     NO_GRADIENT},
+    {"random_normal", E, random_of_shape, 0, 0, "normal noise", RANDOM "shape:ints mean:real scale:real", NORMAL,
+     NO_GRADIENT},
     {"random_uniform_like", E, like, 1, 1, "uniform noise in x's shape", RANDOM "low:real high:real",
-     .metadata_operands = OPERAND(0), UNIFORM},
+     .metadata_operands = OPERAND(0), UNIFORM, NO_GRADIENT},
     {"random_normal_like", E, like, 1, 1, "normal noise in x's shape", RANDOM "mean:real scale:real",
-     .metadata_operands = OPERAND(0), NORMAL},
+     .metadata_operands = OPERAND(0), NORMAL, NO_GRADIENT},
     {"bernoulli", E, like, 1, 1, "1 with probability x", "dtype:dtype seed:real", .flags = OP_NEVER_FOLDED,
-     .each = {[CMP] = 1}},
+     .each = {[CMP] = 1}, NO_GRADIENT},
     {"multinomial", FAMILY_REDUCTION, multinomial, 1, 1, "samples classes from log-probabilities", RANDOM "sample_size",
-     .flags = OP_NEVER_FOLDED, .each = {[EXP] = 1, [ADD_SUB] = 1}},
+     .flags = OP_NEVER_FOLDED, .each = {[EXP] = 1, [ADD_SUB] = 1}, NO_GRADIENT},
     {0},
 };
 /* clang-format on */

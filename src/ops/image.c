@@ -1,5 +1,5 @@
 /* Resampling images. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -137,17 +137,19 @@ const struct op image_ops[] = {
      "scales:reals mode:nearest|linear|bilinear coordinate_transformation_mode:text", "ms.nchwc.upsample",
      .shape_operands = OPERAND(1), .roles.scales = 1},
     {"grid_sample", G, grid_sample, 2, 2, "samples at a grid of points",
-     "align_corners mode:nearest|linear|bilinear|cubic|bicubic padding_mode:text", .aliases = "ms.grid_sample"},
+     "align_corners mode:nearest|linear|bilinear|cubic|bicubic padding_mode:text", .aliases = "ms.grid_sample",
+     TWICE_THE_WORK},
     {"affine_grid", FAMILY_OPAQUE, affine_grid, 1, 2, "the grid of an affine map", "size:ints align_corners",
-     .shape_operands = OPERAND(1), .each = {[MUL] = 1, [ADD_SUB] = 1}},
+     .shape_operands = OPERAND(1), .each = {[MUL] = 1, [ADD_SUB] = 1}, GRADIENT(.repeats = 1)},
     {"roi_align", G, roi_align, 3, 3, "pools boxes, with interpolation",
      "output_height output_width sampling_ratio spatial_scale:real mode:avg|max coordinate_transformation_mode:text",
      .each = {[MUL] = 4, [ADD_SUB] = 3}},
     {"max_roi_pool", G, max_roi_pool, 2, 2, "greatest in each bin of each box",
-     .attrs = "pooled_shape:ints spatial_scale:real"},
+     .attrs = "pooled_shape:ints spatial_scale:real",
+     GRADIENT(.fixed = OPERAND(1), .keeps = OPERAND(1), .rule = gathered_gradient, .stash = stash_indices)},
     {"col2im", G, col2im, 1, 3, "adds columns back into an image",
      "image_shape:ints block_shape:ints dilations:ints pads:ints strides:ints",
-     .shape_operands = OPERAND(1) | OPERAND(2)},
+     .shape_operands = OPERAND(1) | OPERAND(2), GRADIENT(.flow = FLOW_ALONE)},
     {0},
 };
 /* clang-format on */

@@ -1,5 +1,5 @@
 /* Operators that move elements without arithmetic. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void transpose(struct call *call)
 {
@@ -75,6 +75,15 @@ static void cache_append(struct call *call)
     int64_t length = dim(call->out, axis), window = attr_int(call, "window", 0);
     call->work->updated = window > 0 && length > window ? 1 - (double)window / (double)length : 0;
     read_elements(call, 0, 0);
+}
+
+/* Training keeps no cache, so only what was there before is joined to the new part. */
+static void training_append(struct call *call)
+{
+    join(call, 0, 1);
+    call->passes_on = !call->in[0]->elements;
+    if (call->passes_on)
+        ignore_operand(call, 0);
 }
 
 static void split(struct call *call)
@@ -265,30 +274,47 @@ static void rearrange(struct call *call)
     emit_same(call, ranked(call, 0, 2, MAX_RANK));
 }
 
+/* Constant padding is cropped away. Any other repeats elements, whose gradients add up. */
+static void pad_gradient(struct backward *backward)
+{
+    struct call *call = backward->call;
+    double added = (double)backward->dy->elements - backward->elements;
+    bool repeats = !loosely_equal(attr_text(call, "mode", "constant"), "constant");
+    call->passes_on = !repeats && added >= 0;
+    COUNT(call, ADD_SUB, "repeated elements", repeats ? MAX(added, 0) : 0);
+    if (repeats)
+        call->read[0] = 0;
+}
+
 #define L FAMILY_LAYOUT
 #define KEEPS .flags = OP_KEEPS_VALUES
 
 /* clang-format off */
 const struct op layout_ops[] = {
     {"transpose", L, transpose, 1, 1, "reorders axes", "perm:ints", KEEPS},
-    {"concat", L, concat, 1, ANY, "joins along an axis", "axis", KEEPS},
+    {"concat", L, concat, 1, ANY, "joins along an axis", "axis", KEEPS, GRADIENT(.is_view = true)},
     {"cache_append", L, cache_append, 2, 2, "appends to state in place: [state, new]", "axis window",
-     .flags = OP_APPENDS},
+     .flags = OP_APPENDS, .in_training = "training_append", GRADIENT(.fixed = OPERAND(0), .is_view = true)},
+    {"training_append", L, training_append, 2, 2, "cache_append without a cache: [state, new]", .attrs = "axis window",
+     GRADIENT(.fixed = OPERAND(0), .is_view = true)},
     {"split", L, split, 1, 2, "cuts along an axis, into as many parts as `out` names", "axis split:ints num_outputs",
      .max_out = ANY, .shape_operands = OPERAND(1), KEEPS},
     {"slice", L, slice, 1, 5, "a range of each of some axes", "starts:ints ends:ints axes:ints steps:ints",
      .shape_operands = OPERAND(1) | OPERAND(2) | OPERAND(3) | OPERAND(4), KEEPS},
-    {"expand", L, expand, 1, 2, "broadcasts to a shape", "shape:ints", .shape_operands = OPERAND(1), KEEPS},
-    {"tile", L, tile, 1, 2, "repeats along each axis", "repeats:ints", .shape_operands = OPERAND(1), KEEPS},
+    {"expand", L, expand, 1, 2, "broadcasts to a shape", "shape:ints", .shape_operands = OPERAND(1), KEEPS,
+     GRADIENT(.flow = FLOW_SUM)},
+    {"tile", L, tile, 1, 2, "repeats along each axis", "repeats:ints", .shape_operands = OPERAND(1), KEEPS,
+     GRADIENT(.flow = FLOW_SUM)},
     {"pad", L, pad, 1, 4, "pads or crops", "pads:ints axes:ints mode:constant|reflect|edge|wrap value:real",
-     .shape_operands = OPERAND(1) | OPERAND(3), KEEPS},
+     .shape_operands = OPERAND(1) | OPERAND(3), KEEPS, GRADIENT(.fixed = ALL_BUT(OPERAND(0)), .rule = pad_gradient)},
     {"center_crop_pad", L, center_crop_pad, 1, 2, "pads or crops about the centre", "shape:ints axes:ints",
      .shape_operands = OPERAND(1)},
     {"depth_to_space", L, depth_to_space, 1, 1, "channels become pixels", .attrs = "blocksize mode:DCR|CRD"},
     {"space_to_depth", L, space_to_depth, 1, 1, "pixels become channels", .attrs = "blocksize mode:DCR|CRD"},
     {"trilu", L, rearrange, 1, 2, "keeps a triangle of each matrix", "upper k", .aliases = "ms.trilu"},
-    {"reverse_sequence", L, rearrange, 2, 2, "reverses each sequence up to its length", .attrs = "batch_axis time_axis"},
-    {"ms.qlinear_concat", L, qlinear_concat, 5, ANY, "concat, quantised", .attrs = "axis"},
+    {"reverse_sequence", L, rearrange, 2, 2, "reverses each sequence up to its length", .attrs = "batch_axis time_axis",
+     GRADIENT(.fixed = OPERAND(1), .keeps = OPERAND(1))},
+    {"ms.qlinear_concat", L, qlinear_concat, 5, ANY, "concat, quantised", .attrs = "axis", UNKNOWN_GRADIENT},
     {"ms.nchwc.reorder_input", L, reorder_input, 1, 1, "into blocks of channels, padded to `channels`",
      .attrs = "channels channels_last"},
     {"ms.nchwc.reorder_output", L, reorder_output, 1, 1, "out of blocks of channels", .attrs = "channels channels_last"},

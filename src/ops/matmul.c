@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static enum dtype output_dtype(const struct call *call)
 {
@@ -112,6 +112,9 @@ static void matmul_n_bits(struct call *call)
 
 #define M FAMILY_MATMUL
 #define WEIGHTS_AND_BIAS .roles = {.weights = 1, .bias = 2}
+#define FROZEN_WEIGHTS \
+    GRADIENT(.fixed = OPERAND(1) | OPERAND(2) | OPERAND(3) | OPERAND(4), .keeps = OPERAND(2) | OPERAND(3), \
+             .rule = product_gradient)
 #define GEMM_ATTRS "alpha:real beta:real transA transB broadcast"
 
 /* clang-format off */
@@ -132,9 +135,10 @@ const struct op matmul_ops[] = {
      .each = {[DIV] = 1, [ABS] = 1, [ADD_SUB] = 1, [CMP] = 4}},
     {"ms.matmul_nbits", M, matmul_n_bits, 3, 6, "product with weights of a few bits",
      "K N bits block_size accuracy_level weight_prepacked", .packed_operands = OPERAND(1) | OPERAND(3),
-     .roles = {.weights = 1, .scales = 2, .bias = 5}},
+     .roles = {.weights = 1, .scales = 2, .bias = 5}, FROZEN_WEIGHTS},
     {"ms.matmul_bnb4", M, matmul_n_bits, 3, 3, "product with bitsandbytes' 4-bit weights",
-     "K N block_size quant_type training_mode transB", .packed_operands = OPERAND(1), .roles = {.weights = 1, .scales = 2}},
+     "K N block_size quant_type training_mode transB", .packed_operands = OPERAND(1),
+     .roles = {.weights = 1, .scales = 2}, FROZEN_WEIGHTS},
     {"ms.fused_matmul", M, matmul, 2, 2, "scaled product of transposed operands",
      "alpha:real transA transB transBatchA transBatchB", .aliases = "ms.transpose_matmul", .roles.weights = 1},
     {"ms.fused_gemm", M, gemm, 2, 3, "gemm and an activation",

@@ -1,4 +1,4 @@
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void make_params(struct call *call, const int64_t *dims, int rank)
 {
@@ -73,7 +73,7 @@ static void require_per_channel(const struct call *call, int count, int64_t chan
                    i + 1, SHAPE(call->in[i]));
 }
 
-static void batch_norm(struct call *call)
+static void normalise_batch(struct call *call, bool training)
 {
     const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
     int64_t channels = x->rank > 1 ? dim(x, 1) : 1;
@@ -83,7 +83,7 @@ static void batch_norm(struct call *call)
     double elements = emit_like(call, 0, x->dtype, x);
     for (int i = 1; i < call->out_count; i++)
         emit(call, i, x->dtype, SHAPE_OF(channels));
-    if (attr_int(call, "training_mode", call->out_count > 1)) {
+    if (training) {
         count_layer_norm(call, (double)channels, channels ? elements / (double)channels : 0, x->rank - 1, true);
     } else {
         count_each(call, (const uint8_t[CLASS_COUNT]){[ADD_SUB] = 1, [SQRT] = 1, [DIV] = 1}, "channels",
@@ -91,6 +91,16 @@ static void batch_norm(struct call *call)
         count_each(call, (const uint8_t[CLASS_COUNT]){[ADD_SUB] = 1, [MUL] = 1}, "normalised elements", elements);
     }
     count_affine(call, optional(call, 1), optional(call, 2), elements);
+}
+
+static void batch_norm(struct call *call)
+{
+    normalise_batch(call, attr_int(call, "training_mode", call->out_count > 1));
+}
+
+static void training_batch_norm(struct call *call)
+{
+    normalise_batch(call, true);
 }
 
 static void normalise_groups(struct call *call, int64_t channels, int64_t groups, const char *what)
@@ -162,40 +172,64 @@ static void lrn(struct call *call)
     count_each(call, call->op->each, "elements", elements);
 }
 
+/* With n the normalised x and g = dy x scale, dx = (g - mean(g) - n mean(g n)) / deviation. The scale's gradient sums
+ * dy n, and the shift's sums dy. A norm that does not centre lacks the two means of its own. */
+static void count_norm_gradient(struct backward *backward)
+{
+    struct call *call = backward->call;
+    double elements = (double)backward->dy->elements;
+    int centres = !!(backward->op->flags & OP_CENTRES), scale = MAX(backward->op->roles.scales, 1);
+    COUNT(call, MUL, "steps x elements", 1 + 4 * wants(backward, 0) + wants(backward, scale), elements);
+    COUNT(call, ADD_SUB, "steps x elements",
+          centres + (2 + 2 * centres) * wants(backward, 0) + wants(backward, scale) + wants(backward, scale + 1),
+          elements);
+}
+
+static const struct gradient norm_gradient = {FLOW_TOGETHER, .keeps = ALL_OPERANDS, .rule = count_norm_gradient,
+                                              .stash = stash_statistics};
+
 static const char *const makes_weight[] = {"weight", NULL};
 static const char *const makes_statistics[] = {"weight", "bias", "running_mean", "running_var", NULL};
 
 #define R FAMILY_REDUCTION
+#define BATCH_NORM \
+    "epsilon:real momentum:real training_mode spatial is_test", .max_out = 5, .statistics = OPERAND(3) | OPERAND(4), \
+                                                                .flags = OP_CENTRES, .makes = makes_statistics, \
+                                                                NORM_GRADIENT
+#define NORM_GRADIENT .gradient = &norm_gradient
 #define RUNTIME_GROUP_ATTRS "groups activation channels_last epsilon:real"
 
 /* clang-format off */
 const struct op norm_ops[] = {
     {"layer_norm", R, layer_norm, 1, 3, "normalises the last axes: [x, scale, shift]", "axis epsilon:real stash_type",
-     "layer_normalization", .max_out = 3, .flags = OP_CENTRES, .makes = makes_weight_and_bias},
+     "layer_normalization", .max_out = 3, .flags = OP_CENTRES, .makes = makes_weight_and_bias, NORM_GRADIENT},
     {"rms_norm", R, layer_norm, 1, 2, "divides by the root mean square: [x, scale]", "axis epsilon:real stash_type",
      "rms_normalization simplified_layer_normalization ms.simplified_layer_normalization", .max_out = 2,
-     .makes = makes_weight},
+     .makes = makes_weight, NORM_GRADIENT},
     {"batch_norm", FAMILY_ELEMENTWISE, batch_norm, 1, 5, "per channel: [x, scale, shift, mean, variance]",
-     "epsilon:real momentum:real training_mode spatial is_test", "batch_normalization", .max_out = 5,
-     .makes = makes_statistics},
+     BATCH_NORM, .aliases = "batch_normalization", .in_training = "training_batch_norm"},
+    {"training_batch_norm", R, training_batch_norm, 1, 5, "batch_norm by the batch's own statistics", BATCH_NORM},
     {"instance_norm", R, instance_norm, 1, 3, "normalises each channel of each item", "epsilon:real",
-     "instance_normalization", .makes = makes_weight_and_bias},
+     "instance_normalization", .makes = makes_weight_and_bias, .flags = OP_CENTRES, NORM_GRADIENT},
     {"group_norm", R, group_norm, 1, 3, "normalises groups of channels", "num_groups epsilon:real stash_type",
-     "group_normalization", .makes = makes_weight_and_bias},
+     "group_normalization", .makes = makes_weight_and_bias, .flags = OP_CENTRES, NORM_GRADIENT},
     {"mean_variance_norm", R, mean_variance_norm, 1, 1, "normalises over axes", "axes:ints",
-     .aliases = "mean_variance_normalization"},
-    {"lp_norm", R, lp_norm, 1, 1, "divides by the L1 or L2 norm", "axis p", .aliases = "lp_normalization"},
+     .aliases = "mean_variance_normalization", .flags = OP_CENTRES, NORM_GRADIENT},
+    {"lp_norm", R, lp_norm, 1, 1, "divides by the L1 or L2 norm", "axis p", .aliases = "lp_normalization",
+     FROM_INPUT([MUL] = 3, [ADD_SUB] = 2, [DIV] = 2)},
     {"lrn", R, lrn, 1, 1, "local response normalisation", "size alpha:real beta:real bias:real",
      .each = {[MUL] = 2, [ADD_SUB] = 1, [POW] = 1, [DIV] = 1}},
     {"ms.skip_layer_norm", R, skip_layer_norm, 3, 5, "layer_norm(x + skip + bias)", "epsilon:real",
-     "ms.skip_layer_normalization", .max_out = 4, .flags = OP_CENTRES},
+     "ms.skip_layer_normalization", .max_out = 4, .flags = OP_CENTRES, .roles.scales = 2, NORM_GRADIENT},
     {"ms.skip_rms_norm", R, skip_layer_norm, 3, 4, "rms_norm(x + skip + bias)", "epsilon:real",
-     "ms.skip_simplified_layer_normalization", .max_out = 4},
+     "ms.skip_simplified_layer_normalization", .max_out = 4, .roles.scales = 2, NORM_GRADIENT},
     {"ms.embed_layer_norm", R, embed_layer_norm, 6, 9, "word, position and segment embeddings, then layer_norm",
-     "epsilon:real mask_index_type", "ms.embed_layer_normalization", .max_out = 3, .flags = OP_CENTRES},
-    {"ms.group_norm", R, runtime_group_norm, 3, 3, "group_norm and an optional silu", .attrs = RUNTIME_GROUP_ATTRS},
+     "epsilon:real mask_index_type", "ms.embed_layer_normalization", .max_out = 3, .flags = OP_CENTRES,
+     UNKNOWN_GRADIENT},
+    {"ms.group_norm", R, runtime_group_norm, 3, 3, "group_norm and an optional silu", .attrs = RUNTIME_GROUP_ATTRS,
+     .flags = OP_CENTRES, NORM_GRADIENT},
     {"ms.skip_group_norm", R, runtime_group_norm, 4, 5, "ms.group_norm(x + skip + bias)", RUNTIME_GROUP_ATTRS,
-     .max_out = 2},
+     .max_out = 2, .flags = OP_CENTRES, NORM_GRADIENT},
     {0},
 };
 /* clang-format on */

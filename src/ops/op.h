@@ -51,6 +51,8 @@ struct gemm {
     double batch, m, n, k;
 };
 
+enum { WRT_INPUT = 1, WRT_WEIGHTS = 2, WRT_BIAS = 4 };
+
 /* What one run of a node does, on any device. */
 struct work {
     double counts[CLASS_COUNT];
@@ -61,6 +63,7 @@ struct work {
     float masked;   /* the share of attention's scores that a kernel may skip */
     int ranks;
     uint8_t dtype;
+    uint8_t gradient; /* of a gradient node: for which parts of the forward node, whose geometry this is */
     bool depthwise;
 };
 
@@ -100,6 +103,7 @@ enum { ANY = INT32_MAX };
 #define OPERAND(i) (1U << (i))
 
 struct call;
+struct gradient;
 
 /* One row of an operator table. Rows that share a rule differ in the fields after `flags`. */
 struct op {
@@ -117,6 +121,7 @@ struct op {
     unsigned metadata_operands; /* of which it looks at the shape or the type alone */
     unsigned data_operands;     /* of a quantised elementwise operator; the rest are scales and zero points */
     unsigned packed_operands;   /* into whose bytes a file may pack values of a few bits */
+    unsigned statistics;        /* running ones, which are never trained */
     unsigned index_outputs;     /* those that are i64 even when their shape is not known */
     unsigned flags;
     struct operand_roles roles;
@@ -126,11 +131,14 @@ struct op {
     uint8_t gates;                    /* of a recurrent cell */
     uint8_t each[CLASS_COUNT];        /* operations per element; the rule says of which tensor */
     uint8_t each_result[CLASS_COUNT]; /* operations per result of a reduction, once it is reduced */
+    const struct gradient *gradient;  /* NULL for its family's */
+    const char *in_training;          /* the row that takes its place in training, if any */
 
     /* The params that it makes when `features` or its operands call for them; NULL-terminated. */
     const char *const *makes;
-    void *script;             /* an operator defined in Lua */
-    const struct op *forward; /* the operator that this one is the gradient of */
+    void *script;              /* an operator defined in Lua */
+    const struct op *forward;  /* the operator that this one is the gradient of */
+    const struct op *backward; /* the row NAME_grad, which the registry makes */
 };
 
 struct op_registry {
@@ -141,9 +149,11 @@ struct op_registry {
 };
 
 void op_registry_init(struct op_registry *registry, struct arena *arena);
+
+/* The registry keeps a copy of the row. */
 void op_register(struct op_registry *registry, const struct op *op);
 
-/* By name or alias, whatever the letter case and underscores. */
+/* By name or alias, whatever the letter case and underscores. NAME_grad is found too. */
 const struct op *op_find(const struct op_registry *registry, const char *name);
 
 struct attr_schema {

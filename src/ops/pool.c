@@ -1,4 +1,4 @@
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void count_pool(struct call *call, double outputs, double taps, int axes)
 {
@@ -53,28 +53,31 @@ static void max_unpool(struct call *call)
 #define R FAMILY_REDUCTION
 #define MEAN .arithmetic = SUM, .each_result = {[DIV] = 1}
 #define LP .arithmetic = SUM, .each = {[POW] = 1}, .each_result = {[POW] = 1}
+#define TO_GREATEST GRADIENT(.holds = OPERAND(0), .each = {[CMP] = 1}, .stash = stash_indices)
 #define POOL_ATTRS WINDOW_ATTRS " ceil_mode"
 
 /* clang-format off */
 const struct op pool_ops[] = {
     {"max_pool", R, pool, 1, 1, "greatest in each window", POOL_ATTRS " storage_order", "ms.nchwc.max_pool",
-     .max_out = 2, .arithmetic = GREATEST},
+     .max_out = 2, .arithmetic = GREATEST, TO_GREATEST},
     {"average_pool", R, pool, 1, 1, "mean of each window", POOL_ATTRS " count_include_pad",
-     "avg_pool ms.nchwc.average_pool", MEAN},
+     "avg_pool ms.nchwc.average_pool", MEAN, GRADIENT(.holds = OPERAND(0), .repeats = 1)},
     {"lp_pool", R, pool, 1, 1, "Lp norm of each window", POOL_ATTRS " p", LP},
     {"global_max_pool", R, global_pool, 1, 1, "greatest in each channel", .aliases = "ms.nchwc.global_max_pool",
-     .arithmetic = GREATEST},
+     .arithmetic = GREATEST, TO_GREATEST},
     {"global_average_pool", R, global_pool, 1, 1, "mean of each channel",
-     .aliases = "global_avg_pool ms.nchwc.global_average_pool", MEAN},
+     .aliases = "global_avg_pool ms.nchwc.global_average_pool", MEAN,
+     GRADIENT(.is_elementwise = true, .each = {[DIV] = 1})},
     {"global_lp_pool", R, global_pool, 1, 1, "Lp norm of each channel", "p", LP},
     {"ms.nhwc_max_pool", R, pool, 1, 1, "max_pool, channels last", POOL_ATTRS, .flags = OP_CHANNELS_LAST,
-     .arithmetic = GREATEST},
+     .arithmetic = GREATEST, TO_GREATEST},
     {"ms.qlinear_average_pool", R, pool, 4, 5, "average_pool, quantised", POOL_ATTRS " count_include_pad channels_last",
-     MEAN},
+     MEAN, UNKNOWN_GRADIENT},
     {"ms.qlinear_global_average_pool", R, global_pool, 5, 5, "global_average_pool, quantised", "channels_last",
-     MEAN},
+     MEAN, UNKNOWN_GRADIENT},
     {"max_unpool", FAMILY_LAYOUT, max_unpool, 2, 3, "puts pooled values back at their indices",
-     "kernel_shape:ints strides:ints pads:ints output_shape:ints", .shape_operands = OPERAND(2)},
+     "kernel_shape:ints strides:ints pads:ints output_shape:ints", .shape_operands = OPERAND(2),
+     GRADIENT(.fixed = OPERAND(1), .keeps = OPERAND(1))},
     {0},
 };
 /* clang-format on */

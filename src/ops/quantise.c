@@ -1,5 +1,5 @@
 /* Quantising, and the elementwise operators that run on quantised data. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void count_outputs(struct call *call, double elements)
 {
@@ -51,21 +51,21 @@ static void quantised_map(struct call *call)
 /* clang-format off */
 const struct op quantise_ops[] = {
     {"quantize_linear", E, quantize_linear, 2, 3, "clip(round(x / scale) + zero)",
-     "axis block_size output_dtype:dtype precision saturate", "ms.quantize_linear", QUANTISE_STEPS},
+     "axis block_size output_dtype:dtype precision saturate", "ms.quantize_linear", QUANTISE_STEPS, UNKNOWN_GRADIENT},
     {"dequantize_linear", E, dequantize_linear, 2, 3, "(x - zero) * scale", "axis block_size output_dtype:dtype",
-     "ms.dequantize_linear", .each = {[ADD_SUB] = 1, [MUL] = 1}},
+     "ms.dequantize_linear", .each = {[ADD_SUB] = 1, [MUL] = 1}, NO_GRADIENT},
     {"dynamic_quantize_linear", E, dynamic_quantize_linear, 1, 1, "finds x's range, then quantises to u8",
-     .min_out = 3, .max_out = 3, QUANTISE_STEPS},
+     .min_out = 3, .max_out = 3, QUANTISE_STEPS, UNKNOWN_GRADIENT},
     {"ms.qlinear_add", E, quantised_map, 7, 8, "a + b, quantised", .data_operands = OPERAND(0) | OPERAND(3),
-     .each = {[ADD_SUB] = 4, [MUL] = 2, [ABS] = 1, [CMP] = 2}},
+     .each = {[ADD_SUB] = 4, [MUL] = 2, [ABS] = 1, [CMP] = 2}, UNKNOWN_GRADIENT},
     {"ms.qlinear_mul", E, quantised_map, 7, 8, "a * b, quantised", .data_operands = OPERAND(0) | OPERAND(3),
-     .each = {[ADD_SUB] = 3, [MUL] = 2, [ABS] = 1, [CMP] = 2}},
+     .each = {[ADD_SUB] = 3, [MUL] = 2, [ABS] = 1, [CMP] = 2}, UNKNOWN_GRADIENT},
     {"ms.qlinear_sigmoid", E, quantised_map, 4, 5, "sigmoid, quantised", .data_operands = OPERAND(0),
-     .each = {[ADD_SUB] = 3, [MUL] = 1, [EXP] = 1, [DIV] = 2, [ABS] = 2, [CMP] = 2}},
+     .each = {[ADD_SUB] = 3, [MUL] = 1, [EXP] = 1, [DIV] = 2, [ABS] = 2, [CMP] = 2}, UNKNOWN_GRADIENT},
     {"ms.qlinear_leaky_relu", E, quantised_map, 4, 5, "leaky_relu, quantised", "alpha:real", .data_operands = OPERAND(0),
-     .each = {[ADD_SUB] = 2, [MUL] = 2, [ABS] = 1, [CMP] = 3}},
+     .each = {[ADD_SUB] = 2, [MUL] = 2, [ABS] = 1, [CMP] = 3}, UNKNOWN_GRADIENT},
     {"ms.qlinear_where", E, quantised_map, 9, 9, "where, quantised", .data_operands = OPERAND(0) | OPERAND(1) | OPERAND(4),
-     .each = {[ADD_SUB] = 2, [MUL] = 1, [ABS] = 1, [CMP] = 3}},
+     .each = {[ADD_SUB] = 2, [MUL] = 1, [ABS] = 1, [CMP] = 3}, UNKNOWN_GRADIENT},
     {0},
 };
 /* clang-format on */

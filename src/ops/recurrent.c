@@ -1,5 +1,5 @@
 /* Recurrent layers. `each` counts per hidden unit and step. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void recurrent(struct call *call)
 {
@@ -33,6 +33,32 @@ static void recurrent(struct call *call)
         count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 3, [ADD_SUB] = 3}, "units with peepholes", units);
 }
 
+/* The gradient always passes back through r. Each of x, w and r takes one more product if it needs a gradient. */
+static void count_recurrent_gradient(struct backward *backward)
+{
+    struct call *call = backward->call;
+    struct gemm gemm = backward->site.forward->gemm;
+    double gates = gemm.batch * gemm.m * gemm.n, inputs = (double)dim(call->in[0], 2);
+    COUNT(call, MAC, "gates over all steps x inputs x products", gates, inputs,
+          wants(backward, 0) + wants(backward, 1));
+    COUNT(call, MAC, "gates over all steps x hidden x products", gates, gemm.k - inputs, 1 + wants(backward, 2));
+    count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 4, [ADD_SUB] = 2}, "gates over all steps", gates);
+}
+
+/* Each gate's activation at each step, and with several gates one more value: an LSTM's cell, or a GRU's candidate. */
+static void stash_gates(const struct call *call, struct tensor *stash)
+{
+    int gates = call->op->gates;
+    stash_vector(call, stash, call->out->dtype, (double)call->out->elements * (gates + (gates > 1)));
+}
+
+static const struct gradient recurrent_gradient = {FLOW_TOGETHER,
+                                                   .fixed = OPERAND(4),
+                                                   .keeps = ALL_OPERANDS,
+                                                   .keeps_outputs = 1,
+                                                   .rule = count_recurrent_gradient,
+                                                   .stash = stash_gates};
+
 #define ATTRS \
     "hidden_size direction:forward|reverse|bidirectional layout clip:real activations:text " \
     "activation_alpha:reals activation_beta:reals output_sequence"
@@ -41,11 +67,11 @@ static void recurrent(struct call *call)
 /* clang-format off */
 const struct op recurrent_ops[] = {
     {"rnn", FAMILY_OPAQUE, recurrent, 3, 6, "plain recurrent layer: [x, w, r, b]", ATTRS, .max_out = 2, .gates = 1,
-     .each = {[EXP] = 1}},
+     .each = {[EXP] = 1}, .gradient = &recurrent_gradient},
     {"gru", FAMILY_OPAQUE, recurrent, 3, 6, "gated recurrent layer", ATTRS " linear_before_reset", .max_out = 2,
-     .gates = 3, .each = {[ABS] = 2, [EXP] = 3, [DIV] = 2, [ADD_SUB] = 4, [MUL] = 3}},
+     .gates = 3, .each = {[ABS] = 2, [EXP] = 3, [DIV] = 2, [ADD_SUB] = 4, [MUL] = 3}, .gradient = &recurrent_gradient},
     {"lstm", FAMILY_OPAQUE, recurrent, 3, 8, "long short-term memory layer", ATTRS " input_forget", .max_out = 3,
-     LSTM_CELL},
+     LSTM_CELL, .gradient = &recurrent_gradient},
     {"ms.dynamic_quantize_lstm", FAMILY_OPAQUE, recurrent, 3, 12, "lstm with 8-bit weights", ATTRS " input_forget",
      .max_out = 3, .flags = OP_TURNED_WEIGHTS | OP_QUANTISES_INPUT, LSTM_CELL},
     {0},

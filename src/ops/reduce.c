@@ -1,4 +1,5 @@
 /* Reductions, scans along an axis, selections and losses. */
+#include "ops/gradient.h"
 #include "ops/values.h"
 
 #include <math.h>
@@ -93,6 +94,14 @@ static void along_rows(struct call *call, void (*count)(struct call *, double ro
     count(call, rows, width);
 }
 
+/* The first half of softmax_cross_entropy_loss. */
+static void class_log_softmax(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 2, MAX_RANK);
+    emit_same(call, x);
+    count_log_softmax(call, rows_beside(x, 1), (double)dim(x, 1));
+}
+
 static void softmax(struct call *call)
 {
     along_rows(call, count_softmax);
@@ -160,40 +169,64 @@ static void det(struct call *call)
     COUNT(call, MUL, "matrices x (n - 1) pivots", matrices, MAX(n - 1, 0));
 }
 
+/* The gradient is dense, though only each target's element is not 0. */
+static void pick_gradient(struct backward *backward)
+{
+    count_each(backward->call, (const uint8_t[CLASS_COUNT]){[ABS] = 1, [MUL] = 1}, "targets",
+               (double)backward->call->in[1]->elements);
+}
+
 #define R FAMILY_REDUCTION
 #define REDUCE(name, description) \
     name, R, reduce_elements, 1, 2, description, "axes:ints keepdims noop_with_empty_axes", .shape_operands = OPERAND(1)
+#define SPREAD(...) GRADIENT(.is_elementwise = true, __VA_ARGS__)
+#define SPREAD_BY_RESULT(...) SPREAD(.keeps = OPERAND(0), .keeps_outputs = 1, .each = {__VA_ARGS__})
 #define LOSS_ATTRS "ignore_index reduction:none|sum|mean"
 
 /* clang-format off */
 const struct op reduce_ops[] = {
-    {REDUCE("reduce_sum", "sum over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = SUM},
-    {REDUCE("reduce_prod", "product over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = PRODUCT},
-    {REDUCE("reduce_max", "greatest over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = GREATEST},
-    {REDUCE("reduce_min", "least over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = LEAST},
-    {REDUCE("reduce_mean", "mean over axes"), .each_result = {[DIV] = 1}},
-    {REDUCE("reduce_l1", "sum of absolute values"), .each = {[ABS] = 1}},
-    {REDUCE("reduce_l2", "root of the sum of squares"), .each_result = {[SQRT] = 1}, .each = {[MUL] = 1}},
-    {REDUCE("reduce_sum_square", "sum of squares"), .each = {[MUL] = 1}},
-    {REDUCE("reduce_log_sum", "logarithm of the sum"), .each_result = {[LOG] = 1}},
+    {REDUCE("reduce_sum", "sum over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = SUM, GRADIENT(.is_view = true)},
+    {REDUCE("reduce_prod", "product over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = PRODUCT,
+     SPREAD_BY_RESULT([MUL] = 1, [DIV] = 1)},
+    {REDUCE("reduce_max", "greatest over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = GREATEST,
+     SPREAD_BY_RESULT([CMP] = 1, [MUL] = 1)},
+    {REDUCE("reduce_min", "least over axes"), .flags = OP_KEEPS_VALUES, .arithmetic = LEAST,
+     SPREAD_BY_RESULT([CMP] = 1, [MUL] = 1)},
+    {REDUCE("reduce_mean", "mean over axes"), .each_result = {[DIV] = 1}, SPREAD(.each = {[DIV] = 1})},
+    {REDUCE("reduce_l1", "sum of absolute values"), .each = {[ABS] = 1}, SPREAD_BY_RESULT([ABS] = 1, [MUL] = 1)},
+    {REDUCE("reduce_l2", "root of the sum of squares"), .each_result = {[SQRT] = 1}, .each = {[MUL] = 1},
+     SPREAD_BY_RESULT([MUL] = 1, [DIV] = 1)},
+    {REDUCE("reduce_sum_square", "sum of squares"), .each = {[MUL] = 1},
+     SPREAD(.keeps = OPERAND(0), .each = {[MUL] = 2})},
+    {REDUCE("reduce_log_sum", "logarithm of the sum"), .each_result = {[LOG] = 1},
+     SPREAD(.keeps_outputs = 1, .each = {[EXP] = 1, [DIV] = 1})},
     {REDUCE("reduce_log_sum_exp", "logarithm of the sum of exponentials"),
-     .each_result = {[LOG] = 1}, .each = {[EXP] = 1}},
-    {"arg_max", R, arg_extreme, 1, 1, "index of the greatest", .attrs = "axis keepdims select_last_index"},
-    {"arg_min", R, arg_extreme, 1, 1, "index of the least", .attrs = "axis keepdims select_last_index"},
+     .each_result = {[LOG] = 1}, .each = {[EXP] = 1}, SPREAD_BY_RESULT([ADD_SUB] = 1, [EXP] = 1, [MUL] = 1)},
+    {"arg_max", R, arg_extreme, 1, 1, "index of the greatest", .attrs = "axis keepdims select_last_index", NO_GRADIENT},
+    {"arg_min", R, arg_extreme, 1, 1, "index of the least", .attrs = "axis keepdims select_last_index", NO_GRADIENT},
     {"cum_sum", R, cumulative, 1, 2, "running sum", "axis exclusive reverse", .shape_operands = OPERAND(1),
-     .flags = OP_KEEPS_VALUES, .arithmetic = SUM},
+     .flags = OP_KEEPS_VALUES, .arithmetic = SUM, GRADIENT(.repeats = 1)},
     {"cum_prod", R, cumulative, 1, 2, "running product", "axis exclusive reverse", .shape_operands = OPERAND(1),
-     .flags = OP_KEEPS_VALUES, .arithmetic = PRODUCT},
+     .flags = OP_KEEPS_VALUES, .arithmetic = PRODUCT,
+     GRADIENT(.keeps = OPERAND(0), .keeps_outputs = 1, .each = {[MUL] = 1, [ADD_SUB] = 1, [DIV] = 1})},
     {"top_k", R, top_k, 1, 2, "the k greatest, and their indices", "k axis largest sorted", .min_out = 2, .max_out = 2,
-     .shape_operands = OPERAND(1)},
-    {"softmax", R, softmax, 1, 1, "exp(x - max) / sum, along an axis", .attrs = "axis flatten"},
-    {"log_softmax", R, log_softmax, 1, 1, "logarithm of softmax", .attrs = "axis flatten"},
-    {"hardmax", R, hardmax, 1, 1, "1 at the greatest, else 0", .attrs = "axis flatten"},
-    {"ms.qlinear_softmax", R, softmax, 4, 5, "softmax, quantised", .attrs = "axis opset"},
-    {"negative_log_likelihood_loss", R, likelihood_loss, 2, 3, "minus the targets' scores", .attrs = LOSS_ATTRS},
+     .shape_operands = OPERAND(1), SPREAD(.keeps_outputs = OPERAND(1))},
+    {"softmax", R, softmax, 1, 1, "exp(x - max) / sum, along an axis", .attrs = "axis flatten",
+     FROM_OUTPUT([MUL] = 2, [ADD_SUB] = 2)},
+    {"log_softmax", R, log_softmax, 1, 1, "logarithm of softmax", .attrs = "axis flatten",
+     FROM_OUTPUT([EXP] = 1, [MUL] = 1, [ADD_SUB] = 2)},
+    {"class_log_softmax", R, class_log_softmax, 1, 1, "log_softmax over axis 1, as a loss takes it", .attrs = "",
+     FROM_OUTPUT([EXP] = 1, [MUL] = 1, [ADD_SUB] = 2)},
+    {"hardmax", R, hardmax, 1, 1, "1 at the greatest, else 0", .attrs = "axis flatten", NO_GRADIENT},
+    {"ms.qlinear_softmax", R, softmax, 4, 5, "softmax, quantised", .attrs = "axis opset", UNKNOWN_GRADIENT},
+    {"negative_log_likelihood_loss", R, likelihood_loss, 2, 3, "minus the targets' scores", .attrs = LOSS_ATTRS,
+     SPREAD(.fixed = ALL_BUT(OPERAND(0)), .keeps_others = true, .holds = OPERAND(0), .rule = pick_gradient)},
     {"softmax_cross_entropy_loss", R, cross_entropy_loss, 2, 3, "log_softmax, then minus the targets' scores",
-     LOSS_ATTRS, .max_out = 2},
-    {"det", FAMILY_OPAQUE, det, 1, 1, "determinant, by elimination", .each = {[MUL] = 1, [ADD_SUB] = 1}},
+     LOSS_ATTRS, .max_out = 2,
+     GRADIENT(.fixed = ALL_BUT(OPERAND(0)), .keeps = ALL_OPERANDS, .repeats = 1, .each = {[EXP] = 1, [MUL] = 1,
+              [ADD_SUB] = 1})},
+    {"det", FAMILY_OPAQUE, det, 1, 1, "determinant, by elimination", .each = {[MUL] = 1, [ADD_SUB] = 1},
+     GRADIENT(.keeps = OPERAND(0), .keeps_outputs = 1, .repeats = 2, .each = {[MUL] = 1})},
     {0},
 };
 /* clang-format on */

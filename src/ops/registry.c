@@ -1,4 +1,4 @@
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 const char *const class_names[CLASS_COUNT] = {"mac", "add_sub", "mul", "div", "pow",      "exp",
                                               "log", "sqrt",    "abs", "cmp", "reduction"};
@@ -6,10 +6,31 @@ const char *const family_names[FAMILY_COUNT] = {"elementwise", "reduction", "lay
                                                 "matmul",      "conv",      "attention", "collective", "opaque"};
 
 static const struct op *const tables[] = {
-    elementwise_ops, quantise_ops, reduce_ops,           norm_ops,      pool_ops,  view_ops,      layout_ops,
-    gather_ops,      generate_ops, matmul_ops,           einsum_ops,    conv_ops,  attention_ops, runtime_attention_ops,
-    expert_ops,      scan_ops,     sparse_attention_ops, recurrent_ops, image_ops, signal_ops,    collective_ops,
-    control_ops,     aten_ops,     aten_elementwise_ops,
+    elementwise_ops,
+    quantise_ops,
+    reduce_ops,
+    norm_ops,
+    pool_ops,
+    view_ops,
+    layout_ops,
+    gather_ops,
+    generate_ops,
+    matmul_ops,
+    einsum_ops,
+    conv_ops,
+    attention_ops,
+    runtime_attention_ops,
+    expert_ops,
+    scan_ops,
+    sparse_attention_ops,
+    recurrent_ops,
+    image_ops,
+    signal_ops,
+    collective_ops,
+    control_ops,
+    training_ops,
+    aten_ops,
+    aten_elementwise_ops,
 };
 
 enum { LONGEST_KEY = 96 };
@@ -33,8 +54,10 @@ static void add_names(struct op_registry *registry, const char *words, const str
     }
 }
 
-void op_register(struct op_registry *registry, const struct op *op)
+void op_register(struct op_registry *registry, const struct op *row)
 {
+    struct op *op = COPY(registry->arena, struct op, row, 1);
+    op->backward = gradient_op(registry->arena, op);
     PUSH(registry->arena, registry->ops, op);
     add_names(registry, op->name, op);
     add_names(registry, op->aliases ? op->aliases : "", op);
@@ -51,8 +74,12 @@ void op_registry_init(struct op_registry *registry, struct arena *arena)
 const struct op *op_find(const struct op_registry *registry, const char *name)
 {
     char key[LONGEST_KEY];
-    symbol id = symbol_find_span(&registry->keys, key, loose_key(key, name, strlen(name)));
-    return id ? registry->by_key.at[id - 1] : NULL;
+    size_t length = loose_key(key, name, strlen(name)), stem = length - strlen("grad");
+    symbol id = symbol_find_span(&registry->keys, key, length);
+    if (id || length <= strlen("grad") || memcmp(key + stem, "grad", length - stem) != 0)
+        return id ? registry->by_key.at[id - 1] : NULL;
+    id = symbol_find_span(&registry->keys, key, stem);
+    return id ? registry->by_key.at[id - 1]->backward : NULL;
 }
 
 bool op_find_attr(const struct op *op, const char *name, struct attr_schema *schema)
@@ -61,7 +88,7 @@ bool op_find_attr(const struct op *op, const char *name, struct attr_schema *sch
         [ATTR_INT] = "int",         [ATTR_INTS] = "ints", [ATTR_REAL] = "real",   [ATTR_REALS] = "reals",
         [ATTR_NUMBERS] = "numbers", [ATTR_TEXT] = "text", [ATTR_DTYPE] = "dtype", [ATTR_BLOCK] = "block",
     };
-    const char *words = op->attrs ? op->attrs : "";
+    const char *words = op->forward && loosely_equal(name, "wrt") ? "wrt:ints" : op->attrs ? op->attrs : "";
     for (size_t length; *words; words += length + (words[length] != '\0')) {
         length = strcspn(words, " ");
         size_t name_length = strcspn(words, " :");

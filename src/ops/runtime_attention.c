@@ -1,5 +1,6 @@
 /* ONNX Runtime's attention operators. */
 #include "ops/attention.h"
+#include "ops/gradient.h"
 
 /* Given the length of its past as an operand, a node appends inside a buffer that past and present share. */
 static struct cache cache_with_stated_past(struct call *call, int64_t fresh)
@@ -196,7 +197,7 @@ const struct op runtime_attention_ops[] = {
     {"ms.decoder_masked_self_attention", A, projected_attention, 7, 9, "ms.attention for one new token",
      PROJECTED_ATTRS, .max_out = 2, PROJECTED_ROLES},
     {"ms.qattention", A, projected_attention, 5, 9, "ms.attention with a quantised projection", PROJECTED_ATTRS,
-     .max_out = 2, .roles = {.output_type = 3, .mask = 5, .past = 8}},
+     .max_out = 2, .roles = {.output_type = 3, .mask = 5, .past = 8}, UNKNOWN_GRADIENT},
     {"ms.multi_head_attention", A, multi_head_attention, 1, 10, "attention over [batch, length, heads * size]",
      RUNTIME_ATTRS, .max_out = 4, .shape_operands = OPERAND(8),
      .roles = {.bias = 3, .mask = 4, .addend = 5, .past = 6, .past_length = 8}},

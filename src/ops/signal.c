@@ -1,5 +1,5 @@
 /* Fourier transforms and their windows. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -57,14 +57,15 @@ static void mel_weight_matrix(struct call *call)
 /* clang-format off */
 const struct op signal_ops[] = {
     {"dft", FAMILY_OPAQUE, dft, 1, 3, "Fourier transform, counted as a radix-2 FFT", "axis dft_length inverse onesided",
-     .shape_operands = OPERAND(1) | OPERAND(2)},
+     .shape_operands = OPERAND(1) | OPERAND(2), GRADIENT(.repeats = 1)},
     {"stft", FAMILY_OPAQUE, stft, 1, 4, "Fourier transform of each frame", "frame_step frame_length onesided",
-     .shape_operands = OPERAND(1) | OPERAND(3)},
-    {WINDOW("hann_window", "Hann window", 1)},
-    {WINDOW("hamming_window", "Hamming window", 1)},
-    {WINDOW("blackman_window", "Blackman window", 2)},
+     .shape_operands = OPERAND(1) | OPERAND(3), GRADIENT(.keeps_others = true, .repeats = 1)},
+    {WINDOW("hann_window", "Hann window", 1), NO_GRADIENT},
+    {WINDOW("hamming_window", "Hamming window", 1), NO_GRADIENT},
+    {WINDOW("blackman_window", "Blackman window", 2), NO_GRADIENT},
     {"mel_weight_matrix", FAMILY_OPAQUE, mel_weight_matrix, 5, 5, "triangular filters on the mel scale",
-     "output_datatype:dtype", .shape_operands = OPERAND(0) | OPERAND(1), .each = {[ADD_SUB] = 1, [DIV] = 1}},
+     "output_datatype:dtype", .shape_operands = OPERAND(0) | OPERAND(1), .each = {[ADD_SUB] = 1, [DIV] = 1},
+     NO_GRADIENT},
     {0},
 };
 /* clang-format on */

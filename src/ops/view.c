@@ -1,5 +1,5 @@
 /* Operators that give the same bytes another shape or name. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void emit_view(struct call *call, const struct shape *shape)
 {
@@ -155,9 +155,9 @@ static void unsqueeze(struct call *call)
 /* clang-format off */
 const struct op view_ops[] = {
     {"identity", V, identity, 1, 1, "the same tensor", KEEPS},
-    {"dropout", V, dropout, 1, 3, "does nothing in inference", "ratio:real seed is_test", .max_out = 2,
-     .shape_operands = OPERAND(1) | OPERAND(2)},
-    {"bit_cast", V, bit_cast, 1, 1, "the same bits as another dtype", .attrs = "to:dtype"},
+    {"dropout", V, dropout, 1, 3, "does nothing in inference", "ratio:real seed is_test training_mode", .max_out = 2,
+     .shape_operands = OPERAND(1) | OPERAND(2), .in_training = "training_dropout"},
+    {"bit_cast", V, bit_cast, 1, 1, "the same bits as another dtype", .attrs = "to:dtype", NO_GRADIENT},
     {"reshape", V, reshape_elements, 1, 2, "another shape; -1 takes what is left", "shape:ints allowzero",
      .shape_operands = OPERAND(1), .flags = OP_KEEPS_VALUES | OP_TAKES_UNKNOWN},
     {"flatten", V, flatten, 1, 1, "two axes, split at `axis`", "axis", KEEPS},

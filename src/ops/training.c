@@ -1,0 +1,56 @@
+/* Operators that only training needs. */
+#include "ops/gradient.h"
+
+void count_sum_to(struct call *call, const struct tensor *x, const struct tensor *like)
+{
+    int axes = 0;
+    for (int i = 0; i < x->rank; i++)
+        axes += x->dims[i] > 1;
+    for (int i = 0; i < like->rank; i++)
+        axes -= like->dims[i] > 1;
+    if (like->elements && like->elements < x->elements)
+        count_reduction(call, ADD_SUB, (double)like->elements, (double)x->elements / (double)like->elements,
+                        MAX(axes, 1));
+}
+
+static void sum_to(struct call *call)
+{
+    const struct tensor *x = operand(call, 0), *like = operand(call, 1);
+    emit_same(call, like);
+    count_sum_to(call, x, like);
+    call->passes_on = x->elements == like->elements && x->dtype == like->dtype;
+}
+
+/* AdamW decays the param, moves two moments towards g and g squared, and steps by m / (sqrt(v) + epsilon), with each
+ * corrected for its start at 0. With 8 bits, each moment is also scaled up, and then scaled down and rounded. */
+static const struct optimizer {
+    const char *name;
+    uint8_t each[CLASS_COUNT];
+} optimizers[] = {
+    [STEP_ADAMW] = {"adamw", {[MUL] = 8, [ADD_SUB] = 4, [SQRT] = 1, [DIV] = 1}},
+    [STEP_ADAMW8] = {"adamw8", {[MUL] = 10, [ADD_SUB] = 4, [SQRT] = 1, [DIV] = 3, [ABS] = 2}},
+    [STEP_MOMENTUM] = {"momentum", {[MUL] = 2, [ADD_SUB] = 2}},
+    [STEP_SGD] = {"sgd", {[MUL] = 1, [ADD_SUB] = 1}},
+};
+
+static void optimizer_step(struct call *call)
+{
+    size_t kind = (size_t)call->ordinal;
+    for (size_t i = 0; i < LENGTH(optimizers); i++)
+        kind = attr_is(call, "optimizer", optimizers[i].name) ? i : kind;
+    if (call->out_count != call->in_count - 1)
+        reject(call, "it writes the param and each state, so `out` must name %d outputs", call->in_count - 1);
+    for (int i = 0; i < call->out_count; i++)
+        emit_updated(call, i, i ? i + 1 : 0, 1);
+    count_each(call, optimizers[kind].each, "elements of the param", (double)operand(call, 0)->elements);
+}
+
+/* clang-format off */
+const struct op training_ops[] = {
+    {"sum_to", FAMILY_REDUCTION, sum_to, 2, 2, "undoes a broadcast: [x, like]", .metadata_operands = OPERAND(1),
+     GRADIENT(.is_view = true)},
+    {"optimizer_step", FAMILY_ELEMENTWISE, optimizer_step, 2, 8, "updates in place: [param, gradient, state...]",
+     "optimizer:adamw|adamw8|momentum|sgd", .max_out = 7, NO_GRADIENT},
+    {0},
+};
+/* clang-format on */
