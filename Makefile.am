@@ -111,7 +111,7 @@ script_tests = \
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a
-t_libharness_a_SOURCES = t/harness.c t/harness.h
+t_libharness_a_SOURCES = t/harness.c t/harness.h t/harness_onnx.c t/harness_onnx.h
 LDADD = t/libharness.a $(libraries)
 TESTS = $(check_PROGRAMS) $(script_tests)
 

@@ -16,6 +16,10 @@ grouped='op: ms.group_query_attention, num_heads: 4, kv_num_heads: 2, out: [o, n
 own=$((128 + 64 + 64 + 128))
 op "a past with no room is copied" "$step" "$grouped, in: [q, k, v, pk, pv, ~, 101]" \
     "\$shapes[1] == [1, 2, 101, 8], .macs == 4*101*16, .traffic_bytes == $own + 128*(100 + 101)"
+op "a buffer with room is updated in place" "$step" "$grouped, in: [q, k, v, pk, pv, ~, 16]" \
+    "\$shapes[1] == [1, 2, 100, 8], .macs == 4*16*16, .traffic_bytes == $own + 128*(15 + 1), \$all.total_memory_bytes == $own + 128*100 + 32 + 16"
+op "of which a window reads its part" "$step" "$grouped, in: [q, k, v, pk, pv, ~, 100], local_window_size: 8" \
+    ".traffic_bytes == $own + 128*(7 + 1)"
 op "a sliding cache bounds the keys" "$step" "$grouped, in: [q, k, v, pk, pv, ~, 5000], local_window_size: 100, sliding_window_cache: 1" \
     '$shapes[1] == [1, 2, 100, 8], .macs == 4*101*16'
 rejects "a total cannot exceed the past and the new" "$step" "$grouped, in: [q, k, v, pk, pv, ~, 102]" "total length is 102"
@@ -35,6 +39,31 @@ op "as it does with its own projection" 'x: [1, 1, 16], w: [16, 48], p: [2, 1, 2
     'op: ms.decoder_masked_self_attention, in: [x, w, ~, ~, p, ~, 9], num_heads: 2' '.macs == 16*48 + 2*10*16'
 rejects "a buffer needs room for the new tokens" 'q: [1, 2, 16], p: [1, 2, 100, 8]' \
     'op: ms.multi_head_attention, in: [q, q, q, ~, ~, ~, p, p, 99], num_heads: 2' "room for 100 tokens"
-op "a cache keeps its shape when rows are written" 'c: [1, 2, 100, 8], u: [1, 2, 3, 8]' 'op: tensor_scatter, in: [c, u]' '$shape == [1, 2, 100, 8]'
+op "a stated past makes a shared buffer" 'q: [1, 2, 16], k: [1, 2, 100, 8], v: [1, 2, 100, 8]' \
+    'op: ms.multi_head_attention, in: [q, q, q, ~, ~, ~, k, v, 10], num_heads: 2, out: [o, nk, nv]' \
+    '.traffic_bytes == 2*128 + 128*(10 + 2), $all.total_memory_bytes == 2*128 + 128*100'
+op "also when keys and values are one tensor" 'x: [1, 1, 16], w: [16, 48], p: [2, 1, 2, 100, 8]' \
+    'op: ms.attention, in: [x, w, ~, ~, p, ~, 9], num_heads: 2, out: [o, np]' '.traffic_bytes == 4*(16 + 768 + 16) + 128*(9 + 1)'
+op "a length that is not known is taken as full" "q: [1, 2, 16], k: [1, 2, 100, 8], n: $(of i32)" \
+    'op: ms.multi_head_attention, in: [q, q, q, ~, ~, ~, k, k, n], num_heads: 2' '.macs == 2*2*100*16'
+prints "with a warning" "value.n=" report graph.yaml
+
+op "rows are written into a cache in place" 'c: [1, 2, 100, 8], u: [1, 2, 3, 8]' 'op: tensor_scatter, in: [c, u]' \
+    '$shape == [1, 2, 100, 8], .traffic_bytes == 2*192, $all.total_memory_bytes == 6400 + 192'
+op "a scatter in place reads only what it adds to" "t: [10, 4], i: $(of i64 '3, 1'), u: [3, 4]" \
+    'op: scatter_nd, in: [t, i, u], reduction: add, in_place: 1' '.traffic_bytes == 24 + 3*48'
+
+# sees LABEL QUERIES KEYS KEYS_OF_THE_NODE SCORES [FLAGS...]: of one head of 4, so that a score is 8 multiply-accumulates.
+sees() {
+    op "$1" "q: [1, 1, $2, 4], k: [1, 1, $3, 4], n: $(of i64 1)" "op: attention, in: [q, k, k${4%%;*}], ${4#*;}" \
+        ".useful_flops/.flops*$2*$3 - ($5) | fabs < 1e-3" "${@:6}"
+}
+sees "causal queries are the last ones" 3 10 '; is_causal: 1' '8 + 9 + 10'
+sees "or the first, as in ONNX" 3 10 '; is_causal: 1, align: first' '1 + 2 + 3'
+sees "but with the lengths of a padded cache they are the last" 3 10 ', ~, ~, ~, n; is_causal: 1, align: first' '8 + 9 + 10'
+sees "before the padding" 3 10 ', ~, ~, ~, n; is_causal: 1, align: first' '4 + 5 + 6' -s value.n=6
+sees "a causal window" 5 5 '; is_causal: 1, window: 2' '1 + 2*4'
+sees "a window to both sides" 5 5 '; left_window_size: 1, right_window_size: 2' '3 + 4 + 4 + 3 + 2'
+sees "a device with every second query has half the scores" 4 8 '; is_causal: 1, query_stride: 2' '36/2'
 
 finish

@@ -29,7 +29,10 @@ void lacks_value(struct call *call, int operand_index, const char *why)
 
 bool sizes_differ(const struct call *call, int64_t a, int64_t b)
 {
-    (void)call;
+    if (a != b) {
+        call->fault->mismatch[0] = a;
+        call->fault->mismatch[1] = b;
+    }
     return a != b;
 }
 

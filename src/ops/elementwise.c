@@ -28,6 +28,15 @@ static bool broadcasts_by_axis(const struct call *call)
     return true;
 }
 
+_Noreturn static void reject_broadcast(const struct call *call, const struct shape *shape, const struct tensor *other)
+{
+    for (int i = MIN(shape->rank, other->rank); i > 0; i--)
+        if (shape->dims[shape->rank - i] != 1 && dim(other, -i) != 1)
+            sizes_differ(call, shape->dims[shape->rank - i], dim(other, -i));
+    reject(call, "%s and %s do not broadcast; counted from the end, their sizes must be equal or 1", SHAPE(shape),
+           SHAPE(other));
+}
+
 static double emit_broadcast(struct call *call, enum dtype dtype)
 {
     const struct tensor *first = operand(call, 0);
@@ -37,9 +46,11 @@ static double emit_broadcast(struct call *call, enum dtype dtype)
     copy_shape(&shape, first);
     for (int i = 1; i < call->in_count; i++) {
         const struct tensor *other = i < call->op->min_in ? operand(call, i) : call->in[i];
-        if (other && !broadcast(&shape, other->dims, other->rank))
-            reject(call, "%s and %s do not broadcast; counted from the end, their sizes must be equal or 1",
-                   i == 1 ? SHAPE(first) : SHAPE(&shape), SHAPE(other));
+        if (other && !broadcast(&shape, other->dims, other->rank)) {
+            if (i == 1)
+                copy_shape(&shape, first);
+            reject_broadcast(call, &shape, other);
+        }
     }
     return emit(call, 0, dtype, &shape);
 }
