@@ -24,6 +24,8 @@ for extra in '"label": "\ud83d\ude00\/"' '"limit": [0.0, Infinity, -Infinity, Na
 done
 config '"label": "\ud83d\ude00",'$'\n''"a" 1'
 fails "broken JSON is placed by JSON's rules" "^config.json:4:5: " report config.json
+{ echo '// exported today' && cat clean.json; } >config.json
+fails "a comment in JSON is named" "^config.json:1:1: JSON has no comments" report config.json
 given_as graph.json <<'E'
 {"inputs": {"x": [9007199254740993]}, "description": "\ud83d\ude00",
  "nodes": [{"op": "identity"},

@@ -70,6 +70,9 @@ _Noreturn static void fail_to_parse(const struct reader *reader)
                                                 : (struct place){reader->path, place.line, place.column + 1};
         fail(reader->fault, place, "%s; if this is a graph or a config, save it as UTF-8 text", parser->problem);
     }
+    if (has_suffix(reader->as_json.text, "near '/'"))
+        fail(reader->fault, (struct place){reader->path, reader->as_json.line, reader->as_json.column},
+             "JSON has no comments, and those of YAML start with #; remove this one");
     /* Text that reads further as JSON than as YAML was meant to be JSON. */
     if (reader->as_json.line > (int)parser->problem_mark.line + 1)
         fail_json(reader->fault, reader->path, &reader->as_json);

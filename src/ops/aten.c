@@ -1,5 +1,5 @@
 /* PyTorch's layout operators, reductions and pools that ONNX lacks. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -175,39 +175,41 @@ static void adaptive_pool(struct call *call)
 
 /* clang-format off */
 const struct op aten_ops[] = {
-    {"aten.detach", FAMILY_VIEW, same, 1, 1, "the same tensor, through which no gradient passes", .attrs = ""},
+    {"aten.detach", FAMILY_VIEW, same, 1, 1, "the same tensor, through which no gradient passes", NO_GRADIENT},
     {"aten.updated", FAMILY_VIEW, same, 2, 2, "x, once the second operand has been written into its memory",
-     .attrs = ""},
+     GRADIENT(.is_view = true)},
     {"aten.copy", L, copy, 1, 2, "a copy in another order in memory: [x, like]", "shape:ints allowzero",
      .metadata_operands = OPERAND(1)},
     {"aten.restride", L, restride, 1, 1, "x's elements, picked or repeated to fill `shape`", .attrs = STATED},
     {"aten.roll", L, same, 1, 1, "shifts round along an axis", .attrs = ""},
     {"aten.flip", L, same, 1, 1, "reverses axes", .attrs = ""},
     {"aten.complex", FAMILY_ELEMENTWISE, complex_from_parts, 2, 3, "complex numbers: [real, imaginary, scale]",
-     .attrs = "dtype:dtype"},
+     .attrs = "dtype:dtype", GRADIENT(.flow = FLOW_ALONE)},
     {"aten.index", FAMILY_GATHER, index_axes, 1, MAX_RANK + 1, "NumPy's indexing: [x, indices of each axis or ~...]",
      .attrs = ""},
     {"aten.embedding_bag", FAMILY_GATHER, embedding_bag, 3, 3, "sums bags of rows: [table, indices, offsets]",
      .attrs = "include_last_offset"},
-    {"aten.search", FAMILY_GATHER, search, 2, 2, "where values would go in a sorted list: [list, values]", .attrs = ""},
+    {"aten.search", FAMILY_GATHER, search, 2, 2, "where values would go in a sorted list: [list, values]", NO_GRADIENT},
     {"aten.histogram", R, histogram, 1, 1, "counts elements into `shape` bins", STATED,
-     .each = {[MUL] = 1, [ADD_SUB] = 2}},
-    {"aten.var", R, reduce_twice, 1, 1, "variance over axes, and the mean", OVER_AXES, MOMENTS, .each_result = {[DIV] = 2}},
+     .each = {[MUL] = 1, [ADD_SUB] = 2}, NO_GRADIENT},
+    {"aten.var", R, reduce_twice, 1, 1, "variance over axes, and the mean", OVER_AXES, MOMENTS, .each_result = {[DIV] = 2},
+     GRADIENT(.is_elementwise = true, .keeps = OPERAND(0), .each = {[ADD_SUB] = 1, [MUL] = 2})},
     {"aten.std", R, reduce_twice, 1, 1, "standard deviation over axes, and the mean", OVER_AXES, MOMENTS,
      .each_result = {[DIV] = 2, [SQRT] = 1}},
     {"aten.p_norm", R, reduce_elements, 1, 1, "Lp norm over axes", OVER_AXES, .arithmetic = SUM,
      .each = {[ABS] = 1, [POW] = 1}, .each_result = {[POW] = 1}},
     {"aten.max_at", R, reduce_twice, 1, 1, "greatest over an axis, and its index", OVER_AXES, WITH_INDICES,
-     .arithmetic = GREATEST},
+     .arithmetic = GREATEST, GRADIENT(.is_elementwise = true, .stash = stash_indices)},
     {"aten.min_at", R, reduce_twice, 1, 1, "least over an axis, and its index", OVER_AXES, WITH_INDICES,
-     .arithmetic = LEAST},
+     .arithmetic = LEAST, GRADIENT(.is_elementwise = true, .stash = stash_indices)},
     {"aten.adaptive_avg_pool", R, adaptive_pool, 1, 1, "mean of each of `sizes` windows", "sizes:ints",
-     .each_result = {[DIV] = 1}},
-    {"aten.adaptive_max_pool", R, adaptive_pool, 1, 1, "greatest in each of `sizes` windows", "sizes:ints", WITH_INDICES},
+     .each_result = {[DIV] = 1}, GRADIENT(.holds = OPERAND(0), .repeats = 1)},
+    {"aten.adaptive_max_pool", R, adaptive_pool, 1, 1, "greatest in each of `sizes` windows", "sizes:ints", WITH_INDICES,
+     GRADIENT(.holds = OPERAND(0), .stash = stash_indices)},
     {"aten.distances", R, distances, 1, 2, "Euclidean distance between each pair of rows",
      .each = {[ADD_SUB] = 1, [MUL] = 1}},
     {"aten.fft", FAMILY_OPAQUE, fft, 1, 1, "Fourier transform over axes, into `shape`", STATED " axes:ints",
-     .each = {[MUL] = 4, [ADD_SUB] = 6}},
+     .each = {[MUL] = 4, [ADD_SUB] = 6}, GRADIENT(.repeats = 1)},
     {0},
 };
 /* clang-format on */

@@ -1,5 +1,5 @@
 /* PyTorch's elementwise operators that ONNX lacks. Each is one kernel there, so it is one node here. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 static void fill(struct call *call)
 {
@@ -11,11 +11,13 @@ static void fill(struct call *call)
 
 /* clang-format off */
 const struct op aten_elementwise_ops[] = {
-    {"aten.fill", E, fill, 1, 1, "overwrites x with one value", .metadata_operands = OPERAND(0), .flags = OP_NEVER_FOLDED},
-    {"aten.not_equal", E, test_elements, 2, 2, "a != b", "dtype:dtype", .each = {[CMP] = 1}},
-    {"aten.floor_divide", E, map_elements, 2, 2, "a / b, rounded", .each = {[DIV] = 1, [ABS] = 1}},
-    {"aten.frac", E, map_elements, 1, 1, "x less its whole part", .each = {[ABS] = 1, [ADD_SUB] = 1}},
-    {"aten.expm1", E, map_elements, 1, 1, "exp(x) - 1", .each = {[EXP] = 1, [ADD_SUB] = 1}},
+    {"aten.fill", E, fill, 1, 1, "overwrites x with one value", .metadata_operands = OPERAND(0), .flags = OP_NEVER_FOLDED,
+     NO_GRADIENT},
+    {"aten.not_equal", E, test_elements, 2, 2, "a != b", "dtype:dtype", .each = {[CMP] = 1}, NO_GRADIENT},
+    {"aten.floor_divide", E, map_elements, 2, 2, "a / b, rounded", .each = {[DIV] = 1, [ABS] = 1}, NO_GRADIENT},
+    {"aten.frac", E, map_elements, 1, 1, "x less its whole part", .each = {[ABS] = 1, [ADD_SUB] = 1}, FROM_NOTHING(0)},
+    {"aten.expm1", E, map_elements, 1, 1, "exp(x) - 1", .each = {[EXP] = 1, [ADD_SUB] = 1},
+     FROM_OUTPUT([ADD_SUB] = 1, [MUL] = 1)},
     {"aten.log1p", E, map_elements, 1, 1, "log(1 + x)", .each = {[LOG] = 1, [ADD_SUB] = 1}},
     {"aten.logit", E, map_elements, 1, 1, "log(x / (1 - x))", .each = {[LOG] = 1, [DIV] = 1, [ADD_SUB] = 1}},
     {"aten.log_sigmoid", E, map_elements, 1, 1, "-log(1 + exp(-x))",
@@ -32,9 +34,9 @@ const struct op aten_elementwise_ops[] = {
     {"aten.addcdiv", E, map_elements, 3, 3, "a + b / c", .each = {[ADD_SUB] = 1, [DIV] = 1}},
     {"aten.glu", E, map_elements, 2, 2, "a sigmoid(b)", .each = {SIGMOIDS(1), [EXP] = 1, [ADD_SUB] = 1}},
     {"aten.gru_gates", E, map_elements, 4, 4, "a GRU's next state: [reset, update, new, state]",
-     .each = {SIGMOIDS(2), [EXP] = 3, [ADD_SUB] = 4, [MUL] = 3}},
+     .each = {SIGMOIDS(2), [EXP] = 3, [ADD_SUB] = 4, [MUL] = 3}, TWICE_THE_WORK},
     {"aten.lstm_gates", E, map_elements, 4, 4, "an LSTM's next cell: [input, forget, new, cell]",
-     .each = {SIGMOIDS(2), [EXP] = 3, [ADD_SUB] = 3, [MUL] = 2}},
+     .each = {SIGMOIDS(2), [EXP] = 3, [ADD_SUB] = 3, [MUL] = 2}, TWICE_THE_WORK},
     {"aten.squared_error", E, map_elements, 2, 2, "(a - b) squared", .each = {[ADD_SUB] = 1, [MUL] = 1}},
     {"aten.absolute_error", E, map_elements, 2, 2, "|a - b|", .each = {[ADD_SUB] = 1, [ABS] = 1}},
     {"aten.huber", E, map_elements, 2, 2, "squared error near 0, and absolute error beyond",
