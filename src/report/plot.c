@@ -59,13 +59,15 @@ static struct label tick_label(double value, enum unit unit)
     return label;
 }
 
+struct box plot_area(struct box box)
+{
+    return (struct box){box.x + LABEL_WIDTH + 1, box.y + 1, MAX(box.width - LABEL_WIDTH - 3, 2),
+                        MAX(box.height - 3, 2)};
+}
+
 struct plot plot_axes(struct canvas *canvas, struct box box, struct scale x, struct scale y)
 {
-    struct plot plot = {
-        canvas,
-        {box.x + LABEL_WIDTH + 1, box.y + 1, MAX(box.width - LABEL_WIDTH - 3, 2), MAX(box.height - 3, 2)},
-        x,
-        y};
+    struct plot plot = {canvas, plot_area(box), x, y};
     struct box area = plot.area;
     int bottom = area.y + area.height, end = box.x + box.width, title = end - 1 - display_width(x.title), written = 0;
     double ticks[64];

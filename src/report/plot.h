@@ -20,6 +20,9 @@ struct plot {
     struct scale x, y;
 };
 
+/* What the axes leave of a box. */
+struct box plot_area(struct box box);
+
 /* Draws labelled axes within the box, and returns the plot inside them. */
 struct plot plot_axes(struct canvas *canvas, struct box box, struct scale x, struct scale y);
 int plot_column(const struct plot *plot, double x);

@@ -128,7 +128,7 @@ const char *footer_hints(struct app *app, int width)
                 continue;
             const char *hint =
                 arena_printf(&app->frame, "%.*s %s\t", (int)strcspn(action->keys, " "), action->keys, word);
-            if ((width -= (int)strlen(hint) + 1) >= 0)
+            if (!strstr(text_string(&hints), hint) && (width -= (int)strlen(hint) + 1) >= 0)
                 text_add(&hints, hint);
         }
     }

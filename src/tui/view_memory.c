@@ -1,193 +1,274 @@
-/* The Memory view: resident bytes over the run, and what is live at the peak. */
+/* The Memory view: its rise and fall over the run, and at one step a drill-down from kinds to blocks to tensors. */
+#include "report/memory_chart.h"
 #include "tui/actions.h"
-
-#include "base/heap.h"
-#include "report/plot.h"
 
 #include <math.h>
 
-enum { PARAMS = -1, STATE = -2 };
+struct memory_state {
+    struct memory_place place; /* the top while its path is NULL */
+    bool zooms, leaves_peak;
+    int step; /* if it has left the peak */
+};
 
 struct memory {
     const struct result *result;
-    ARRAY(struct heap_item) live; /* bytes, and an allocation or PARAMS or STATE */
-    double param_bytes;
-    int peak_node;
-    struct canvas chart; /* drawn once for each size */
+    int step;
+    struct memory_place place;
+    holding_array rows;
+    double bytes, total;  /* of the rows, and of all that is resident */
+    struct canvas canvas; /* of the chart, drawn once for each size */
+    struct memory_chart chart;
 };
+
+static struct memory_place place_above(struct arena *arena, struct memory_place place)
+{
+    size_t length = strlen(place.path);
+    if (!length)
+        return (struct memory_place){ALL_KINDS, ""};
+    for (length--; length && place.path[length - 1] != '/';)
+        length--;
+    return (struct memory_place){place.kind, arena_string(arena, place.path, length)};
+}
+
+static void list_place(struct app *app, struct memory *memory, struct memory_place place)
+{
+    memory->place = place;
+    memory->rows = holdings_at(memory->result, &app->derived, memory->step, place);
+    memory->bytes = 0;
+    EACH (const struct holding, row, memory->rows)
+        memory->bytes += row->bytes;
+}
+
+static void list_step(struct app *app, struct memory *memory)
+{
+    const struct memory_state *state = view_state(app);
+    const struct result *result = memory->result;
+    memory->step = state->leaves_peak ? MIN(state->step, result->step_count - 1) : result->peak_step;
+    list_place(app, memory, (struct memory_place){ALL_KINDS, ""});
+    memory->total = memory->bytes;
+    if (state->place.path && state->place.kind != ALL_KINDS)
+        list_place(app, memory, state->place);
+}
 
 static void *build(struct app *app)
 {
     struct memory *memory = NEW(&app->derived, struct memory, 1);
-    const struct result *result = memory->result = app_result(app);
-    for (int i = 0; i < result->allocations.count; i++) {
-        const struct allocation *held = &result->allocations.at[i];
-        if (held->kind == MEMORY_PARAMS)
-            memory->param_bytes += held->bytes;
-        else if (held->kind != MEMORY_CACHE && held->first <= result->peak_step && result->peak_step <= held->last)
-            PUSH(&app->derived, memory->live, (struct heap_item){held->bytes, i});
-    }
-    if (memory->param_bytes)
-        PUSH(&app->derived, memory->live, (struct heap_item){memory->param_bytes, PARAMS});
-    if (result->summary.state_bytes)
-        PUSH(&app->derived, memory->live, (struct heap_item){result->summary.state_bytes, STATE});
-    sort_by_priority(memory->live.at, memory->live.count);
-    memory->peak_node = -1;
-    for (int i = result->plan->nodes.count - 1; i >= 0; i--)
-        if (result->nodes[i].step == result->peak_step &&
-            (memory->peak_node < 0 || result->nodes[i].status == STATUS_RUNS))
-            memory->peak_node = i;
+    memory->result = app_result(app);
+    list_step(app, memory);
     return memory;
 }
 
-static const struct layer {
-    const char *name;
-    uint32_t fancy;
-    char plain;
-    int style;
-} layers[] = {{"params", 0x2588, ':', STYLE_MEMORY},
-              {"state", 0x2593, '=', STYLE_OVERHEAD},
-              {"activations", 0x2592, '#', STYLE_COMPUTE}};
-
-/* The most that is resident in each column's part of the run. */
-static double *column_peaks(const struct result *result, struct arena *arena, int width)
-{
-    double *peaks = NEW(arena, double, width);
-    for (int i = 0; i < result->plan->nodes.count; i++) {
-        int64_t step = result->nodes[i].step, first = step * width / result->step_count;
-        for (int64_t column = first; column < MAX((step + 1) * width / result->step_count, first + 1); column++)
-            peaks[column] = fmax(peaks[column], result->nodes[i].run.resident_bytes);
-    }
-    return peaks;
-}
-
-/* Each cell shows the layer at its middle, and the top one is drawn in eighths. */
-static void draw_column(const struct plot *plot, int x, const double tops[3])
-{
-    struct box area = plot->area;
-    double cell = plot->y.high / area.height;
-    for (int row = 0; row < area.height && row * cell < tops[2]; row++) {
-        double top = fmin(tops[2], (row + 1) * cell), middle = (row * cell + top) / 2;
-        int layer = (middle > tops[0]) + (middle > tops[1]), eighths = (int)ceil(fmin(tops[2] / cell - row, 1) * 8);
-        uint32_t partial = (uint32_t)(0x2580 + eighths);
-        canvas_mark(plot->canvas, x, area.y + area.height - 1 - row, eighths < 8 ? partial : layers[layer].fancy,
-                    (char)(eighths < 4 ? '_' : layers[layer].plain), layers[layer].style);
-    }
-}
-
-static void draw_chart(struct app *app, struct memory *memory, struct box box)
-{
-    const struct result *result = memory->result;
-    double params = memory->param_bytes, fixed = params + result->summary.state_bytes,
-           peak = result->summary.total_memory_bytes;
-    double capacity = result->config.device.memory_capacity, hidden = *(bool *)view_state(app) ? fixed : 0,
-           sizes[] = {params, fixed - params, peak - fixed};
-    bool shows_capacity = capacity > hidden && capacity - hidden < 8 * (peak - hidden);
-    struct scale y = {"", UNIT_BYTES, 0, fmax(fmax(peak, shows_capacity ? capacity : 0) - hidden, 1) * 1.04, false};
-    memory->chart = canvas_new(&app->derived, box.width, box.height, app->ascii);
-    struct plot plot = plot_axes(&memory->chart, (struct box){0, 0, box.width, box.height},
-                                 (struct scale){"step", UNIT_PLAIN, 0, MAX(result->step_count, 4), false}, y);
-    const double *peaks = column_peaks(result, &app->frame, plot.area.width);
-    for (int x = 0; x < plot.area.width; x++)
-        draw_column(&plot, plot.area.x + x, (double[]){hidden ? 0 : params, fixed - hidden, peaks[x] - hidden});
-    for (int i = *(bool *)view_state(app) ? 2 : 0, x = 1; i < 3; i++) {
-        canvas_mark(&memory->chart, x, 0, layers[i].fancy, layers[i].plain, layers[i].style);
-        x = canvas_text(&memory->chart, x + 2, 0, box.width,
-                        arena_printf(&app->frame, "%s %s   ", layers[i].name, format_unit(sizes[i], UNIT_BYTES).text),
-                        STYLE_PLAIN);
-    }
-    if (!shows_capacity)
-        return;
-    int row = plot_row(&plot, capacity - hidden), end = plot.area.x + plot.area.width,
-        style = peak > capacity ? STYLE_WORSE : STYLE_BETTER;
-    const char *label = arena_printf(&app->frame, " capacity %s%s", format_unit(capacity, UNIT_BYTES).text,
-                                     peak > capacity ? ", exceeded" : "");
-    for (int x = plot.area.x; x < end; x++)
-        canvas_mark(&memory->chart, x, row, 0x2500, '-', style);
-    canvas_text(&memory->chart, end - display_width(label), row, end, label, style);
-}
-
-static void fill_live(const void *context, int row, struct cell *cells, struct arena *arena)
+static void fill_row(const void *context, int index, struct cell *cells, struct arena *arena)
 {
     const struct memory *memory = context;
-    const struct result *result = memory->result;
-    struct heap_item live = memory->live.at[row];
-    cells[0].text = live.id == PARAMS  ? "all params"
-                    : live.id == STATE ? "all state"
-                                       : plan_tensor_name(result->plan, arena, result->allocations.at[live.id].tensor);
-    cells[3] = number_cell(arena, live.priority, UNIT_BYTES);
-    cells[4] = number_cell(arena, live.priority / result->summary.total_memory_bytes, UNIT_SHARE);
-    cells[5].text = "always";
-    if (live.id < 0)
+    const struct holding *row = &memory->rows.at[index];
+    const struct allocation *held = row->first;
+    const struct tensor *tensor = &memory->result->tensors[held->tensor];
+    bool always = !held->first && held->last == memory->result->step_count - 1;
+    cells[0].text = arena_printf(arena, "%s %s%s", row->inside.path ? "+" : " ", row->label,
+                                 row->copies > 1 ? arena_printf(arena, " x%d", row->copies) : "");
+    cells[1] = number_cell(arena, row->bytes, UNIT_BYTES);
+    cells[2] = number_cell(arena, row->bytes / memory->total, UNIT_SHARE);
+    if (row->inside.path) {
+        cells[3].text = arena_printf(arena, "%d tensor%s", row->tensors, row->tensors > 1 ? "s" : "");
         return;
-    const struct allocation *held = &result->allocations.at[live.id];
-    cells[1].text = shape_label(&result->tensors[held->tensor], arena);
-    cells[2].text = dtype_name(result->tensors[held->tensor].stored);
-    cells[5].text = arena_printf(arena, "%d-%d", held->first, held->last);
+    }
+    cells[3].text = arena_printf(arena, "%s %s", shape_label(tensor, arena), dtype_name(tensor->stored));
+    if (always || row->copies == 1)
+        cells[4].text = always ? "always" : arena_printf(arena, "%d-%d", held->first, held->last);
+}
+
+/* "AT THE PEAK / saved / layer / mlp". */
+static const char *place_title(struct app *app, const struct memory *memory)
+{
+    struct text title = {.arena = &app->frame};
+    if (memory->step == memory->result->peak_step)
+        text_add(&title, "AT THE PEAK");
+    else
+        text_printf(&title, "AT STEP %d", memory->step);
+    if (memory->place.kind != ALL_KINDS)
+        text_printf(&title, ": %s", memory_kind_names[memory->place.kind]);
+    for (const char *at = memory->place.path, *slash; (slash = strchr(at, '/')); at = slash + 1)
+        text_printf(&title, "/%.*s%s", (int)(slash - at), at, slash == at || slash[-1] == '.' ? "*" : "");
+    return text_string(&title);
+}
+
+static void draw_rows(struct app *app, const struct memory *memory, struct canvas *canvas, struct box box)
+{
+    enum { BAR_WIDTH = 10 };
+    struct cursor *cursor = view_cursor(app);
+    struct table table = {{{.title = place_title(app, memory)},
+                           {"", "BYTES", true, 0},
+                           {"", "SHARE", true, 0},
+                           {"", "WHAT", false, 1},
+                           {"", memory->place.kind == ALL_KINDS ? "" : "STEPS", false, 2}},
+                          5,
+                          memory->rows.count,
+                          fill_row,
+                          .context = memory};
+    draw_table(app, canvas, (struct box){box.x + BAR_WIDTH + 1, box.y, box.width - BAR_WIDTH - 1, box.height}, &table,
+               cursor);
+    if (!memory->rows.count)
+        canvas_text(canvas, box.x + BAR_WIDTH + 2, box.y + 1, box.x + box.width,
+                    "Nothing is here at this step; h goes up.", STYLE_PLAIN);
+    for (int y = 1, i = cursor->top; y < box.height && i < memory->rows.count; y++, i++) {
+        int cells = (int)lround(BAR_WIDTH * memory->rows.at[i].bytes / memory->rows.at[0].bytes);
+        for (int x = 0; x < cells; x++)
+            mark_memory_kind(canvas, box.x + 1 + x, box.y + y, memory->rows.at[i].first->kind);
+    }
+}
+
+static int column_of_step(const struct memory *memory)
+{
+    int width = memory->chart.area.width;
+    return (int)((2 * (int64_t)memory->step + 1) * width / MAX(2 * memory->result->step_count, 1));
 }
 
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
 {
     struct memory *memory = data;
-    int listed = MIN(memory->live.count + 1, MAX(box.height / 3, 5));
+    if (isnan(memory->result->summary.total_memory_bytes)) {
+        draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1},
+                       "This graph does not say which node reads which tensor, as a trace does not, so what is in "
+                       "memory is not known. Open the model itself to see it.",
+                       STYLE_PLAIN);
+        return;
+    }
+    int listed = MIN(MAX(memory->rows.count, 1) + 1, MAX(box.height / 2, 5));
     struct box above = {box.x, box.y, box.width, MAX(box.height - listed, 5)};
-    if (memory->chart.width != above.width || memory->chart.height != above.height)
-        draw_chart(app, memory, above);
-    canvas_paste(canvas, box.x, box.y, &memory->chart);
-    struct table table = {{{.title = "LIVE AT THE PEAK"},
-                           {"", "SHAPE", false, 1},
-                           {"", "DTYPE", false, 3},
-                           {"", "BYTES", true, 0},
-                           {"", "SHARE", true, 0},
-                           {"", "STEPS", false, 2}},
-                          6,
-                          memory->live.count,
-                          fill_live,
-                          memory};
-    draw_table(app, canvas, (struct box){box.x, box.y + above.height, box.width, box.height - above.height}, &table,
-               view_cursor(app));
+    if (memory->canvas.width != above.width || memory->canvas.height != above.height) {
+        memory->canvas = canvas_new(&app->derived, above.width, above.height, app->ascii);
+        memory->chart = draw_memory_chart(&memory->canvas, &app->derived, memory->result,
+                                          ((struct memory_state *)view_state(app))->zooms);
+    }
+    struct box area = memory->chart.area;
+    canvas_paste(canvas, box.x, box.y, &memory->canvas);
+    canvas_mark(canvas, box.x + area.x + column_of_step(memory), box.y + area.y + area.height, 0x25B2, '^',
+                STYLE_ACCENT);
+    draw_rows(app, memory, canvas, (struct box){box.x, box.y + above.height, box.width, box.height - above.height});
 }
 
 static int count(const void *data)
 {
-    return ((const struct memory *)data)->live.count;
+    return ((const struct memory *)data)->rows.count;
 }
 
-static int node_at(const void *data, int row)
+static int node_at(const void *data, int index)
 {
     const struct memory *memory = data;
-    int tensor = memory->live.at[row].id;
-    return tensor < 0 ? -1 : memory->result->plan->tensors.at[tensor].producer;
+    const struct holding *row = &memory->rows.at[index];
+    const struct result *result = memory->result;
+    int tensor = row->first->tensor, producer = result->plan->tensors.at[tensor].producer;
+    if (row->inside.path)
+        return -1;
+    bool is_read = result->first_reader[tensor] < result->first_reader[tensor + 1];
+    return producer < 0 && is_read ? result->readers[result->first_reader[tensor]].node : producer;
 }
 
 static const char *describe(struct app *app, void *data, int row)
 {
     const struct memory *memory = data;
     const struct result *result = memory->result;
-    double capacity = result->config.device.memory_capacity, spare = capacity - result->summary.total_memory_bytes;
-    const char *verdict = capacity ? arena_printf(&app->frame, "%s %s", format_unit(fabs(spare), UNIT_BYTES).text,
-                                                  spare < 0 ? "too much" : "to spare")
-                                   : "this preset has no memory_capacity";
+    double capacity = result->config.device.memory_capacity, spare = capacity - memory->total;
+    int node = node_at_step(result, memory->step);
     (void)row;
-    return arena_printf(
-        &app->frame, "Peak at step %d, %s; %s", result->peak_step,
-        memory->peak_node < 0 ? "the start" : plan_node_name(result->plan, &app->frame, memory->peak_node), verdict);
+    return arena_printf(&app->frame, "%s%s%s at step %d, %s", format_unit(memory->total, UNIT_BYTES).text,
+                        capacity ? arena_printf(&app->frame, ", %s", format_unit(fabs(spare), UNIT_BYTES).text) : "",
+                        !capacity   ? ""
+                        : spare < 0 ? " too much,"
+                                    : " to spare,",
+                        memory->step,
+                        node < 0 ? "the start"
+                                 : shortened(&app->frame, plan_node_name(result->plan, &app->frame, node), 36));
+}
+
+static void remember_place(struct app *app, const struct memory *memory)
+{
+    ((struct memory_state *)view_state(app))->place =
+        (struct memory_place){memory->place.kind, arena_strdup(&app->arena, memory->place.path)};
+}
+
+/* A block that holds only another is passed through, going down and coming up. */
+static bool is_passage(const struct memory *memory)
+{
+    return memory->rows.count == 1 && memory->rows.at[0].inside.path && memory->place.kind != ALL_KINDS;
+}
+
+static bool go_down(struct app *app, bool toggles)
+{
+    struct memory *memory = view_data(app);
+    struct memory_place inside = memory->rows.at[MIN(view_cursor(app)->at, memory->rows.count - 1)].inside;
+    (void)toggles;
+    if (!inside.path)
+        return false;
+    list_place(app, memory, inside);
+    while (is_passage(memory))
+        list_place(app, memory, memory->rows.at[0].inside);
+    remember_place(app, memory);
+    view_cursor(app)->at = 0;
+    return true;
+}
+
+static void go_up(struct app *app, const char *unused)
+{
+    struct memory *memory = view_data(app);
+    struct memory_place left;
+    (void)unused;
+    if (!memory || memory->place.kind == ALL_KINDS)
+        return;
+    do {
+        left = memory->place;
+        list_place(app, memory, place_above(&app->derived, left));
+    } while (is_passage(memory));
+    remember_place(app, memory);
+    for (int i = 0; i < memory->rows.count; i++) {
+        struct memory_place inside = memory->rows.at[i].inside;
+        if (inside.path && inside.kind == left.kind && equal(inside.path, left.path))
+            view_cursor(app)->at = i;
+    }
+}
+
+/* To the next column that shows another step, or without a direction back to the peak. */
+static void move_step(struct app *app, const char *direction)
+{
+    struct memory *memory = view_data(app);
+    struct memory_state *state = view_state(app);
+    if (!memory || !memory->chart.series)
+        return;
+    int by = *direction == '>' ? 1 : -1;
+    state->leaves_peak = *direction;
+    state->step = memory->step;
+    for (int x = column_of_step(memory); x >= 0 && x < memory->chart.area.width && state->step == memory->step; x += by)
+        if ((memory->chart.series[x].step - memory->step) * by > 0)
+            state->step = memory->chart.series[x].step;
+    list_step(app, memory);
 }
 
 static void toggle_zoom(struct app *app, const char *unused)
 {
     (void)unused;
-    toggle(app, view_state(app), "All that is resident.", "Activations alone.");
+    toggle(app, &((struct memory_state *)view_state(app))->zooms, "All that is resident.", "Only what comes and goes.");
 }
 
-static const struct keymap keys = {
-    "In Memory",
-    (const struct action[]){
-        {"z", "zoom", toggle_zoom, "", "zoom", "chart the activations alone"},
-        {0},
-    },
-};
+/* clang-format off */
+static const struct keymap keys = {"In Memory", (const struct action[]){
+    {"Enter l Right", "", do_open, "toggle", "open", "go into a kind or a block; on a tensor, its node"},
+    {"h Left Backspace", "", go_up, "", "up", "go back up"},
+    {"< ,", "", move_step, "<", "earlier", "list what is resident at an earlier step"},
+    {"> .", "", move_step, ">", "later", "or at a later one"},
+    {"=", "peak", move_step, "", NULL, "go back to the peak"},
+    {"z", "zoom", toggle_zoom, "", "zoom", "chart only what comes and goes"},
+    {0},
+}};
+/* clang-format on */
 
-const struct view memory_view = {
-    "Memory",           sizeof(bool),        build, count, draw, {&keys, &node_keys, &general_keys}, .is_chart = true,
-    .node_at = node_at, .describe = describe};
+const struct view memory_view = {"Memory",
+                                 sizeof(struct memory_state),
+                                 build,
+                                 count,
+                                 draw,
+                                 {&keys, &node_keys, &general_keys},
+                                 .is_chart = true,
+                                 .node_at = node_at,
+                                 .describe = describe,
+                                 .open = go_down};

@@ -67,8 +67,8 @@ struct costing *costing_hold(struct costing *costing);
 void costing_release(struct costing *costing);
 
 /* scenario.c */
-enum holding { HOLDS_NOTHING, HOLDS_OTHER, HOLDS_GRAPH, HOLDS_SCENARIO };
-enum holding file_holds(const struct project *project, const char *path);
+enum content { HOLDS_NOTHING, HOLDS_OTHER, HOLDS_GRAPH, HOLDS_SCENARIO };
+enum content file_holds(const struct project *project, const char *path);
 const char *scenario_read(struct project *project, struct fault *fault, const struct datum *root);
 
 /* save.c. It replaces only another scenario, and keeps that one's comments, name and description. */

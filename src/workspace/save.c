@@ -182,7 +182,7 @@ void scenario_write(struct project *project, struct fault *fault, const setting_
              "convert` first");
     if (!project->scenario || !same_file(path, project->scenario))
         file_require_replaceable(fault, path);
-    enum holding held = file_holds(project, path);
+    enum content held = file_holds(project, path);
     if (held != HOLDS_NOTHING && held != HOLDS_SCENARIO)
         fail(fault, IN_FILE(path), "this file exists and is no scenario, so it would be lost; write to another");
     name_defining_scripts(project, fault, settings);

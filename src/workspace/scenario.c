@@ -41,7 +41,7 @@ static void load_it(void *loader)
     load_file(loader);
 }
 
-enum holding file_holds(const struct project *project, const char *path)
+enum content file_holds(const struct project *project, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
