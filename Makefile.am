@@ -45,13 +45,13 @@ libgraphcost_a_SOURCES = \
 	src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c src/ops/signal.c src/ops/sparse_attention.c \
 	src/ops/training.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
 	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/rewrite.c src/plan/rewrite.h \
-	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/columns.c src/report/convert.c \
-	src/report/diff.c src/report/explain.c src/report/json.c src/report/json.h src/report/levers.c \
-	src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
-	src/report/memory_chart.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c \
-	src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h \
-	src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c \
-	src/report/tree.h \
+	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/changes.c src/report/columns.c \
+	src/report/convert.c src/report/diff.c src/report/diff.h src/report/explain.c src/report/json.c \
+	src/report/json.h src/report/levers.c src/report/levers.h src/report/list_trees.c src/report/memory.c \
+	src/report/memory.h src/report/memory_chart.c src/report/memory_chart.h src/report/plot.c src/report/plot.h \
+	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
+	src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c \
+	src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
 	src/rewrite/apply.c src/rewrite/products.c src/rewrite/rewrites.h \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
 	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \

@@ -13,6 +13,12 @@ macs='2*12*12' peak='(2*144*4 + 2*48*100)'
 costs "--by op" ".rows[0] | .name == \"linear\", .macs == 100*$macs, .node_count == 2" --by op
 costs "--by block" '[.rows[].name] == ["layer.0", "layer.1"]' --by block
 costs "--top shortens the list, not the summary" '[.nodes[].name] == ["layer.0/act"], .summary.node_count == 4' --sort name --top 1
+prints "for people, --top folds repeats" '^layer.0-1/fc x2 +linear +100x12 +57.6 k' report graph.yaml --top 1
+prints "as does --by block" '^layer.0-1 x2 +4 +60.0 k' report graph.yaml --by block
+prints "unless told not to" '^layer.1 +2 +30.0 k' report graph.yaml --by block --unfold
+prints "a fused group goes by its operators" '^linear\+relu at fc x2 ' report graph.yaml --by group -f compiler
+echo '{inputs: {x: [4]}, blocks: {b: {inputs: [h], nodes: [{name: fc, op: linear, features: 4 + index%2*4}]}}, nodes: [{name: l, block: b, repeat: 7}]}' >odd.yaml
+prints "a row says which copies it stands for" '^l.1,3..5/fc x3 ' report odd.yaml --top 3
 prints "CSV has full numbers" '^layer.0/fc,14400$' report graph.yaml --format csv --columns name,macs
 prints "Markdown is a table" '^\| layer.0/fc \| linear \| 100x12 \| 28.8 k \|' report graph.yaml --format markdown
 omits "a table fits 80 columns" '.{81}' report "$SOURCE/examples/llama.yaml" -p h100 -f flash
@@ -23,6 +29,8 @@ prints "a node with no edges to judge is explained" "because fusion is off" expl
 fails "and suggests a name" "did you mean 'layer.0/fc'" explain graph.yaml layer0/fc
 
 holds "diff" satisfies ".b.total_macs - .a.total_macs == 50*$macs, (.nodes | length) == 4" diff graph.yaml --vs dim.n=150
+prints "diff folds repeats" '^layer.0-1/fc x2 .* \+28.8 k ' diff graph.yaml --vs dim.n=150
+holds "diff --by" satisfies "row(\"linear\") | .b.macs - .a.macs == 50*$macs, .a.node_count == 2" diff graph.yaml --vs n=150 --by op
 sed 's/repeat: 2/repeat: 3/' graph.yaml >longer.yaml
 holds "diff of two files" satisfies '[.nodes[] | [.name, .a]] == [["layer.2/fc", null], ["layer.2/act", null]]' diff graph.yaml longer.yaml
 holds "sweep: ranges, steps, factors and a grid" satisfies \

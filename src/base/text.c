@@ -291,13 +291,39 @@ const char *valid_utf8(struct arena *arena, const char *string)
     return recode(arena, string, false);
 }
 
+/* "layer.3/../proj": the first numbered block says which one it is, and the last parts what. NULL if that is too wide.
+ */
+static const char *shortened_path(struct arena *arena, const char *path, int width)
+{
+    const char *block = path, *end = strchr(path, '/');
+    for (; end && (end == block || end[-1] < '0' || end[-1] > '9'); end = strchr(block, '/'))
+        block = end + 1;
+    if (!end)
+        return NULL;
+    int room = width - display_width(arena_string(arena, block, (size_t)(end - block)));
+    for (const char *tail = end; tail; tail = strchr(tail + 1, '/'))
+        if (display_width(tail) + (tail > end ? 3 : 0) <= room)
+            return arena_printf(arena, "%.*s%s%s", (int)(end - block), block, tail > end ? "/.." : "", tail);
+    return NULL;
+}
+
 const char *shortened(struct arena *arena, const char *string, int width)
 {
+    enum { LONGEST_PATH = 1000 };
     string = printable(arena, string);
     int left = display_width(string);
     if (left <= width)
         return string;
+    const char *path = left < LONGEST_PATH ? shortened_path(arena, string, width) : NULL;
+    if (path)
+        return path;
     int head = MAX(width - 2, 0) / (strchr(string, '/') ? 4 : 2), tail = MAX(width - 2, 0) - head;
+    /* A phrase keeps its first word whole. */
+    int word = (int)strcspn(string, " ");
+    if (string[word] && word > head && word + 6 <= width) {
+        tail -= word - head;
+        head = word;
+    }
     struct text text = {.arena = arena};
     for (int used = 0; left > tail;) {
         uint32_t code = next_char(&string);

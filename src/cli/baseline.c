@@ -110,7 +110,7 @@ const char *blame_nodes(const struct check *check, const struct budget *budget)
     bool compares = earlier.names.names.count &&
                     earlier.names.names.count >=
                         json_number_value(json_object_get(json_object_get(check->baseline, "summary"), "node_count"));
-    struct repeats repeats = find_repeats(result, arena);
+    struct repeat_index repeats = find_repeats(result, arena, false);
     struct heap_item *growth = NEW(arena, struct heap_item, repeats.sets.count);
     for (int node = 0; node < result->plan->nodes.count; node++) {
         struct row row = node_row(result, node);

@@ -1,5 +1,7 @@
 #include "cli/cli.h"
 
+#include "report/diff.h"
+
 struct sides {
     const struct result *a, *b;
     const struct report_options *options;

@@ -6,13 +6,13 @@
 /* clang-format off */
 const struct command commands[] = {
     {"explore", "FILE", "the explorer on a terminal, else a report; the default", "config.json -p h100 seq=8k",
-     1, 1, "format by depth sort top columns measured", "", run_explore},
+     1, 1, "format by depth sort top unfold columns measured", "", run_explore},
     {"report", "FILE", "each node's costs, and the totals", "model.onnx -p a100 --by op",
-     1, 1, "format by depth sort top columns measured", "", run_report},
+     1, 1, "format by depth sort top unfold columns measured", "", run_report},
     {"explain", "FILE NODE", "a node's formulas, kernel and fusion decisions", "gpt2.yaml layer.0/qkv -p h100",
      2, 2, "measured", "txt md markdown", run_explain},
     {"diff", "FILE [FILE]", "two graphs, or one under two settings", "config.json -p h100 --vs fusion=flash --by op",
-     1, 2, "format by depth top vs", "", run_diff},
+     1, 2, "format by depth top unfold vs", "", run_diff},
     {"sweep", "FILE", "the totals over ranges of settings", "config.json -p h100 --over seq=128..8k:x2",
      1, 1, "format over figure", "", run_sweep},
     {"check", "FILE", "budgets for CI, and the largest size within them",

@@ -8,8 +8,9 @@ struct builder {
     struct tree *tree;
     struct arena scratch;
     struct symbols paths;
-    int_array branches;   /* by path */
-    uint64_t *signatures; /* by item: equal for those that do the same work */
+    int_array branches;        /* by path */
+    struct repeat_set *copies; /* by item: those that were merged into it */
+    uint64_t *signatures;      /* by item: equal for those that do the same work */
 };
 
 static int branch_for(struct builder *builder, const char *path)
@@ -72,38 +73,58 @@ static void merge_copy(struct tree *tree, int kept, int copy)
     }
 }
 
+static symbol stem_of(struct builder *builder, const struct item *item)
+{
+    int stem = item->first_child ? stem_length(item->label, strlen(item->label)) : -1;
+    return stem < 0 ? 0
+                    : intern(&builder->scratch, &builder->paths,
+                             arena_printf(&builder->scratch, "/%.*s", stem, item->label));
+}
+
+/* A row that stands for all the copies needs no numbers, and one that stands for some says which. */
+static void name_copies(struct builder *builder, int index, const struct symbol_map *kinds)
+{
+    struct tree *tree = builder->tree;
+    struct item *item = &tree->items.at[index];
+    struct repeat_set set = builder->copies[index];
+    int stem = stem_length(item->label, strlen(item->label));
+    if (set.count < 2)
+        return;
+    if (stem > 1 && map_get(kinds, stem_of(builder, item)) == index)
+        item->label = arena_string(tree->arena, item->label, (size_t)stem - 1);
+    else
+        item->label =
+            range_name(tree->arena, item->label, tree->items.at[set.second].label, tree->items.at[set.last].label);
+}
+
 /* Merges each numbered child into the first of its name that does the same work. */
 static void fold_children(struct builder *builder, int parent)
 {
     struct tree *tree = builder->tree;
     struct item *items = tree->items.at;
-    struct symbol_map firsts = {0}, kinds = {0};
+    struct symbol_map firsts = {0}; /* the first child of each name and signature */
+    struct symbol_map kinds = {0};  /* by name: its only such child, or 0 if there are several */
     for (int *link = &items[parent].first_child; *link;) {
-        int child = *link,
-            stem = items[child].first_child ? stem_length(items[child].label, strlen(items[child].label)) : -1;
-        symbol name = stem < 0 ? 0
-                               : intern(&builder->scratch, &builder->paths,
-                                        arena_printf(&builder->scratch, "/%.*s", stem, items[child].label));
+        int child = *link;
+        symbol name = stem_of(builder, &items[child]);
         symbol key = (symbol)(hash_mix(builder->signatures[child], (uint64_t)name) % INT32_MAX) + 1;
         int first = name ? map_get(&firsts, key) : -1;
         if (first >= 0 && builder->signatures[first] == builder->signatures[child]) {
             merge_copy(tree, first, child);
+            repeat_set_add(&builder->copies[first], child);
             *link = items[child].next;
             continue;
         }
         if (name) {
+            repeat_set_add(&builder->copies[child], child);
             map_put(&builder->scratch, &firsts, key, child);
             map_put(&builder->scratch, &kinds, name, map_get(&kinds, name) < 0 ? child : 0);
         }
         link = &items[child].next;
     }
-    /* A row that stands for all the copies needs no number. */
-    for (uint32_t i = 0; kinds.count && i <= kinds.mask; i++) {
-        struct item *only = &items[kinds.slots[i].value];
-        if (kinds.slots[i].value && only->copies > 1 && stem_length(only->label, strlen(only->label)) > 1)
-            only->label =
-                arena_string(tree->arena, only->label, (size_t)stem_length(only->label, strlen(only->label)) - 1);
-    }
+    for (uint32_t i = 0; firsts.count && i <= firsts.mask; i++)
+        if (firsts.slots[i].key)
+            name_copies(builder, firsts.slots[i].value, &kinds);
 }
 
 /* An item comes after its parent, so going backwards folds the inner repeats first. */
@@ -111,6 +132,7 @@ static void fold_repeats(struct builder *builder)
 {
     struct tree *tree = builder->tree;
     const struct item *items = tree->items.at;
+    builder->copies = NEW(&builder->scratch, struct repeat_set, tree->items.count);
     builder->signatures = NEW(&builder->scratch, uint64_t, tree->items.count);
     for (int i = tree->items.count - 1; i >= 0; i--) {
         uint64_t hash = items[i].node >= 0 ? node_signature(tree->result, items[i].node) : 1;

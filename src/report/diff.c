@@ -1,72 +1,9 @@
-/* Two results side by side. */
-#include "report/report.h"
+/* Showing the differences between two results. */
+#include "report/diff.h"
 
-#include "base/heap.h"
-#include "ops/call.h"
 #include "report/json.h"
 
 #include <math.h>
-
-static bool differ(const struct result *a, int i, const struct result *b, int j)
-{
-    static const enum column_id compared[] = {COLUMN_FLOPS,         COLUMN_WEIGHTED, COLUMN_TRAFFIC,
-                                              COLUMN_COMMUNICATION, COLUMN_IO,       COLUMN_LATENCY};
-    const struct plan_node *first = &a->plan->nodes.at[i], *second = &b->plan->nodes.at[j];
-    const struct tensor *x = &a->tensors[first->first_output], *y = &b->tensors[second->first_output];
-    struct row before = node_row(a, i), after = node_row(b, j);
-    if (a->nodes[i].status != b->nodes[j].status || !equal(first->op->name, second->op->name) ||
-        !same_dims(x, y->dims, y->rank))
-        return true;
-    for (size_t k = 0; k < LENGTH(compared) && !before.unknown; k++)
-        if (column_value(a, &before, compared[k]) != column_value(b, &after, compared[k]))
-            return true;
-    return false;
-}
-
-static double latency_of(const struct result *result, int node)
-{
-    return node < 0 ? 0 : node_figures(result, node).latency_ms;
-}
-
-/* For each node of b, the node of a with its name; results of one plan need no names. */
-static int *match_by_name(const struct result *a, const struct result *b, struct arena *arena)
-{
-    int *partners = NEW(arena, int, b->plan->nodes.count),
-        *by_name = NEW(arena, int, a->plan == b->plan ? 1 : a->plan->nodes.count + 1);
-    struct symbols names = {0};
-    by_name[0] = -1;
-    for (int i = 0; a->plan != b->plan && i < a->plan->nodes.count; i++)
-        by_name[intern(arena, &names, plan_node_name(a->plan, arena, i))] = i;
-    for (int j = 0; j < b->plan->nodes.count; j++)
-        partners[j] = a->plan == b->plan ? j : by_name[symbol_find(&names, plan_node_name(b->plan, arena, j))];
-    return partners;
-}
-
-static change_array find_changes(const struct result *a, const struct result *b, struct arena *arena)
-{
-    struct arena scratch = {0};
-    change_array found = {0}, sorted = {0};
-    const int *partners = match_by_name(a, b, &scratch);
-    bool *matched = NEW(&scratch, bool, a->plan->nodes.count);
-    for (int j = 0; j < b->plan->nodes.count; j++) {
-        int i = partners[j];
-        if (i >= 0)
-            matched[i] = true;
-        if (i < 0 || differ(a, i, b, j))
-            PUSH(&scratch, found, (struct change){i, j, latency_of(b, j) - latency_of(a, i)});
-    }
-    for (int i = 0; i < a->plan->nodes.count; i++)
-        if (!matched[i])
-            PUSH(&scratch, found, (struct change){i, -1, -latency_of(a, i)});
-    struct heap_item *items = NEW(&scratch, struct heap_item, found.count);
-    for (int i = 0; i < found.count; i++)
-        items[i] = (struct heap_item){fabs(found.at[i].ms), i};
-    sort_by_priority(items, found.count);
-    for (int i = 0; i < found.count; i++)
-        PUSH(arena, sorted, found.at[items[i].id]);
-    arena_free(&scratch);
-    return sorted;
-}
 
 const char *describe_change(struct arena *arena, double before, double after, enum unit unit)
 {
@@ -97,19 +34,8 @@ const char *describe_differences(const struct result *a, const struct result *b,
     return text.count ? text_string(&text) : "the same";
 }
 
-struct diff diff_of(const struct result *a, const struct result *b, struct arena *arena)
-{
-    return (struct diff){a, b, find_changes(a, b, arena), .for_people = true};
-}
-
 static const enum column_id diffed[] = {COLUMN_LATENCY,  COLUMN_FLOPS,         COLUMN_TRAFFIC,
                                         COLUMN_WEIGHTED, COLUMN_COMMUNICATION, COLUMN_IO};
-
-static const char *change_name(const struct diff *diff, struct change change, struct arena *arena)
-{
-    return change.b >= 0 ? plan_node_name(diff->b->plan, arena, change.b)
-                         : plan_node_name(diff->a->plan, arena, change.a);
-}
 
 static void fill_total(const void *context, int row, struct cell *cells, struct arena *arena)
 {
@@ -121,22 +47,22 @@ static void fill_total(const void *context, int row, struct cell *cells, struct 
     cells[3].text = describe_change(arena, cells[1].value, cells[2].value, total->unit);
 }
 
-static struct cell side_cell(const struct result *result, int node, enum column_id id, struct arena *arena)
+static struct cell side_cell(const struct diff *diff, const struct change *change, int side, enum column_id id,
+                             struct arena *arena)
 {
-    if (node < 0)
+    if (change->nodes[side] < 0)
         return (struct cell){"absent", 0};
-    struct row row = node_row(result, node);
-    return number_cell(arena, column_value(result, &row, id), columns[id].unit);
+    struct row row = change_row(diff, change, side);
+    return number_cell(arena, column_value(side ? diff->b : diff->a, &row, id), columns[id].unit);
 }
 
 static void fill_change(const void *context, int row, struct cell *cells, struct arena *arena)
 {
     const struct diff *diff = context;
-    struct change change = diff->changes.at[row];
+    const struct change *change = &diff->changes.at[row];
     (cells++)->text = change_name(diff, change, arena);
     for (size_t i = 0; i < (diff->for_people ? 3 : LENGTH(diffed)); i++) {
-        struct cell a = side_cell(diff->a, change.a, diffed[i], arena),
-                    b = side_cell(diff->b, change.b, diffed[i], arena);
+        struct cell a = side_cell(diff, change, 0, diffed[i], arena), b = side_cell(diff, change, 1, diffed[i], arena);
         if (!i || !diff->for_people) {
             *cells++ = a;
             *cells++ = b;
@@ -146,21 +72,39 @@ static void fill_change(const void *context, int row, struct cell *cells, struct
     }
 }
 
-static void write_json(FILE *out, const struct diff *diff, struct arena *arena)
+static json_t *json_side(const struct result *result, const struct change *change, int side, enum rollup by)
 {
+    if (change->nodes[side] < 0)
+        return json_null();
+    return by == BY_NODE ? json_node(result, change->nodes[side]) : json_row(result, change->rows[side], by);
+}
+
+static void write_changes(FILE *out, const struct diff *diff, struct arena *arena, enum rollup by, int top)
+{
+    int count = top < 0 ? diff->changes.count : MIN(diff->changes.count, top);
+    fprintf(out, ",\n\"%s\": ", by == BY_NODE ? "nodes" : "rows");
+    for (int i = 0; i < count && !ferror(out); i++) {
+        const struct change *change = &diff->changes.at[i];
+        json_write_item(out, i,
+                        json_pack("{sososo}", "name", json_text(change_name(diff, change, arena)), "a",
+                                  json_side(diff->a, change, 0, by), "b", json_side(diff->b, change, 1, by)));
+    }
+    json_end_list(out, count);
+}
+
+static void write_json(FILE *out, const struct diff *diff, struct arena *arena, const struct report_options *options)
+{
+    struct report_options by_node = *options;
     fputs("{\"a\": ", out);
     json_write(out, json_summary(&diff->a->summary));
     fputs(",\n\"b\": ", out);
     json_write(out, json_summary(&diff->b->summary));
-    fputs(",\n\"nodes\": ", out);
-    for (int i = 0; i < diff->changes.count; i++) {
-        struct change change = diff->changes.at[i];
-        json_write_item(out, i,
-                        json_pack("{sososo}", "name", json_text(change_name(diff, change, arena)), "a",
-                                  change.a < 0 ? json_null() : json_node(diff->a, change.a), "b",
-                                  change.b < 0 ? json_null() : json_node(diff->b, change.b)));
+    write_changes(out, diff, arena, options->by, options->top);
+    if (options->by != BY_NODE) {
+        by_node.by = BY_NODE;
+        struct diff nodes = diff_by(diff->a, diff->b, arena, &by_node);
+        write_changes(out, &nodes, arena, BY_NODE, options->top);
     }
-    json_end_list(out, diff->changes.count);
     fputs("}\n", out);
 }
 
@@ -204,6 +148,7 @@ struct table diff_nodes(const struct diff *diff, const char *a, const char *b)
 static void write_for_people(FILE *out, struct diff *diff, struct arena *arena, const struct report_options *options)
 {
     struct table sums = diff_totals(diff, "A", "B", false), nodes = diff_nodes(diff, "TIME A", "TIME B");
+    nodes.headings[0].title = rollup_title(arena, options->by);
     write_paragraph(out,
                     "A: ", arena_printf(arena, "%s  %s", describe_setup(diff->a, arena), describe_dims(diff->a, arena)),
                     options);
@@ -219,12 +164,11 @@ void write_diff(FILE *out, const struct result *a, const struct result *b, const
 {
     enum { USUAL_ROWS = 20 };
     struct arena arena = {0};
-    struct diff diff = diff_of(a, b, &arena);
-    diff.for_people = options->format == FORMAT_TABLE || options->format == FORMAT_MARKDOWN;
+    struct diff diff = diff_by(a, b, &arena, options);
     int changed = diff.changes.count, top = options->top >= 0 ? options->top : diff.for_people ? USUAL_ROWS : changed;
     diff.changes.count = MIN(changed, top);
     if (options->format == FORMAT_JSON) {
-        write_json(out, &diff, &arena);
+        write_json(out, &diff, &arena, options);
     } else if (options->format == FORMAT_CSV) {
         write_csv(out, &diff, &arena);
     } else {

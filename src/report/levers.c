@@ -1,5 +1,7 @@
 #include "report/levers.h"
 
+#include "report/diff.h"
+
 #include <math.h>
 
 const char *const lever_names[LEVER_COUNT] = {"10% more arithmetic", "10% more bandwidth", "10% more link",
@@ -42,4 +44,64 @@ double lever_change_ms(const struct costing *costing, enum lever lever)
     costing_release(pulled);
     arena_free(&scratch);
     return change;
+}
+
+struct heuristic_trials heuristic_trials_new(const struct costing *costing, struct arena *arena)
+{
+    const struct catalog *catalog = script_catalog(costing->project->script);
+    struct heuristic_trials trials = {costing, .at = NEW(arena, struct trial, catalog->heuristics.count)};
+    for (int i = 0; i < catalog->heuristics.count; i++)
+        if (!equal(catalog->heuristics.at[i]->name, costing->result->config.heuristic.name))
+            trials.at[trials.count++].name = catalog->heuristics.at[i]->name;
+    return trials;
+}
+
+bool heuristic_trials_step(struct heuristic_trials *trials)
+{
+    if (trials->done == trials->count)
+        return false;
+    struct trial *trial = &trials->at[trials->done++];
+    struct arena scratch = {0};
+    struct fault fault = {0};
+    setting_array choice = {&(struct setting){.key = "fusion", .value = trial->name}, 1, 1};
+    setting_array settings = settings_overlaid(&scratch, &trials->costing->settings, &choice);
+    struct costing *costing = costing_try(&fault, trials->costing->project, &settings);
+    trial->failed = !costing;
+    if (costing)
+        trial->summary = costing->result->summary;
+    costing_release(costing);
+    arena_free(&scratch);
+    return true;
+}
+
+static void fill_trial(const void *context, int row, struct cell *cells, struct arena *arena)
+{
+    const struct heuristic_trials *trials = context;
+    const struct trial *trial = &trials->at[row];
+    const struct summary *now = &trials->costing->result->summary, *then = &trial->summary;
+    cells[0].text = trial->name;
+    cells[1].text = row >= trials->done ? "..." : "fails";
+    if (row >= trials->done || trial->failed)
+        return;
+    cells[1].text = then->total_latency_ms == now->total_latency_ms
+                        ? "0"
+                        : describe_change(arena, now->total_latency_ms, then->total_latency_ms, UNIT_MS);
+    cells[2].text =
+        arena_strdup(arena, format_change(then->total_traffic_bytes - now->total_traffic_bytes, UNIT_BYTES).text);
+    cells[3].text =
+        arena_strdup(arena, format_change(then->total_memory_bytes - now->total_memory_bytes, UNIT_BYTES).text);
+    cells[4].text = arena_strdup(arena, format_change(then->launches - now->launches, UNIT_PLAIN).text);
+}
+
+struct table heuristic_trials_table(const struct heuristic_trials *trials)
+{
+    return (struct table){{{.title = "WITH FUSION"},
+                           {"", "+/- TIME", true, 0},
+                           {"", "+/- BYTES", true, 1},
+                           {"", "+/- PEAK", true, 3},
+                           {"", "+/- LAUNCHES", true, 2}},
+                          5,
+                          trials->count,
+                          fill_trial,
+                          .context = trials};
 }

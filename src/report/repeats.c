@@ -48,18 +48,19 @@ void repeat_set_add(struct repeat_set *set, int node)
 
 /* Exporters number nodes through the whole graph, so names cannot pair them up. A node's place is its rank among
  * those of its block that do the same work. */
-struct repeats find_repeats(const struct result *result, struct arena *arena)
+struct repeat_index find_repeats(const struct result *result, struct arena *arena, bool apart)
 {
     enum { PATHS_PER_ARENA = 256 };
     const struct plan *plan = result->plan;
-    struct repeats repeats = {result, .set_of = NEW(arena, int, plan->nodes.count)};
+    struct repeat_index repeats = {result, .set_of = NEW(arena, int, plan->nodes.count)};
+    repeats.next = NEW(arena, int, plan->nodes.count);
     struct arena scratch = {0}, paths = {0};
     struct numbering kinds = {0}, places = {0};
     int_array met = {0}, set_at_place = {0}; /* by kind, and by place */
     for (int node = 0; node < plan->nodes.count; node++) {
         if (node % PATHS_PER_ARENA == 0)
             arena_free(&paths);
-        struct block_key block = key_of_block(plan_block_path(plan, &paths, node));
+        struct block_key block = key_of_block(apart ? "" : plan_block_path(plan, &paths, node));
         int set = repeats.sets.count;
         if (block.numbered) {
             uint64_t signature = node_signature(result, node);
@@ -74,12 +75,89 @@ struct repeats find_repeats(const struct result *result, struct arena *arena)
         }
         if (set == repeats.sets.count)
             PUSH(arena, repeats.sets, (struct repeat_set){0});
+        else
+            repeats.next[repeats.sets.at[set].last] = node;
+        repeats.next[node] = -1;
         repeat_set_add(&repeats.sets.at[set], node);
         repeats.set_of[node] = set;
     }
     arena_free(&paths);
     arena_free(&scratch);
     return repeats;
+}
+
+struct row repeat_row(const struct repeat_index *repeats, int set)
+{
+    int first = repeats->sets.at[set].first;
+    struct row sum = node_row(repeats->result, first);
+    for (int node = repeats->next[first]; node >= 0; node = repeats->next[node]) {
+        struct row row = node_row(repeats->result, node);
+        row_add(repeats->result, &sum, &row);
+    }
+    return sum;
+}
+
+uint64_t repeat_key(const struct repeat_index *repeats, const struct row *row)
+{
+    uint64_t key = hash_mix((uint64_t)repeats->set_of[row->node] + 1, (uint64_t)real_cell(row->sum.flops));
+    return hash_mix(key, (uint64_t)row->count);
+}
+
+row_array fold_rows(const struct repeat_index *repeats, struct arena *arena, const row_array *rows)
+{
+    row_array folded = {0};
+    struct numbering keys = {0};
+    ARRAY(struct repeat_set) copies = {0}; /* of rows, not of nodes */
+    for (int i = 0; i < rows->count; i++) {
+        int at = number_of(arena, &keys, repeat_key(repeats, &rows->at[i]));
+        if (at == folded.count) {
+            PUSH(arena, folded, (struct row){.name = rows->at[i].name});
+            PUSH(arena, copies, (struct repeat_set){0});
+        }
+        row_add(repeats->result, &folded.at[at], &rows->at[i]);
+        repeat_set_add(&copies.at[at], i);
+    }
+    for (int i = 0; i < folded.count; i++) {
+        struct repeat_set set = copies.at[i];
+        if (set.count > 1)
+            folded.at[i].name = arena_printf(
+                arena, "%s x%d",
+                range_name(arena, rows->at[set.first].name, rows->at[set.second].name, rows->at[set.last].name),
+                set.count);
+    }
+    return folded;
+}
+
+/* What follows the path's last numbered block. */
+static const char *within_repeat(const char *path)
+{
+    const char *within = path;
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1)
+        within = stem_length(path, (size_t)(slash - path)) >= 0 ? slash + 1 : within;
+    return within;
+}
+
+const char *group_label(const struct result *result, struct arena *arena, const struct launch *launch)
+{
+    enum { MOST_NAMED = 3 };
+    const struct op *named[MOST_NAMED];
+    const int *members = launch_members(result, launch);
+    struct text label = {.arena = arena};
+    int count = 0, others = 0;
+    for (int i = 0; i < launch->count; i++) {
+        const struct op *op = result->plan->nodes.at[members[i]].op;
+        int at = 0;
+        while (at < count && named[at] != op)
+            at++;
+        if (at < count || count == MOST_NAMED)
+            others++;
+        else
+            text_add_item(&label, "+", (named[count++] = op)->name);
+    }
+    if (others)
+        text_printf(&label, "+%d", others);
+    text_printf(&label, " at %s", within_repeat(plan_node_name(result->plan, arena, members[0])));
+    return text_string(&label);
 }
 
 /* The number that ends the path's next part, or -1; moves past the part. */

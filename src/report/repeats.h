@@ -10,14 +10,26 @@ struct repeat_set {
     int count;
 };
 
-struct repeats {
+struct repeat_index {
     const struct result *result;
     ARRAY(struct repeat_set) sets; /* in the order of their first nodes */
     int *set_of;                   /* by node */
+    int *next;                     /* by node: the next of its set, or -1 */
 };
 
-struct repeats find_repeats(const struct result *result, struct arena *arena);
+/* With `apart`, each node is a set of its own. */
+struct repeat_index find_repeats(const struct result *result, struct arena *arena, bool apart);
 void repeat_set_add(struct repeat_set *set, int node);
+struct row repeat_row(const struct repeat_index *repeats, int set);
+
+/* Equal for the rows of a roll-up, or of single nodes, that are copies of one another. */
+uint64_t repeat_key(const struct repeat_index *repeats, const struct row *row);
+
+/* A roll-up with each row's copies added to it, and named in it. */
+row_array fold_rows(const struct repeat_index *repeats, struct arena *arena, const row_array *rows);
+
+/* "linear+gelu at mlp/fc": a fused group by its operators, and where it starts within its repeated block. */
+const char *group_label(const struct result *result, struct arena *arena, const struct launch *launch);
 
 /* "layer.0-31/qkv", or "layer.0,2..30/qkv" where copies are skipped; for one node, its name. */
 const char *repeat_name(const struct plan *plan, struct arena *arena, const struct repeat_set *set);

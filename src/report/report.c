@@ -4,26 +4,52 @@
 #include "base/quote.h"
 #include "report/json.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
 static struct row unsorted_row(const struct result *result, const void *context, int position)
 {
-    const row_array *rows = context;
-    return rows->at ? rows->at[position] : node_row(result, result->order[position]);
+    const struct listing *listing = context;
+    if (listing->rows.at)
+        return listing->rows.at[position];
+    return listing->repeats.set_of ? repeat_row(&listing->repeats, position)
+                                   : node_row(result, result->order[position]);
+}
+
+/* For people, a fused group goes by its operators. */
+static void label_groups(const struct result *result, struct arena *arena, row_array *rows)
+{
+    EACH (struct row, row, *rows) {
+        if (!is_fused(result, row->node))
+            continue;
+        const struct launch *launch = launch_of(result, row->node);
+        const char *label = group_label(result, arena, launch);
+        int copies = row->count / launch->count;
+        row->name = copies > 1 ? arena_printf(arena, "%s x%d", label, copies) : label;
+    }
 }
 
 struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
                          enum rollup by)
 {
     struct listing listing = {result, .count = result->plan->nodes.count};
+    bool folds = is_for_people(options) && !options->unfold &&
+                 (by == BY_NODE ? options->top >= 0 : by == BY_BLOCK || by == BY_GROUP);
+    if (folds) {
+        listing.repeats = find_repeats(result, arena, false);
+        listing.count = listing.repeats.sets.count;
+    }
     if (by != BY_NODE) {
         listing.rows = roll_up(result, arena, by, options->depth);
+        listing.rows = folds ? fold_rows(&listing.repeats, arena, &listing.rows) : listing.rows;
         listing.count = listing.rows.count;
     }
+    if (folds && by == BY_GROUP)
+        label_groups(result, arena, &listing.rows);
     bool by_saving = by == BY_GROUP && heuristic_fuses(&result->config.heuristic);
     if (options->sort >= 0 || options->top >= 0 || by != BY_NODE)
-        listing.order = sort_rows(result, arena, listing.count, unsorted_row, &listing.rows,
+        listing.order = sort_rows(result, arena, listing.count, unsorted_row, &listing,
                                   options->sort >= 0 ? (enum column_id)options->sort
                                   : by_saving        ? COLUMN_SAVED_MS
                                                      : COLUMN_LATENCY);
@@ -34,7 +60,7 @@ struct listing list_rows(const struct result *result, struct arena *arena, const
 
 struct row listed_row(const struct listing *listing, int i)
 {
-    return unsorted_row(listing->result, &listing->rows, listing->order ? listing->order[i] : i);
+    return unsorted_row(listing->result, listing, listing->order ? listing->order[i] : i);
 }
 
 static void write_json(FILE *out, const struct result *result, struct arena *arena,
@@ -83,12 +109,15 @@ static void fill_cells(const void *context, int i, struct cell *cells, struct ar
 {
     const struct grid *grid = context;
     const struct result *result = grid->listing.result;
+    const struct repeat_index *repeats = &grid->listing.repeats;
     struct row row = listed_row(&grid->listing, i);
     for (int j = 0; j < grid->table.column_count; j++) {
         enum column_id id = grid->shown[j];
         cells[j].value = columns[id].text ? NAN : column_value(result, &row, id);
         if (columns[id].text || grid->for_people)
             cells[j].text = column_text(result, &row, id, arena);
+        if (id == COLUMN_NAME && !row.name && repeats->set_of)
+            cells[j].text = repeat_label(result->plan, arena, &repeats->sets.at[repeats->set_of[row.node]]);
     }
     if (grid->for_people && row.name && row.unknown)
         cells[0].text = arena_printf(arena, "%s (%d unknown)", cells[0].text, row.unknown);
@@ -102,7 +131,7 @@ static void choose_columns(struct grid *grid, const struct result *result, const
         int priorities[ROLLUP_COUNT];
     } usual[] = {
         {COLUMN_NAME, {0, 0, 0, 0, 0}},
-        {COLUMN_OP, {2, -1, -1, 1, -1}},
+        {COLUMN_OP, {2, -1, -1, 9, -1}},
         {COLUMN_SHAPE, {5, -1, -1, -1, -1}},
         {COLUMN_NODES, {-1, 3, 4, 6, 3}},
         {COLUMN_FLOPS, {1, 1, 1, 5, 1}},
@@ -123,9 +152,13 @@ static void choose_columns(struct grid *grid, const struct result *result, const
     for (enum column_id id = COLUMN_NAME; !grid->for_people && id < COLUMN_COUNT; id++)
         if (column_applies(result, id))
             add_column(grid, id, 0);
-    for (size_t i = 0; i < LENGTH(usual); i++)
-        if (usual[i].priorities[options->by] >= 0)
-            add_column(grid, usual[i].id, usual[i].priorities[options->by]);
+    for (size_t i = 0; i < LENGTH(usual); i++) {
+        int priority = usual[i].priorities[options->by];
+        /* On a real device the time says more than the weighted cost does. */
+        bool yields = usual[i].id == COLUMN_WEIGHTED && !result->config.device.generic;
+        if (priority >= 0)
+            add_column(grid, usual[i].id, yields ? MAX(priority, 7) : priority);
+    }
     if (result->summary.total_communication_bytes)
         add_column(grid, COLUMN_COMMUNICATION, 4);
     if (result->summary.total_io_bytes)
@@ -138,6 +171,14 @@ static void choose_columns(struct grid *grid, const struct result *result, const
     }
     if (options->sort >= 0)
         add_column(grid, (enum column_id)options->sort, 0);
+}
+
+const char *rollup_title(struct arena *arena, enum rollup by)
+{
+    char *title = arena_strdup(arena, rollup_names[by]);
+    for (char *at = title; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return title;
 }
 
 const char *describe_setup(const struct result *result, struct arena *arena)
@@ -225,8 +266,7 @@ static void write_grid(FILE *out, const struct result *result, struct arena *are
     grid.table = (struct table){.row_count = grid.listing.count, .fill = fill_cells, .context = &grid};
     choose_columns(&grid, result, options);
     if (options->by != BY_NODE && grid.shown[0] == COLUMN_NAME)
-        grid.table.headings[0].title =
-            (const char *[ROLLUP_COUNT]){"NODE", "OP", "BLOCK", "GROUP", "PHASE"}[options->by];
+        grid.table.headings[0].title = rollup_title(arena, options->by);
     if (grid.for_people) {
         write_paragraph(out, "",
                         arena_printf(arena, "%s  %s", describe_setup(result, arena), describe_dims(result, arena)),

@@ -2,7 +2,7 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
-#include "report/rows.h"
+#include "report/repeats.h"
 #include "report/table.h"
 #include "workspace/sweep.h"
 
@@ -14,6 +14,7 @@ struct report_options {
     int depth; /* of --by block; 0 to choose */
     int width;
     bool ascii;
+    bool unfold;                   /* a table for people lists each repeat apart, as JSON and CSV always do */
     bool quiet;                    /* CSV's warnings are not written to standard error */
     ARRAY(enum column_id) columns; /* empty for the usual ones */
 };
@@ -22,16 +23,23 @@ struct report_options {
 
 void write_report(FILE *out, const struct result *result, const struct report_options *options);
 
+static inline bool is_for_people(const struct report_options *options)
+{
+    return options->format != FORMAT_JSON && options->format != FORMAT_CSV;
+}
+
 /* The rows that a report lists, in its order: nodes, or the roll-up. */
 struct listing {
     const struct result *result;
-    row_array rows;
+    row_array rows;              /* of a roll-up */
+    struct repeat_index repeats; /* of nodes, if they are folded: a row for each set */
     int *order;
     int count, hidden;
 };
 
 struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
                          enum rollup by);
+const char *rollup_title(struct arena *arena, enum rollup by);
 struct row listed_row(const struct listing *listing, int i);
 
 /* "gpt2  default (generic)  fusion none  f32", and "batch=1 seq=128". */
@@ -45,30 +53,6 @@ void write_warnings(FILE *out, const string_array *warnings, const struct report
 /* explain.c: lines of text; one that starts without a space is a heading. */
 string_array explain_node(const struct result *result, struct arena *arena, int index);
 const char *explain_briefly(const struct result *result, struct arena *arena, const struct row *row);
-
-/* diff.c */
-struct change {
-    int a, b; /* the node on each side; -1 where it is absent */
-    double ms;
-};
-
-typedef ARRAY(struct change) change_array;
-
-struct diff {
-    const struct result *a, *b;
-    change_array changes; /* the nodes that differ, by name, the largest change of time first */
-    const struct total *totals[MOST_TABLE_COLUMNS];
-    bool for_people;
-};
-
-struct diff diff_of(const struct result *a, const struct result *b, struct arena *arena);
-
-/* Tables for people, with these titles for the two sides. */
-struct table diff_totals(struct diff *diff, const char *a, const char *b, bool only_changed);
-struct table diff_nodes(const struct diff *diff, const char *a, const char *b);
-const char *describe_change(struct arena *arena, double before, double after, enum unit unit);
-const char *describe_differences(const struct result *a, const struct result *b, struct arena *arena);
-void write_diff(FILE *out, const struct result *a, const struct result *b, const struct report_options *options);
 
 /* sweep.c. The chart is drawn only if `figure` is given. */
 void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figure,

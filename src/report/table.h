@@ -14,7 +14,7 @@ bool format_of_path(const char *path, enum format *format);
 /* ".txt, .json, .csv or .md", for a message. */
 const char *format_extensions(struct arena *arena);
 
-enum { MOST_TABLE_COLUMNS = 48, PLAIN_WIDTH = 80, NAME_WIDTH = 24 };
+enum { MOST_TABLE_COLUMNS = 48, PLAIN_WIDTH = 80, NAME_WIDTH = 30 };
 
 struct heading {
     const char *key, *title; /* CSV uses the key */

@@ -20,7 +20,7 @@ action_fn open_command_line, do_set, do_unset, do_write, do_export, do_quit, do_
 
 /* browse.c. node_keys suit any view that has node_at. */
 extern const struct keymap node_keys;
-action_fn do_switch_view, do_toggle_settings, do_cancel, do_open, set_filter;
+action_fn do_switch_view, do_toggle_settings, do_cancel, do_open, set_filter, toggle_repeats;
 
 /* Flips a switch of what is shown, says so, and keeps the cursor on its node. */
 void toggle(struct app *app, bool *flag, const char *when_off, const char *when_on);

@@ -72,6 +72,12 @@ void toggle(struct app *app, bool *flag, const char *when_off, const char *when_
         view_goes_to(app, node);
 }
 
+void toggle_repeats(struct app *app, const char *unused)
+{
+    (void)unused;
+    toggle(app, &app->selection.unfolds_repeats, "Identical repeats share a row.", "Each repeat has its own row.");
+}
+
 static void go_to(struct app *app, int node)
 {
     app->details.top = 0;

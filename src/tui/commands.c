@@ -1,6 +1,8 @@
 /* The command line, and the actions that change or save the settings. */
 #include "tui/actions.h"
 
+#include "report/diff.h"
+
 #include <glob.h>
 #include <stdlib.h>
 

@@ -39,9 +39,9 @@ bool outline_go_to(struct app *app, int node);
 extern const struct keymap outline_keys, table_keys;
 
 #define OUTLINE_VIEW \
-    .state_size = sizeof(struct outline_state), .count = outline_count, .draw = outline_draw, \
-    .node_at = outline_node_at, .key_at = outline_key_at, .describe = outline_describe, .open = outline_open, \
-    .find = outline_find, .go_to = outline_go_to
+    .state_size = sizeof(struct outline_state), .count = outline_count, .node_at = outline_node_at, \
+    .key_at = outline_key_at, .describe = outline_describe, .open = outline_open, .find = outline_find, \
+    .go_to = outline_go_to
 
 void outline_close(struct app *app, const char *unused);
 void outline_open_all(struct app *app, const char *open);

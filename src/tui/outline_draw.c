@@ -39,6 +39,9 @@ static void add_column(struct layout *layout, const struct outline *outline, enu
         priority = looks[i].id == id ? looks[i].priority : priority;
         width = looks[i].id == id ? looks[i].width : width;
     }
+    /* On a real device the time says more than the weighted cost does. */
+    if (id == COLUMN_WEIGHTED && !outline->tree.result->config.device.generic)
+        priority = 6;
     width = id == COLUMN_NAME    ? MAX(outline->widest_label, 5) + 2
             : id == COLUMN_OP    ? MIN(outline->widest_op, 16)
             : id == COLUMN_SHAPE ? outline->widest_shape
@@ -53,7 +56,7 @@ static struct layout lay_out(const struct app *app, const struct outline *outlin
 {
     struct layout layout = {0};
     for (enum column_id id = COLUMN_NAME; id < COLUMN_COUNT; id++) {
-        bool of_fusion = id == COLUMN_OP || id == COLUMN_TRAFFIC || id == COLUMN_LATENCY || id == COLUMN_KERNEL ||
+        bool of_fusion = id == COLUMN_TRAFFIC || id == COLUMN_LATENCY || id == COLUMN_KERNEL ||
                          (id >= COLUMN_SAVED_BYTES && id <= COLUMN_SAVED_MS);
         bool pinned = app->tables.pinned[id] && !outline->about_fusion,
              wanted = outline->about_fusion ? of_fusion : app->tables.shown[id];

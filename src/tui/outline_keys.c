@@ -78,12 +78,6 @@ static void toggle_folded(struct app *app, const char *unused)
     toggle(app, &app->selection.shows_folded, "Folded nodes are hidden.", "Folded nodes are shown.");
 }
 
-static void toggle_repeats(struct app *app, const char *unused)
-{
-    (void)unused;
-    toggle(app, &app->selection.unfolds_repeats, "Identical repeats share a row.", "Each repeat has its own row.");
-}
-
 /* clang-format off */
 const struct keymap outline_keys = {"In Nodes, Ops and Fusion", (const struct action[]){
     {"l Right", "", do_open, "", NULL, "open a block, or go into it"},

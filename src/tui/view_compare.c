@@ -1,6 +1,7 @@
 /* The Compare view: now against the baseline, and which lever would gain the most. */
 #include "tui/actions.h"
 
+#include "report/diff.h"
 #include "report/levers.h"
 
 #include <math.h>
@@ -9,13 +10,17 @@ struct comparison {
     struct diff diff;
     double gains[LEVER_COUNT];
     int levers_pulled;
+    struct heuristic_trials trials; /* shown while nothing differs */
 };
 
 static void *build(struct app *app)
 {
     struct comparison *comparison = NEW(&app->derived, struct comparison, 1);
     const struct result *before = app->history->baseline->result ? app->history->baseline->result : app_result(app);
-    comparison->diff = diff_of(before, app_result(app), &app->derived);
+    struct report_options options = DEFAULT_REPORT_OPTIONS;
+    options.unfold = app->selection.unfolds_repeats;
+    comparison->diff = diff_by(before, app_result(app), &app->derived, &options);
+    comparison->trials = heuristic_trials_new(app_costing(app), &app->derived);
     return comparison;
 }
 
@@ -23,7 +28,7 @@ static bool work(struct app *app, void *data)
 {
     struct comparison *comparison = data;
     if (comparison->levers_pulled == LEVER_COUNT)
-        return false;
+        return !comparison->diff.changes.count && heuristic_trials_step(&comparison->trials);
     enum lever lever = (enum lever)comparison->levers_pulled++;
     comparison->gains[lever] = lever_change_ms(app_costing(app), lever);
     return true;
@@ -48,6 +53,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     struct table levers = {
         {{.title = "WHICH LEVER MATTERS"}, {"", "+/- TIME", true, 0}}, 2, LEVER_COUNT, fill_lever, comparison};
     struct table sums = diff_totals(diff, "BASELINE", "NOW", true), nodes = diff_nodes(diff, "BASELINE", "NOW");
+    struct table trials = heuristic_trials_table(&comparison->trials);
     int y = box.y + 1, end = box.y + box.height;
     bool changed = sums.row_count || nodes.row_count, beside = box.width >= 60 + LEVERS_WIDTH;
     canvas_text(canvas, box.x + 1, box.y, box.x + box.width,
@@ -71,6 +77,8 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     }
     if (nodes.row_count)
         draw_table(app, canvas, (struct box){box.x, y, box.width, end - y}, &nodes, view_cursor(app));
+    else
+        draw_table(app, canvas, (struct box){box.x, y + (box.height <= 20), box.width, end - y - 1}, &trials, NULL);
 }
 
 static int count(const void *data)
@@ -80,13 +88,14 @@ static int count(const void *data)
 
 static int node_at(const void *data, int row)
 {
-    return ((const struct comparison *)data)->diff.changes.at[row].b;
+    return ((const struct comparison *)data)->diff.changes.at[row].nodes[1];
 }
 
 static const struct keymap keys = {
     "In Compare",
     (const struct action[]){
         {"b", "", do_pin, "", "pin baseline", "make the present costs the baseline"},
+        {"r", "", toggle_repeats, "", NULL, "each repeat apart, or as one row"},
         {0},
     },
 };

@@ -1,17 +1,43 @@
-/* The Fusion view: the groups by time saved, and the edges that were refused, by reason. */
+/* The Fusion view: the groups by time saved, the edges that were refused, and what each heuristic would save. */
+#include "report/levers.h"
 #include "tui/actions.h"
 #include "tui/outline.h"
+
+struct fusion {
+    struct outline outline; /* first, so that the outline's functions take this */
+    struct heuristic_trials trials;
+};
 
 static void *build(struct app *app)
 {
     const struct result *result = app_result(app);
+    struct fusion *fusion = NEW(&app->derived, struct fusion, 1);
     struct outline outline = {tree_of_fusion(result, &app->derived, &app->selection), .about_fusion = true};
-    outline.empty_message =
-        heuristic_fuses(&result->config.heuristic)
-            ? "No two nodes that do work are connected, so there is nothing to fuse."
-            : "Fusion is off, so every node is launched on its own. Press f to see what each heuristic would save.";
-    return outline_new(app, outline, false);
+    outline.empty_message = heuristic_fuses(&result->config.heuristic)
+                                ? "No two nodes that do work are connected, so there is nothing to fuse."
+                                : "Fusion is off, so every node is launched on its own. Press f to choose a heuristic.";
+    fusion->outline = *outline_new(app, outline, false);
+    fusion->trials = heuristic_trials_new(app_costing(app), &app->derived);
+    return fusion;
 }
 
-const struct view fusion_view = {"Fusion", OUTLINE_VIEW, .build = build,
-                                 .keys = {&node_keys, &general_keys, &outline_keys}};
+/* The other heuristics go below, where the groups leave room for them. */
+static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
+{
+    enum { MESSAGE_HEIGHT = 3 };
+    const struct fusion *fusion = data;
+    struct table table = heuristic_trials_table(&fusion->trials);
+    int used = fusion->outline.visible.count ? fusion->outline.visible.count + 2 : MESSAGE_HEIGHT + 1;
+    outline_draw(app, data, canvas, box);
+    if (used + table.row_count < box.height)
+        draw_table(app, canvas, (struct box){box.x, box.y + used, box.width, box.height - used}, &table, NULL);
+}
+
+static bool work(struct app *app, void *data)
+{
+    (void)app;
+    return heuristic_trials_step(&((struct fusion *)data)->trials);
+}
+
+const struct view fusion_view = {"Fusion",     OUTLINE_VIEW, .build = build,
+                                 .draw = draw, .work = work, .keys = {&node_keys, &general_keys, &outline_keys}};

@@ -23,5 +23,5 @@ static const struct keymap keys = {
     },
 };
 
-const struct view nodes_view = {"Nodes", OUTLINE_VIEW, .build = build,
+const struct view nodes_view = {"Nodes", OUTLINE_VIEW, .build = build, .draw = outline_draw,
                                 .keys = {&node_keys, &general_keys, &outline_keys, &table_keys, &keys}};

@@ -8,5 +8,5 @@ static void *build(struct app *app)
     return outline_new(app, (struct outline){tree, .hides_op = true}, false);
 }
 
-const struct view ops_view = {"Ops", OUTLINE_VIEW, .build = build,
+const struct view ops_view = {"Ops", OUTLINE_VIEW, .build = build, .draw = outline_draw,
                               .keys = {&node_keys, &general_keys, &outline_keys, &table_keys}};

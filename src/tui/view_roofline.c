@@ -28,6 +28,42 @@ static void draw_roof(const struct plot *plot, double bandwidth, double peak, co
                 label, style);
 }
 
+static bool is_free(const struct plot *plot, int x, int y, int width)
+{
+    struct box area = plot->area;
+    if (x < area.x || x + width > area.x + area.width || y < area.y || y >= area.y + area.height)
+        return false;
+    for (int i = 0; i < width; i++)
+        if (canvas_at(plot->canvas, x + i, y)->code != ' ')
+            return false;
+    return true;
+}
+
+/* An exporter names a node for its operator, so its block says more. */
+static const char *short_name(struct app *app, const struct plan *plan, int node)
+{
+    const char *block = plan->graph->imported ? path_base(plan_block_path(plan, &app->frame, node)) : "";
+    return *block && stem_length(block, strlen(block)) < 0 ? block : path_base(plan_node_name(plan, &app->frame, node));
+}
+
+/* Beside the spot where there is room, and otherwise as near below or above it as can be. */
+static void label_spot(struct app *app, const struct plot *plot, const struct spot *spot)
+{
+    enum { WIDEST = 14 };
+    static const int rows[] = {0, 1, -1, 2};
+    const char *name = shortened(&app->frame, short_name(app, app_result(app)->plan, spot->node), WIDEST);
+    int x = plot_column(plot, spot->intensity), y = plot_row(plot, spot->rate), width = display_width(name) + 2;
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        const int starts[] = {rows[i] ? x - width / 2 : x + 1, rows[i] ? x - 1 : x - width, x - width + 2};
+        for (size_t j = 0; j < LENGTH(starts); j++) {
+            if (is_free(plot, starts[j], y + rows[i], width)) {
+                canvas_text(plot->canvas, starts[j] + 1, y + rows[i], starts[j] + width, name, STYLE_PLAIN);
+                return;
+            }
+        }
+    }
+}
+
 static void draw_chart(struct app *app, struct chart *chart, struct box box)
 {
     const struct roofline *roofline = &chart->roofline;
@@ -56,6 +92,9 @@ static void draw_chart(struct app *app, struct chart *chart, struct box box)
         plot_mark(plot, spot->intensity, spot->rate, large ? 0x25CF : 0x2022, large ? 'O' : 'o',
                   bound_style(bound_names[result->nodes[spot->node].bound]));
     }
+    for (int i = 0; i < MIN(roofline->spots.count, box.height / 2); i++)
+        if (roofline->spots.at[i].ms > 0.02 * result->summary.total_latency_ms)
+            label_spot(app, plot, &roofline->spots.at[i]);
 }
 
 static void fill_spot(const void *context, int row, struct cell *cells, struct arena *arena)
