@@ -45,6 +45,11 @@ stores "bitsandbytes" "$layers - $mlp" '0.5 + 4/64'
 quantised '"quant_method": "fp8", "kv_cache_scheme": {"num_bits": 8}, "ignored_layers": ["layers.0.mlp.up_proj"]'
 stores "fp8: one module of one layer is exempt" "$layers - 32*48" 1
 costs "and the cache is quantised" '.summary.state_bytes == 2*2*2*512*8'
+narrowed='[.nodes[].name | select(endswith(".narrow"))]'
+costs "only its quantised layers multiply in f8" \
+    ".settings.product_dtype == \"f8\", ($narrowed | any(contains(\"down\")) and all(contains(\"lm_head\") | not))"
+quantised "$gptq"
+costs "one that quantises only weights multiplies as before" "$narrowed == []"
 
 tensors() {
     echo '"quant_method": "compressed-tensors", "config_groups": {"group_0": {"targets": ["Linear"],

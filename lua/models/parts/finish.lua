@@ -20,17 +20,6 @@ local function order_dims(dims)
   return dims
 end
 
----Leaves out what graph files cannot state.
-local function without_hints(graph)
-  graph.checks, (graph.settings or {}).product_dtype = nil, nil
-  for _, block in pairs(graph.blocks) do
-    for _, node in ipairs(block.nodes) do
-      node.join, node.mesh = nil, nil
-    end
-  end
-  return graph
-end
-
 ---@param model graphcost.Model
 ---@param items string What one run yields.
 ---@param item_name string
@@ -61,5 +50,5 @@ return function(model, items, item_name, nodes)
   if config.quantization_config or config.compression_config or config.quantization or config.hf_quant_config then
     require("models.quantization.apply")(model, graph)
   end
-  return without_hints(graph)
+  return graph
 end

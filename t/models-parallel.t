@@ -1,0 +1,45 @@
+#!/bin/bash
+# How a config's model is split over devices, and what training adds to it.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+# shellcheck source=t/models/config.sh
+. "$SOURCE/t/models/config.sh"
+
+config '"model_type": "llama"'
+refuses "a bad tp is refused in the config's terms" "tp=3 does not divide 4 heads; try 2 or 4" -D tp=3
+refuses "ep needs experts" "ep=2 needs a model with experts" -D ep=2
+costs "q, k and v are one launch, and so are gate and up" \
+    '([node("layer.0/attention/" + ("q", "k", "v")).group] | unique) == ["layer.0/attention/q"], node("layer.0/mlp/up").group == "layer.0/mlp/gate"' -f compiler
+
+split=(-D tp=2 -D seq=16 -D sequence_parallel=1)
+costs "sequence_parallel leaves norms and sums half the positions" \
+    'shape("layer.0/mlp_norm") == [1, 8, 32], shape("layer.0/mlp/up") == [1, 16, 24], shape("layer.1/mlp_sum") == [1, 8, 32]' "${split[@]}"
+costs "and sends what the all-reduces did" \
+    'all(.nodes[]; .op != "all_reduce"), total("communication_bytes") == 5*2*16*32 + 2*16*50' "${split[@]}"
+costs "a decode step is too short to split" 'node("layer.0/mlp_reduce/all_reduce").communication_bytes == 2*32' "${split[@]}" -D seq=1
+
+costs "cp gives each device its positions, and gathers keys and values" \
+    'shape("layer.0/mlp/up") == [1, 8, 48], node("layer.0/attention/attend").macs == 4*8*32*16, node("lm_head").macs == 8*3200,
+    total("communication_bytes") == 2*2*(2*2*32*8)*3/4, .summary.state_bytes == 2*2*2*8*8*2' -D cp=4 -D seq=32
+costs "in decode it splits the cache, and adds up the results" \
+    'node("layer.0/attention/attend").macs == 4*26*16, total("communication_bytes") == 2*2*(2*32)*3/4' -D cp=4 -D seq=1 -D past=100
+
+config '"model_type": "mixtral", "num_local_experts": 8, "num_experts_per_tok": 2'
+expert='3*32*48' rest='(6400 + 5*32 + 2*(2*32*32 + 2*32*16 + 32*8))'
+costs "active params count the chosen experts" ".summary.active_params == $rest + 2*2*$expert"
+costs "ep splits the experts, and each device still has as many rows" \
+    ".summary.param_count == $rest + 2*2*$expert, node(\"layer.0/moe/up\").macs == 10*2*32*48,
+    total(\"communication_bytes\") == 2*2*(2*20*32)*3/4" -D ep=4 -D seq=10
+costs "within tp, whole experts replace split ones, with no all-to-all" \
+    'shape("layer.0/moe/up") == [5, 1, 48], all(.nodes[]; .op != "all_to_all")' -D ep=4 -D tp=4 -D seq=10
+refuses "ep must divide the experts" "ep=3 does not divide 8 experts; try 2 or 4" -D ep=3
+converts "all of these convert" -D ep=4 -D cp=2 "${split[@]}"
+
+config '"model_type": "gpt2", "embd_pdrop": 0'
+costs "training adds the model's dropout, and its loss over f32 logits" \
+    '([.nodes[] | select(.op == "dropout")] | length) == 2*2, node("loss/log_softmax").outputs[0].dtype == "f32", shape("loss/log_softmax") == [10, 100]' \
+    -D training=1 -D seq=10
+costs "with tp, the loss needs no gathered logits" 'shape("loss/log_softmax") == [10, 50], all(.nodes[]; .op != "all_gather")' \
+    -D training=1 -D seq=10 -D tp=2
+
+finish
