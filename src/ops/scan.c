@@ -1,6 +1,6 @@
 /* Layers that carry a state of a fixed size along a sequence. Each takes its tensors as [batch, length, ...], and may
  * be given its state, which it reads and then overwrites in place as its second output. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -111,7 +111,10 @@ static void pool_tokens(struct call *call)
 }
 
 #define SCAN(name) #name, FAMILY_OPAQUE, name
-#define WITH_STATE(index) .min_out = 2, .max_out = 2, .roles.past = (index)
+/* The gradient keeps the operands, and makes the states between tokens again. */
+#define WITH_STATE(index) \
+    .min_out = 2, .max_out = 2, .roles.past = (index), \
+    GRADIENT(FLOW_TOGETHER, .fixed = OPERAND(index), .keeps = ALL_BUT(OPERAND(index)), .repeats = 2)
 
 /* clang-format off */
 const struct op scan_ops[] = {

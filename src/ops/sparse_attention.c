@@ -1,6 +1,6 @@
 /* Attention over chosen keys, and the indexer that scores them. Queries, keys and values are
  * [batch, heads, length, size]. All of these are causal: the last query is at the last key's position. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include <math.h>
 
@@ -118,13 +118,16 @@ static void index_scores(struct call *call)
 }
 
 #define ATTENTION(name) #name, FAMILY_ATTENTION, name
+#define BUT_THE_PICKS \
+    GRADIENT(FLOW_TOGETHER, .fixed = OPERAND(3), .keeps = ALL_OPERANDS, .keeps_outputs = 1, .repeats = 2, \
+             .stash = stash_statistics)
 
 /* clang-format off */
 const struct op sparse_attention_ops[] = {
     {ATTENTION(sparse_attention), 4, 4, "each query over the keys picked for it: [q, k, v, picks]",
-     .attrs = "query_stride"},
-    {ATTENTION(compressed_attention), 3, 4, "over a window and pooled entries, both keys and values: [q, recent, pooled, picks]",
-     .attrs = "window key_stride query_stride"},
+     "query_stride", BUT_THE_PICKS},
+    {ATTENTION(compressed_attention), 3, 4, "over a window and pooled tokens: [q, recent, pooled, picks]",
+     "window key_stride query_stride", BUT_THE_PICKS},
     {ATTENTION(index_scores), 3, 3, "each key's worth to each query, summed over heads: [q, k, weights]",
      .attrs = "key_stride query_stride"},
     {0},
