@@ -106,9 +106,10 @@ AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdi
 
 script_tests = \
 	t/archive-calls.t t/archive-operators.t t/archive.t t/commands.t t/costs.t t/engine.t t/examples.t t/files.t \
-	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models.t t/operators-attention.t \
-	t/operators-elementwise.t t/operators-gradients.t t/operators-loops.t t/operators-products.t \
-	t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t t/quantisation.t t/scans.t t/terminal.t
+	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models-families.t \
+	t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-gradients.t \
+	t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t \
+	t/quantisation.t t/scans.t t/terminal.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a
@@ -129,7 +130,7 @@ test_tools = \
 	t/bench/peer \
 	t/fuzz/archive.c t/fuzz/csv.c t/fuzz/einsum.c t/fuzz/expr.c t/fuzz/fuzz.c t/fuzz/fuzz.h t/fuzz/graph.c \
 	t/fuzz/onnx.c t/fuzz/run t/fuzz/settings.c t/fuzz/trace.c \
-	t/models/config.sh \
+	t/models/config.sh t/models/counts.txt \
 	t/operators/case.sh \
 	t/tap.sh
 EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) $(test_tools)

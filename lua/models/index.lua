@@ -1,19 +1,15 @@
 -- The shipped families. Only this list runs at each start: the rows, and the parts that they are built from, are
 -- compiled when a config needs them.
 
+-- Each entry has a module of families/, its types, and what `graphcost list models` says of them.
 local FAMILIES = {
-  { "dense", "llama", "Llama 1 to 3, and the many models of its shape" },
-  { "dense", "mistral ministral ministral3", "Mistral's dense models" },
-  { "dense", "qwen2 qwen3", "Qwen's dense models" },
-  { "dense", "phi3", "Phi-3 and Phi-4" },
-  { "dense", "granite", "Granite 3" },
-  { "dense", "cohere cohere2", "Command R and Command A" },
-  { "dense", "olmo2 olmo3", "OLMo 2 and 3" },
-  { "dense", "gpt2 gpt_neox opt falcon stablelm", "a decoder with layer norms" },
-  { "gemma", "gemma gemma2 gemma3_text gemma4_text", "Gemma's text models" },
-  { "experts", "mixtral qwen2_moe qwen3_moe gpt_oss olmoe glm4_moe minimax_m2 mimo_v2_flash llama4_text granitemoe "
-    .. "granitemoeshared", "a decoder with experts" },
-  { "latent", "deepseek_v2 deepseek_v3 kimi_k2", "experts, and a latent cache" },
+  { "dense", "llama mistral ministral ministral3 qwen2 qwen3 phi3 glm4 seed_oss", "a dense decoder of Llama's shape" },
+  { "dense", "granite granite_swa cohere cohere2 olmo olmo2 olmo3", "a dense decoder with its own norms or scales" },
+  { "classic", "gpt2 gpt_neox opt falcon stablelm phi starcoder2 nemotron", "a dense decoder with layer norms" },
+  { "gemma", "gemma gemma2 gemma3_text gemma4_text", "Gemma's text model" },
+  { "experts", "mixtral phimoe qwen2_moe qwen3_moe gpt_oss olmoe glm4_moe minimax_m2", "a decoder with experts" },
+  { "experts", "mimo_v2_flash llama4_text granitemoe granitemoeshared granitemoe_swa", "a decoder with experts" },
+  { "latent", "deepseek_v2 deepseek_v3 kimi_k2 glm4_moe_lite", "experts, and a latent cache" },
   { "latent", "deepseek_v32 glm_moe_dsa", "experts, a latent cache, and an indexer that picks the keys" },
   { "latent", "deepseek_v4", "experts, compressed caches, and several residual streams" },
   { "hybrids", "qwen3_next qwen3_5_text qwen3_5_moe_text", "gated delta rule layers among attention" },

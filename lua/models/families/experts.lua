@@ -20,6 +20,18 @@ rows.mixtral = {
   end,
 }
 
+rows.phimoe = {
+  aliases = EXPERTS,
+  defaults = sizes(32064, 4096, 6400, 32, 32, {
+    num_key_value_heads = 8, num_experts = 16, num_experts_per_tok = 2, lm_head_bias = false,
+  }),
+  parts = function(c)
+    return merged(rows.mixtral.parts(c), {
+      norm = "layer_norm", qkv_bias = c.attention_bias, out_bias = c.attention_bias, head_bias = c.lm_head_bias,
+    })
+  end,
+}
+
 rows.qwen2_moe = {
   aliases = EXPERTS,
   defaults = sizes(151936, 2048, 5632, 24, 16, {
@@ -187,5 +199,13 @@ rows.granitemoe = {
 }
 
 rows.granitemoeshared = rows.granitemoe
+
+rows.granitemoe_swa = {
+  aliases = EXPERTS,
+  defaults = merged({ sliding_window = 128 }, rows.granitemoe.defaults),
+  parts = function(c)
+    return merged(dense.granite_swa.parts(c), rows.granitemoe.parts(c))
+  end,
+}
 
 return rows

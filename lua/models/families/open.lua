@@ -39,7 +39,7 @@ local CLASS_TYPES = {
 ---The type whose class `architectures` names.
 local function type_of_class(types, config)
   local stem, head = Heads.class(config)
-  local text_only = stem and head == "ForCausalLM" and not config.text_config and type_among(types, stem .. "text")
+  local text_only = stem and head == "ForCausalLM" and type_among(types, stem .. "text")
   return text_only or stem and (CLASS_TYPES[loose(stem)] or type_among(types, stem))
 end
 
@@ -68,9 +68,14 @@ end
 ---@return table graph
 function Open.known(name, config)
   local row, stem, head = Open.row(name), Heads.class(config)
+  local class_type = type_of_class(Open.modules, config)
+  -- A wrapper's class ForCausalLM is its language model alone.
+  if class_type == name .. "_text" or row.parts and not config.num_hidden_layers and config.text_config then
+    return Decoder.build(Open.text_of(config, class_type or name))
+  end
   local graph = row.build and row.build(Config.complete(config, row.defaults, row.aliases))
     or Decoder.build(config, Open.architecture(row, config))
-  if stem and loose(stem) ~= loose(name) and not type_of_class(Open.modules, config) then
+  if stem and loose(stem) ~= loose(name) and not class_type then
     warn(graph, "the class %s%s is not known, so the model is costed as a plain %s", stem, head, name)
   end
   return graph
@@ -92,14 +97,16 @@ end
 ---@return table text
 ---@return graphcost.Architecture
 function Open.text_of(wrapper, usual, defaults)
-  local text = Open.inherit(Config.nested(wrapper, "text_config") or Config.merged({}, defaults or {}), wrapper)
+  -- Some configs have the text model's sizes at the top.
+  local flat = wrapper.num_hidden_layers and Config.merged({}, wrapper, { model_type = usual })
+  local text = Open.inherit(Config.nested(wrapper, "text_config") or flat or Config.merged({}, defaults or {}), wrapper)
   local row = Open.row(text.model_type or usual)
-  if not row and wrapper.text_config then
-    Config.refuse("unknown model_type '%s' in text_config; `graphcost list models` names the known ones",
-      text.model_type)
+  if not row then
+    Config.refuse("unknown model_type '%s' in the text_config of this %s; `graphcost list models` names the known ones",
+      text.model_type, wrapper.model_type)
   end
   -- Some wrappers repeat their own type there.
-  local family = Open.architecture(row and row.parts and row or Open.row(usual), text)
+  local family = Open.architecture(row.parts and row or Open.row(usual), text)
   text.architectures = wrapper.architectures
   family.modules = Config.merged({}, family.modules or {}, {
     layers = "model.language_model.layers|language_model.model.layers|model.layers",
@@ -121,7 +128,7 @@ local function open_text(config, key, builders)
   if text.tie_word_embeddings == nil then
     text.tie_word_embeddings = config.tie_word_embeddings
   end
-  local graph = builders[type_among(builders, text.model_type) or "*"](text, builders)
+  local graph = builders[type_among(builders, text.model_type) or type_of_class(builders, text)](text, builders)
   return warn(graph, "the wrapper '%s' is not known, so only its %s is costed; %s left out", config.model_type or "",
     key, left_out[1] and table.concat(left_out, " and ") .. (left_out[2] and " are" or " is") or "all else is")
 end
@@ -138,7 +145,8 @@ function Open.unknown(config, builders)
       given, named) or graph
   end
   for _, key in ipairs(TEXT_KEYS) do
-    if type(config[key]) == "table" and (config[key].model_type or config[key].architectures) then
+    local text = config[key]
+    if type(text) == "table" and (type_among(builders, text.model_type) or type_of_class(builders, text)) then
       return open_text(config, key, builders)
     end
   end

@@ -123,12 +123,11 @@ local function qwen3_tower(c)
   return add_deepstack(spec, #(Config.nested(spec.config, "deepstack_visual_indexes") or { 8, 16, 24 }))
 end
 
-local function row(text_type, tower, flat)
+local function row(text_type, tower, text_may_tie)
   return {
     build = function(c)
-      -- The first releases have the text model's sizes beside vision_config.
-      local text, family = Open.text_of(c, text_type, flat and merged({}, c, { model_type = text_type }))
-      text.tie_word_embeddings = c.tie_word_embeddings or flat and text.tie_word_embeddings
+      local text, family = Open.text_of(c, text_type)
+      text.tie_word_embeddings = c.tie_word_embeddings or text_may_tie and text.tie_word_embeddings
       return Decoder.build(text, Tower.attach(family, tower(c)))
     end,
   }

@@ -27,6 +27,7 @@ local rows = {}
 ---@param spec graphcost.Encoder
 local function with_encoder(config, family, spec, cross_module)
   local before = family.after_embedding
+  family.only_heads = { "ForConditionalGeneration", "WithLMHeadModel", "Model" }
   family.steps = {
     Stack.mixer(family),
     { name = "cross", { name = "cross_attention", part = Attention.cross, module = cross_module } },

@@ -76,7 +76,7 @@ local function head_norm(model, options, name, count)
     return model:norm(name .. "_norm", nil, "unshifted_layer_norm", { count, 1, "head_dim" })
   end
   return kind and kind ~= "across_heads"
-    and model:norm(name .. "_norm", nil, kind == "plain" and "plain_rms_norm" or "rms_norm")
+    and model:norm(name .. "_norm", nil, kind == "plain" and "plain_rms_norm" or nil)
 end
 
 ---The nodes that yield q, k and v, each as [batch, seq, heads * size].

@@ -24,8 +24,8 @@ local function compressor(model, name, size, overlapping)
       entries = Attention.cache(model, 1, "own_past//rate", "size"),
     },
     nodes = {
-      model:linear({ names = "wkv|kv_proj", role = "router" }, "kv", "x", width, nil, "kv"),
-      model:linear({ names = "wgate|gate_proj", role = "router" }, "gate", "x", width, nil, "kv"),
+      model:linear({ names = "wkv|kv_proj", role = "plain" }, "kv", "x", width, nil, "kv"),
+      model:linear({ names = "wgate|gate_proj", role = "plain" }, "gate", "x", width, nil, "kv"),
       { name = "pool", op = "pool_tokens", ["in"] = { "kv", "gate", "position_bias", "pending" }, size = "size",
         past = "own_past", out = { "pool", "new_pending" } },
       model:norm("norm"),

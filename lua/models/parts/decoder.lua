@@ -29,6 +29,9 @@ local finish = require "models.parts.finish"
 ---@field scaled_embedding? boolean|number True scales by the root of the width.
 ---@field residual_scale? number
 ---@field gated_residual? boolean
+---@field head_bias? boolean
+---@field only_heads? string[] The classes that it has, if it lacks some of a decoder's.
+---@field seq? integer The dim's default, if that is not 512.
 ---@field logit_scale? number
 ---@field learned_positions? integer
 ---@field embedding_size? integer The embedding's width, if it is projected to and from the layers'.
@@ -105,7 +108,7 @@ local function language_head(model)
   return model.sequence(
     model.part("scored", nil, ("own_seq - %s"):format(scored), "own_seq", 1),
     final_norm(model),
-    Heads.vocabulary(model, "batch*" .. scored)
+    Heads.vocabulary(model, "batch*" .. scored, model.family.head_bias)
   )
 end
 
@@ -119,11 +122,20 @@ local HEADS = {
   ForCausalLM = language_head,
   ForConditionalGeneration = language_head,
   LMHeadModel = language_head,
+  WithLMHeadModel = language_head,
   ForSequenceClassification = classifier("score", false),
   ForTokenClassification = classifier("score", true),
   ForQuestionAnswering = classifier("qa_outputs", true, 2),
   Model = final_norm,
 }
+
+local function choose_head(model)
+  local heads = model.family.only_heads and {} or HEADS
+  for _, class in ipairs(model.family.only_heads or {}) do
+    heads[class] = HEADS[class]
+  end
+  return Heads.choose(model, heads, (model.family.only_heads or {})[1] or "ForCausalLM")
+end
 
 ---@param config table
 ---@param family? graphcost.Architecture
@@ -150,7 +162,7 @@ function Decoder.build(config, family)
     options.streams and options.streams.start(model),
     Stack.layers(model, (options.modules or {}).layers or "model.layers"),
     Parallel.gather(model, "final"),
-    Heads.choose(model, HEADS, "ForCausalLM")(model)
+    choose_head(model)(model)
   ))
 end
 

@@ -14,7 +14,8 @@ function Heads.class(config)
   if type(class) ~= "string" then
     return nil
   end
-  local at = class:find("For%u") or class:find("%u%l+HeadsModel") or class:find("LMHead") or class:find("Model")
+  local at = class:find("For%u") or class:find("%u%l+HeadsModel") or class:find("WithLMHead") or class:find("LMHead")
+    or class:find("Model")
   return class:sub(1, (at or 0) - 1), at and class:sub(at) or ""
 end
 

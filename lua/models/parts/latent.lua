@@ -59,7 +59,7 @@ function Latent.pick_keys(model, length, key_stride)
     model.heads("q_heads", nil, "index_heads", "index_dim"),
     { name = "q_rope", op = "rotary_embedding", ["in"] = { "q_heads", "cos", "sin" },
       rotary_embedding_dim = "min(rope_dim, index_dim)" },
-    model:linear({ names = "weights_proj|scorer.weights_proj", role = "router" }, "weights", "x", "index_heads"),
+    model:linear({ names = "weights_proj|scorer.weights_proj", role = "plain" }, "weights", "x", "index_heads"),
     { name = "scores", op = "index_scores", ["in"] = { "q_rope", "index_keys", "weights" },
       query_stride = "seq_parts", key_stride = key_stride },
     { name = "choose", op = "top_k", k = ("min(index_topk, %s)"):format(length), out = { "best_scores", "best" } }

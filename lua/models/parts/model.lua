@@ -6,7 +6,8 @@ local Config = require "models.parts.config"
 ---Where a node, a param or a use of a block lies in the checkpoint, for quantisation to find it by name.
 ---@class graphcost.Module
 ---@field names string The module's name within its parent; `|` separates the names that checkpoints use for it.
----@field role? "linear"|"expert"|"router"|"head"|"embedding"|"tower" A use passes its role to what it holds.
+---@field role? "linear"|"expert"|"router"|"head"|"embedding"|"tower"|"plain" A use passes its role to what it
+---holds. No checkpoint quantises a plain one.
 ---@field layers? integer How many uses a `repeat` makes.
 ---@field holds? graphcost.LayerRule The layers that have this use.
 

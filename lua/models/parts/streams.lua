@@ -18,7 +18,7 @@ local function collapse(model, count, scales)
   return {
     { name = "flat", op = "reshape", ["in"] = "x", shape = { "batch", -1, "streams*d" } },
     model:norm("norm", nil, "plain_rms_norm"),
-    model:linear({ names = "fn", role = "router" }, "mix", nil, count, true),
+    model:linear({ names = "fn", role = "plain" }, "mix", nil, count, true),
     { name = "weights", op = "sigmoid" },
     model.part("reads", nil, 0, "streams"),
     { name = "read", op = "unsqueeze", axes = { -1 } },

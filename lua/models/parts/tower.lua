@@ -72,7 +72,7 @@ local function embed_patches(model, spec)
     { name = "frame", op = "reshape", shape = { "batch", Tower.patches(spec), 1, values } },
     { name = "frames", op = "expand", shape = { 1, 1, frames, 1 }, view = true },
     { name = "patches", op = "reshape", shape = { "batch", Tower.patches(spec), frames * values } },
-    model:linear({ names = "patch_embedding", role = "router" }, "patch_embed", nil, "d", spec.patch_bias)
+    model:linear({ names = "patch_embedding", role = "plain" }, "patch_embed", nil, "d", spec.patch_bias)
   )
 end
 

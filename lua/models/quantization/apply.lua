@@ -19,7 +19,7 @@ local function inside(path, module, index)
     end
   end
   return {
-    names = names, role = path.role or module.role, layer = index or path.layer, use = path.use, owner = path.owner,
+    names = names, role = module.role or path.role, layer = index or path.layer, use = path.use, owner = path.owner,
   }
 end
 
@@ -98,6 +98,9 @@ local function fold_experts(model, rules)
   return kept
 end
 
+-- A rule that names a whole layer does not reach these.
+local SELDOM_PACKED = { router = true, embedding = true, plain = true }
+
 ---Gives each site its packing.
 ---@param scheme graphcost.Scheme
 local function choose(model, scheme, sites)
@@ -108,8 +111,7 @@ local function choose(model, scheme, sites)
   for _, rule in ipairs(fold_experts(model, scheme.rules)) do
     local found = names:find(rule.pattern, rule.regex)
     for _, site in ipairs(found or {}) do
-      local never = (site.role == "router" or site.role == "embedding") and not scheme.roles[site.role]
-      site.packing = not never and rule.packing
+      site.packing = (scheme.roles[site.role] or not SELDOM_PACKED[site.role]) and rule.packing
     end
     unread = unread or not found and rule.pattern
     unmatched = unmatched or found and not found[1] and not is_uncosted(rule.pattern, model.dims.layers)

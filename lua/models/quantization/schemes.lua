@@ -312,7 +312,7 @@ end
 ---The section that describes the checkpoint. hf_quant_config.json fills in what ModelOpt's own section leaves out.
 local function section_of(config)
   local own = Config.nested(config, "quantization_config") or Config.nested(config, "compression_config")
-    or Config.nested(config, "quantization")
+    or type(config.quantization) == "table" and config.quantization
   local beside = Config.nested(config, "hf_quant_config")
   beside = beside and (Config.nested(beside, "quantization") or beside)
   if not beside then

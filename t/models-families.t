@@ -1,0 +1,86 @@
+#!/bin/bash
+# Every family against transformers' own counts, and what is particular to hybrids, sparse attention and towers.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+# shellcheck source=t/models/config.sh
+. "$SOURCE/t/models/config.sh"
+
+# Counts may differ by a little, since transformers convolves a scan's padding and multiplies by its sinks.
+cat >family.lua <<'E'
+local model, params, macs, dims = graphcost.load("config.json"), tonumber(arg[1]), tonumber(arg[2]), {}
+for name, size in arg[3]:gmatch("(%a+)=(%d+)") do
+  dims["dim." .. name] = size
+end
+local whole = model:cost(dims).summary
+print(("%.0f params, %.0f multiply-accumulates"):format(whole.param_count, whole.total_macs))
+assert(whole.param_count == params and (not macs or math.abs(whole.total_macs / macs - 1) < 0.002))
+if macs then
+  dims["dim.tp"] = 2
+  local half = model:cost(dims).summary
+  assert(half.unknown_nodes == 0 and half.total_macs < macs and half.total_communication_bytes > 0)
+end
+E
+while read -r params macs dims json; do
+    given_as config.json <<<"$json"
+    [[ $json =~ \"model_type\":\"([^\"]*)(.*\"architectures\":..([^\"]*))? ]]
+    prints "${BASH_REMATCH[1]}: ${BASH_REMATCH[3]:-its defaults}" "^$params params" run family.lua "$params" "${macs/-/none}" "${dims/#-/none}"
+done < <(grep -v '^#' "$SOURCE/t/models/counts.txt")
+
+config '"model_type": "mistral", "sliding_window": 8'
+costs "a window bounds the cache in prefill too" '.summary.state_bytes == 2*2*2*8*8*2' -D seq=100
+config '"model_type": "llama4_text", "num_hidden_layers": 4, "head_dim": 8, "attention_chunk_size": 8, "num_local_experts": 2'
+costs "llama4: three layers in four keep one chunk" '.summary.state_bytes == (3*8 + 51)*2*2*8*2' -D seq=1 -D past=50
+config '"model_type": "gemma4_text", "num_hidden_layers": 4, "head_dim": 8, "global_head_dim": 16, "sliding_window": 8,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention", "full_attention"], "num_kv_shared_layers": 2'
+costs "gemma4: the last layers read the caches of earlier ones" \
+    '.summary.state_bytes == 2*2*2*(8*8 + 51*16), node("layer.3/borrowing_attention/attend").macs == 4*51*32' -D seq=1 -D past=50
+
+latent='"kv_lora_rank": 32, "q_lora_rank": 8, "qk_nope_head_dim": 6, "qk_rope_head_dim": 4, "v_head_dim": 6, "first_k_dense_replace": 9'
+config '"model_type": "deepseek_v3", '"$latent"
+costs "a few tokens against a long latent cache absorb it" 'node("layer.0/attention/decode/attend").macs == 4*2*1002*68' -D seq=2 -D past=1000
+costs "many expand it" 'node("layer.0/attention/prefill/kv").macs == 1500*32*4*12' -D seq=500 -D past=1000
+config '"model_type": "glm_moe_dsa", "index_topk": 16, "index_n_heads": 2, "index_head_dim": 8, "indexer_types": ["full", "shared"], '"$latent"
+costs "sparse attention scores every key, and attends to the best" \
+    'node("layer.0/attention/indexer/scores").macs == 1001*2*9, node("layer.0/attention/decode/attend").macs == 4*16*68' -D seq=1 -D past=1000
+costs "a layer with no indexer uses the last one's picks, and reads only those" \
+    '.summary.state_bytes == 2*1001*(2*36 + 8), (node("layer.1/attention/decode/attend").traffic_bytes - (2*(4*36 + 16*36 + 4*32) + 8*16) | fabs) <= 1' \
+    -D seq=1 -D past=1000
+config '"model_type": "deepseek_v4", "head_dim": 16, "qk_rope_head_dim": 4, "sliding_window": 8, "o_groups": 2, "o_lora_rank": 4,
+    "compress_ratios": [4, 128], "index_topk": 16, "index_n_heads": 2, "index_head_dim": 8, "n_routed_experts": 8'
+costs "deepseek_v4 attends to its window, and to the best or all of its pooled entries" \
+    'node("layer.0/sparse_attention/attend").macs == 4*(8 + 16)*32, node("layer.1/compressed_attention/attend").macs == 4*(8 + 8)*32' \
+    -D seq=1 -D past=1023
+
+config '"model_type": "qwen3_5_text", "num_hidden_layers": 4, "head_dim": 8, "linear_num_key_heads": 2, "linear_num_value_heads": 4,
+    "linear_key_head_dim": 6, "linear_value_head_dim": 5'
+fixed='3*(4*4*6*5 + 2*3*44)'
+costs "a hybrid has a fixed state in f32, and a cache in one layer of four" ".summary.state_bytes == $fixed + 2*2*2*8*1001" -D seq=1 -D past=1000
+converts "it converts" -D seq=7 -D tp=2
+echo '{"quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}}' >hf_quant_config.json
+costs "a quantised cache leaves that state as it is" ".summary.state_bytes == $fixed + 2*2*8*1001" -D seq=1 -D past=1000
+rm hf_quant_config.json
+
+config '"model_type": "llama"'
+jq '{model_type: "llava", torch_dtype, text_config: ., vision_config: {hidden_size: 16, intermediate_size: 24, num_hidden_layers: 1,
+    num_attention_heads: 2, image_size: 12, patch_size: 4}}' config.json >llava.json
+file=llava.json
+text='(6400 + 2*(2*32*32 + 2*32*16 + 3*32*48) + 5*32)' layer='(4*16*16 + 2*16*24)'
+tower="(48*16 + 16 + 10*16 + 4*2*16 + $layer + 5*16 + 24 + 17*32 + 33*32)"
+costs "a tower's params are resident while no image runs it" \
+    ".summary.param_count == $text + $tower, ([.nodes[] | select(.name | startswith(\"vision\"))] == [])"
+costs "images run it, and lengthen the prompt" \
+    ".summary.param_count == $text + $tower, shape(\"layer.0/attention/k_cache\") == [3, 2, 5 + 2*9, 8],
+    ([.nodes[] | select(.name | startswith(\"vision\")).macs] | add) == 6*(9*48*16 + 10*$layer + 10*10*32 + 9*(16*32 + 32*32))" \
+    -D images=2 -D batch=3 -D seq=5
+costs "in decode they are in the cache" \
+    'shape("layer.0/attention/k_cache")[2] == 2*9 + 5 + 1, shape("layer.0/mlp/up")[1] == 1' -D images=2 -D seq=1 -D past=5
+converts "a model with a tower converts" -D images=1 -D seq=5
+jq '.quantization_config = {quant_method: "fp8", ignored_layers: ["vision_tower", "multi_modal_projector.linear_1"]}' llava.json >config.json
+file=config.json
+costs "an idle tower is quantised as a running one is" "(.summary | 2*.param_count - .param_bytes) == $text - 6400 - 5*32 + 32*32"
+
+given_as config.json <<<'{"model_type": "t5", "d_model": 16, "d_kv": 4, "num_heads": 4, "d_ff": 24, "num_layers": 1, "vocab_size": 10}'
+costs "t5 decodes from cached keys and values, without its encoder" \
+    'total("macs") == 6*256 + 2*16*24 + 160 + 32*(6 + 20), .summary.state_bytes == 4*2*16*(6 + 20)' -D source=20 -D seq=1 -D past=5
+
+finish
