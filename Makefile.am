@@ -61,7 +61,7 @@ libgraphcost_a_SOURCES = \
 	src/torch/rows_layout.c src/torch/rows_reduction.c src/torch/rows_view.c src/torch/signature.c \
 	src/torch/strides.c src/torch/strides.h src/torch/symbolic.c \
 	src/trace/arguments.c src/trace/arguments.h src/trace/calls.c src/trace/link.c src/trace/lower.c \
-	src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
+	src/trace/params.c src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
 	src/trace/rows_gradient.c src/trace/rows_update.c src/trace/rows_vendor.c src/trace/strays.c src/trace/trace.h \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \

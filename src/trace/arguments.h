@@ -5,8 +5,8 @@
 #include "torch/aten.h"
 #include "trace/trace.h"
 
-/* What a trace lacks for a call to be costed. */
-enum lack { LACKS_NOTHING, LACKS_SHAPES, LACKS_VALUES, LACKS_LIST, LACKS_RULE, LACK_COUNT };
+/* What a trace lacks for a kernel to be costed. */
+enum lack { LACKS_NOTHING, LACKS_CALL, LACKS_EAGER, LACKS_SHAPES, LACKS_VALUES, LACKS_LIST, LACKS_RULE, LACK_COUNT };
 
 /* Sets the call's arguments, which live in the loader's scratch arena. Their tensors have no names yet. */
 enum lack read_arguments(struct aten_call *call, const struct trace *trace, const struct host_frame *frame);

@@ -36,15 +36,10 @@ static bool stands_apart(const struct trace_reader *reader, int frame)
             among_words("convolution_backward mse_loss", operator_name(reader, frame_at(reader, frame)->parent)));
 }
 
-static bool launches_itself(const struct trace_reader *reader, int frame)
-{
-    return kernels_before(reader->trace, frame + 1) > kernels_before(reader->trace, frame);
-}
-
 /* Under autocast a call casts its operands and calls itself again, and only the inner call has the types that ran. */
 static bool only_passes_on(const struct trace_reader *reader, int frame)
 {
-    if (launches_itself(reader, frame))
+    if (launches_itself(reader->trace, frame))
         return false;
     EACH_CHILD(reader, child, frame)
     {
@@ -88,7 +83,7 @@ static int owner_of(const struct trace_reader *reader, int frame)
     return owner;
 }
 
-/* BLOCK/[GRADIENT.][OWNER.]CALL, such as Linear.2/AddmmBackward0.mm or Conv2d/conv2d.copy_. */
+/* PREFIX/[GRADIENT.][OWNER.]CALL, such as Linear.2/AddmmBackward0.mm or Conv2d/conv2d.copy_. */
 static const char *stem_of(struct trace_reader *reader, int frame)
 {
     const struct frame_place *place = &reader->places[frame];
@@ -101,7 +96,7 @@ static const char *stem_of(struct trace_reader *reader, int frame)
     if (!equal(owner, own))
         text_add_item(&text, ".", owner);
     text_add_item(&text, ".", own);
-    return arena_printf(text.arena, "%s%s", place->block, path_part(text.arena, text.at, (size_t)text.count));
+    return arena_printf(text.arena, "%s%s", place->prefix, path_part(text.arena, text.at, (size_t)text.count));
 }
 
 static void count_kernels(struct trace_reader *reader, int frame, int timed)

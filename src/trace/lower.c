@@ -79,27 +79,65 @@ static enum dtype list_dtype(const struct traced_call *traced)
     return usual;
 }
 
-static bool has_stride(const struct aten_tensor *tensor, int from_end)
+static struct aten_tensor *lone_tensor(const struct aten_call *call, int i)
 {
-    int axis = tensor->rank - from_end;
-    return axis >= 0 && tensor->sizes[axis].at[0] != 1 && (!tensor->strides || tensor->strides[axis].at[0]);
+    return call->args[i].kind == ATEN_TENSORS && call->args[i].count == 1 ? call->args[i].tensors[0] : NULL;
 }
 
-/* An expanded operand is read at the size that it is stored in, as long as another still gives the result its shape. */
-static void shrink_broadcasts(struct aten_call *call)
+static bool is_expanded(const struct aten_tensor *tensor, int axis)
+{
+    return tensor->strides && !tensor->strides[axis].at[0] && tensor->sizes[axis].at[0] > 1;
+}
+
+/* Whether an operand really has this many elements along an axis, counted from the last. */
+static bool is_spanned(const struct aten_call *call, int from_end, int64_t size)
 {
     for (int i = 0; i < call->arg_count; i++) {
-        struct aten_tensor *tensor =
-            call->args[i].kind == ATEN_TENSORS && call->args[i].count == 1 ? call->args[i].tensors[0] : NULL;
-        for (int from_end = 1; tensor && from_end <= tensor->rank; from_end++) {
-            bool covered = false;
-            for (int j = 0; j < call->arg_count; j++)
-                covered |= call->args[j].kind == ATEN_TENSORS && call->args[j].count == 1 &&
-                           has_stride(call->args[j].tensors[0], from_end);
-            if (covered && !has_stride(tensor, from_end))
-                tensor->sizes[tensor->rank - from_end] = aten_fixed(1);
-        }
+        const struct aten_tensor *tensor = lone_tensor(call, i);
+        int axis = tensor ? tensor->rank - from_end : -1;
+        if (axis >= 0 && tensor->sizes[axis].at[0] == size && !is_expanded(tensor, axis))
+            return true;
     }
+    return false;
+}
+
+void expand_operand(struct aten_call *call, struct aten_tensor *tensor, const struct aten_tensor *model)
+{
+    struct loader *loader = call->aten->loader;
+    struct graph *graph = loader->graph;
+    struct node view = {.scope = call->scope,
+                        .op = op_find(loader->ops, "expand"),
+                        .place = call->place,
+                        .operands = COPY(&graph->arena, int, &tensor->name, 1),
+                        .operand_count = 1,
+                        .is_view = true};
+    view.name = graph_intern(
+        graph, arena_printf(loader->scratch, "%s.expand%d", call->name, ((struct traced_call *)call)->operand_count));
+    add_attr(graph, &view,
+             (struct attr){"shape", ATTR_INTS, true,
+                           .numbers = aten_numbers(loader, call->block, model->sizes, model->rank)});
+    add_op_node(loader, call->block, view);
+    *tensor = (struct aten_tensor){
+        view.name,   tensor->dtype, model->rank, model->sizes, tensor->rank == model->rank ? tensor->strides : NULL,
+        .made = true};
+}
+
+/* An expanded operand is read at the size that it is stored in. It needs a view only if no other operand gives the
+ * result its shape. */
+static void declare_unexpanded(struct traced_call *traced, struct aten_tensor *tensor, bool on_host)
+{
+    struct aten_tensor whole = *tensor;
+    bool needs_view = false;
+    tensor->sizes = COPY(ATEN_SCRATCH(&traced->call), struct aten_size, whole.sizes, whole.rank);
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        if (!is_expanded(tensor, axis))
+            continue;
+        needs_view |= !is_spanned(&traced->call, tensor->rank - axis, tensor->sizes[axis].at[0]);
+        tensor->sizes[axis] = aten_fixed(1);
+    }
+    declare_operand(traced, tensor, on_host);
+    if (needs_view)
+        expand_operand(&traced->call, tensor, &whole);
 }
 
 /* The argument that the call copies between the host and the device, or -1. Either way it crosses the same link. */
@@ -118,21 +156,26 @@ static enum lack declare_operands(struct traced_call *traced)
     struct aten_call *call = &traced->call;
     enum lack lack = LACKS_NOTHING;
     int across = copied_across(traced);
+    bool is_pointwise = aten_find(call->aten, call->op)->layout == LAYOUT_KEPT;
     for (int i = 0; i < call->arg_count; i++) {
         const struct aten_arg *arg = &call->args[i];
         for (int j = 0; arg->kind == ATEN_TENSORS && j < arg->count; j++) {
             if (!arg->tensors[j]->dtype)
                 arg->tensors[j]->dtype = j ? arg->tensors[0]->dtype : list_dtype(traced);
-            declare_operand(traced, arg->tensors[j], i == across);
+            (is_pointwise ? declare_unexpanded : declare_operand)(traced, arg->tensors[j], i == across);
         }
         lack = !i && arg->kind == ATEN_TENSORS && !arg->count ? LACKS_LIST : lack;
     }
     return lack;
 }
 
-/* Only views may help: the work in a call that takes several nodes is better told by the calls inside it. */
-static bool is_one_launch(const struct aten_call *call, int first)
+/* A call that takes several nodes is better told by the calls inside it. One that has none may have views to help it.
+ */
+static bool is_one_launch(const struct traced_call *traced, int first)
 {
+    const struct aten_call *call = &traced->call;
+    if (call->block->nodes.count > first + 1 && !launches_itself(traced->reader->trace, traced->frame))
+        return false;
     for (int i = first; i < call->block->nodes.count; i++) {
         const struct node *node = &call->block->nodes.at[i];
         if ((node->is_view || node->op->family == FAMILY_VIEW) == (i == call->own_node))
@@ -161,15 +204,14 @@ enum lack lower_call(struct trace_reader *reader, int frame, const char *op, con
         reader,
         .frame = frame};
     struct aten_call *call = &traced.call;
+    call->scope = block_symbol(graph, &reader->places[frame]);
     int nodes = graph->top.nodes.count, declarations = graph->top.declarations.count;
     bool is_call = reader->trace->frames.at[frame].kind == FRAME_CALL;
     enum lack lack = is_call ? read_arguments(call, reader->trace, &reader->trace->frames.at[frame]) : LACKS_NOTHING;
     if (lack)
         return lack;
-    if (aten_find(&reader->aten, op)->layout == LAYOUT_KEPT)
-        shrink_broadcasts(call);
     lack = declare_operands(&traced);
-    if (!aten_lower(call) || !is_one_launch(call, nodes)) {
+    if (!aten_lower(call) || !is_one_launch(&traced, nodes)) {
         graph->top.nodes.count = nodes;
         graph->top.declarations.count = declarations;
         return lack ? lack : LACKS_RULE;

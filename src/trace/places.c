@@ -128,20 +128,26 @@ static void place_frame(struct placer *placer, int index)
     const struct host_frame *frame = &placer->trace->frames.at[index];
     struct frame_place *place = &placer->places[index];
     const char *gradient = gradient_of(placer->trace, frame), *part = block_part(placer, index);
-    *place = frame->parent < 0 ? (struct frame_place){"", .forward = -1} : placer->places[frame->parent];
+    *place = frame->parent < 0 ? (struct frame_place){"", "", .forward = -1} : placer->places[frame->parent];
     if (gradient) {
+        int forward = frame->sequence < 0 ? -1 : map_get(&placer->forward_calls, sequence_key(frame));
+        if (forward >= 0 && placer->places[forward].block)
+            *place = placer->places[forward];
         place->phase = PHASE_BACKWARD;
         place->gradient = gradient;
-        place->forward = frame->sequence < 0 ? -1 : map_get(&placer->forward_calls, sequence_key(frame));
-        if (place->forward >= 0 && placer->places[place->forward].block)
-            place->block = placer->places[place->forward].block;
+        place->forward = forward;
     } else if (place->phase == PHASE_BACKWARD && recomputes(placer, frame)) {
-        *place = (struct frame_place){"", .phase = PHASE_RECOMPUTE, .forward = -1};
+        *place = (struct frame_place){"", "", .phase = PHASE_RECOMPUTE, .forward = -1};
     } else if (optimizer_of(placer->trace, frame)) {
         place->phase = PHASE_UPDATE;
     }
-    if (part && *part && strlen(place->block) < LONGEST_BLOCK)
-        place->block = arena_printf(placer->arena, "%s%s/", place->block, part);
+    if (!part || !*part || strlen(place->block) > LONGEST_BLOCK)
+        return;
+    place->block = arena_printf(placer->arena, "%s%s%s", place->block, *place->block ? "/" : "", part);
+    if (frame->kind != FRAME_MODULE)
+        return;
+    place->prefix = arena_printf(placer->arena, "%s%s/", place->repeated ? place->prefix : "", part);
+    place->repeated |= placer->counts.at[placer->modules[index].class - 1] > 1;
 }
 
 const struct frame_place *place_frames(struct arena *arena, const struct trace *trace)

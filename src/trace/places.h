@@ -6,7 +6,9 @@
 #include "trace/trace.h"
 
 struct frame_place {
-    const char *block;    /* "Model/Layer.3/", or empty */
+    const char *block;    /* "Model/Encoder/Layer.3/Linear", or empty */
+    const char *prefix;   /* of its nodes' names: the modules from the first repeated one on, "Layer.3/Linear/" */
+    bool repeated;        /* one of the modules around it has a number */
     const char *gradient; /* the backward function that it is in, such as AddmmBackward0; or NULL */
     enum phase phase;
     int forward; /* in a backward function, the forward call whose gradient that is; else -1 */

@@ -117,42 +117,6 @@ static void declare_those_read(struct trace_reader *reader)
             graph_declare(graph, &graph->top, *operand);
 }
 
-static void warn(const struct trace_reader *reader)
-{
-    struct graph *graph = reader->loader->graph;
-    const double *lacking = reader->lacking_ms;
-    string_array *warnings = &graph->warnings;
-    struct arena *arena = &graph->arena;
-    bool has_calls = false, has_shapes = false;
-    EACH (const struct host_frame, frame, reader->trace->frames) {
-        has_calls |= frame->kind == FRAME_CALL;
-        has_shapes |= frame->recorded[RECORDED_DIMS] != 0;
-    }
-    if (!has_calls)
-        PUSH(arena, *warnings,
-             "the trace has kernels but no calls, so nothing is predicted; record it with "
-             "activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA] and record_shapes=True");
-    else if (!has_shapes)
-        PUSH(arena, *warnings,
-             "the trace has no shapes, so nothing is predicted; record it with "
-             "torch.profiler.profile(record_shapes=True)");
-    else if (lacking[LACKS_VALUES])
-        PUSH(arena, *warnings,
-             arena_printf(
-                 arena,
-                 "%.3g ms are in calls whose strides and axes were not recorded; PyTorch records them from 2.1 on",
-                 lacking[LACKS_VALUES]));
-    if (has_calls && lacking[LACKS_NOTHING])
-        PUSH(arena, *warnings,
-             arena_printf(arena,
-                          "%.3g ms are in kernels of no call: replayed from a graph, launched before the trace began, "
-                          "or launched outside PyTorch's operators",
-                          lacking[LACKS_NOTHING]));
-    if (reader->trace->device_count > 1)
-        PUSH(arena, *warnings,
-             arena_printf(arena, "the times of %d devices are added up", reader->trace->device_count));
-}
-
 static void read_all(void *context)
 {
     struct reading *reading = context;
@@ -172,10 +136,13 @@ static void read_all(void *context)
         reader->timed_of[i] = -1;
     graph->dtype = usual_dtype(trace);
     graph->imported = graph->unconnected = true;
+    find_stepped_params(reader);
     read_in_order(reader);
     declare_those_read(reader);
     explain_strays(reader);
-    warn(reader);
+    if (trace->device_count > 1)
+        PUSH(&graph->arena, graph->warnings,
+             arena_printf(&graph->arena, "the times of %d devices are added up", trace->device_count));
     EACH (struct timed_node, node, reader->profile->nodes)
         node->forward = node->forward < 0 ? -1 : reader->timed_of[node->forward];
     if (reader->tf32_product_ms > reader->f32_product_ms)

@@ -12,7 +12,15 @@
 struct stray {
     int node, timed; /* in the graph and in the profile */
     int launches;
-    const char *cause;
+    const char *call; /* empty if there is none */
+    enum lack lack;
+};
+
+/* The params that got gradients in one backward pass. */
+struct stepped_params {
+    int64_t elements, largest;
+    enum dtype dtype;
+    int steps; /* of optimisers that follow the pass; each of several has an unknown part of the params */
 };
 
 struct trace_reader {
@@ -30,7 +38,7 @@ struct trace_reader {
     ARRAY(struct declaration) operands;
     struct symbols stray_keys;
     ARRAY(struct stray) strays;
-    double lacking_ms[LACK_COUNT];
+    struct stepped_params **stepped; /* by frame, for those that are steps; NULL where they are not known */
     double f32_product_ms, tf32_product_ms;
 };
 
@@ -48,6 +56,11 @@ extern const struct aten_row traced_vendor_rows[], traced_gradient_rows[], trace
 static inline const char *frame_name(const struct trace_reader *reader, int frame)
 {
     return trace_text(reader->trace, reader->trace->frames.at[frame].name);
+}
+
+static inline symbol block_symbol(struct graph *graph, const struct frame_place *place)
+{
+    return *place->block ? graph_intern(graph, place->block) : 0;
 }
 
 static inline double kernel_ms(const struct device_work *kernel)
@@ -78,9 +91,15 @@ void lower_as(struct aten_call *call);
 void bind_operand(struct aten_call *call, const char *name, enum dtype dtype, const int64_t *sizes, int rank);
 void bind_like(struct aten_call *call, const char *name, const char *model);
 
+/* Makes the tensor a view of itself, in the model's shape. */
+void expand_operand(struct aten_call *call, struct aten_tensor *tensor, const struct aten_tensor *model);
+
 /* rows_vendor.c: from [batch, positions, heads, size], for one operand and for the query, key and value. */
 void bind_heads_first(struct aten_call *call, const char *name);
 void bind_flash_operands(struct aten_call *call);
+
+/* params.c */
+void find_stepped_params(struct trace_reader *reader);
 
 /* strays.c: lists the kernel as an unknown node. `call` is the frame that could not be costed, or -1. */
 void add_stray(struct trace_reader *reader, int kernel, int call, enum lack lack);

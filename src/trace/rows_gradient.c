@@ -83,6 +83,14 @@ static void lower_dropout(struct aten_call *call)
     lower_gradient(call);
 }
 
+/* A loss that was reduced has one gradient for all its terms. */
+static void lower_loss(struct aten_call *call)
+{
+    if (!aten_tensor(call, "grad")->rank)
+        expand_operand(call, aten_tensor(call, "grad"), aten_tensor(call, "self"));
+    lower_gradient(call);
+}
+
 static void lower_embedding(struct aten_call *call)
 {
     const struct aten_tensor *grad = aten_tensor(call, "grad");
@@ -146,7 +154,7 @@ const struct aten_row traced_gradient_rows[] = {
     OF("_softmax_backward_data", "grad self dim", "softmax"),
     OF("_log_softmax_backward_data", "grad self dim", "log_softmax"),
     OF("nll_loss_backward nll_loss2d_backward", "grad self target weight reduction", "nll_loss"),
-    OF("mse_loss_backward", "grad self target", "traced.mse_loss"),
+    {"mse_loss_backward", "grad self target", "traced.mse_loss", .lower = lower_loss},
 
     OF("max_pool2d_with_indices_backward max_pool3d_with_indices_backward", "grad self kernel_size stride padding dilation ceil_mode", "max_pool2d"),
     OF("avg_pool2d_backward avg_pool3d_backward", "grad self kernel_size stride padding ceil_mode", "avg_pool2d"),

@@ -48,6 +48,14 @@ static void lower_flash(struct aten_call *call)
                 aten_real(call, "dropout_p", 0) > 0 ? "dropout=dropout_p" : "");
 }
 
+/* It writes the sum and its norm, but not the statistics that stand between those among the operator's outputs. */
+static void lower_added_norm(struct aten_call *call)
+{
+    aten_follow(call, "ms.skip_rms_norm input residual weight >0 >mean >spread >sum");
+    symbol *outputs = call->block->nodes.at[call->own_node].outputs;
+    outputs[1] = outputs[2] = 0;
+}
+
 /* The input is the two halves side by side, each of the output's size. */
 static void lower_gate(struct aten_call *call)
 {
@@ -119,8 +127,8 @@ const struct aten_row traced_vendor_rows[] = {
     {"flash_attn::_flash_attn_forward", "query key value dropout_p softmax_scale is_causal window_size_left", .lower = lower_flash},
 
     ROW("_C::rms_norm sgl_kernel::rmsnorm sgl_kernel::gemma_rmsnorm", "out input weight", "rms_norm input weight"),
-    ROW("_C::fused_add_rms_norm sgl_kernel::fused_add_rmsnorm sgl_kernel::gemma_fused_add_rmsnorm", "input residual weight",
-        "ms.skip_simplified_layer_norm input residual weight >0 >mean >spread >sum"),
+    {"_C::fused_add_rms_norm sgl_kernel::fused_add_rmsnorm sgl_kernel::gemma_fused_add_rmsnorm", "input residual weight",
+     .lower = lower_added_norm},
     {"_C::silu_and_mul _C::mul_and_silu _C::gelu_and_mul _C::gelu_tanh_and_mul sgl_kernel::silu_and_mul "
      "sgl_kernel::gelu_and_mul sgl_kernel::gelu_tanh_and_mul aiter::silu_and_mul", "out input", .lower = lower_gate},
     ROW("_C::gelu_new _C::gelu_fast", "out input", "gelu input approximate=tanh"),

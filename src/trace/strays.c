@@ -1,48 +1,66 @@
 /* Kernels that belong to no call that can be costed. They are unknown nodes, so that all device time is shown. */
 #include "trace/reader.h"
 
-/* C++'s name for a kernel, less its result, its parameters and the namespaces that all of PyTorch's have. */
+/* Past the brackets that open here. */
+static const char *past_group(const char *at)
+{
+    int depth = 0;
+    do
+        depth += (*at == '(' || *at == '{') - (*at == ')' || *at == '}');
+    while (*++at && depth > 0);
+    return at;
+}
+
+/* C++'s name for a kernel, less its parameters, its lambdas and the namespaces that all of PyTorch's have. */
 static const char *short_name(struct arena *arena, const char *name)
 {
-    static const char *const noise[] = {
-        "void ", "(anonymous namespace)::", "at::native::", "at::cuda::detail::", "c10::", "std::"};
+    static const char *const noise[] = {"void ",        "(anonymous namespace)::",
+                                        "at::native::", "at::cuda::",
+                                        "at::detail::", "c10::",
+                                        "std::",        "::operator",
+                                        " const"};
     struct text text = {.arena = arena};
-    for (int depth = 0; *name;) {
+    for (const char *at = name; *at;) {
         size_t i = 0;
-        while (i < LENGTH(noise) && !after_prefix(name, noise[i]))
+        while (i < LENGTH(noise) && !after_prefix(at, noise[i]))
             i++;
-        if (i < LENGTH(noise)) {
-            name += strlen(noise[i]);
-            continue;
-        }
-        if (*name == '(' && !depth && text.count && name[-1] != ' ')
-            break;
-        depth += (*name == '<') - (*name == '>' && depth);
-        text_add_span(&text, name++, 1);
+        if (i < LENGTH(noise))
+            at += strlen(noise[i]);
+        else if (after_prefix(at, "::{"))
+            at = past_group(at + 2);
+        else if (*at == '(' && at > name && at[-1] != ' ')
+            at = past_group(at);
+        else
+            text_add_span(&text, at++, 1);
     }
     return text.count ? path_part(arena, text.at, (size_t)text.count) : "kernel";
 }
 
-static const char *cause_of(const struct trace_reader *reader, const struct device_work *kernel, int call,
-                            enum lack lack)
-{
-    static const char *const lacks[LACK_COUNT] = {
-        [LACKS_SHAPES] = "whose shapes the trace does not record",
-        [LACKS_VALUES] = "whose strides, axes and other numbers the trace does not record",
-        [LACKS_LIST] = "whose list of tensors is too long for the profiler to record",
-        [LACKS_RULE] = "which graphcost cannot cost from what a trace records",
-    };
-    if (call >= 0)
-        return arena_printf(reader->arena, "by %s, %s", frame_name(reader, call), lacks[lack]);
-    return kernel->replayed ? "by the replay of a CUDA or HIP graph, which hides its calls" : "by no call in the trace";
-}
+/* Each cause of an unknown node: as `explain` gives it, after any call's name, and as a warning does, with its remedy.
+ */
+static const struct cause {
+    const char *of_one, *of_all, *remedy;
+} causes[LACK_COUNT] = {
+    [LACKS_CALL] = {"no call in the trace", "kernels that no call in the trace launched", ""},
+    [LACKS_EAGER] = {"the replay of a CUDA or HIP graph, which hides its calls", "kernels replayed from a graph",
+                     "; record an eager run to cost them"},
+    [LACKS_SHAPES] = {", whose shapes the trace does not record", "calls without shapes", ""},
+    [LACKS_VALUES] = {", whose strides and axes the trace does not record", "calls without their strides or axes",
+                      "; PyTorch records those from 2.1 on"},
+    [LACKS_LIST] = {", whose list of tensors is too long for the profiler to record",
+                    "calls on lists too long to be recorded", ""},
+    [LACKS_RULE] = {", which graphcost cannot cost from what a trace records",
+                    "calls that cannot be costed from a trace", ""},
+};
 
-static void add_unknown_node(struct trace_reader *reader, const char *stem, const char *was, enum phase phase)
+static void add_unknown_node(struct trace_reader *reader, const char *stem, const char *was,
+                             const struct frame_place *place)
 {
     struct loader *loader = reader->loader;
     const char *name = next_name(reader, stem);
-    struct node node = {graph_intern(loader->graph, name), .op = op_find(loader->ops, "unknown"),
-                        .place = loader->graph->top.place, .phase = (uint8_t)phase};
+    struct node node = {graph_intern(loader->graph, name), block_symbol(loader->graph, place),
+                        .op = op_find(loader->ops, "unknown"), .place = loader->graph->top.place,
+                        .phase = (uint8_t)place->phase};
     add_text_attr(loader->graph, &node, "was", was);
     add_op_node(loader, &loader->graph->top, node);
     PUSH(reader->arena, reader->strays,
@@ -53,7 +71,8 @@ void add_stray(struct trace_reader *reader, int index, int call, enum lack lack)
 {
     const struct device_work *kernel = &reader->trace->kernels.at[index];
     struct arena *scratch = reader->loader->scratch;
-    struct frame_place place = kernel->frame < 0 ? (struct frame_place){.block = ""} : reader->places[kernel->frame];
+    struct frame_place place =
+        kernel->frame < 0 ? (struct frame_place){"", "", .forward = -1} : reader->places[kernel->frame];
     if (reader->counted[index])
         return;
     const char *key =
@@ -62,16 +81,52 @@ void add_stray(struct trace_reader *reader, int index, int call, enum lack lack)
     symbol id = intern(reader->arena, &reader->stray_keys, key);
     if (id > reader->strays.count) {
         const char *name = short_name(scratch, trace_text(reader->trace, kernel->name));
-        add_unknown_node(reader, arena_printf(scratch, "%s%s", place.block, name),
-                         call < 0 ? name : frame_name(reader, call), place.phase);
-        reader->strays.at[id - 1].cause = cause_of(reader, kernel, call, lack);
+        add_unknown_node(reader, arena_printf(scratch, "%s%s", place.prefix, name),
+                         call < 0 ? name : frame_name(reader, call), &place);
+        reader->strays.at[id - 1].call = call < 0 ? "" : frame_name(reader, call);
+        reader->strays.at[id - 1].lack = call >= 0 ? lack : kernel->replayed ? LACKS_EAGER : LACKS_CALL;
     }
     struct stray *stray = &reader->strays.at[id - 1];
     stray->launches++;
     reader->profile->nodes.at[stray->timed].ms += kernel_ms(kernel);
-    reader->lacking_ms[call < 0 ? LACKS_NOTHING : lack] += kernel_ms(kernel);
     reader->counted[index] = true;
     arena_free(scratch);
+}
+
+/* How to record the trace so that its calls can be costed, if it lacks them all or all their shapes. */
+static const char *recording_advice(const struct trace *trace)
+{
+    bool has_calls = false;
+    EACH (const struct host_frame, frame, trace->frames) {
+        if (frame->recorded[RECORDED_DIMS])
+            return NULL;
+        has_calls |= frame->kind == FRAME_CALL;
+    }
+    return has_calls ? "the trace has no shapes, so nothing is predicted; record it with "
+                       "torch.profiler.profile(record_shapes=True)"
+                     : "the trace has kernels but no calls, so nothing is predicted; record it with "
+                       "activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA] and record_shapes=True";
+}
+
+/* One warning for each cause, with its time and the call that has most of that. */
+static void warn_of_strays(struct trace_reader *reader)
+{
+    struct graph *graph = reader->loader->graph;
+    for (enum lack lack = LACKS_CALL; lack < LACK_COUNT; lack++) {
+        const struct stray *longest = NULL;
+        double total = 0;
+        EACH (const struct stray, stray, reader->strays) {
+            double ms = stray->lack == lack ? reader->profile->nodes.at[stray->timed].ms : 0;
+            total += ms;
+            longest = ms > (longest ? reader->profile->nodes.at[longest->timed].ms : 0) ? stray : longest;
+        }
+        if (!longest)
+            continue;
+        const char *example = shortened(reader->arena, node_attr(&graph->top.nodes.at[longest->node], "was")->text, 60);
+        PUSH(&graph->arena, graph->warnings,
+             arena_printf(&graph->arena, "%.3g ms are in %s, such as %s%s", total, causes[lack].of_all, example,
+                          causes[lack].remedy));
+    }
 }
 
 void explain_strays(struct trace_reader *reader)
@@ -80,6 +135,12 @@ void explain_strays(struct trace_reader *reader)
     EACH (const struct stray, stray, reader->strays) {
         const char *times = stray->launches == 1 ? "" : arena_printf(reader->arena, "%d times ", stray->launches);
         add_text_attr(graph, &graph->top.nodes.at[stray->node], "why",
-                      arena_printf(reader->arena, "this kernel was launched %s%s", times, stray->cause));
+                      arena_printf(reader->arena, "this kernel was launched %sby %s%s", times, stray->call,
+                                   causes[stray->lack].of_one));
     }
+    const char *advice = recording_advice(reader->trace);
+    if (advice)
+        PUSH(&graph->arena, graph->warnings, advice);
+    else
+        warn_of_strays(reader);
 }

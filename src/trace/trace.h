@@ -74,6 +74,11 @@ static inline int kernels_before(const struct trace *trace, int frame)
     return frame < trace->frames.count ? trace->frames.at[frame].first_kernel : trace->kernels.count;
 }
 
+static inline bool launches_itself(const struct trace *trace, int frame)
+{
+    return kernels_before(trace, frame + 1) > kernels_before(trace, frame);
+}
+
 /* Whether it, or a frame inside it, launched device work. */
 static inline bool frame_launches(const struct trace *trace, int frame)
 {
