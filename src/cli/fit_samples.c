@@ -66,6 +66,18 @@ setting_array device_settings(struct invocation *invocation)
 }
 
 /* Each row was timed alone, so no other row's tensors are in the cache. All rows count alike. */
+static void add_rows(struct fitter *fitter, const struct result *result, const struct timing *timings, bool gradients)
+{
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        if (!is_timed(result, i, timings[i].ms) || gradients != !!result->plan->nodes.at[i].op->forward)
+            continue;
+        struct load load = node_load(result, i);
+        load.dtype = timings[i].dtype;
+        load.cached_bytes = 0;
+        add_sample(fitter, &load, timings[i].ms, 1);
+    }
+}
+
 static void read_table(struct bytes bytes, void *context)
 {
     struct reading *reading = context;
@@ -73,20 +85,17 @@ static void read_table(struct bytes bytes, void *context)
     struct invocation *invocation = fitter->invocation;
     const struct catalog *catalog = script_catalog(fitter->scripts->script);
     struct loader loader = {&invocation->fault, &catalog->ops, reading->graph, .scratch = &invocation->arena};
-    struct timings timings = timings_read(&loader, bytes);
+    timing_array timings = timings_read(&loader, bytes);
     setting_array settings = device_settings(invocation);
     script_begin(fitter->scripts->script);
     const struct result *result = reading->result =
         evaluate(&invocation->fault, catalog, reading->graph, &reading->plan, &settings, NULL);
     begin_source(fitter, reading->graph->path);
-    for (int i = 0; i < result->plan->nodes.count; i++) {
-        if (!is_timed(result, i, timings.ms[i]))
-            continue;
-        struct load load = node_load(result, i);
-        load.dtype = timings.dtypes[i];
-        add_sample(fitter, &load, timings.ms[i], 1);
-    }
+    add_rows(fitter, result, timings.at, false);
     require_samples(fitter);
+    begin_source(fitter, arena_printf(&invocation->arena, "%s, gradients", reading->graph->path));
+    add_rows(fitter, result, timings.at, true);
+    fitter->sources.count -= !fitter->sources.at[fitter->sources.count - 1].count;
 }
 
 static void read_table_file(void *context)
@@ -106,6 +115,14 @@ static void add_table(struct fitter *fitter, const char *path)
         fail_again(&fitter->invocation->fault);
 }
 
+/* A trace does not say who wrote a call's input, but it is nearly always the call before. */
+static void assume_warm(const struct result *result, int node, struct load *load)
+{
+    double written = result->plan->nodes.at[node].output_count ? written_bytes(result, node, 0) : 0;
+    if (load->traffic_bytes <= result->config.device.cache_bytes)
+        load->cached_bytes = MAX(load->traffic_bytes - written - load->factors.weight_bytes, 0);
+}
+
 /* The calls of a run that do the same work. */
 struct repeats {
     struct load load;
@@ -114,17 +131,23 @@ struct repeats {
 };
 
 /* Repeated calls give one sample, at their median. Samples count by their time, because the run's total is what must
- * come out right: a whole run counts as a hundred rows of a table, and its least call as a tenth of one. */
+ * come out right: a whole run counts as a hundred rows of a table, and its least call as a tenth of one. A trace is
+ * mixed with tables that cover more sizes, so none of its calls counts as more than a row. */
 static void add_run(struct fitter *fitter, const char *name, const struct result *result)
 {
     struct arena *arena = &fitter->invocation->arena;
     struct symbols keys = {0};
     ARRAY(struct repeats) distinct = {0};
-    double total_ms = 0;
+    double total_ms = 0, most = result_graph(result)->unconnected ? 1 : HUGE_VAL;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         if (!is_timed(result, i, result->measured_ms[i]))
             continue;
         struct load load = node_load(result, i);
+        /* Each project has operator rows of its own, and the kernels name the fitter's. */
+        const struct op *same = op_find(&script_catalog(fitter->scripts->script)->ops, load.op->name);
+        load.op = same ? same : load.op;
+        if (result_graph(result)->unconnected)
+            assume_warm(result, i, &load);
         int at = intern(arena, &keys, arena_printf(arena, "%" PRIx64, load_hash(&load))) - 1;
         if (at == distinct.count)
             PUSH(arena, distinct, (struct repeats){.load = load});
@@ -135,7 +158,7 @@ static void add_run(struct fitter *fitter, const char *name, const struct result
     begin_source(fitter, name);
     EACH (struct repeats, each, distinct)
         add_sample(fitter, &each->load, median(each->times.at, each->times.count),
-                   0.1 + 100 * each->total_ms / total_ms);
+                   fmin(0.1 + 100 * each->total_ms / total_ms, most));
     require_samples(fitter);
 }
 
@@ -158,13 +181,19 @@ static const struct result *cost_unfused(struct fitter *fitter, const char *path
     return cost_project(invocation, project, &project->settings);
 }
 
+static void sniff_trace(struct bytes bytes, void *context)
+{
+    *(bool *)context = is_trace("", bytes);
+}
+
 /* Returns how many operands it took: a trace has its own times, and any other graph is followed by its profile. */
 static int add_graph(struct fitter *fitter, const char *path, const char *next)
 {
-    const struct result *result =
-        has_suffix(path, ".json") || has_suffix(path, ".gz") ? cost_unfused(fitter, path, NULL) : NULL;
-    if (result && result->measured_ms) {
-        add_run(fitter, path, result);
+    bool trace = false;
+    if (!is_folder(path))
+        file_read(&fitter->invocation->fault, path, sniff_trace, &trace);
+    if (trace) {
+        add_run(fitter, path, cost_unfused(fitter, path, NULL));
         return 1;
     }
     if (!next)

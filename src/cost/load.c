@@ -12,7 +12,7 @@ enum { KEYS_PER_DECODED_QUERY = 16 };
 /* A group is priced at each merge, so a sum of thousands of operands is judged by its first. */
 enum { MOST_BROADCAST_OPERANDS = 4 };
 
-/* The node that is being described. */
+/* The node that is being described. For a product's gradient, that is the forward product. */
 struct subject {
     const struct result *result;
     const struct plan_node *node;
@@ -31,6 +31,13 @@ static const struct tensor *operand_of(const struct subject *subject, int i)
 static double bytes_of(const struct subject *subject, int i)
 {
     return operand_of(subject, i) ? MAX(subject->result->read[subject->node->first_operand + i], 0) : 0;
+}
+
+/* A gradient that a file wrote stands for its forward product too, and does not read each factor. */
+static double factor_bytes(const struct subject *subject, int i)
+{
+    bool unread = subject->op->forward && operand_of(subject, i) && !bytes_of(subject, i);
+    return unread ? operand_of(subject, i)->bytes : bytes_of(subject, i);
 }
 
 static double size_of(const struct tensor *tensor, int axis)
@@ -55,10 +62,14 @@ static unsigned when(bool holds, unsigned trait)
     return holds ? trait : 0;
 }
 
-static bool is_aligned(const struct load *load)
+static bool is_aligned(const struct load *load, double length)
 {
-    uint64_t bits = (uint64_t)dtype_bits(load->dtype);
-    return ((uint64_t)load->gemm.n * bits | (uint64_t)load->gemm.k * bits) % ALIGNMENT_BITS == 0;
+    return fmod(length * dtype_bits(load->dtype), ALIGNMENT_BITS) == 0;
+}
+
+static bool has_aligned_rows(const struct load *load)
+{
+    return is_aligned(load, load->gemm.n) && is_aligned(load, load->gemm.k);
 }
 
 static void describe_factors(const struct subject *subject)
@@ -67,10 +78,10 @@ static void describe_factors(const struct subject *subject)
     int index = MAX(subject->op->roles.weights, 1);
     const struct tensor *weights = operand_of(subject, index);
     double values = load->gemm.batch * load->gemm.n * load->gemm.k;
-    load->factors.input_bytes = bytes_of(subject, 0);
-    load->factors.weight_bytes = bytes_of(subject, index);
+    load->factors.input_bytes = factor_bytes(subject, 0);
+    load->factors.weight_bytes = factor_bytes(subject, index);
     load->factors.result_bytes = subject->y->bytes;
-    load->biased = subject->op->roles.bias && operand_of(subject, subject->op->roles.bias);
+    load->biased = !load->gradient && subject->op->roles.bias && operand_of(subject, subject->op->roles.bias);
     /* Scales add to a quantised value's bits, but never half as many again. */
     bool narrow = load->factors.weight_bytes * 8 < 0.75 * values * dtype_bits(load->dtype);
     load->factors.packed = weights && weights->origin == FROM_PARAMS && narrow ? values : 0;
@@ -84,7 +95,7 @@ static void describe_matmul(const struct subject *subject)
     describe_factors(subject);
     /* A compiler pads a large product to alignment, and a single row needs no matrix unit. */
     bool padded = load->traits & TRAIT(COMPILED) && MIN(gemm.n, gemm.k) >= worth_padding;
-    load->traits |= when(!is_aligned(load) && !padded && gemm.m > 1, TRAIT(UNALIGNED));
+    load->traits |= when(!has_aligned_rows(load) && !padded && gemm.m > 1, TRAIT(UNALIGNED));
     /* Experts are a batch of matrices, with an operand before them that chooses. */
     bool chosen = gemm.batch > 1 && subject->op->roles.weights > 1 && !(subject->op->flags & OP_RESCALES);
     load->traits |= when(chosen, TRAIT(EXPERTS));
@@ -113,7 +124,7 @@ static void describe_conv(const struct subject *subject)
     else if (channels <= STEM_CHANNELS)
         load->traits |= TRAIT(STEM);
     else if (factors->taps == 1 && !strided)
-        load->traits |= when(is_aligned(load), TRAIT(POINTWISE));
+        load->traits |= when(has_aligned_rows(load), TRAIT(POINTWISE));
 }
 
 static unsigned decode_trait(double queries, double keys)
@@ -133,14 +144,15 @@ static void describe_attention(const struct subject *subject)
  */
 static void describe_elementwise(const struct subject *subject)
 {
-    bool indexed = dtype_is_float(subject->x->dtype) && dtype_bits(subject->x->dtype) < dtype_bits(subject->y->dtype);
+    const struct tensor *y = subject->y;
+    bool indexed = false;
     for (int i = 0; i < MIN(subject->operand_count, MOST_BROADCAST_OPERANDS); i++) {
-        const struct tensor *operand = operand_of(subject, i);
-        indexed |= operand && operand->elements > 1 && operand->elements < subject->y->elements;
+        const struct tensor *x = operand_of(subject, i);
+        if (bytes_of(subject, i) && x->elements > 1)
+            indexed |=
+                x->elements < y->elements || (dtype_is_float(x->dtype) && dtype_bits(x->dtype) < dtype_bits(y->dtype));
     }
     subject->load->traits |= when(indexed, TRAIT(INDEXED));
-    if (subject->operand_count > 3)
-        subject->load->traits |= when(attribute(subject, "training_mode", 0) > 0, TRAIT(BATCH_STATISTICS));
 }
 
 static void describe_reduction(const struct subject *subject)
@@ -148,7 +160,16 @@ static void describe_reduction(const struct subject *subject)
     const struct tensor *x = subject->x, *y = subject->y;
     bool keeps_last = size_of(x, -1) > 1 && size_of(x, -1) == size_of(y, -1);
     bool drops_first = size_of(x, 0) > 1 && size_of(x, 0) != size_of(y, 0);
+    subject->load->traits |= when(!is_aligned(subject->load, subject->load->gemm.k), TRAIT(UNALIGNED));
     subject->load->traits |= when(y->elements < x->elements && (keeps_last || drops_first), TRAIT(COLUMNS));
+}
+
+/* The only operators with running statistics are batch norms. */
+static void describe_batch_norm(const struct subject *subject)
+{
+    subject->load->channels = size_of(subject->x, 1);
+    subject->load->traits |=
+        when(attribute(subject, "training_mode", subject->op->family == FAMILY_REDUCTION) > 0, TRAIT(BATCH_STATISTICS));
 }
 
 static void describe_layout(const struct subject *subject)
@@ -167,6 +188,29 @@ static void (*const describers[FAMILY_COUNT])(const struct subject *) = {
 static const unsigned access_traits[ACCESS_COUNT] = {
     [ACCESS_STRIDED] = TRAIT(INDEXED), [ACCESS_TRANSPOSED] = TRAIT(TRANSPOSING)};
 
+static void turn_to_forward(struct subject *subject, int index)
+{
+    const struct result *result = subject->result;
+    struct load *load = subject->load;
+    load->traits |= TRAIT(GRADIENT);
+    if (load->family != FAMILY_MATMUL && load->family != FAMILY_CONV) {
+        load->traits |= when(load->family == FAMILY_REDUCTION && result->nodes[index].work->gradient & WRT_WEIGHTS,
+                             TRAIT(WEIGHT_GRADIENT));
+        return;
+    }
+    if (subject->node->of >= 0) {
+        subject->node = &result->plan->nodes.at[subject->node->of];
+        subject->op = subject->node->op;
+        subject->operand_count = subject->node->operand_count;
+        subject->y = &result->tensors[subject->node->first_output];
+    } else {
+        subject->y = operand_of(subject, subject->operand_count - 1);
+        subject->operand_count--;
+    }
+    load->gradient = result->nodes[index].work->gradient;
+    load->elements = (double)subject->y->elements;
+}
+
 /* Gives a load its traits and its factors, from the tensors of the node that leads it. */
 static void add_geometry(const struct result *result, int index, struct load *load)
 {
@@ -176,9 +220,13 @@ static void add_geometry(const struct result *result, int index, struct load *lo
     if (!describers[load->family] || !node->output_count || !(subject.x = operand_of(&subject, 0)))
         return;
     subject.y = &result->tensors[node->first_output];
+    if (node->op->forward)
+        turn_to_forward(&subject, index);
     load->traits |= when(heuristic->fuse || heuristic->groups, TRAIT(COMPILED));
     load->traits |= access_traits[node->source->access];
     describers[load->family](&subject);
+    if ((node->op->forward ? node->op->forward : node->op)->statistics)
+        describe_batch_norm(&subject);
 }
 
 static struct load load_of(const struct result *result, int lead, const struct figures *figures)

@@ -46,8 +46,8 @@ static bool set_holds(const struct op_set *set, const struct load *load)
 {
     if (set->families >> load->family & 1 || set->traits & load->traits)
         return true;
-    for (int i = 0; i < set->ops.count; i++)
-        if (set->ops.at[i] == load->op)
+    for (int i = 0; load->op && i < set->ops.count; i++)
+        if (set->ops.at[i] == load->op || set->ops.at[i] == load->op->forward)
             return true;
     return false;
 }

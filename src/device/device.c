@@ -46,6 +46,7 @@ const struct field kernel_fields[] = {
     {KERNEL(cache_efficiency), 0, 0, 1, "share of repeated reads that cache absorbs", FITTED},
     {KERNEL(overlap), 1, 0, 1, "1 if arithmetic and traffic overlap fully, 0 if they take turns", FITTED},
     {KERNEL(saturation), 0, 0, VAST, "share of the cores that must work to reach full bandwidth", FITTED},
+    {KERNEL(saturating_channels), 0, 0, VAST, "channels that a batch norm must have to reach full bandwidth", FITTED},
     {KERNEL(split_k), 1, 1, VAST, "most cores that share one tile's sum when tiles are few", FITTED},
     {KERNEL(tiles_per_core), 1, 1, VAST, "tiles whose waits one core overlaps", FITTED},
     {KERNEL(imbalance), 0, 0, 1, "share of the longest masked tile's extra steps that the last wave waits for"},
@@ -304,8 +305,10 @@ bool has_matrix_rates(const struct device *device)
 
 const char *evidence_name(const struct op *op)
 {
-    bool same_kernel = op->family == FAMILY_MATMUL && among_words("matmul gemm linear", op->name);
-    return same_kernel ? "matmul" : op->name;
+    const struct op *forward = op->forward ? op->forward : op;
+    if (op->family != FAMILY_MATMUL || !among_words("matmul gemm linear", forward->name))
+        return op->name;
+    return op->forward ? "matmul_grad" : "matmul";
 }
 
 static bool rates_are_edited(const struct device *device)

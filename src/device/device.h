@@ -73,7 +73,7 @@ struct kernel {
     double initialization_overhead, vector_efficiency, overlap, split_k, step_overhead, wave_overhead;
     double saturation, link_utilization, minimum_time;
     double tiles_per_core, miss_overhead, channel_multiple, width_multiple, unread_skipped, unpack_cost, expert_waste;
-    double result_bits, imbalance;
+    double result_bits, imbalance, saturating_channels;
 };
 
 /* A number in a struct, by name. */

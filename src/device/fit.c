@@ -273,8 +273,9 @@ static void fit_rivals(struct fitting *fitting)
             best[j] = *unknowns[j].value;
         least = fmin(least, loss);
     }
+    /* What hardly moved is put back, so that a written preset shows what the timings said. */
     for (int j = 0; j < count; j++)
-        *unknowns[j].value = best[j];
+        *unknowns[j].value = fabs(best[j] / unknowns[j].start - 1) < 0.005 ? unknowns[j].start : best[j];
 }
 
 /* Work that no kernel serves gets a plain one for its family, which starts in the middle of each range. */

@@ -7,7 +7,7 @@ static struct part gradient_part(const struct load *whole, unsigned which)
     struct load load = *whole;
     struct gemm forward = whole->gemm;
     double taps = MAX(whole->factors.taps, 1), stride = MAX(whole->factors.stride, 1);
-    double share = (whole->gradient & GRADIENT_OF_INPUT && whole->gradient & GRADIENT_OF_WEIGHTS) ? 0.5 : 1;
+    double share = (whole->gradient & WRT_INPUT && whole->gradient & WRT_WEIGHTS) ? 0.5 : 1;
     load.mac_cost *= share;
     load.flops *= share;
     load.vector_cost = 0;
@@ -17,7 +17,7 @@ static struct part gradient_part(const struct load *whole, unsigned which)
     load.factors.unread = 0;
     /* Kernels for groups of few channels go by the forward output's elements. */
     bool by_elements = load.traits & (TRAIT(DEPTHWISE) | TRAIT(GROUPED));
-    if (which == GRADIENT_OF_INPUT) {
+    if (which == WRT_INPUT) {
         if (!by_elements)
             load.gemm = (struct gemm){forward.batch, forward.m * stride, forward.k / taps, forward.n * taps / stride};
         load.factors.taps /= by_elements ? 1 : stride;
@@ -52,10 +52,10 @@ static struct part pass_part(const struct load *whole, const struct device *devi
 static int gradient_parts(const struct load *load, const struct device *device, struct part *parts)
 {
     int count = 0;
-    for (unsigned which = GRADIENT_OF_INPUT; which <= GRADIENT_OF_WEIGHTS; which <<= 1)
+    for (unsigned which = WRT_INPUT; which <= WRT_WEIGHTS; which <<= 1)
         if (load->gradient & which)
             parts[count++] = gradient_part(load, which);
-    if (load->gradient & GRADIENT_OF_BIAS)
+    if (load->gradient & WRT_BIAS)
         parts[count++] =
             pass_part(load, device, "bias gradient", FAMILY_REDUCTION, TRAIT(COLUMNS), load->factors.result_bytes);
     if (load->tail_bytes && device->separate_tails)

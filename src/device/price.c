@@ -121,6 +121,8 @@ static double kernel_memory_ms(const struct load *load, const struct device *dev
     double share = kernel->memory_bandwidth_utilization * device->pattern_factors[kernel->pattern];
     if (tiling->busy < kernel->saturation)
         share *= tiling->busy / kernel->saturation;
+    if (load->channels && load->channels < kernel->saturating_channels)
+        share *= load->channels / kernel->saturating_channels;
     return transfer_ms(device, bytes, cached) / share;
 }
 

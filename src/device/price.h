@@ -19,12 +19,13 @@ struct load {
     enum family family;
     enum dtype dtype;
     unsigned traits;
-    unsigned gradient; /* of a product: GRADIENT_OF_INPUT and the others that it makes */
+    unsigned gradient; /* of a product: WRT_INPUT and the others that it makes */
     int ranks;
     bool plain;       /* no kernel may refine it */
     bool biased;      /* a product that adds a bias */
     struct gemm gemm; /* from here on there are only doubles */
     struct factors factors;
+    double channels; /* of a batch norm; else 0 */
     double masked, elements, flops, mac_cost, vector_cost;
     double traffic_bytes, io_bytes, communication_bytes;
     double cached_bytes; /* the part of traffic_bytes that the cache serves */
@@ -37,8 +38,6 @@ uint64_t load_hash(const struct load *load);
 /* Matrix units load 16 bytes at a time, and libraries fall back on older kernels for rows that are not such a multiple.
  */
 enum { ALIGNMENT_BITS = 128 };
-
-enum { GRADIENT_OF_INPUT = 1, GRADIENT_OF_WEIGHTS = 2, GRADIENT_OF_BIAS = 4 };
 
 /* A price has no host term: only the schedule knows when the device waits for the host. */
 enum bound { BOUND_COMPUTE, BOUND_MEMORY, BOUND_LAUNCH, BOUND_COMMUNICATION, BOUND_IO, BOUND_HOST, BOUND_COUNT };

@@ -82,6 +82,9 @@ static void read_rowwise(struct row *row)
     int64_t dims[] = {size_of(row, "rows", -1), size_of(row, "cols", -1)};
     for (int i = 0; i < MIN(row->node.op->min_in, 3); i++)
         add_input(row, dims, 2);
+    /* A norm's scale and shift are named, so that they get gradients too. */
+    for (int i = 0; row->node.op->makes && !row->node.op->statistics && i < 2 && row->node.op->makes[i]; i++)
+        add_input(row, dims + 1, 1);
 }
 
 static void (*const readers[FAMILY_COUNT])(struct row *) = {
@@ -90,7 +93,31 @@ static void (*const readers[FAMILY_COUNT])(struct row *) = {
     [FAMILY_CONV] = read_conv,
 };
 
-struct timings timings_read(struct loader *loader, struct bytes bytes)
+/* The forward node's output stands for its gradient, which has the same shape. */
+static void add_gradient(struct row *row)
+{
+    struct graph *graph = row->loader->graph;
+    struct node node = row->node;
+    int count = node.operand_count;
+    node.op = node.op->backward;
+    if (!node.op)
+        fail(row->loader->fault, node.place, "%s has no gradient, so leave its with_backward_us empty",
+             row->node.op->name);
+    node.operands = NEW(&graph->arena, int, count + 1);
+    memcpy(node.operands, row->node.operands, sizeof *node.operands * (size_t)count);
+    node.operands[node.operand_count++] = row->node.outputs[0];
+    node.outputs = NEW(&graph->arena, symbol, node.output_count = count);
+    for (int i = 0; i < count; i++)
+        node.outputs[i] = graph_intern(graph, arena_printf(row->loader->scratch, "dx%d_%d", row->index, i));
+    node.attrs = NULL;
+    node.attr_count = 0;
+    for (int i = 0; i < row->node.attr_count; i++)
+        add_attr(graph, &node, row->node.attrs[i]);
+    add_ints_attr(graph, &node, "wrt", (int64_t[]){0, 1, 2}, count);
+    add_op_node(row->loader, &graph->top, node);
+}
+
+timing_array timings_read(struct loader *loader, struct bytes bytes)
 {
     struct graph *graph = loader->graph;
     struct csv csv = csv_read(loader->scratch, loader->fault, graph->path, bytes, "op operator", CSV_TIME_COLUMNS);
@@ -98,7 +125,9 @@ struct timings timings_read(struct loader *loader, struct bytes bytes)
     if (dtype < 0)
         fail(loader->fault, (struct place){graph->path, csv.header.line, 1},
              "timings need a column `dtype`; a profile of nodes goes right after its graph");
-    struct timings timings = {csv_times_ms(&csv), NEW(loader->scratch, enum dtype, csv.rows.count)};
+    int backward = csv_column(&csv, "with_backward_us with_backward_ms");
+    const double *ms = csv_times_ms(&csv), *with_backward_ms = backward < 0 ? NULL : csv_column_ms(&csv, backward);
+    timing_array timings = {0};
     for (int i = 0; i < csv.rows.count; i++) {
         struct row row = {loader, &csv, i,
                           arithmetic_parse(loader->fault, csv_place(&csv, i, dtype), csv_text(&csv, i, dtype)),
@@ -111,8 +140,14 @@ struct timings timings_read(struct loader *loader, struct bytes bytes)
                  "cols",
                  csv_text(&csv, i, op));
         readers[row.node.op->family](&row);
+        row.node.outputs = NEW(&graph->arena, symbol, row.node.output_count = 1);
+        row.node.outputs[0] = graph_intern(graph, arena_printf(loader->scratch, "y%d", i));
         add_op_node(loader, &graph->top, row.node);
-        timings.dtypes[i] = row.dtype;
+        PUSH(loader->scratch, timings, (struct timing){ms[i], row.dtype});
+        if (with_backward_ms && with_backward_ms[i] > ms[i]) {
+            add_gradient(&row);
+            PUSH(loader->scratch, timings, (struct timing){with_backward_ms[i] - ms[i], row.dtype});
+        }
         graph->dtype = i || !dtype_is_float(row.dtype) ? graph->dtype : row.dtype;
     }
     graph_resolve(graph, loader->fault);
