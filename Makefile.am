@@ -44,15 +44,18 @@ libgraphcost_a_SOURCES = \
 	src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c \
 	src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c src/ops/signal.c src/ops/sparse_attention.c \
 	src/ops/training.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
-	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/rewrite.c src/plan/rewrite.h \
+	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/repeats.c src/plan/rewrite.c \
+	src/plan/rewrite.h \
 	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/changes.c src/report/columns.c \
-	src/report/convert.c src/report/diff.c src/report/diff.h src/report/explain.c src/report/json.c \
-	src/report/json.h src/report/levers.c src/report/levers.h src/report/list_trees.c src/report/memory.c \
-	src/report/memory.h src/report/memory_chart.c src/report/memory_chart.h src/report/plot.c src/report/plot.h \
-	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
-	src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c \
-	src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
-	src/rewrite/apply.c src/rewrite/products.c src/rewrite/rewrites.h \
+	src/report/convert.c src/report/diff.c src/report/diff.h src/report/explain.c src/report/explain_time.c \
+	src/report/explanation.h src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h \
+	src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
+	src/report/memory_chart.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c \
+	src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h \
+	src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c \
+	src/report/tree.h \
+	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
+	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/training.c \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
 	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \
 	src/script/tables.c \
@@ -63,6 +66,8 @@ libgraphcost_a_SOURCES = \
 	src/trace/arguments.c src/trace/arguments.h src/trace/calls.c src/trace/link.c src/trace/lower.c \
 	src/trace/params.c src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
 	src/trace/rows_gradient.c src/trace/rows_update.c src/trace/rows_vendor.c src/trace/strays.c src/trace/trace.h \
+	src/train/backward.c src/train/loops.c src/train/nodes.c src/train/recompute.c src/train/remake.c \
+	src/train/step.c src/train/train.h src/train/update.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \
 	src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c src/tui/terminal.c \
@@ -91,8 +96,8 @@ dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \
 	examples/conv-relu.lua examples/edge-npu.lua examples/fft-mix.lua examples/first.yaml examples/fnet.yaml \
-	examples/gpt2.yaml examples/llama.yaml examples/logic.yaml examples/rank-presets.lua examples/resnet50.yaml \
-	examples/scratchpad.lua
+	examples/gpt2.yaml examples/llama.yaml examples/logic.yaml examples/lora.yaml examples/rank-presets.lua \
+	examples/resnet50.yaml examples/scratchpad.lua
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = src/cli/completion/graphcost
 
@@ -109,7 +114,7 @@ script_tests = \
 	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models-families.t \
 	t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-gradients.t \
 	t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t \
-	t/quantisation.t t/scans.t t/terminal.t
+	t/quantisation.t t/scans.t t/terminal.t t/train.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a

@@ -3,10 +3,22 @@
 
 local PRODUCT = { matmul = true, conv = true, attention = true }
 local LOOP = { elementwise = true, reduction = true, layout = true }
+local PICK = { negative_log_likelihood_loss = true, gather_elements = true }
 
 ---@param count table<graphcost.Family, integer>
 local function products(count)
   return count.matmul + count.conv + count.attention
+end
+
+---@param node graphcost.Node
+local function is_log_softmax(node)
+  return node.op == "log_softmax" or node.op == "class_log_softmax"
+end
+
+---@param node graphcost.Node
+local function widens_logits(node)
+  local reader = node.op == "cast" and node.outputs[1].consumers[1]
+  return reader and is_log_softmax(reader)
 end
 
 graphcost.fusion {
@@ -17,6 +29,8 @@ graphcost.fusion {
     local from, to = producer.family, consumer.family
     if PRODUCT[to] then
       return false, "a product reads its operands from memory"
+    elseif from == "reduction" and is_log_softmax(producer) and PICK[consumer.op] then
+      return edge.gain_ms -- Cross-entropy picks from each row while it is at hand.
     elseif not LOOP[to] or not (LOOP[from] or PRODUCT[from]) then
       return false, "gathers and opaque operators run alone"
     elseif from ~= "elementwise" and to ~= "elementwise" then
@@ -30,6 +44,8 @@ graphcost.fusion {
       return false, "only elementwise nodes may follow a product"
     elseif head.matmul > 1 and head.reduction == 0 then
       return false, "joined products have no tail"
+    elseif products(head) > 0 and widens_logits(consumer) then
+      return false, "the loss widens the logits as it reads them"
     end
 
     local gain = edge.gain_ms

@@ -38,6 +38,15 @@ bool globs_match(const glob_array *globs, const char *name)
     return any;
 }
 
+void require_matched(struct fault *fault, const glob_array *globs, const char *what)
+{
+    EACH (const struct glob_edit, edit, *globs)
+        if (!edit->matched)
+            fail_as(fault, FAULT_SETTING, edit->place,
+                    "%s: '%s' matches no %s; `explain` shows the names of a node and its operands", edit->key,
+                    edit->glob, what);
+}
+
 const char *setting_key(struct arena *arena, const struct graph *graph, const char *key)
 {
     bool is_dim = graph_find_dim(graph, key) >= 0 && !setting_kind_of(key) && !field_find(device_fields, key);
@@ -125,4 +134,6 @@ void config_build(struct config *config, struct arena *arena, struct fault *faul
             if ((after_prefix(layers.at[i].key, "matrix_gflops.") != NULL) == pass)
                 apply(&setter, layers.at[i]);
     set_dims_from_shapes(config, arena, graph);
+    if (config->mode == MODE_TRAIN && graph_find_dim(graph, "training") >= 0)
+        apply(&setter, (struct setting){"dim.training", "1", .assumed = true});
 }

@@ -5,6 +5,7 @@
 #include "device/device.h"
 #include "graph/frame.h"
 #include "graph/settings.h"
+#include "ops/gradient.h"
 
 struct grouping;
 struct edge;
@@ -68,6 +69,15 @@ struct count {
 
 /* A choice is the position of its word in the setting's row. */
 enum runtime { RUNTIME_GRAPH, RUNTIME_EAGER };
+enum mode { MODE_INFER, MODE_TRAIN };
+
+/* The settings of a step. Adapters are there in every mode. */
+struct training {
+    enum optimizer_kind optimizer;
+    enum dtype master_dtype, grad_dtype;
+    struct count microbatches, lora_rank;
+    glob_array recompute, freeze, lora;
+};
 
 struct config {
     setting_array settings; /* the graph's own, then the user's, each under its full key */
@@ -77,7 +87,9 @@ struct config {
     enum dtype dtype, param_dtype, product_dtype, state_dtype;
     struct count param_group_size;
     double element_size_bytes;
-    bool fold;
+    bool fold, fused_attention;
+    enum mode mode;
+    struct training training;
     enum runtime runtime;
     struct device device;
     struct heuristic heuristic;
@@ -86,7 +98,7 @@ struct config {
 void config_build(struct config *config, struct arena *arena, struct fault *fault, const struct catalog *catalog,
                   const struct graph *graph, const setting_array *edits);
 
-/* Evaluates the counts over the top level's dims. */
+/* Evaluates the counts over the top level's dims, and refuses settings that make no sense together. */
 void config_bind(struct config *config, const struct frame *top);
 
 /* The key in full: a dim's bare name becomes dim.NAME, unless a setting has that name. */
@@ -94,6 +106,8 @@ const char *setting_key(struct arena *arena, const struct graph *graph, const ch
 
 /* Whether any of the globs matches, which it then remembers. `*` crosses `/`. */
 bool globs_match(const glob_array *globs, const char *name);
+
+void require_matched(struct fault *fault, const glob_array *globs, const char *what);
 
 enum setting_type {
     SETTING_OTHER, /* its row has a function of its own */

@@ -74,6 +74,10 @@ const struct total totals[] = {
     {KEY(total_cached_bytes), "from cache", UNIT_BYTES, OF_NODES(cached_bytes, TOTAL_QUIET)},
     {KEY(mfu), "MFU", UNIT_SHARE, .flags = TOTAL_OF_DEVICE | TOTAL_QUIET},
     {KEY(active_params), "active params", UNIT_COUNT, .flags = TOTAL_PART, WHOLE(param_count)},
+    {KEY(trainable_params), "trainable", UNIT_COUNT, .flags = TOTAL_OPTIONAL},
+    {KEY(grad_bytes), "gradients", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
+    {KEY(optimizer_bytes), "optimizer", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
+    {KEY(saved_bytes), "saved", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
     {0},
 };
 /* clang-format on */

@@ -28,6 +28,7 @@ struct summary {
     double total_communication_bytes, total_io_bytes, total_latency_ms;
     double node_count, unknown_nodes, launches, param_count, param_bytes, state_bytes;
     double items_per_s, total_useful_flops, total_cached_bytes, mfu, active_params;
+    double trainable_params, grad_bytes, optimizer_bytes, saved_bytes;
     double total_measured_ms, unmatched_measured_ms;
 };
 

@@ -1,14 +1,24 @@
 /* Launches. Whatever gave the nodes their steps, the nodes that run at one step are one launch. */
 #include "cost/passes.h"
 
+bool shares_step(const struct plan *plan, int previous, int node)
+{
+    const struct plan_node *nodes = plan->nodes.at;
+    return nodes[node].phase == PHASE_UPDATE && nodes[node].of >= 0 && previous >= 0 &&
+           nodes[previous].op == nodes[node].op;
+}
+
 void order_as_planned(struct pass *pass)
 {
     struct result *result = pass->result;
     int count = result->plan->nodes.count;
     result->order = NEW(&result->arena, int, count);
-    for (int i = 0; i < count; i++)
-        result->order[i] = result->nodes[i].step = i;
-    result->step_count = MAX(count, 1);
+    int step = -1;
+    for (int i = 0; i < count; i++) {
+        result->order[i] = i;
+        result->nodes[i].step = step += !shares_step(result->plan, i - 1, i);
+    }
+    result->step_count = MAX(step + 1, 1);
 }
 
 int leader(const struct result *result, int a, int b)

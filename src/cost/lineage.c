@@ -7,6 +7,7 @@
 struct lineage {
     enum origin origin;
     int sources, source; /* how many, and the last */
+    bool trained;
     double param_bytes, host_bytes;
 };
 
@@ -26,6 +27,7 @@ static struct lineage trace_operands(const struct call *call)
             continue;
         }
         lineage.sources++;
+        lineage.trained |= x->trained;
         lineage.source = i;
         lineage.host_bytes += x->on_host ? x->bytes : 0;
         lineage.param_bytes += x->origin == FROM_PARAMS ? x->bytes : 0;
@@ -56,8 +58,10 @@ static void size_output(const struct result *result, const struct call *call, st
     bool of_params = lineage->origin == FROM_PARAMS,
          lays_out = call->op->family == FAMILY_LAYOUT && lineage->sources == 1;
     out->origin = (uint8_t)lineage->origin;
+    out->trained = of_params && lineage->trained;
     out->bytes = tensor_bytes(result, (double)out->elements, out->stored);
-    if (source && (cost->aliased >= 0 || out->updates || (of_params && (lays_out || call->op->family == FAMILY_GATHER))))
+    if (source &&
+        (cost->aliased >= 0 || out->updates || (of_params && (lays_out || call->op->family == FAMILY_GATHER))))
         store_like(out, source);
     if (source && lays_out)
         out->quantised = source->quantised;
@@ -83,6 +87,8 @@ static bool must_run(const struct result *result, const struct call *call, const
     /* What is made from params on both sides of the host link has no one place to be kept. */
     bool straddles =
         call->op->family == FAMILY_LAYOUT && lineage->host_bytes > 0 && lineage->host_bytes < lineage->param_bytes;
+    if (lineage->trained && result->nodes[call->index].aliased < 0)
+        return true;
     return call->op->flags & OP_NEVER_FOLDED || result_graph(result)->unconnected ||
            (lineage->origin == FROM_PARAMS && (straddles || (!result->config.fold && !is_view)));
 }
@@ -107,7 +113,9 @@ void trace_lineage(struct pass *pass, const struct call *call)
     }
     bool is_free = (cost->is_view || op->flags & OP_CONTROL) && !stated;
     if (cost->status != STATUS_UNKNOWN)
-        cost->status = lineage.origin != FROM_DATA ? STATUS_FOLDED : is_free ? STATUS_VIEW : STATUS_RUNS;
+        cost->status = lineage.origin != FROM_DATA && !lineage.trained ? STATUS_FOLDED
+                       : is_free                                       ? STATUS_VIEW
+                                                                       : STATUS_RUNS;
     cost->ordered =
         cost->status != STATUS_FOLDED && !(cost->status == STATUS_VIEW && cost->is_view && lineage.sources <= 1);
 }

@@ -14,13 +14,13 @@ static void extend(struct lifetime *lifetime, struct lifetime other)
     lifetime->last = MAX(lifetime->last, other.last);
 }
 
-/* Data is resident from its producer on, and what comes from shapes alone only from its first reader. */
+/* Data is resident from its producer on, but a mask or a buffer of training only from its first reader. */
 static struct lifetime own_lifetime(const struct result *result, int id)
 {
     const struct plan *plan = result->plan;
     struct lifetime lifetime = {result->step_count, -1};
-    if (result->tensors[id].origin == FROM_DATA) {
-        int producer = plan->tensors.at[id].producer;
+    int producer = plan->tensors.at[id].producer;
+    if (result->tensors[id].origin == FROM_DATA && (producer >= 0 || plan->tensors.at[id].declaration)) {
         if (producer >= 0 && result->nodes[producer].status == STATUS_SKIPPED)
             return lifetime;
         lifetime.first = lifetime.last = producer < 0 ? 0 : result->nodes[producer].step;
@@ -75,7 +75,22 @@ static double state_bytes(const struct result *result, int id)
     return round(result->tensors[id].bytes * (appended ? 1 - result->nodes[producer].work->updated : 1));
 }
 
-static void hold_storage(struct result *result, int id, struct lifetime lifetime)
+/* What the forward pass made, and still holds when it ends, is saved: in a loop, once for each trip. */
+static void hold_activation(struct result *result, int id, struct lifetime lifetime, int backward_step)
+{
+    const struct tensor *tensor = &result->tensors[id];
+    int producer = result->plan->tensors.at[id].producer;
+    bool saved = producer >= 0 && lifetime.first < backward_step && backward_step <= lifetime.last;
+    double trips =
+        saved && tensor->origin == FROM_DATA ? result->nodes[producer].runs / result_microbatches(result) : 1;
+    hold(result, id,
+         saved           ? MEMORY_SAVED
+         : tensor->holds ? tensor->holds
+                         : MEMORY_TEMPORARY,
+         tensor->bytes * trips, lifetime);
+}
+
+static void hold_storage(struct result *result, int id, struct lifetime lifetime, int backward_step)
 {
     const struct plan *plan = result->plan;
     const struct tensor *tensor = &result->tensors[id];
@@ -89,8 +104,10 @@ static void hold_storage(struct result *result, int id, struct lifetime lifetime
                before = producer < 0 ? 0 : state_bytes(result, plan_operands(plan, &plan->nodes.at[producer])[0]);
         hold(result, id, MEMORY_CACHE, kept - before, always);
         hold(result, id, MEMORY_TEMPORARY, tensor->bytes - MAX(kept, before), lifetime);
+    } else if (tensor->persistent && tensor->holds) {
+        hold(result, id, tensor->holds, tensor->bytes, always);
     } else if (!tensor->persistent && plan->tensors.at[id].name && !is_internal(result, id)) {
-        hold(result, id, MEMORY_TEMPORARY, tensor->bytes, lifetime);
+        hold_activation(result, id, lifetime, backward_step);
     }
 }
 
@@ -103,6 +120,7 @@ static void find_peak(struct pass *pass)
         resident[allocation->first] += allocation->bytes;
         resident[allocation->last + 1] -= allocation->bytes;
         summary->state_bytes += allocation->kind == MEMORY_CACHE ? allocation->bytes : 0;
+        summary->saved_bytes += allocation->kind == MEMORY_SAVED ? allocation->bytes : 0;
     }
     for (int step = 0; step < result->step_count; step++) {
         resident[step] = bytes += resident[step];
@@ -113,6 +131,16 @@ static void find_peak(struct pass *pass)
     }
     for (int i = 0; i < result->plan->nodes.count; i++)
         result->nodes[i].run.resident_bytes = resident[result->nodes[i].step];
+}
+
+/* Past the last step, unless this is training. */
+static int first_backward_step(const struct result *result)
+{
+    int step = result->step_count;
+    for (int i = 0; result->config.mode == MODE_TRAIN && i < result->plan->nodes.count; i++)
+        if (result->plan->nodes.at[i].of >= 0 && result->nodes[i].ordered)
+            step = MIN(step, result->nodes[i].step);
+    return step;
 }
 
 void measure_memory(struct pass *pass)
@@ -126,9 +154,10 @@ void measure_memory(struct pass *pass)
         return;
     }
     const struct lifetime *lifetimes = find_lifetimes(pass);
+    int backward_step = first_backward_step(result);
     for (int id = 0; id < result->plan->tensors.count; id++)
         if (!result->tensors[id].borrowed && !result->tensors[id].on_host)
-            hold_storage(result, id, lifetimes[id]);
+            hold_storage(result, id, lifetimes[id], backward_step);
     find_peak(pass);
     if (device->memory_capacity && result->summary.total_memory_bytes > device->memory_capacity)
         result_warn(result, WARNING_CAPACITY, "peak memory, %s, is over the capacity of %s, %s",

@@ -38,7 +38,6 @@ _Noreturn void fail_at_node(struct pass *pass, int node);
 /* tensors.c: the shapes and types of what is declared */
 void declare_tensors(struct pass *pass);
 void declare_made_param(struct pass *pass, int node, int operand, const struct shape *shape);
-void require_matched(struct fault *fault, const glob_array *globs, const char *what);
 double tensor_bytes(const struct result *result, double elements, enum dtype stored);
 
 /* Gives an output the shape that a setting, or else the file, states for it. False if neither does. */
@@ -59,6 +58,7 @@ int64_t count_trips(struct pass *pass, struct call *call);
 bool region_is_taken(const struct result *result, int region);
 bool region_may_not_run(const struct result *result, int region);
 void settle_bodies(struct pass *pass, struct call *call);
+void skip_node(struct result *result, int node);
 void set_region(struct result *result, int region, enum status status, const char *why);
 
 /* shapes.c: runs the rules of the nodes that it has not yet met. Nothing is placed or priced. */
@@ -67,9 +67,13 @@ void infer_shapes(struct pass *pass);
 /* placement.c: which tensors share memory, who reads each, and the edges that follow */
 void place_tensors(struct pass *pass);
 void index_readers(struct pass *pass);
+void find_edges(struct result *result);
 
 /* launches.c */
 void order_as_planned(struct pass *pass);
+
+/* Whether a node takes the step of the one before it: the update is one pass over all the params. */
+bool shares_step(const struct plan *plan, int previous, int node);
 void build_launches(struct pass *pass);
 
 /* The last product leads a launch, else the slowest reduction, else the slowest node. */

@@ -53,7 +53,7 @@ static void file_reads(const struct result *result, int *first, struct reader *r
     }
 }
 
-static void find_edges(struct result *result)
+void find_edges(struct result *result)
 {
     const struct plan *plan = result->plan;
     const struct reader *readers = result->readers;
@@ -78,5 +78,4 @@ void index_readers(struct pass *pass)
         first[i] += first[i - 1];
     result->readers = NEW(&result->arena, struct reader, first[count + 1]);
     file_reads(result, first, result->readers);
-    find_edges(result);
 }

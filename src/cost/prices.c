@@ -14,7 +14,6 @@ static void weigh(const struct device *device, struct node_cost *cost)
     }
     if (!is_stated(cost, STATED_FLOPS))
         cost->run.flops = flops;
-    cost->run.useful_flops = cost->run.flops * (1 - cost->work->masked);
 }
 
 static void apply_stated(const struct device *device, struct node_cost *cost, const struct stated_figures *figures)

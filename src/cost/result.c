@@ -25,7 +25,7 @@ void result_warn(struct result *result, enum warning_kind kind, const char *form
 
 void warn_of_node(struct pass *pass, int node, const char *what, const char *detail)
 {
-    if (++pass->node_warnings <= MOST_NODE_WARNINGS)
+    if (!result_graph(pass->result)->unconnected && ++pass->node_warnings <= MOST_NODE_WARNINGS)
         result_warn(pass->result, WARNING_NODE, "node '%s' %s%s",
                     plan_node_name(pass->result->plan, &pass->scratch, node), what, detail);
 }
@@ -130,6 +130,7 @@ int result_source(const struct result *result, int tensor)
         return producer >= 0 && result->nodes[producer].ordered ? producer : -1;
     /* A script's rule may ask before tensors are placed. */
     while (producer >= 0 && result->nodes[producer].aliased >= 0)
-        producer = plan->tensors.at[plan_operands(plan, &plan->nodes.at[producer])[result->nodes[producer].aliased]].producer;
+        producer =
+            plan->tensors.at[plan_operands(plan, &plan->nodes.at[producer])[result->nodes[producer].aliased]].producer;
     return producer >= 0 && result->nodes[producer].status != STATUS_FOLDED ? producer : -1;
 }

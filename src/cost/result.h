@@ -19,10 +19,10 @@ enum status {
 struct node_cost {
     const struct work *work; /* never NULL; nodes that do the same work share it */
     struct figures run;      /* always those of one run */
-    double runs;             /* how often it runs: the trips of the loops around it */
+    double runs;             /* how often it runs: the trips of the loops around it, for each microbatch */
     const char *why_unknown;
-    int step;   /* its place in the running order; the nodes of one launch share it */
-    int launch; /* -1 unless it runs */
+    int step;    /* its place in the running order; the nodes of one launch share it */
+    int launch;  /* -1 unless it runs */
     int aliased; /* the one operand that it is a view of, or -1 */
     int16_t kernel;
     uint8_t status, bound;
@@ -75,14 +75,13 @@ struct allocation {
 enum warning_kind {
     WARNING_FILE,     /* from the reader */
     WARNING_ASSUMED,  /* sizes that the file leaves open */
+    WARNING_SETTING,  /* one that has no effect here */
     WARNING_NODE,     /* a node or a tensor that is unknown, or costed on an assumption */
     WARNING_FUSION,   /* a heuristic's proposal that was refused */
     WARNING_DEVICE,   /* a rate that the preset lacks */
     WARNING_CAPACITY, /* the peak is over the device's memory */
     WARNING_MEASURED, /* how a profile fits the graph */
 };
-
-enum { NOT_READ = -1 };
 
 /* Arrays "by node" and "by tensor" follow the plan's. A storage is a tensor that others may be views of. */
 struct result {
@@ -131,6 +130,11 @@ double written_bytes(const struct result *result, int index, int output);
 
 /* Whether a storage is made and read only inside one fused group. */
 bool is_internal(const struct result *result, int storage);
+
+static inline double result_microbatches(const struct result *result)
+{
+    return result->config.mode == MODE_TRAIN ? (double)result->config.training.microbatches.value : 1;
+}
 
 /* The figures of all of a node's runs. */
 struct figures node_figures(const struct result *result, int node);

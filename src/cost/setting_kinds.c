@@ -154,8 +154,27 @@ const struct setting_kind setting_kinds[] = {
     {"weight.CLASS", GROUP_MODEL, "one cost weight (-w)", .set = set_weight},
     {"kernel.NAME.FIELD", GROUP_MODEL, "a field of one of the preset's kernels", .set = set_kernel_field},
     {"matrix_gflops.DTYPE", GROUP_MODEL, "rate of products in one type, in GFLOP/s", .set = set_matrix_rate},
+    {"mode", GROUP_JOB, "what one run is: a forward pass, or a training step", FIELD(SETTING_CHOICE, mode),
+     .initial = "infer", .choices = "infer train"},
     {"runtime", GROUP_JOB, "graph replays the launches; eager spends host_us on each call",
      FIELD(SETTING_CHOICE, runtime), .initial = "graph", .choices = "graph eager"},
+    {"fused_attention", GROUP_OTHER, "false costs attention as its products, softmax and dropout",
+     FIELD(SETTING_SWITCH, fused_attention), .initial = "true"},
+    {"optimizer", GROUP_TRAINING, "what updates the params; none for no update",
+     FIELD(SETTING_CHOICE, training.optimizer), .initial = "adamw", .choices = "adamw adamw8 momentum sgd none"},
+    {"master_dtype", GROUP_TRAINING, "the type of a master copy of the params, and of the moments",
+     FIELD(SETTING_DTYPE, training.master_dtype), .choices = "f32"},
+    {"grad_dtype", GROUP_TRAINING, "how gradients are stored; as their params if unset",
+     FIELD(SETTING_DTYPE, training.grad_dtype), .choices = "f32 bf16 f16"},
+    {"microbatches", GROUP_TRAINING, "forward and backward passes before each update",
+     FIELD(SETTING_COUNT, training.microbatches), .initial = "1", .least = 1},
+    {"recompute", GROUP_TRAINING, "what runs again instead of being kept: none, selective, full, or globs of blocks",
+     FIELD(SETTING_GLOBS, training.recompute), .initial = "none", .choices = "none selective full"},
+    {"freeze", GROUP_TRAINING, "globs of params that are not trained", FIELD(SETTING_GLOBS, training.freeze)},
+    {"lora_rank", GROUP_TRAINING, "the rank of adapters, which alone are trained; 0 for none",
+     FIELD(SETTING_COUNT, training.lora_rank)},
+    {"lora", GROUP_TRAINING, "globs of the linear nodes with adapters; all in repeated blocks if unset",
+     FIELD(SETTING_GLOBS, training.lora)},
     {0},
 };
 /* clang-format on */
@@ -190,6 +209,31 @@ void setting_apply(struct setter *setter, const struct setting_kind *kind)
     }
 }
 
+static void refuse_if(const struct config *config, struct fault *fault, bool senseless, const char *key,
+                      const char *why)
+{
+    const struct setting *setting = senseless ? settings_find(&config->settings, key) : NULL;
+    if (setting)
+        fail(fault, setting->place, "%s=%s %s", key, setting->value, why);
+}
+
+static void require_sense(const struct config *config, struct fault *fault)
+{
+    const struct training *training = &config->training;
+    refuse_if(config, fault, training->lora.count && !training->lora_rank.value, "lora",
+              "chooses where adapters go, so it needs lora_rank");
+    if (config->mode != MODE_TRAIN)
+        return;
+    refuse_if(config, fault, training->master_dtype && training->optimizer == STEP_NONE, "master_dtype",
+              "is the optimiser's copy of the params, and optimizer=none has none");
+    refuse_if(config, fault, training->master_dtype && !dtype_is_float(training->master_dtype), "master_dtype",
+              "cannot hold small steps; use f32");
+    refuse_if(config, fault, training->grad_dtype && !dtype_is_float(training->grad_dtype), "grad_dtype",
+              "cannot hold a gradient; use f32 or bf16");
+    refuse_if(config, fault, config->dtype && !dtype_is_float(config->dtype), "dtype",
+              "has no gradients; to train beside quantised params, set param_dtype and lora_rank");
+}
+
 void config_bind(struct config *config, const struct frame *top)
 {
     for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++) {
@@ -198,4 +242,5 @@ void config_bind(struct config *config, const struct frame *top)
             fail(top->context->fault, count->expr->place, "%s must be at least %" PRId64 ", not %" PRId64,
                  kind->pattern, kind->least, count->value);
     }
+    require_sense(config, top->context->fault);
 }

@@ -1,6 +1,8 @@
 /* The shape pass: runs each node's rule in plan order, for its outputs' shapes and its work. */
 #include "cost/passes.h"
 
+#include "ops/gradient.h"
+
 struct walk {
     struct call call; /* first, so that a rule's call leads back here */
     struct pass *pass;
@@ -30,9 +32,16 @@ static void begin_call(struct call *call, const struct result *result, int index
     call->tensors = result->tensors;
     call->in = operands;
     call->in_count = node->operand_count;
-    call->out_count = node->output_count;
+    call->out_count = node->output_count - node->stashes;
     call->ordinal = node->body;
     call->index = index;
+    call->gradient = (struct gradient_site){0};
+    if (node->op->forward && node->of >= 0) {
+        const struct plan_node *forward = &result->plan->nodes.at[node->of];
+        call->gradient = (struct gradient_site){
+            forward->operand_count, forward->output_count,        node->part,
+            (unsigned)node->body,   result->nodes[node->of].work, result->read + forward->first_operand};
+    }
     call->passes_on = false;
     call->undetermined = call->warning = NULL;
     call->wants_value_of = 0;
@@ -86,8 +95,10 @@ static void choose_product_type(struct walk *walk)
 
 static void settle_node(struct walk *walk)
 {
-    const struct call *call = &walk->call;
+    struct call *call = &walk->call;
     struct node_cost *cost = &walk->result->nodes[walk->cursor];
+    if (walk->result->plan->nodes.at[walk->cursor].stashes && cost->status == STATUS_RUNS && call->out->known)
+        size_stash(call, &call->out[call->out_count++]);
     trace_lineage(walk->pass, call);
     if (cost->status != STATUS_RUNS)
         return;
@@ -136,7 +147,8 @@ static void give_up(struct walk *walk)
         set_region(walk->result, walk->result->plan->nodes.at[walk->cursor].body, STATUS_UNKNOWN, call->undetermined);
     if (shaped && op->flags & OP_DATA_SIZED) {
         count_each(&walk->call, op->each, "", (double)call->in[0]->elements);
-    } else if (!(shaped && only_moves) && !call->node->stated) {
+    } else if (!(shaped && only_moves) &&
+               !(call->node->stated && walk->result->plan->nodes.at[walk->cursor].as_written)) {
         cost->status = STATUS_UNKNOWN;
         cost->why_unknown = call->undetermined;
         const char *advice = shaped                                    ? ""
@@ -172,12 +184,27 @@ static void retype_output(struct call *call, enum dtype dtype)
     call->out->dtype = call->out->stored = (uint8_t)dtype;
 }
 
+/* A recomputed node is all that its forward node is, even where that had its shapes assumed. */
+static void repeat_node(struct result *result, int index)
+{
+    const struct plan_node *node = &result->plan->nodes.at[index], *first = &result->plan->nodes.at[node->of];
+    result->nodes[index] = result->nodes[node->of];
+    memcpy(result->read + node->first_operand, result->read + first->first_operand,
+           (size_t)node->operand_count * sizeof *result->read);
+    memcpy(result->tensors + node->first_output, result->tensors + first->first_output,
+           (size_t)node->output_count * sizeof *result->tensors);
+}
+
 static void visit(struct walk *walk)
 {
     struct result *result = walk->result;
     struct call *call = &walk->call;
     const struct plan_node *node = &result->plan->nodes.at[walk->cursor];
     struct node_cost *cost = &result->nodes[walk->cursor];
+    if (node->phase == PHASE_RECOMPUTE && node->of >= 0) {
+        repeat_node(result, walk->cursor);
+        return;
+    }
     cost->work = &no_work;
     cost->launch = cost->aliased = cost->kernel = -1;
     if (!region_is_taken(result, node->region)) {
@@ -194,9 +221,12 @@ static void visit(struct walk *walk)
     walk->in_rule = true;
     if (node->op->flags & OP_CONTROL)
         settle_bodies(walk->pass, call);
-    int written = node->operand_count - (node->as_written ? node->source->made_count : 0);
-    bool states_shape = node->op->flags & OP_NO_TRAFFIC && node_attr(node->source, "shape"), reads_data = false;
-    for (int i = 0; i < written; i++) {
+    bool states_shape = node->as_written && node->op->flags & OP_NO_TRAFFIC && node_attr(node->source, "shape"),
+         reads_data = false;
+    for (int i = 0; i < node->operand_count; i++) {
+        /* The rule itself shapes a param that the node makes. */
+        if (call->in[i] && !call->in[i]->known && result->plan->tensors.at[plan_operands(result->plan, node)[i]].made)
+            continue;
         if (call->in[i] && !call->in[i]->known && !states_shape)
             cost->status = STATUS_UNKNOWN;
         reads_data |= call->in[i] && call->in[i]->origin != FROM_SHAPES;

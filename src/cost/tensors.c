@@ -72,7 +72,9 @@ static struct packing choose_packing(struct pass *pass, int id, enum role role, 
     }
     if (role == ROLE_STATE)
         return (struct packing){.dtype = config->state_dtype};
-    if (role != ROLE_PARAM || tensor->rank < 2 || !(dtype_is_float(tensor->dtype) || tensor->dtype == result->dtype))
+    bool is_adapter = result->plan->tensors.at[id].name < 0;
+    if (role != ROLE_PARAM || is_adapter || tensor->rank < 2 ||
+        !(dtype_is_float(tensor->dtype) || tensor->dtype == result->dtype))
         return (struct packing){0};
     if (config->param_dtype)
         own = (struct packing){config->param_dtype, 0, SCALE_BITS};
@@ -95,6 +97,10 @@ static void store(struct pass *pass, int id, enum role role, struct packing own)
     tensor->origin = role == ROLE_PARAM ? FROM_PARAMS : role == ROLE_CONSTANT ? FROM_SHAPES : FROM_DATA;
     tensor->is_state = role == ROLE_STATE;
     tensor->persistent = role == ROLE_PARAM || role == ROLE_STATE;
+    bool is_quantised =
+        !dtype_is_float(tensor->stored) || (tensor->stored != tensor->dtype && dtype_bits(tensor->stored) <= 8);
+    tensor->trained = role == ROLE_PARAM && result->config.mode == MODE_TRAIN && !is_quantised &&
+                      !result->plan->tensors.at[id].frozen;
 }
 
 static void load_values(struct pass *pass, int id, const struct frame *frame)
@@ -242,7 +248,7 @@ void declare_made_param(struct pass *pass, int node, int operand, const struct s
     const struct frame *frame = &result->frames[maker->scope];
     int tensor = plan_operands(result->plan, maker)[operand];
     struct packing own = {0};
-    if (operand == maker->source->operand_count - maker->source->made_count &&
+    if (maker->as_written && operand == maker->source->operand_count - maker->source->made_count &&
         (own.dtype = (enum dtype)literal_attr(frame, maker->source, "param_dtype", 0))) {
         own.group_size = literal_attr(frame, maker->source, "param_group_size", 0);
         own.group_bits = literal_attr(frame, maker->source, "param_group_bits", SCALE_BITS);
@@ -277,13 +283,4 @@ bool assume_output(struct pass *pass, int id)
                    frame_cells(&result->frames[planned->scope], &result->arena, &stored->shape), stored->shape.count);
     tensor->stored = tensor->dtype;
     return tensor->known;
-}
-
-void require_matched(struct fault *fault, const glob_array *globs, const char *what)
-{
-    EACH (const struct glob_edit, edit, *globs)
-        if (!edit->matched)
-            fail_as(fault, FAULT_SETTING, edit->place,
-                    "%s: '%s' matches no %s; `explain` shows the names of a node and its operands", edit->key,
-                    edit->glob, what);
 }

@@ -39,12 +39,14 @@ static void add_up_nodes(struct result *result)
     double longest = -1, useful_macs = 0;
     result->slowest = -1;
     for (int i = 0; i < result->plan->nodes.count; i++) {
-        const struct node_cost *cost = &result->nodes[i];
+        struct node_cost *cost = &result->nodes[i];
         result->summary.unknown_nodes += cost->status == STATUS_UNKNOWN;
         if (cost->status != STATUS_RUNS)
             continue;
+        double useful = result->plan->nodes.at[i].phase == PHASE_RECOMPUTE ? 0 : 1 - cost->work->masked;
+        cost->run.useful_flops = cost->run.flops * useful;
         figures_add(&sum, &cost->run, cost->runs);
-        useful_macs += cost->run.useful_flops ? cost->run.macs * (1 - cost->work->masked) * cost->runs : 0;
+        useful_macs += cost->run.macs * useful * cost->runs;
         product_dtypes |= cost->run.macs ? 1U << cost->work->dtype : 0;
         if (cost->run.latency_ms * cost->runs > longest) {
             longest = cost->run.latency_ms * cost->runs;
@@ -108,7 +110,9 @@ void add_up(struct pass *pass)
                   summary->total_traffic_bytes))
         fail(pass->fault, graph->top.place,
              "the costs are too large to hold; use smaller dims, trip counts or weights");
-    double items = graph->items && !pass->items_unknown ? (double)frame_evaluate(result->frames, graph->items) : NAN;
+    double items = graph->items && !pass->items_unknown
+                       ? (double)frame_evaluate(result->frames, graph->items) * result_microbatches(result)
+                       : NAN;
     summary->items_per_s =
         summary->total_latency_ms > 0 && !summary->unknown_nodes ? items / summary->total_latency_ms * 1e3 : NAN;
 }

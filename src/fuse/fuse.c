@@ -26,11 +26,19 @@ static const char *why_never(const struct result *result, int index)
         return "one of them only passes tensors on";
     if (cost->stated || op->flags & OP_NO_TRAFFIC || op->family == FAMILY_VIEW)
         return "one of them has a stated cost";
+    if (result->plan->nodes.at[index].phase == PHASE_UPDATE)
+        return "the update is one pass already";
     if (op->flags & OP_APPENDS)
         return "a cache is appended to in place";
     if (op->family == FAMILY_GATHER && cost->work->updated)
         return "a buffer is updated in place";
     return op->family == FAMILY_COLLECTIVE ? "a collective runs alone" : NULL;
+}
+
+static bool run_alike(const struct result *result, int a, int b)
+{
+    return result->plan->nodes.at[a].region == result->plan->nodes.at[b].region &&
+           result->nodes[a].runs == result->nodes[b].runs;
 }
 
 static enum merge merge(struct grouping *grouping, int a, int b)
@@ -76,9 +84,9 @@ void grouping_propose(struct grouping *grouping, int *nodes, int count)
     }
     for (int i = 0; kept > 1 && i < kept; i++) {
         bool taken = grouping->next_member[nodes[i]] != nodes[i];
-        if (taken || planned[nodes[i]].region != planned[nodes[0]].region) {
+        if (taken || !run_alike(result, nodes[i], nodes[0]) || planned[nodes[i]].phase != planned[nodes[0]].phase) {
             refuse_proposal(grouping, nodes, kept,
-                            taken ? "one of them is in an earlier group" : "they are not in one loop or branch");
+                            taken ? "one of them is in an earlier group" : "they are not in one loop, branch or phase");
             return;
         }
     }
@@ -134,7 +142,7 @@ static void queue_edges(struct fusion *fusion)
         const char *never = why_never(result, edge->producer);
         if (!never)
             never = why_never(result, edge->consumer);
-        if (!never && planned[edge->producer].region != planned[edge->consumer].region)
+        if (!never && !run_alike(result, edge->producer, edge->consumer))
             never = "it crosses into or out of a loop or branch";
         if (!never && planned[edge->producer].phase != planned[edge->consumer].phase)
             never = "they are in different phases";
@@ -179,8 +187,10 @@ static void number_steps(struct grouping *grouping)
 {
     struct result *result = grouping->result;
     int steps = 0;
-    for (int root = dag_next(&grouping->dag, -1); root >= 0; root = dag_next(&grouping->dag, root))
-        result->nodes[root].step = steps++;
+    for (int previous = -1, root; (root = dag_next(&grouping->dag, previous)) >= 0; previous = root) {
+        steps += !shares_step(result->plan, previous, root);
+        result->nodes[root].step = steps - 1;
+    }
     result->step_count = MAX(steps, 1);
     for (int i = 0; i < result->plan->nodes.count; i++)
         result->nodes[i].step =

@@ -2,6 +2,7 @@
 
 #include "fuse/grouping.h"
 #include "rewrite/rewrites.h"
+#include "train/train.h"
 
 struct evaluation {
     struct pass pass;
@@ -46,6 +47,19 @@ static void warn_of_assumptions(struct result *result)
                     text_string(&assumed));
 }
 
+/* They are not refused, so that the mode can be switched with everything else left set. */
+static void warn_of_idle_settings(struct result *result)
+{
+    struct text idle = {.arena = &result->arena};
+    EACH (const struct setting, setting, result->config.settings) {
+        const struct setting_kind *kind = result->config.mode == MODE_TRAIN ? NULL : setting_kind_of(setting->key);
+        if (kind && kind->group == GROUP_TRAINING && !among_words("lora lora_rank", setting->key))
+            text_add_item(&idle, ", ", setting->key);
+    }
+    if (idle.count)
+        result_warn(result, WARNING_SETTING, "only training uses %s; set mode=train", text_string(&idle));
+}
+
 static void make_plan(struct evaluation *evaluation)
 {
     struct result *result = evaluation->pass.result;
@@ -69,6 +83,7 @@ static void make_plan(struct evaluation *evaluation)
     plan_release(result->plan);
     result->plan = rewritten;
     warn_of_assumptions(result);
+    warn_of_idle_settings(result);
 }
 
 static void run_passes(void *context)
@@ -80,14 +95,21 @@ static void run_passes(void *context)
     infer_shapes(pass);
     require_matched(pass->fault, &pass->result->config.dtypes, "declared tensor");
     require_matched(pass->fault, &pass->result->config.offloads, "param");
+    struct step *step =
+        pass->result->config.mode == MODE_TRAIN ? add_training_step(pass, &evaluation->catalog->ops) : NULL;
     place_tensors(pass);
+    if (step)
+        settle_what_is_kept(step);
     index_readers(pass);
+    find_edges(pass->result);
     order_as_planned(pass);
     build_launches(pass);
     price_unfused(pass);
     if (heuristic_fuses(&pass->result->config.heuristic) && !evaluation->graph->unconnected) {
         fuse_nodes(pass);
         build_launches(pass);
+        if (step)
+            remake_fused_tensors(step);
         price_fused(pass);
     }
     measure_memory(pass);

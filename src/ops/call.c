@@ -115,7 +115,7 @@ void read_elements(struct call *call, int i, double elements)
 void ignore_operand(struct call *call, int i)
 {
     if (i < call->in_count)
-        call->read[i] = -1;
+        call->read[i] = NOT_READ;
 }
 
 int64_t values_per_element(const struct call *call, const struct tensor *tensor, const char *bits_attr)

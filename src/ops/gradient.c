@@ -296,7 +296,7 @@ static void run_gradient(struct call *call)
     copy_geometry(&backward);
     emit_gradients(&backward);
     choose_reads(&backward, gradient);
-    bool undoes_a_view = call->node->is_view && call->out->elements == backward.dy->elements;
+    bool undoes_a_view = is_marked_view(call) && call->out->elements == backward.dy->elements;
     call->passes_on = gradient->is_view || undoes_a_view;
     for (int i = 0; call->passes_on && i < backward.site.operands; i++)
         ignore_operand(call, i);

@@ -93,6 +93,6 @@ void stash_vector(const struct call *call, struct tensor *stash, enum dtype dtyp
 void stash_statistics(const struct call *call, struct tensor *stash);
 
 /* What `optimizer_step` does, in the order of its `optimizer` key. A node that training makes has it as its ordinal. */
-enum optimizer_kind { STEP_ADAMW, STEP_ADAMW8, STEP_MOMENTUM, STEP_SGD };
+enum optimizer_kind { STEP_ADAMW, STEP_ADAMW8, STEP_MOMENTUM, STEP_SGD, STEP_NONE };
 
 #endif

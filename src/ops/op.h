@@ -38,7 +38,9 @@ struct tensor {
     uint8_t stored;    /* of its bytes */
     uint8_t quantised; /* the integer type that it was dequantised from, if any */
     uint8_t origin;
-    uint8_t updates; /* 1 + the operand of its producer that it overwrites in place, or 0 */
+    uint8_t updates;  /* 1 + the operand of its producer that it overwrites in place, or 0 */
+    uint8_t holds;    /* the kind of memory that a gradient or a state of training is, or 0 */
+    bool trained : 1; /* a param that training updates, or a view of one */
     bool known : 1;
     bool on_host : 1;
     bool persistent : 1; /* params, state, and what lives in their memory */
@@ -98,6 +100,9 @@ struct operand_roles {
     uint8_t cosines, positions;
     uint8_t mask, past, past_length;
 };
+
+/* In place of the bytes read of an operand that is neither read nor kept alive. */
+enum { NOT_READ = -1 };
 
 enum { ANY = INT32_MAX };
 #define OPERAND(i) (1U << (i))

@@ -45,12 +45,31 @@ static void optimizer_step(struct call *call)
     count_each(call, optimizers[kind].each, "elements of the param", (double)operand(call, 0)->elements);
 }
 
+/* An adapter makes its matrix as wide as its third operand, or else as its rank. */
+static void lora(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 1, MAX_RANK), *like = optional(call, 2);
+    if (!operand(call, 1)->known)
+        call->make_param(call, 1, SHAPE_OF(dim(x, -1), like ? dim(like, -1) : call->ordinal));
+    const struct tensor *weights = ranked(call, 1, 2, 2);
+    struct shape shape;
+    require_shape(call, weights, SHAPE_OF(dim(x, -1), dim(weights, 1)), "its matrix");
+    copy_shape(&shape, x);
+    shape.dims[x->rank - 1] = dim(weights, 1);
+    emit(call, 0, x->dtype, &shape);
+    count_gemm(call,
+               (struct gemm){1, (double)dims_product(x, 0, x->rank - 1), (double)dim(weights, 1), (double)dim(x, -1)},
+               x, weights);
+}
+
 /* clang-format off */
 const struct op training_ops[] = {
     {"sum_to", FAMILY_REDUCTION, sum_to, 2, 2, "undoes a broadcast: [x, like]", .metadata_operands = OPERAND(1),
      GRADIENT(.is_view = true)},
     {"optimizer_step", FAMILY_ELEMENTWISE, optimizer_step, 2, 8, "updates in place: [param, gradient, state...]",
      "optimizer:adamw|adamw8|momentum|sgd", .max_out = 7, NO_GRADIENT},
+    {"lora", FAMILY_MATMUL, lora, 2, 3, "one of an adapter's two products: [x, matrix]",
+     .metadata_operands = OPERAND(2), .roles.weights = 1},
     {0},
 };
 /* clang-format on */

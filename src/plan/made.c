@@ -27,6 +27,8 @@ struct plan *plan_copy(const struct plan *model)
     COPY_ARRAY(&plan->arena, plan->nodes, model->nodes);
     COPY_ARRAY(&plan->arena, plan->tensors, model->tensors);
     COPY_ARRAY(&plan->arena, plan->operands, model->operands);
+    plan->segments = model->segments ? COPY(&plan->arena, int, model->segments, model->nodes.count) : NULL;
+    plan->segment_count = model->segment_count;
     return plan;
 }
 

@@ -39,7 +39,7 @@ const char *plan_node_name(const struct plan *plan, struct arena *arena, int ind
                                      : scoped_name(plan, arena, node->scope, node->source->name);
     if (!node->suffix)
         return stem;
-    return arena_printf(arena, node->part < 0 ? "%s%s" : "%s%s.%d", stem, node->suffix, node->part);
+    return arena_printf(arena, node->numbered ? "%s%s.%d" : "%s%s", stem, node->suffix, node->part);
 }
 
 static const char *made_name(const struct plan *plan, struct arena *arena, int index)

@@ -29,9 +29,11 @@ struct plan_node {
     int first_operand, operand_count, first_output, output_count;
     int body;           /* a control node's first region; for others, what their rule knows as `ordinal` */
     int of;             /* the forward node that it is a gradient, a repeat or an update of; else -1 */
-    const char *suffix; /* if not NULL, it follows the name of `of`, or of the source, and then `part` does */
+    const char *suffix; /* if not NULL, it follows the name of `of`, or of the source */
     int part;           /* which operand of `of` it concerns, or -1 */
     uint8_t phase;
+    bool numbered;   /* its name ends with its part */
+    bool stashes;    /* its last output is written only for its gradient, and its rule does not see it */
     bool as_written; /* it has the source's operands, so the source's cost, view and made params hold for it */
 };
 
@@ -50,6 +52,7 @@ struct plan_tensor {
     int scope;
     int producer;   /* -1 for what is declared */
     bool made;      /* a param that a node makes */
+    bool frozen;    /* a param that training leaves as it is */
     bool is_output; /* of the graph */
 };
 
@@ -65,6 +68,11 @@ struct plan {
     ARRAY(struct plan_tensor) tensors;
     int_array operands; /* tensors, or -1 where one is left out */
     ARRAY(struct derived_name) derived_names;
+
+    /* By node of the forward pass, or NULL. Nodes with one number above 0 are recomputed together, and a node with its
+     * negative only has its gradients read what they make. */
+    int *segments;
+    int segment_count;
     string_array warnings;
     struct plan *rewritten; /* the last rewrite of it, kept for the settings that hash to the key */
     uint64_t rewritten_key;
@@ -106,6 +114,15 @@ const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int i
 
 /* The blocks that hold a node, joined by '/'; empty at the top level. */
 const char *plan_block_path(const struct plan *plan, struct arena *arena, int index);
+
+/* repeats.c */
+
+/* Whether the path ends at one use of a repeated block, as layer.3 and layers/3 do. */
+bool path_is_repeat(const char *path, void *unused);
+
+/* Numbers from 1 the outermost blocks whose paths are chosen, and gives each node its block's number, or 0. Returns how
+ * many there are. */
+int plan_number_blocks(const struct plan *plan, bool (*chooses)(const char *, void *), void *context, int *numbers);
 
 /* By full name; -1 if there is none, and then `nearest` has been offered the others. */
 int plan_find_node(const struct plan *plan, struct nearest *nearest);

@@ -1,22 +1,11 @@
 /* A node's figures, with the formulas that gave them. */
-#include "report/report.h"
+#include "report/explanation.h"
 
 #include "ops/call.h"
 
 enum { MOST_LISTED = 24 };
 
-struct explanation {
-    const struct result *result;
-    struct arena *arena;
-    int index;
-    const struct plan_node *node;
-    const struct node_cost *cost;
-    string_array lines;
-};
-
-static void say(struct explanation *explanation, const char *format, ...) PRINTF_LIKE(2, 3);
-
-static void say(struct explanation *explanation, const char *format, ...)
+void say(struct explanation *explanation, const char *format, ...)
 {
     struct text line = {.arena = explanation->arena};
     va_list args;
@@ -25,10 +14,6 @@ static void say(struct explanation *explanation, const char *format, ...)
     va_end(args);
     PUSH(explanation->arena, explanation->lines, text_string(&line));
 }
-
-#define NUMBER(value) (format_grouped(value).text)
-#define BYTES(value) (format_unit(value, UNIT_BYTES).text)
-#define TIME(value) (format_unit(value, UNIT_MS).text)
 
 static const char *node_name(const struct explanation *explanation, int node)
 {
@@ -56,6 +41,29 @@ static void say_tensor(struct explanation *explanation, const char *role, int id
         text_string(&notes));
 }
 
+/* Names the nodes after the forward pass that read the tensor's memory. */
+static void say_why_kept(struct explanation *explanation, int id)
+{
+    enum { MOST_NAMED = 4 };
+    const struct result *result = explanation->result;
+    int storage = result->tensors[id].storage, count = 0, last = -1;
+    struct text readers = {.arena = explanation->arena};
+    bool saved = false;
+    EACH (const struct allocation, held, result->allocations)
+        saved |= held->tensor == storage && held->kind == MEMORY_SAVED;
+    for (int i = result->first_reader[storage]; saved && i < result->first_reader[storage + 1]; i++) {
+        int node = result->readers[i].node;
+        if (result->plan->nodes.at[node].phase != PHASE_FORWARD && node != last && ++count <= MOST_NAMED)
+            text_add_item(&readers, ", ", plan_node_name(result->plan, explanation->arena, node));
+        last = node;
+    }
+    if (count > MOST_NAMED)
+        text_printf(&readers, " and %d more", count - MOST_NAMED);
+    if (saved)
+        say(explanation, "      kept %s%s", count ? "for " : "as an output of the graph, or for a view of it",
+            text_string(&readers));
+}
+
 static void say_operands(struct explanation *explanation)
 {
     const struct result *result = explanation->result;
@@ -63,14 +71,21 @@ static void say_operands(struct explanation *explanation)
     say(explanation, "Operands");
     for (int i = 0; i < MIN(node->operand_count, MOST_LISTED); i++) {
         int id = plan_operands(result->plan, node)[i], source = id < 0 ? -1 : result_source(result, id);
-        if (id >= 0)
-            say_tensor(explanation, "in ", id, result->read[node->first_operand + i],
-                       source >= 0 && result->nodes[source].step == explanation->cost->step);
+        /* A gradient is handed all of its forward node's tensors, and uses few. */
+        if (id < 0 || (node->of >= 0 && result->read[node->first_operand + i] == NOT_READ))
+            continue;
+        say_tensor(explanation, "in ", id, result->read[node->first_operand + i],
+                   source >= 0 && result->nodes[source].step == explanation->cost->step);
+        if (node->phase == PHASE_FORWARD)
+            say_why_kept(explanation, id);
     }
-    for (int i = 0; i < MIN(node->output_count, MOST_LISTED); i++)
-        if (result->plan->tensors.at[node->first_output + i].name)
-            say_tensor(explanation, "out", node->first_output + i, written_bytes(result, explanation->index, i),
-                       is_internal(result, node->first_output + i));
+    for (int i = 0; i < MIN(node->output_count, MOST_LISTED); i++) {
+        if (!result->plan->tensors.at[node->first_output + i].name)
+            continue;
+        say_tensor(explanation, "out", node->first_output + i, written_bytes(result, explanation->index, i),
+                   is_internal(result, node->first_output + i));
+        say_why_kept(explanation, node->first_output + i);
+    }
     if (MAX(node->operand_count, node->output_count) > MOST_LISTED)
         say(explanation, "  and more: %d operands and %d outputs in all", node->operand_count, node->output_count);
 }
@@ -103,97 +118,6 @@ static void say_counts(struct explanation *explanation)
     if (weighted.count)
         say(explanation, "  weighted cost = %s = %s", text_string(&weighted), NUMBER(cost->run.weighted_cost));
     say(explanation, "  traffic = bytes read + written = %s", NUMBER(cost->run.traffic_bytes));
-}
-
-static void say_roofline(struct explanation *explanation, const struct load *load)
-{
-    const struct device *device = &explanation->result->config.device;
-    struct price plain = price_with(load, device, -1);
-    double rate = product_rate(device, load->dtype);
-    struct text compute = {.arena = explanation->arena};
-    if (load->mac_cost)
-        text_printf(&compute, "%s / %s", NUMBER(load->mac_cost), format_scaled(1e9 * rate, "FLOP/s").text);
-    if (load->vector_cost || !load->mac_cost)
-        text_printf(&compute, "%s%s / %s", compute.count ? " + " : "", NUMBER(load->vector_cost),
-                    format_scaled(1e9 * device->throughput_gflops, "FLOP/s").text);
-    say(explanation, "  compute = weighted cost / rate = %s = %s", text_string(&compute),
-        TIME(plain.terms[BOUND_COMPUTE]));
-    say(explanation, "  memory = traffic / bandwidth = %s / %s = %s", NUMBER(load->traffic_bytes),
-        format_scaled(device->memory_bandwidth, "B/s").text, TIME(plain.terms[BOUND_MEMORY]));
-    if (load->io_bytes)
-        say(explanation, "  io = %s / %s = %s", NUMBER(load->io_bytes), format_scaled(device->io_bandwidth, "B/s").text,
-            TIME(plain.terms[BOUND_IO]));
-    if (plain.terms[BOUND_COMMUNICATION])
-        say(explanation, "  communication = %s / %s + link latency = %s", NUMBER(load->communication_bytes),
-            format_scaled(device->link_bandwidth, "B/s").text, TIME(plain.terms[BOUND_COMMUNICATION]));
-    double transfers = plain.terms[BOUND_IO] + plain.terms[BOUND_COMMUNICATION];
-    say(explanation, "  %s = launch + max(compute, memory)%s = %s + %s%s%s = %s",
-        explanation->cost->kernel < 0 ? "latency" : "at peak rates", transfers ? " + transfers" : "",
-        TIME(plain.terms[BOUND_LAUNCH]), TIME(MAX(plain.terms[BOUND_COMPUTE], plain.terms[BOUND_MEMORY])),
-        transfers ? " + " : "", transfers ? TIME(transfers) : "", TIME(plain.latency_ms));
-}
-
-static void say_kernels(struct explanation *explanation, const struct load *load)
-{
-    const struct device *device = &explanation->result->config.device;
-    say(explanation, "Kernels");
-    for (int i = 0; i < device->kernels.count; i++) {
-        const struct kernel *kernel = &device->kernels.at[i];
-        if (!kernel_serves(kernel, load))
-            continue;
-        struct price priced = price_with(load, device, i);
-        struct tiling tiling = kernel_tiling(load, device, kernel);
-        bool chosen = i == explanation->cost->kernel;
-        say(explanation, "  %s %s: %s%s", chosen ? "*" : " ", kernel->name, TIME(priced.latency_ms),
-            chosen ? " (chosen)" : "");
-        if (!chosen)
-            continue;
-        say(explanation, "      launch %s, compute %s, memory %s%s%s", TIME(priced.terms[BOUND_LAUNCH]),
-            TIME(priced.terms[BOUND_COMPUTE]), TIME(priced.terms[BOUND_MEMORY]),
-            priced.terms[BOUND_COMMUNICATION] ? ", communication " : "",
-            priced.terms[BOUND_COMMUNICATION] ? TIME(priced.terms[BOUND_COMMUNICATION]) : "");
-        if (tiling.steps)
-            say(explanation, "      %.0f tiles of %gx%g in %.0f wave%s over %g cores, doing %.2f of the dense work",
-                tiling.tiles, kernel->tile[0], kernel->tile[1], tiling.waves, tiling.waves == 1 ? "" : "s",
-                MAX(device->cores, 1), tiling.padding);
-    }
-}
-
-static const char *basis_sentence(const char *basis)
-{
-    static const struct {
-        const char *basis, *sentence;
-    } sentences[] = {
-        {"generic", "a generic machine, not a real device"},
-        {"data sheet", "peak rates, not measurements"},
-        {"related", "measurements of other operators or types"},
-        {"measured", "measurements of this operator in this type"},
-    };
-    for (size_t i = 0; i < LENGTH(sentences); i++)
-        if (equal(basis, sentences[i].basis))
-            return sentences[i].sentence;
-    return "a stated cost";
-}
-
-static void say_time(struct explanation *explanation)
-{
-    const struct result *result = explanation->result;
-    const struct node_cost *cost = explanation->cost;
-    struct arena *arena = explanation->arena;
-    struct load load = launch_load(result, explanation->index);
-    struct row row = node_row(result, explanation->index);
-    say(explanation, "Time on %s, in %s%s", result->config.device.name, dtype_name(load.dtype),
-        is_fused(result, explanation->index) ? ", for its whole group" : "");
-    say_roofline(explanation, &load);
-    say(explanation, "  this node: %s, %s-bound; %s of peak arithmetic, %s of peak bandwidth", TIME(row.sum.latency_ms),
-        bound_names[cost->bound], column_text(result, &row, COLUMN_PEAK_COMPUTE, arena),
-        column_text(result, &row, COLUMN_PEAK_BANDWIDTH, arena));
-    say(explanation, "  the prediction rests on %s", basis_sentence(column_text(result, &row, COLUMN_BASIS, arena)));
-    if (row.measured)
-        say(explanation, "  measured: %s, which is %s times the prediction", TIME(row.measured_ms),
-            column_text(result, &row, COLUMN_RATIO, arena));
-    if (cost->kernel >= 0)
-        say_kernels(explanation, &load);
 }
 
 static void say_fusion(struct explanation *explanation)
@@ -229,7 +153,8 @@ static const char *status_sentence(const struct node_cost *cost, struct arena *a
     static const char *const sentences[] = {
         [STATUS_VIEW] = "free: it only passes on bytes that are already in memory",
         [STATUS_FOLDED] = "folded, and free: it depends only on params, constants and shapes",
-        [STATUS_SKIPPED] = "skipped: its branch is not taken, or its loop runs 0 times",
+        [STATUS_SKIPPED] =
+            "skipped: its branch is not taken, its loop runs 0 times, or recomputing it would save nothing",
     };
     return cost->status == STATUS_UNKNOWN
                ? arena_printf(arena, "unknown, and missing from the totals: %s", cost->why_unknown)
@@ -242,6 +167,9 @@ string_array explain_node(const struct result *result, struct arena *arena, int 
                                       .cost = &result->nodes[index]};
     const struct op *op = explanation.node->op;
     say(&explanation, "%s: %s (%s)", node_name(&explanation, index), op->name, op->description);
+    if (explanation.node->of >= 0)
+        say(&explanation, "  made for %s, in the %s phase", plan_node_name(result->plan, arena, explanation.node->of),
+            phase_names[explanation.node->phase]);
     if (explanation.cost->status != STATUS_RUNS)
         say(&explanation, "  %s", status_sentence(explanation.cost, arena));
     if (explanation.cost->status != STATUS_SKIPPED)

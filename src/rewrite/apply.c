@@ -1,6 +1,21 @@
 /* The rewrites in their order, and the cache of their plans. */
 #include "rewrite/rewrites.h"
 
+static bool has_adapters(const struct config *config)
+{
+    return config->training.lora_rank.value;
+}
+
+static bool has_unfused_attention(const struct config *config)
+{
+    return !config->fused_attention;
+}
+
+static bool trains(const struct config *config)
+{
+    return config->mode == MODE_TRAIN;
+}
+
 static bool has_narrow_products(const struct config *config)
 {
     return config->product_dtype && config->product_dtype != TF32;
@@ -9,14 +24,17 @@ static bool has_narrow_products(const struct config *config)
 static const struct rewriter {
     bool (*applies)(const struct config *);
     void (*fill)(struct rewrite *, void *);
-    const char *settings; /* those that it reads */
+    const char *settings; /* those that it reads, besides the rank of adapters, which may follow the dims */
 } rewriters[] = {
+    {has_adapters, add_adapters, "lora"},
+    {has_unfused_attention, unfuse_attention, ""},
     {has_narrow_products, narrow_products, "product_dtype param_dtype"},
+    {trains, prepare_training, "freeze recompute"},
 };
 
 static uint64_t key_of(const struct rewriter *rewriter, const struct config *config)
 {
-    uint64_t key = (uint64_t)(rewriter - rewriters) + 1;
+    uint64_t key = hash_mix((uint64_t)(rewriter - rewriters) + 1, (uint64_t)config->training.lora_rank.value);
     EACH (const struct setting, setting, config->settings)
         if (among_words(rewriter->settings, setting->key))
             key = hash_text(hash_text(key, setting->key, strlen(setting->key) + 1), setting->value,

@@ -16,7 +16,13 @@ struct rewriting {
 struct plan *apply_rewrites(struct plan *plan, struct fault *fault, struct rewriting rewriting);
 
 /* Each takes a struct rewriting. */
+void add_adapters(struct rewrite *rewrite, void *rewriting);
+void unfuse_attention(struct rewrite *rewrite, void *rewriting);
 void narrow_products(struct rewrite *rewrite, void *rewriting);
+void prepare_training(struct rewrite *rewrite, void *rewriting);
+
+/* Fills in the plan's segments. */
+void choose_segments(struct plan *plan, struct fault *fault, struct arena *scratch, const glob_array *recompute);
 
 /* Stores a product's input in the type of its node's `body`. */
 extern const struct op op_narrow_input;

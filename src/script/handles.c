@@ -178,6 +178,13 @@ static void push_node_field(lua_State *lua, int id, int field)
     }
 }
 
+/* A heuristic fuses within a phase, so the gradients that keep a tensor are not among its consumers. */
+static bool reads_in_phase(const struct result *result, int reader, int tensor)
+{
+    int source = result_source(result, tensor);
+    return source < 0 || result->plan->nodes.at[source].phase == result->plan->nodes.at[reader].phase;
+}
+
 static void push_tensor_field(lua_State *lua, int id, int field)
 {
     const struct result *result = script_of(lua)->result;
@@ -210,7 +217,8 @@ static void push_tensor_field(lua_State *lua, int id, int field)
             return;
         for (int first = result->first_reader[tensor->storage], i = first, count = 0;
              i < result->first_reader[tensor->storage + 1]; i++) {
-            if (i > first && result->readers[i].node == result->readers[i - 1].node)
+            if ((i > first && result->readers[i].node == result->readers[i - 1].node) ||
+                !reads_in_phase(result, result->readers[i].node, id))
                 continue;
             push_handle(lua, HANDLE_NODE, result->readers[i].node);
             lua_rawseti(lua, -2, ++count);

@@ -1,0 +1,43 @@
+/* Which use of a block each node lies in, going by the paths that reports show. So the numbered modules of an exported
+ * model count as repeats do. */
+#include "plan/plan.h"
+
+bool path_is_repeat(const char *path, void *unused)
+{
+    size_t end = strlen(path), start = end;
+    (void)unused;
+    while (start && path[start - 1] >= '0' && path[start - 1] <= '9')
+        start--;
+    return start < end && (!start || strchr("./", path[start - 1]));
+}
+
+/* The shortest start of the path that is chosen, cut off in place; NULL if none is. */
+static const char *chosen_start(char *path, bool (*chooses)(const char *, void *), void *context)
+{
+    for (char *end = path; *end; end++) {
+        end += strcspn(end, "/");
+        char was = *end;
+        *end = '\0';
+        if (chooses(path, context))
+            return path;
+        if (!(*end = was))
+            break;
+    }
+    return NULL;
+}
+
+int plan_number_blocks(const struct plan *plan, bool (*chooses)(const char *, void *), void *context, int *numbers)
+{
+    struct arena kept = {0}, scratch = {0};
+    struct symbols blocks = {0};
+    for (int i = 0; i < plan->nodes.count; i++) {
+        const char *start = chosen_start(arena_strdup(&scratch, plan_block_path(plan, &scratch, i)), chooses, context);
+        numbers[i] = start ? intern(&kept, &blocks, start) : 0;
+        if (i % 256 == 0)
+            arena_free(&scratch);
+    }
+    int count = blocks.names.count;
+    arena_free(&kept);
+    arena_free(&scratch);
+    return count;
+}

@@ -1,0 +1,79 @@
+/* LoRA: beside each chosen linear node, two thin products of its input, whose result is added to its own. */
+#include "rewrite/rewrites.h"
+
+struct adapting {
+    const struct rewriting *rewriting;
+    const enum origin *origins;
+    int *repeats; /* by node; NULL if globs choose */
+    int count;
+};
+
+/* A product of its first operand with one matrix. Experts and einsums are not. */
+static bool is_linear(const struct plan *plan, const enum origin *origins, int index)
+{
+    const struct plan_node *node = &plan->nodes.at[index];
+    int weights = weight_operand(plan, origins, index);
+    bool is_plain = node->op->family == FAMILY_MATMUL && weights == 1 && node->op->roles.weights == 1;
+    return is_plain && !node->source->stated && !(node->op->flags & OP_INTEGER_SUMS) &&
+           !node_attr(node->source, "transA");
+}
+
+/* Exported models name their calls by number, so a glob may match the node's block or its weights instead. */
+static bool is_chosen(struct rewrite *rewrite, const struct adapting *adapting, int index, int param)
+{
+    const glob_array *globs = &adapting->rewriting->config->training.lora;
+    if (adapting->repeats)
+        return adapting->repeats[index];
+    bool chosen = globs_match(globs, plan_node_name(rewrite->from, &rewrite->scratch, index));
+    chosen |= globs_match(globs, plan_block_path(rewrite->from, &rewrite->scratch, index));
+    chosen |= param >= 0 && globs_match(globs, plan_tensor_name(rewrite->from, &rewrite->scratch, param));
+    return chosen;
+}
+
+/* `like` gives the width of the product; without it, that is the rank. */
+static int add_product(struct rewrite *rewrite, const struct adapting *adapting, int index, int input, int like)
+{
+    struct plan *plan = rewrite->to;
+    const struct plan_node *node = &rewrite->from->nodes.at[index];
+    symbol name =
+        plan_derived_name(plan, rewrite->tensors[node->first_output], like < 0 ? ".lora_a.weight" : ".lora_b.weight");
+    int weights = plan_add_tensor(plan, (struct plan_tensor){.name = name, node->scope, .producer = -1, .made = true});
+    int output = rewrite_add(rewrite, index, op_find(adapting->rewriting->ops, "lora"),
+                             like < 0 ? ".lora_a" : ".lora_b", (const int[]){input, weights, like}, like < 0 ? 2 : 3);
+    plan->nodes.at[plan->nodes.count - 1].body = (int)adapting->rewriting->config->training.lora_rank.value;
+    return output;
+}
+
+static void visit(struct rewrite *rewrite, int index, void *context)
+{
+    struct adapting *adapting = context;
+    const struct plan *from = rewrite->from;
+    const struct plan_node *node = &from->nodes.at[index];
+    rewrite_keep(rewrite, index, node->op, 0);
+    if (!is_linear(from, adapting->origins, index) ||
+        !is_chosen(rewrite, adapting, index, underlying_param(from, plan_operands(from, node)[1])))
+        return;
+    int *output = &rewrite->tensors[node->first_output];
+    int narrow = add_product(rewrite, adapting, index, rewrite->operands.at[0], -1);
+    int wide = add_product(rewrite, adapting, index, narrow, *output);
+    *output = rewrite_add(rewrite, index, op_find(adapting->rewriting->ops, "add"), ".lora_add",
+                          (const int[]){*output, wide}, 2);
+    adapting->count++;
+}
+
+void add_adapters(struct rewrite *rewrite, void *rewriting)
+{
+    struct adapting adapting = {rewriting, .origins = plan_origins(rewrite->from, &rewrite->scratch)};
+    const struct training *training = &adapting.rewriting->config->training;
+    if (training->lora_rank.value > INT32_MAX)
+        fail(rewrite->fault, training->lora_rank.expr->place, "lora_rank is too large; 8 to 64 is usual");
+    if (!training->lora.count) {
+        adapting.repeats = NEW(&rewrite->scratch, int, rewrite->from->nodes.count);
+        plan_number_blocks(rewrite->from, path_is_repeat, NULL, adapting.repeats);
+    }
+    rewrite_each(rewrite, visit, &adapting);
+    require_matched(rewrite->fault, &training->lora, "linear node");
+    if (!adapting.count)
+        fail(rewrite->fault, training->lora_rank.expr->place,
+             "lora_rank finds no linear node in a repeated block; choose some with lora=GLOB, or all with lora='*'");
+}

@@ -1,0 +1,68 @@
+/* The setting `recompute`: which nodes of the forward pass run again together. */
+#include "rewrite/rewrites.h"
+
+static bool path_matches(const char *path, void *globs)
+{
+    return globs_match(globs, path);
+}
+
+static bool lies_between_products(const struct op *op)
+{
+    return op->family <= FAMILY_VIEW;
+}
+
+/* Scores start at a product of two tensors of data, and reach through what is made from them alone, up to the next
+ * products. They are attention's only if a softmax is among those nodes. */
+static int number_scores(const struct plan *plan, struct arena *scratch, int *numbers)
+{
+    const enum origin *origins = plan_origins(plan, scratch);
+    int *starts = NEW(scratch, int, plan->nodes.count);       /* the product that each node follows, plus one */
+    int *segments = NEW(scratch, int, plan->nodes.count + 1); /* by that */
+    bool *weighs = NEW(scratch, bool, plan->nodes.count);     /* it is a softmax or follows one */
+    int count = 0;
+    for (int i = 0; i < plan->nodes.count; i++) {
+        const struct plan_node *node = &plan->nodes.at[i];
+        bool is_product = node->op->family == FAMILY_MATMUL;
+        for (int j = 0; j < node->operand_count; j++) {
+            int tensor = plan_operands(plan, node)[j], from = tensor < 0 ? -1 : plan->tensors.at[tensor].producer;
+            if (from < 0 || !starts[from])
+                continue;
+            if (is_product && weighs[from]) {
+                segments[starts[from]] = segments[starts[from]] ? segments[starts[from]] : ++count;
+                numbers[i] = -segments[starts[from]];
+            }
+            if (lies_between_products(node->op) && starts[from] >= starts[i]) {
+                starts[i] = starts[from];
+                weighs[i] = weighs[from] || among_words("softmax exp", node->op->name);
+            }
+        }
+        if (is_product && weight_operand(plan, origins, i) < 0)
+            starts[i] = i + 1;
+    }
+    for (int i = 0; i < plan->nodes.count; i++)
+        numbers[i] = numbers[i] ? numbers[i] : segments[starts[i]];
+    return count;
+}
+
+void choose_segments(struct plan *plan, struct fault *fault, struct arena *scratch, const glob_array *recompute)
+{
+    const char *word = recompute->count == 1 ? recompute->at[0].glob : "";
+    if (!recompute->count || loosely_equal(word, "none"))
+        return;
+    plan->segments = NEW(&plan->arena, int, plan->nodes.count);
+    if (loosely_equal(word, "selective")) {
+        plan->segment_count = number_scores(plan, scratch, plan->segments);
+        if (!plan->segment_count)
+            PUSH(&plan->arena, plan->warnings,
+                 "recompute=selective changes nothing: no attention keeps its scores, as fused attention never does");
+    } else if (loosely_equal(word, "full")) {
+        plan->segment_count = plan_number_blocks(plan, path_is_repeat, NULL, plan->segments);
+        if (!plan->segment_count)
+            fail(fault, recompute->at[0].place,
+                 "recompute=full needs a repeated block, and the graph has none; name blocks instead, as in "
+                 "recompute='encoder*'");
+    } else {
+        plan->segment_count = plan_number_blocks(plan, path_matches, (void *)recompute, plan->segments);
+        require_matched(fault, recompute, "block, and is not none, selective or full");
+    }
+}

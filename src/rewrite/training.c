@@ -1,0 +1,72 @@
+/* The forward pass as training runs it: operators in their training forms, with room for what their gradients need
+ * besides operands and outputs, and with the params that are not trained marked. */
+#include "rewrite/rewrites.h"
+
+#include "ops/gradient.h"
+
+static void keep_with_stash(struct rewrite *rewrite, int index, const struct op *op)
+{
+    struct plan *plan = rewrite->to;
+    int kept = rewrite_keep(rewrite, index, op, has_stash(op));
+    if ((plan->nodes.at[kept].stashes = has_stash(op)))
+        plan->tensors.at[plan->tensors.count - 1].name = plan_derived_name(plan, -1, ".saved");
+}
+
+/* The loss's second output, if it has one, is the log-softmax. */
+static void split_cross_entropy(struct rewrite *rewrite, int index, const struct op_registry *ops)
+{
+    const struct plan_node *node = &rewrite->from->nodes.at[index];
+    int scores =
+        rewrite_add(rewrite, index, op_find(ops, "class_log_softmax"), ".log_softmax", rewrite->operands.at, 1);
+    rewrite->operands.at[0] = scores;
+    rewrite_keep(rewrite, index, op_find(ops, "negative_log_likelihood_loss"), 1 - node->output_count);
+    if (node->output_count > 1)
+        rewrite->tensors[node->first_output + 1] = scores;
+}
+
+static void visit(struct rewrite *rewrite, int index, void *context)
+{
+    const struct rewriting *rewriting = context;
+    const struct plan_node *node = &rewrite->from->nodes.at[index];
+    if (equal(node->op->name, "softmax_cross_entropy_loss") && !node->source->stated)
+        split_cross_entropy(rewrite, index, rewriting->ops);
+    else
+        keep_with_stash(rewrite, index,
+                        node->op->in_training ? op_find(rewriting->ops, node->op->in_training) : node->op);
+}
+
+/* A param that is read, but by nothing that gives it a gradient, is a statistic, a scale or a table of indices. */
+static void freeze_params(struct rewrite *rewrite, const struct training *training)
+{
+    struct plan *plan = rewrite->to;
+    enum { UNREAD, READ, LEARNS } *uses = arena_alloc(&rewrite->scratch, (size_t)plan->tensors.count, sizeof *uses);
+    EACH (const struct plan_node, node, plan->nodes) {
+        for (int i = 0; i < node->operand_count; i++) {
+            int tensor = plan_operands(plan, node)[i];
+            if (tensor >= 0 && plan_is_param(plan, tensor) && uses[tensor] != LEARNS)
+                uses[tensor] = node->op->control || gradient_flow(node->op, i) != FLOW_NONE ? LEARNS : READ;
+        }
+    }
+    for (int id = 0; id < plan->tensors.count; id++) {
+        struct plan_tensor *tensor = &plan->tensors.at[id];
+        if (!plan_is_param(plan, id))
+            continue;
+        bool is_adapter = tensor->name < 0;
+        tensor->frozen = uses[id] == READ || (tensor->declaration && tensor->declaration->frozen) ||
+                         (training->lora_rank.value && !is_adapter);
+        if (training->freeze.count)
+            tensor->frozen |= globs_match(&training->freeze, plan_tensor_name(plan, &rewrite->scratch, id));
+    }
+    require_matched(rewrite->fault, &training->freeze, "param");
+}
+
+void prepare_training(struct rewrite *rewrite, void *rewriting)
+{
+    const struct training *training = &((struct rewriting *)rewriting)->config->training;
+    if (rewrite->from->graph->unconnected)
+        fail(rewrite->fault, rewrite->from->graph->top.place,
+             "a trace has no dataflow to take gradients of; record a training step, or open the model's archive");
+    rewrite_each(rewrite, visit, rewriting);
+    freeze_params(rewrite, training);
+    choose_segments(rewrite->to, rewrite->fault, &rewrite->scratch, &training->recompute);
+}

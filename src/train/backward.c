@@ -1,0 +1,223 @@
+/* The backward pass: the forward nodes in reverse, each with the gradients that its row asks for and a param needs. */
+#include "train/train.h"
+
+#include "ops/gradient.h"
+#include "rewrite/rewrites.h"
+
+static bool has_gradient_type(const struct tensor *tensor)
+{
+    return !tensor->known || dtype_is_float(tensor->dtype) || tensor->dtype == C64 || tensor->dtype == C128;
+}
+
+static bool is_idle(const struct node_cost *cost)
+{
+    return cost->status == STATUS_FOLDED || cost->status == STATUS_SKIPPED;
+}
+
+/* How a gradient reaches an operand: FLOW_NONE if it needs none. */
+static enum flow flow_to(const struct step *step, int index, int operand)
+{
+    const struct plan_node *node = &step->plan->nodes.at[index];
+    int tensor = plan_operands(step->plan, node)[operand];
+    if (tensor < 0 || !step->tracked[tensor].varies)
+        return FLOW_NONE;
+    if (node->op->control)
+        return operand < node->source->operand_count ? FLOW_NONE : FLOW_SUM;
+    enum flow flow =
+        node->op == &op_body_input || node->op == &op_narrow_input ? FLOW_SUM : gradient_flow(node->op, operand);
+    bool is_opaque = step->result->nodes[index].status == STATUS_UNKNOWN || (node->as_written && node->source->stated);
+    return flow != FLOW_NONE && is_opaque ? FLOW_UNKNOWN : flow;
+}
+
+/* Marks what depends on a trained param. A loop's body is gone through again while what it carries keeps spreading. */
+static void find_varying(struct step *step)
+{
+    const struct result *result = step->result;
+    for (int id = 0; id < step->forward_tensors; id++)
+        step->tracked[id] =
+            (struct tracked){-1, -1, -1, result->tensors[id].trained && step->plan->tensors.at[id].producer < 0};
+    for (int i = 0; i < step->forward_nodes; i++) {
+        const struct plan_node *node = &step->plan->nodes.at[i];
+        bool varies = false;
+        for (int j = 0; j < node->operand_count && !is_idle(&result->nodes[i]); j++) {
+            if (flow_to(step, i, j) == FLOW_NONE)
+                continue;
+            struct tracked *operand = &step->tracked[plan_operands(step->plan, node)[j]];
+            operand->first_reader = operand->first_reader < 0 ? i : operand->first_reader;
+            varies = true;
+        }
+        for (int id = node->first_output; varies && id < node->first_output + node->output_count; id++)
+            step->tracked[id].varies = has_gradient_type(&result->tensors[id]);
+        if (node->op->control && vary_carried_inputs(step, i))
+            i = step->plan->regions.at[node->body].first - 1;
+    }
+}
+
+static double runs_of_tensor(const struct step *step, int tensor)
+{
+    int producer = step->plan->tensors.at[tensor].producer;
+    return producer < 0 ? 1 : step->result->nodes[producer].runs;
+}
+
+void contribute(struct step *step, int tensor, int gradient, int from, int operand)
+{
+    int *sum = &step->tracked[tensor].gradient;
+    /* What a loop reads from outside gets a gradient on each trip. */
+    bool each_trip = step->result->nodes[from].runs > runs_of_tensor(step, tensor);
+    if (*sum < 0 && each_trip)
+        *sum = step_buffer(step, tensor, ".grad_sum", step->result->tensors[tensor].dtype);
+    *sum = *sum < 0
+               ? gradient
+               : step_add_pair(step, made_for(step, from, &op_add_gradients, ".grad_add", operand), *sum, gradient);
+}
+
+/* Sums over the axes along which the operand was broadcast. */
+static void deliver(struct step *step, int index, int operand, int gradient)
+{
+    const struct plan_node *node = &step->plan->nodes.at[index];
+    int tensor = plan_operands(step->plan, node)[operand];
+    const struct tensor *tensors = step->result->tensors;
+    if (tensors[gradient].elements > tensors[tensor].elements) {
+        bool is_bias = operand && operand == node->op->roles.bias;
+        gradient = step_add_pair(step,
+                                 made_for(step, index, op_find(step->ops, "sum_to"),
+                                          is_bias ? ".grad_bias" : ".grad_sum", is_bias ? -1 : operand),
+                                 gradient, tensor);
+    }
+    contribute(step, tensor, gradient, index, operand);
+}
+
+static int output_gradient(const struct step *step, int index, int output)
+{
+    return step->tracked[step->plan->nodes.at[index].first_output + output].gradient;
+}
+
+/* Lays out what a gradient's rule expects: the forward operands, the outputs' gradients, and the outputs. */
+static void gather_operands(struct step *step, int index, int first_gradient)
+{
+    const struct plan_node node = step->plan->nodes.at[index];
+    struct arena *scratch = &step->pass->scratch;
+    kept_form(step, index, node.first_output);
+    for (int i = 0; i < node.operand_count; i++)
+        PUSH(scratch, step->operands, kept_form(step, index, plan_operands(step->plan, &node)[i]));
+    for (int i = 0; i < node.output_count; i++)
+        PUSH(scratch, step->operands, i ? output_gradient(step, index, i) : first_gradient);
+    for (int id = node.first_output; id < node.first_output + node.output_count; id++)
+        PUSH(scratch, step->operands, step->result->tensors[id].known ? kept_form(step, index, id) : -1);
+}
+
+static void add_alone(struct step *step, int index, int operand, int first_gradient)
+{
+    const struct op *op = step->plan->nodes.at[index].op;
+    struct plan_node made = made_for(step, index, op->backward, ".grad", operand);
+    if (family_is_product(op->family) && op->roles.weights && (!operand || operand == op->roles.weights))
+        made.suffix = operand ? ".grad_weight" : ".grad_input";
+    made.numbered = step->plan->nodes.at[index].operand_count > 1 && equal(made.suffix, ".grad");
+    gather_operands(step, index, first_gradient);
+    deliver(step, index, operand, step_add(step, made));
+}
+
+static void add_together(struct step *step, int index, unsigned mask)
+{
+    struct plan_node made = made_for(step, index, step->plan->nodes.at[index].op->backward, ".grad", -1);
+    made.body = (int)mask;
+    made.output_count = __builtin_popcount(mask);
+    gather_operands(step, index, output_gradient(step, index, 0));
+    for (int operand = 0, gradient = step_add(step, made); mask; operand++, mask >>= 1)
+        if (mask & 1)
+            deliver(step, index, operand, gradient++);
+}
+
+/* The gradients still get their shapes, so that all that lies before the node is costed. */
+static void add_unknown(struct step *step, int index)
+{
+    const struct plan_node node = step->plan->nodes.at[index];
+    struct plan_node made = made_for(step, index, &op_unknown_gradient, ".grad", -1);
+    struct arena *scratch = &step->pass->scratch;
+    for (int i = 0; i < node.operand_count; i++)
+        if (flow_to(step, index, i) == FLOW_UNKNOWN)
+            PUSH(scratch, step->operands, plan_operands(step->plan, &node)[i]);
+    made.output_count = step->operands.count;
+    made.body = step->result->nodes[index].status != STATUS_UNKNOWN;
+    for (int i = 0; i < node.output_count; i++)
+        if (output_gradient(step, index, i) >= 0 && step->result->tensors[output_gradient(step, index, i)].known)
+            PUSH(scratch, step->operands, output_gradient(step, index, i));
+    for (int i = 0, gradient = step_add(step, made); i < node.operand_count; i++)
+        if (flow_to(step, index, i) == FLOW_UNKNOWN)
+            contribute(step, plan_operands(step->plan, &node)[i], gradient++, index, i);
+}
+
+/* A product that runs in a narrow type takes its output's gradient in that type too. */
+static int factor_gradient(struct step *step, int index)
+{
+    const struct plan_node *node = &step->plan->nodes.at[index];
+    int gradient = output_gradient(step, index, 0);
+    for (int i = 0; step->result->config.product_dtype && gradient >= 0 && i < node->operand_count; i++) {
+        int tensor = plan_operands(step->plan, node)[i],
+            maker = tensor < 0 ? -1 : step->plan->tensors.at[tensor].producer;
+        if (maker < 0 || step->plan->nodes.at[maker].op != &op_narrow_input)
+            continue;
+        struct plan_node made = made_for(step, index, &op_narrow_input, ".grad_narrow", -1);
+        made.body = step->plan->nodes.at[maker].body;
+        PUSH(&step->pass->scratch, step->operands, gradient);
+        return step_add(step, made);
+    }
+    return gradient;
+}
+
+/* Nodes that work a gradient out come before sums, which may free what those read. */
+static void differentiate(struct step *step, int index)
+{
+    int count = step->plan->nodes.at[index].operand_count, factor = -1;
+    unsigned together = 0;
+    bool unknown = false;
+    for (int i = 0; i < count; i++) {
+        enum flow flow = flow_to(step, index, i);
+        unknown |= flow == FLOW_UNKNOWN;
+        together |= flow == FLOW_TOGETHER ? OPERAND(i) : 0;
+        if (flow == FLOW_ALONE)
+            add_alone(step, index, i, factor = factor < 0 ? factor_gradient(step, index) : factor);
+    }
+    if (together)
+        add_together(step, index, together);
+    if (unknown)
+        add_unknown(step, index);
+    for (int i = 0; i < count && output_gradient(step, index, 0) >= 0; i++)
+        if (flow_to(step, index, i) == FLOW_SUM)
+            deliver(step, index, i, output_gradient(step, index, 0));
+}
+
+static void visit(struct step *step, int index)
+{
+    const struct plan_node node = step->plan->nodes.at[index];
+    bool reached = false;
+    for (int i = 0; i < node.output_count; i++)
+        reached |= output_gradient(step, index, i) >= 0;
+    if (reached && node.op->control)
+        enter_bodies(step, index);
+    else if (reached && node.op == &op_body_input)
+        leave_body(step, index);
+    else if (reached)
+        differentiate(step, index);
+    else if (node.stashes)
+        step->plan->tensors.at[node.first_output + node.output_count - 1].name = 0;
+    for (int i = 0; i < node.operand_count; i++) {
+        int tensor = plan_operands(step->plan, &node)[i];
+        if (tensor >= 0 && step->tracked[tensor].first_reader == index && plan_is_param(step->plan, tensor))
+            finish_gradient(step, tensor, index, i);
+    }
+}
+
+void add_gradients(struct step *step)
+{
+    find_varying(step);
+    for (int id = 0; id < step->forward_tensors; id++)
+        if (step->plan->tensors.at[id].is_output && step->tracked[id].varies)
+            step->tracked[id].gradient = step_buffer(step, id, ".seed", step->result->tensors[id].dtype);
+    for (int i = step->forward_nodes - 1; i >= 0; i--)
+        visit(step, i);
+    if (!step->finished.count)
+        fail(step->pass->fault, step->plan->graph->top.place,
+             "no floating-point output depends on a trained param, so there is nothing to train; name the scores or "
+             "the loss in `outputs`");
+}

@@ -1,0 +1,145 @@
+/* Recomputation. A segment runs again, whole, when the backward pass reaches it, so only its inputs are kept. */
+#include "train/train.h"
+
+#include <stdlib.h>
+
+static int segment_of(const struct step *step, int node)
+{
+    return step->plan->segments && node >= 0 && node < step->forward_nodes ? abs(step->plan->segments[node]) : 0;
+}
+
+static bool can_run_again(const struct step *step, int index)
+{
+    const struct plan_node *node = &step->plan->nodes.at[index];
+    const struct node_cost *cost = &step->result->nodes[index];
+    bool has_effects = node->op->flags & OP_APPENDS || cost->work->updated;
+    bool is_plain = !node->op->control && node->op != &op_body_input && !has_effects;
+    return is_plain && (cost->status == STATUS_RUNS || cost->status == STATUS_VIEW);
+}
+
+void find_segments(struct step *step)
+{
+    step->segments = NEW(&step->pass->scratch, struct segment, step->plan->segment_count + 1);
+    for (int i = 0; i < step->forward_nodes; i++)
+        if (step->plan->segments && step->plan->segments[i] > 0 && can_run_again(step, i))
+            PUSH(&step->pass->scratch, step->segments[segment_of(step, i)].nodes, i);
+}
+
+static int twin_within(const struct step *step, int segment, int tensor)
+{
+    bool inside = tensor >= 0 && segment_of(step, step->plan->tensors.at[tensor].producer) == segment;
+    return inside && step->tracked[tensor].twin >= 0 ? step->tracked[tensor].twin : tensor;
+}
+
+static void run_again(struct step *step, int segment, int index)
+{
+    struct plan_node node = step->plan->nodes.at[index];
+    int first = node.first_output;
+    for (int i = 0; i < node.operand_count; i++)
+        PUSH(&step->pass->scratch, step->operands, twin_within(step, segment, plan_operands(step->plan, &node)[i]));
+    node.of = index;
+    node.suffix = ".recompute";
+    node.numbered = false;
+    node.phase = PHASE_RECOMPUTE;
+    for (int i = 0, twin = step_add(step, node); i < node.output_count; i++) {
+        symbol name = step->plan->tensors.at[first + i].name;
+        step->plan->tensors.at[twin + i].name = name > 0 ? NAMED_BY_PRODUCER : name;
+        step->tracked[first + i].twin = twin + i;
+    }
+}
+
+int kept_form(struct step *step, int node, int tensor)
+{
+    int id = segment_of(step, node);
+    struct segment *segment = &step->segments[id];
+    if (!id)
+        return tensor;
+    if (!segment->first_twin) {
+        segment->first_twin = step->plan->nodes.count;
+        for (int i = 0; i < segment->nodes.count; i++)
+            run_again(step, id, segment->nodes.at[i]);
+        segment->end_twin = step->plan->nodes.count;
+    }
+    return twin_within(step, id, tensor);
+}
+
+/* How many reads after the forward pass hold each of its storages, under the segments recomputed so far. */
+struct ledger {
+    const struct step *step;
+    int *holds;
+    double bytes; /* of the storages that have any */
+};
+
+/* The forward tensor that a twin stands for, or the tensor itself. */
+static int original_of(const struct step *step, int tensor)
+{
+    int producer = step->plan->tensors.at[tensor].producer;
+    const struct plan_node *twin = producer < 0 ? NULL : &step->plan->nodes.at[producer];
+    bool is_twin = twin && producer >= step->forward_nodes && twin->phase == PHASE_RECOMPUTE;
+    return is_twin ? step->plan->nodes.at[twin->of].first_output + tensor - twin->first_output : tensor;
+}
+
+static void hold(struct ledger *ledger, int tensor, int change)
+{
+    const struct result *result = ledger->step->result;
+    int storage = result->tensors[tensor].storage;
+    if (storage >= ledger->step->forward_tensors || result->plan->tensors.at[storage].producer < 0 ||
+        result->leaves[storage])
+        return;
+    bool was_held = ledger->holds[storage];
+    ledger->holds[storage] += change;
+    if (!result->tensors[storage].persistent)
+        ledger->bytes += ((ledger->holds[storage] > 0) - was_held) * result->tensors[storage].bytes;
+}
+
+/* Enters or strikes a node's reads, as they are with recomputation or as they would be without. */
+static void hold_reads(struct ledger *ledger, int index, bool recomputed, int change)
+{
+    const struct step *step = ledger->step;
+    const struct plan_node *node = &step->plan->nodes.at[index];
+    if (!step->result->nodes[index].ordered || (!recomputed && node->phase == PHASE_RECOMPUTE))
+        return;
+    for (int i = node->first_operand; i < node->first_operand + node->operand_count; i++)
+        if (step->result->read[i] != NOT_READ)
+            hold(ledger, recomputed ? step->plan->operands.at[i] : original_of(step, step->plan->operands.at[i]),
+                 change);
+}
+
+static void cancel(struct step *step, int index)
+{
+    const struct plan_node *node = &step->plan->nodes.at[index];
+    int *operands = step->plan->operands.at + node->first_operand;
+    for (int i = 0; i < node->operand_count; i++)
+        operands[i] = operands[i] < 0 ? -1 : original_of(step, operands[i]);
+    if (node->phase == PHASE_RECOMPUTE)
+        skip_node(step->result, index);
+}
+
+/* A segment whose inputs are larger than what its gradients would keep is not recomputed after all. So recomputation
+ * never raises the saved bytes. Segments go in forward order, since each may free the next one's input. */
+void cancel_useless_recomputation(struct step *step)
+{
+    struct arena *scratch = &step->pass->scratch;
+    if (!step->plan->segment_count)
+        return;
+    struct ledger ledger = {step, .holds = NEW(scratch, int, step->forward_tensors)};
+    int_array *made = NEW(scratch, int_array, step->plan->segment_count + 1); /* the nodes made for each segment */
+    for (int i = step->forward_nodes; i < step->plan->nodes.count; i++) {
+        PUSH(scratch, made[segment_of(step, step->plan->nodes.at[i].of)], i);
+        hold_reads(&ledger, i, false, 1);
+    }
+    for (const int_array *nodes = made + 1; nodes <= made + step->plan->segment_count; nodes++) {
+        double before = ledger.bytes;
+        EACH (const int, node, *nodes) {
+            hold_reads(&ledger, *node, false, -1);
+            hold_reads(&ledger, *node, true, 1);
+        }
+        if (ledger.bytes < before)
+            continue;
+        EACH (const int, node, *nodes) {
+            hold_reads(&ledger, *node, true, -1);
+            hold_reads(&ledger, *node, false, 1);
+            cancel(step, *node);
+        }
+    }
+}

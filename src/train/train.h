@@ -1,0 +1,93 @@
+/* A training step, as nodes added to a plan whose forward pass is shaped. Each is shaped as it is made, and every
+ * later pass serves it as it does any other. */
+#ifndef TRAIN_TRAIN_H
+#define TRAIN_TRAIN_H
+
+#include "cost/passes.h"
+
+/* What is known of one tensor of the forward pass. */
+struct tracked {
+    int gradient;     /* the sum of what its readers have given so far; -1 for none */
+    int twin;         /* the same tensor, recomputed; -1 for none */
+    int first_reader; /* of a trained param: the node after which its gradient is whole */
+    bool varies;      /* it depends on a trained param in a way that has a gradient */
+};
+
+/* A param that has its gradient, and the operand at which the forward pass first read it. */
+struct finished {
+    int param, node, operand;
+};
+
+/* The step while it is made. The result has a plan of its own, whose first nodes are the forward pass. */
+struct step {
+    struct pass *pass;
+    struct result *result;
+    struct plan *plan;
+    const struct training *training;
+    const struct op_registry *ops;
+    int forward_nodes, forward_tensors;
+    struct tracked *tracked; /* by tensor of the forward pass */
+    int_array operands;      /* of the node that is being made */
+    ARRAY(struct finished) finished;
+    struct segment {
+        int_array nodes;
+        int first_twin, end_twin; /* its recomputed nodes; none if they are equal */
+    } * segments;
+};
+
+/* The passes, in order. The first comes after the forward shapes, the second after placement, the third after fusion.
+ */
+struct step *add_training_step(struct pass *pass, const struct op_registry *ops);
+void settle_what_is_kept(struct step *step);
+void remake_fused_tensors(struct step *step);
+
+/* step.c */
+
+/* A node with one output, made for a forward node. */
+struct plan_node made_for(const struct step *step, int of, const struct op *op, const char *suffix, int part);
+
+/* Adds the node with step->operands and shapes it. It runs as often as its forward node. Returns its first output. */
+int step_add(struct step *step, struct plan_node node);
+int step_add_pair(struct step *step, struct plan_node node, int first, int second);
+
+/* A tensor that no node makes, shaped like `model` and called after it. It is resident from its first reader on. */
+int step_buffer(struct step *step, int model, const char *suffix, enum dtype dtype);
+
+/* The tensor that `id` is a view of, before tensors are placed. */
+int viewed_tensor(const struct result *result, int id);
+
+/* A node's operand is no longer read, and `source` is read in its place unless that is -1. */
+void read_instead(struct step *step, int node, int operand, int source);
+
+/* nodes.c: operators that only a step has */
+extern const struct op op_add_gradients, op_accumulate, op_store_gradient, op_trip_gradient, op_stack_gradient,
+    op_unknown_gradient;
+
+/* backward.c */
+void add_gradients(struct step *step);
+
+/* Adds `gradient`, which node `from` made for one of its operands, to what that tensor has. */
+void contribute(struct step *step, int tensor, int gradient, int from, int operand);
+
+/* loops.c */
+
+/* The output of its loop's body that becomes this body input on the next trip; -1 if it is no such input. */
+int carried_output(const struct step *step, int node);
+bool vary_carried_inputs(struct step *step, int control);
+void enter_bodies(struct step *step, int control);
+void leave_body(struct step *step, int body_input);
+void keep_each_trip(struct step *step);
+
+/* recompute.c */
+void find_segments(struct step *step);
+
+/* What a gradient of `node` reads for a forward tensor: that tensor, or its twin. Recomputes the segment if need be. */
+int kept_form(struct step *step, int node, int tensor);
+void cancel_useless_recomputation(struct step *step);
+
+/* update.c */
+void require_trained_params(const struct step *step);
+void finish_gradient(struct step *step, int param, int node, int operand);
+void add_update(struct step *step);
+
+#endif

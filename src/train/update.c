@@ -1,0 +1,138 @@
+/* What happens to a param's gradient once it is whole: it is stored or accumulated, and then the optimiser uses it. */
+#include "train/train.h"
+
+#include <math.h>
+
+static const char *param_name(const struct step *step, int param)
+{
+    return plan_tensor_name(step->plan, &step->pass->scratch, param);
+}
+
+_Noreturn static void fail_untrained(const struct step *step)
+{
+    const struct training *training = step->training;
+    struct place place = training->freeze.count ? training->freeze.at[0].place : step->plan->graph->top.place;
+    bool any = false;
+    for (int id = 0; id < step->forward_tensors; id++)
+        any |= plan_is_param(step->plan, id);
+    fail(step->pass->fault, place, "there is nothing to train: %s",
+         !any                     ? "the graph has no params; declare what is learned under `params`"
+         : training->freeze.count ? "freeze leaves no param; freeze fewer, or add adapters with lora_rank"
+                                  : "each param is quantised, frozen or whole numbers; add adapters with lora_rank");
+}
+
+void require_trained_params(const struct step *step)
+{
+    const struct training *training = step->training;
+    struct summary *summary = &step->result->summary;
+    struct fault *fault = step->pass->fault;
+    bool any = false;
+    summary->trainable_params = summary->grad_bytes = summary->optimizer_bytes = summary->saved_bytes = 0;
+    for (int id = 0; id < step->forward_tensors; id++) {
+        const struct tensor *param = &step->result->tensors[id];
+        if (!param->trained || !plan_is_param(step->plan, id))
+            continue;
+        any = true;
+        summary->trainable_params += (double)param->elements;
+        if (param->on_host)
+            fail(fault, NOWHERE, "'%s' is kept on the host, where it cannot be trained; freeze it",
+                 param_name(step, id));
+        if (training->master_dtype && dtype_bits(training->master_dtype) < dtype_bits(param->stored))
+            fail(fault, NOWHERE,
+                 "master_dtype=%s is narrower than '%s', which is %s; a master copy is there to be wider",
+                 dtype_name(training->master_dtype), param_name(step, id), dtype_name(param->stored));
+    }
+    if (!any)
+        fail_untrained(step);
+}
+
+/* A gradient that is only a view of a seed, or of another param's, is copied, as each param owns its own. */
+static bool can_be_kept_as_it_is(const struct step *step, int gradient, enum dtype dtype)
+{
+    int storage = viewed_tensor(step->result, gradient);
+    const struct tensor *tensor = &step->result->tensors[storage];
+    bool is_free = step->plan->tensors.at[storage].producer >= 0 && tensor->holds != MEMORY_GRADIENTS;
+    return !tensor->known || (is_free && tensor->stored == dtype);
+}
+
+void finish_gradient(struct step *step, int param, int node, int operand)
+{
+    struct tracked *tracked = &step->tracked[param];
+    enum dtype dtype = step->training->grad_dtype ? step->training->grad_dtype : step->result->tensors[param].stored;
+    struct plan_node made = made_for(step, node, &op_store_gradient, ".grad_store", operand);
+    int kept = tracked->gradient, nodes = step->plan->nodes.count;
+    tracked->first_reader = -1;
+    if (kept < 0)
+        return;
+    made.region = 0;
+    made.body = (int)dtype;
+    if (step->training->microbatches.value > 1) {
+        kept = step_buffer(step, param, ".grad", dtype);
+        step->result->tensors[kept].persistent = true;
+        made.op = &op_accumulate;
+        tracked->gradient = step_add_pair(step, made, kept, tracked->gradient);
+    } else if (!can_be_kept_as_it_is(step, kept, dtype)) {
+        PUSH(&step->pass->scratch, step->operands, kept);
+        kept = tracked->gradient = step_add(step, made);
+    }
+    /* It happens once, even if the param's first reader is in a loop. */
+    if (step->plan->nodes.count > nodes)
+        step->result->nodes[nodes].runs = 1;
+    step->result->tensors[viewed_tensor(step->result, kept)].holds = MEMORY_GRADIENTS;
+    step->plan->tensors.at[tracked->gradient].is_output = true;
+    step->result->summary.grad_bytes +=
+        tensor_bytes(step->result, (double)step->result->tensors[param].elements, dtype);
+    PUSH(&step->pass->scratch, step->finished, (struct finished){param, node, operand});
+}
+
+/* One buffer for a param's moments and its master copy; -1 if it has neither. */
+static int add_state(struct step *step, int param)
+{
+    static const struct {
+        int moments;
+        enum dtype dtype; /* DTYPE_DEFAULT for the master's, or else the param's */
+    } optimizers[] = {[STEP_ADAMW] = {2, DTYPE_DEFAULT},
+                      [STEP_ADAMW8] = {2, U8},
+                      [STEP_MOMENTUM] = {1, DTYPE_DEFAULT},
+                      [STEP_SGD] = {0, DTYPE_DEFAULT}};
+    const struct training *training = step->training;
+    double elements = (double)step->result->tensors[param].elements;
+    enum dtype wide = training->master_dtype ? training->master_dtype : step->result->tensors[param].stored;
+    enum dtype dtype = optimizers[training->optimizer].dtype ? optimizers[training->optimizer].dtype : wide;
+    double bytes = optimizers[training->optimizer].moments * tensor_bytes(step->result, elements, dtype);
+    bytes += training->master_dtype ? tensor_bytes(step->result, elements, wide) : 0;
+    if (!bytes)
+        return -1;
+    int id = step_buffer(step, param, ".optimizer", wide);
+    struct tensor *state = &step->result->tensors[id];
+    state->bytes = bytes;
+    state->persistent = true;
+    state->holds = MEMORY_OPTIMIZER;
+    step->result->summary.optimizer_bytes += bytes;
+    return id;
+}
+
+/* Each param has a node, so that its block shows its part. They are all one launch. */
+void add_update(struct step *step)
+{
+    const struct op *op = op_find(step->ops, "optimizer_step");
+    if (step->training->optimizer == STEP_NONE)
+        return;
+    EACH (const struct finished, each, step->finished) {
+        struct plan_node made = made_for(step, each->node, op, ".update", each->operand);
+        int state = add_state(step, each->param);
+        const int operands[] = {each->param, step->tracked[each->param].gradient, state};
+        made.phase = PHASE_UPDATE;
+        made.region = 0;
+        made.body = (int)step->training->optimizer;
+        made.output_count = 1 + (state >= 0);
+        for (int i = 0; i <= made.output_count; i++)
+            PUSH(&step->pass->scratch, step->operands, operands[i]);
+        step_add(step, made);
+        int index = step->plan->nodes.count - 1;
+        step->result->nodes[index].runs = 1;
+        /* With a master copy, the param is only written. */
+        if (step->training->master_dtype)
+            step->result->read[step->plan->nodes.at[index].first_operand] = 0;
+    }
+}

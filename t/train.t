@@ -1,0 +1,200 @@
+#!/bin/bash
+# A training step: which gradients are made, what is kept for them, and the settings that change either.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+trains() {
+    costs "$1" "$2" mode=train "${@:3}"
+}
+
+given <<'YAML'
+items: 32
+inputs: {x: [32, 100]}
+nodes:
+  - {name: fc1, op: linear, features: 200}
+  - {name: act, op: relu}
+  - {name: fc2, op: linear, features: 10, bias: true}
+YAML
+first='32 * 100 * 200' second='32 * 200 * 10' params='(20000 + 2010)'
+trains "an input needs no gradient" "total(\"macs\") == 2 * $first + 3 * $second"
+trains "nodes name their phase and their forward node" '[node("fc1", "fc1.grad_weight", "fc1.update.1") | .phase, .of] ==
+    ["forward", null, "backward", "fc1", "update", "fc1"]'
+trains "a bias's gradient is a sum over the rows" 'node("fc2.grad_bias").counts.add_sub == 31 * 10'
+trains "relu keeps its output, and the input is not counted as saved" '.summary.saved_bytes == 4 * 32 * (200 + 10)'
+trains "adamw has two moments" ".summary | .trainable_params == $params and .grad_bytes == 4 * $params and
+    .optimizer_bytes == 8 * $params"
+trains "the update is one launch over params, gradients and state" "row(\"update\") | .launches == 1 and
+    .traffic_bytes == 4 * $params * (2 + 1 + 4)" --by phase
+trains "and it stays one under fusion" 'row("update").launches == 1' --by phase -f compiler
+trains "the peak may lie in the backward pass" "total(\"memory_bytes\") == 4 * (4 * $params + 32 * (100 + 200 + 10))"
+for case in "adamw8 2" "momentum 4" "sgd 0" "none 0"; do
+    trains "optimizer=${case% *}" ".summary.optimizer_bytes == ${case#* } * $params" "optimizer=${case% *}"
+done
+trains "none has no update" '[.nodes[].phase] | unique == ["backward", "forward"]' optimizer=none
+trains "a master copy widens the moments" ".summary | .optimizer_bytes == 12 * $params and .grad_bytes == 2 * $params" \
+    dtype=bf16 master_dtype=f32
+trains "grad_dtype converts each gradient" ".summary.grad_bytes == 4 * $params and
+    node(\"fc1.grad_store.1\").traffic_bytes == 6 * 20000" dtype=bf16 grad_dtype=f32
+trains "microbatches repeat all but the update, and yield their items" "total(\"macs\") == 4 * (2 * $first + 3 * $second) and
+    node(\"fc1.update.1\").runs == 1 and (.summary | .items_per_s * .total_latency_ms | near(128000))" microbatches=4
+trains "accumulated gradients are always resident" "node(\"fc1\").resident_bytes == 4 * (4 * $params + 32 * 300)" microbatches=4
+trains "nothing before a frozen start has a gradient" "total(\"macs\") == $first + 2 * $second and
+    .summary.trainable_params == 2010" 'freeze=fc1.*'
+trains "a frozen end still passes one back" "total(\"macs\") == 2 * $first + 2 * $second" 'freeze=fc2.*'
+trains "quantised params are not trained" '.summary.trainable_params == 10' param_dtype=i4
+trains "adapters are trained in their place, at full width" ".summary | .trainable_params == 4 * 300 and
+    .param_bytes == 22000 / 2 + 4 * (10 + 1200) and .total_macs == $first + 2 * $second + 32 * 4 * (2 * 100 + 3 * 200)" \
+    param_dtype=i4 lora_rank=4 lora=fc1
+costs "and run in inference too" "total(\"macs\") == $first + $second + 32 * 4 * 300" lora_rank=4 lora=fc1
+trains "narrow products have narrow gradients" "node(\"fc2.grad_input\").compute_ms | near(2 * $second / 5e6)" \
+    product_dtype=f8 matrix_gflops.f8=5
+costs "a setting of training alone warns in inference" 'warns("only training uses optimizer")' optimizer=sgd
+for case in "freeze=*:freeze leaves no param" "freeze=fc3*:matches no param" "lora=fc1:needs lora_rank" \
+    "lora_rank=4:no linear node in a repeated block" "recompute=full:needs a repeated block" "recompute=ful:matches no block" \
+    "microbatches=0:at least 1" "master_dtype=bf16:narrower than" "grad_dtype=i8:cannot hold a gradient" \
+    "dtype=i8:has no gradients" "offload=fc1.*:on the host" "optimizer=adam:adamw, adamw8, momentum, sgd or none"; do
+    refuses "${case%%:*} is refused" "${case#*:}" mode=train "${case%%:*}"
+done
+refuses "a master copy needs an optimiser" "optimizer=none has none" mode=train optimizer=none master_dtype=f32
+prints "explain says why a tensor is kept" "kept for fc2.grad_weight, act.grad" explain "$file" act mode=train
+prints "and explains a gradient" "mac: the forward product, for the weights' gradient = 640,000" \
+    explain "$file" fc1.grad_weight mode=train
+
+given <<'YAML'
+inputs: {x: [8, 64]}
+params: {a: [64, 8], b: [8, 64], scale: [64], fixed: {shape: [64], trainable: false}}
+nodes:
+  - {name: w, op: matmul, in: [a, b]}
+  - {name: y, op: matmul, in: [x, w]}
+  - {name: again, op: matmul, in: [y, w]}
+  - {name: scaled, op: mul, in: [again, scale]}
+  - {name: shifted, op: add, in: [scaled, fixed]}
+YAML
+trains "what depends on a trained param is not folded" 'total("macs") == 64 * 8 * 64 * (3 + 2 + 3) and
+    .summary.trainable_params == 2 * 512 + 64'
+trains "but is if they are frozen" 'node("w").folded' freeze=a,b
+trains "a tensor with two readers sums their gradients" 'node("y.grad_add.1").counts.add_sub == 64 * 64'
+trains "a broadcast operand's gradient is summed to its size" 'shape("scaled.grad.1") == [8, 64] and
+    shape("scaled.grad_sum.1") == [64]'
+
+given <<'YAML'
+inputs: {x: [4, 6, 8, 8]}
+nodes:
+  - {name: norm, op: batch_norm}
+  - {name: drop, op: dropout}
+  - {name: pool, op: max_pool, kernel_shape: 2, strides: 2}
+YAML
+trains "running statistics are not trained" '.summary.trainable_params == 12'
+trains "a norm keeps its statistics, dropout a mask, and a pool its input and indices" \
+    '.summary.saved_bytes == 2 * 4 * 6 + 1536 * (1 + 4) + 384 * (8 + 4)'
+
+given <<'YAML'
+dims: {n: 3}
+inputs: {x: [16, 32]}
+blocks:
+  layer:
+    inputs: [x]
+    nodes:
+      - {name: gate, op: linear, in: x, features: 128, join: in}
+      - {name: up, op: linear, in: x, features: 128, join: in}
+      - {name: act, op: silu, in: gate}
+      - {name: gated, op: mul, in: [act, up]}
+      - {name: down, op: linear, features: 32}
+nodes: [{name: layer, block: layer, repeat: n}]
+YAML
+narrow='4 * 16 * 32' wide='4 * 16 * 128' product='16 * 32 * 128'
+trains "a layer keeps its input and four wide tensors" ".summary.saved_bytes == 3 * ($narrow + 4 * $wide)"
+trains "fused, it makes the activation again" ".summary.saved_bytes == 3 * ($narrow + 3 * $wide)" -f compiler
+trains "joined products have joined gradients, with no sum after them" '[node("layer.1/gate.grad_input",
+    "layer.1/up.grad_input", "layer.1/gate.grad_add.0").group] | unique == ["layer.1/up.grad_input"]' -f compiler
+trains "recomputed, it keeps only its input, and runs twice" ".summary.saved_bytes == 3 * $narrow and
+    total(\"macs\") == (4 * 9 - 2) * $product and row(\"recompute\").useful_flops == 0" recompute=full --by phase
+trains "globs choose blocks" ".summary.saved_bytes == 3 * $narrow + 8 * $wide" recompute=layer.1
+trains "adapters go on every linear node of a repeated block" '.summary.trainable_params == 9 * 2 * 160' lora_rank=2
+trains "selective has nothing to do without attention" 'warns("changes nothing")' recompute=selective
+
+given <<'YAML'
+inputs: {x: [16, 32]}
+blocks:
+  shift: {inputs: [x], params: {b: [32]}, nodes: [{op: add, in: [x, b]}]}
+nodes: [{name: layer, block: shift, repeat: 3}]
+YAML
+trains "a block that keeps nothing is not recomputed" ".summary.saved_bytes == $narrow and
+    all(.nodes[]; .phase != \"recompute\" or .flops == 0)" recompute=full
+
+given <<'YAML'
+params: {q: [2, 4, 16, 8], k: [2, 4, 16, 8], v: [2, 4, 16, 8]}
+nodes: [{name: attend, op: attention, in: [q, k, v], dropout: 0.1}]
+YAML
+scores='2 * 4 * 16 * 16'
+trains "fused attention's gradient is four products, and it keeps no scores" "node(\"attend.grad\").macs == 4 * $scores * 8
+    and .summary.saved_bytes == 4 * (1024 + 128)"
+trains "unfused, it keeps the softmax, a mask and what is dropped out" "total(\"macs\") == 6 * $scores * 8 and
+    .summary.saved_bytes == 4 * 1024 + 9 * $scores" fused_attention=false
+trains "selective makes the scores again" "total(\"macs\") == 7 * $scores * 8 and .summary.saved_bytes == 4 * 1024" \
+    fused_attention=false recompute=selective
+
+given <<'YAML'
+dtype: bf16
+inputs: {x: [64, 16], labels: {shape: [64], dtype: i64}}
+nodes:
+  - {name: logits, op: linear, features: 1000}
+  - {name: wide, op: cast, to: f32}
+  - {name: loss, op: softmax_cross_entropy_loss, in: [wide, labels]}
+YAML
+trains "cross-entropy has two dense gradients" '.summary.saved_bytes == 4 * 64000 + 4 and
+    node("loss.log_softmax.grad").resident_bytes > 3 * 4 * 64000' optimizer=none
+trains "under compiler only the logits and their gradient are in memory" '.summary.saved_bytes == 2 * 64000 + 4 and
+    total("memory_bytes") < 2 * (2 * 64000 + 16000 + 2000)' optimizer=none -f compiler
+
+given <<'YAML'
+dims: {n: 5}
+inputs: {h0: [4, 16], xs: [n, 4, 16]}
+params: {w: [16, 16]}
+blocks:
+  cell:
+    inputs: [h, x]
+    nodes: [{name: mix, op: matmul, in: [h, w]}, {name: sum, op: add, in: [mix, x]}, {name: next, op: tanh}]
+nodes: [{name: run, op: scan, body: cell, in: [h0, xs], num_scan_inputs: 1}]
+YAML
+trains "a loop's gradients run on each trip, and what it carries is kept for each" 'total("macs") == 3 * 5 * 4 * 16 * 16 and
+    .summary.saved_bytes == 5 * 4 * 64 and node("run/mix.grad_add.1").runs == 5 and node("run/mix.update.1").runs == 1'
+
+given <<'YAML'
+inputs: {x: [4, 16], flag: {shape: [], dtype: bool}}
+blocks:
+  small: {inputs: [x], nodes: [{name: fc, op: linear, features: 16}]}
+  large: {inputs: [x], nodes: [{op: linear, features: 64}, {op: linear, features: 16}]}
+nodes: [{name: choice, op: if, in: [flag, x], then_branch: small, else_branch: large}]
+YAML
+trains "only the branch that is taken has gradients" 'total("macs") == 2 * 4 * 16 * 16 and .summary.grad_bytes == 1024' value.flag=1
+trains "else the dearer one does" 'total("macs") == 5 * 4 * 16 * 64'
+
+given <<'YAML'
+inputs: {x: [8, 16], choices: {shape: [8, 2], dtype: i64}}
+nodes:
+  - {name: fc, op: linear, in: x, features: 16}
+  - {name: all, op: all_gather, ranks: 4, axis: 1}
+  - {name: experts, op: expert_linear, in: [all, choices], experts: 4, features: 3}
+YAML
+trains "experts and collectives have gradients" 'node("experts.grad_weight").macs == 16 * 64 * 3 and
+    shape("experts.grad_weight") == [4, 64, 3] and total("communication_bytes") == 2 * 4 * 8 * 48'
+
+given <<'YAML'
+inputs: {x: [8, 8]}
+params: {a: [8, 4], b: [4, 8]}
+nodes:
+  - {name: fc, op: lora, in: [x, a]}
+  - {name: odd, op: custom}
+  - {name: back, op: lora, in: [odd, b]}
+YAML
+trains "an operator without a gradient makes one unknown node, and the rest is costed" '.summary.unknown_nodes == 1 and
+    node("odd.grad").unknown and node("fc.grad_weight").macs == 256 and warns("no gradient for custom")'
+
+given <<'YAML'
+inputs: {x: [8]}
+nodes: [{op: relu}]
+YAML
+refuses "a graph without params cannot train" "has no params" mode=train
+
+finish
