@@ -34,6 +34,7 @@ static void describe(struct fault *fault, struct place place, const char *format
     vsnprintf(message + used, sizeof message - (size_t)used, format, args);
     memcpy(fault->message, message, strlen(message) + 1);
     fault->reason = used;
+    fault->example = NULL;
 }
 
 void fail(struct fault *fault, struct place place, const char *format, ...)
@@ -53,6 +54,24 @@ void fail_as(struct fault *fault, enum fault_kind kind, struct place place, cons
     describe(fault, place, format, args);
     va_end(args);
     fault->kind = kind;
+    fail_again(fault);
+}
+
+static void note(struct fault *fault, struct place place, const char *format, ...) PRINTF_LIKE(3, 4);
+
+static void note(struct fault *fault, struct place place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    describe(fault, place, format, args);
+    va_end(args);
+}
+
+void fail_showing(struct fault *fault, struct place place, const char *message, const char *example)
+{
+    note(fault, place, "%s", message);
+    fault->kind = FAULT_INPUT;
+    fault->example = example;
     fail_again(fault);
 }
 

@@ -31,6 +31,7 @@ struct fault {
     int reason;          /* where the message goes on after its place; 0 if it has none */
     int progress;        /* with FAULT_SIZES: how many nodes accepted the sizes */
     int64_t mismatch[2]; /* two sizes that had to be equal, if a rule noted them; no failure clears them */
+    const char *example; /* lines to show under the message, or NULL */
     char message[2048];
 };
 
@@ -46,6 +47,9 @@ bool attempt(struct fault *fault, void (*body)(void *), void *context);
 _Noreturn void fail(struct fault *fault, struct place place, const char *format, ...) PRINTF_LIKE(3, 4);
 _Noreturn void fail_as(struct fault *fault, enum fault_kind kind, struct place place, const char *format, ...)
     PRINTF_LIKE(4, 5);
+
+/* `example` is whole lines of the program's own text. It must outlive the fault. */
+_Noreturn void fail_showing(struct fault *fault, struct place place, const char *message, const char *example);
 
 /* Passes on the failure of an inner attempt, after clean-up. */
 _Noreturn void fail_again(struct fault *fault);

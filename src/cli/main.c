@@ -53,8 +53,9 @@ int main(int argc, char **argv)
     bool done = attempt(&invocation.fault, run, &(struct arguments){&invocation, argc, argv});
     end_progress(&invocation);
     if (!done)
-        fprintf(stderr, "%s%s\n",
-                invocation.fault.reason ? "" : "graphcost: ", printable(&invocation.arena, invocation.fault.message));
+        fprintf(stderr, "%s%s\n%s",
+                invocation.fault.reason ? "" : "graphcost: ", printable(&invocation.arena, invocation.fault.message),
+                invocation.fault.example ? invocation.fault.example : "");
     for (int i = 0; i < invocation.costings.count; i++)
         costing_release(invocation.costings.at[i]);
     while (invocation.projects.count)
