@@ -199,8 +199,9 @@ static void evaluate_costing(void *context)
     struct project *project = costing->project;
     load_named_scripts(project, evaluating->fault, &costing->settings);
     script_begin(project->script);
+    setting_array settings = with_assumed_dims(project, evaluating->fault, &costing->arena, &costing->settings);
     costing->result = evaluate(evaluating->fault, script_catalog(project->script), project->graph, &project->plan,
-                               &costing->settings, project->profile ? &(struct measurer){join_profile, project} : NULL);
+                               &settings, project->profile ? &(struct measurer){join_profile, project} : NULL);
 }
 
 struct costing *costing_try(struct fault *fault, struct project *project, const setting_array *settings)

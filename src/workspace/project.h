@@ -30,6 +30,7 @@ struct project {
     struct graph *graph;
     struct plan *plan;
     setting_array settings; /* a scenario's, then the request's */
+    setting_array guesses;  /* for open dims whose first guess the graph refused */
     string_array scripts;   /* those that a scenario of this project must name */
     const char *scenario;   /* its path, if one was opened */
     ARRAY(struct watched) watched;
@@ -80,6 +81,10 @@ bool setting_names_script(const struct setting *setting);
 
 /* assume.c: sizes the open dims so that the graph accepts them. */
 void assume_dims(struct project *project);
+
+/* The settings, after the assumed sizes that go with them. */
+setting_array with_assumed_dims(const struct project *project, struct fault *fault, struct arena *arena,
+                                const setting_array *settings);
 
 /* measured.c */
 void take_dims_from_profile(struct project *project);
