@@ -134,10 +134,10 @@ end
 rows.vit = {
   aliases = { attention_probs_dropout_prob = "attention_dropout" },
   defaults = sizes(nil, 768, 3072, 12, 12, {
-    hidden_act = "gelu", patch_size = 16, num_channels = 3, qkv_bias = true,
+    hidden_act = "gelu", qkv_bias = true,
   }),
   build = function(c)
-    c.image_size = c.image_size or 224
+    c.image_size, c.patch_size = c.image_size or 224, Config.side(c.patch_size or 16, "patch_size")
     return image_encoder({
       config = c, layers = "vit.encoder.layer|vit.layers", patch_bias = true, class_token = true, positions = true,
       family = Tower.layers { qkv_bias = c.qkv_bias, modules = BERT_MODULES, residual_dropout = "hidden_dropout_prob" },

@@ -40,6 +40,9 @@ local function declare_heads(model)
   if kv_heads and heads % model:size("num_key_value_heads") ~= 0 then
     Config.refuse("num_key_value_heads is %d, which does not divide the %d attention heads", kv_heads, heads)
   end
+  if not Config.given(config.head_dim) and heads > model:size("hidden_size") then
+    Config.refuse("hidden_size is too small for %d attention heads", heads)
+  end
   model:dim("kv_heads", kv_heads and model:size("num_key_value_heads") or "heads")
   model:dim("head_dim", Config.given(config.head_dim) and model:size("head_dim")
     or model:size("hidden_size") % heads == 0 and "d/heads" or "d//heads")

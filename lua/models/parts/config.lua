@@ -54,6 +54,15 @@ function Config.positive(value, key)
   return Config.whole(value, key) > 0 and math.tointeger(value) or refuse("%s must be at least 1, not 0", key)
 end
 
+---The side of a square, which a config may give as [height, width].
+---@return integer
+function Config.side(value, key)
+  if type(value) == "table" and value[1] ~= value[2] then
+    refuse("%s must be square; open an export of this model instead", key)
+  end
+  return Config.positive(type(value) == "table" and value[1] or value, key)
+end
+
 ---The value, unless Python would take it as false: Lua takes 0 as true.
 function Config.given(value)
   return value ~= 0 and value or nil

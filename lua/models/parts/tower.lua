@@ -52,19 +52,21 @@ end
 ---@param model graphcost.Model
 ---@param spec graphcost.Tower
 function Tower.declare(model, spec, count)
-  local size, multiple = spec.config.image_size, spec.multiple or spec.config.patch_size
-  model:dim("image_size", Config.positive(type(size) == "table" and size[1] or size, "image_size"))
+  local config, multiple = spec.config, spec.multiple or spec.config.patch_size
+  config.image_size = Config.side(config.image_size, "image_size")
+  config.num_channels = Config.whole(config.num_channels or 3, "num_channels")
+  model:dim("image_size", config.image_size)
   model:check("image_size", "image_size >= " .. multiple, ("is less than a patch of %d pixels"):format(multiple))
   if spec.multiple then
     model:check("image_size", ("image_size %% %d == 0"):format(multiple), "is not a multiple of " .. multiple)
   end
-  model.inputs.pixels = { count, spec.config.num_channels or 3, "image_size", "image_size" }
+  model.inputs.pixels = { count, config.num_channels, "image_size", "image_size" }
 end
 
 ---From the tensor `pixels` to a row for each patch. An image's edge that fills no patch is left out.
 local function embed_patches(model, spec)
   local patch = spec.config.patch_size
-  local edge, values = ("image_size//%d*%d"):format(patch, patch), (spec.config.num_channels or 3) * patch * patch
+  local edge, values = ("image_size//%d*%d"):format(patch, patch), spec.config.num_channels * patch * patch
   local frames = spec.frames or 1
   return model.sequence(
     { name = "cropped", op = "slice", ["in"] = "pixels", starts = { 0, 0 }, ends = { edge, edge }, axes = { 2, 3 },
@@ -87,8 +89,7 @@ end
 ---@param spec graphcost.Tower
 function Tower.embed(model, spec)
   local config, rows = spec.config, spec.positions
-  local size = type(config.image_size) == "table" and config.image_size[1] or config.image_size
-  local side = size // config.patch_size
+  local side = config.image_size // config.patch_size
   return model.sequence(
     embed_patches(model, spec),
     spec.class_token and add_class_token(model),

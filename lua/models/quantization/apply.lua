@@ -3,6 +3,7 @@
 
 local Config = require "models.parts.config"
 local Names = require "models.quantization.names"
+local match = require "models.match"
 local read_scheme = require "models.quantization.schemes"
 
 local MOST_LAYERS = 500
@@ -10,10 +11,21 @@ local MOST_LAYERS = 500
 ---Where a walk through the blocks stands. `use` is the use in a layer's block that it went through.
 ---@alias graphcost.Path { names: string[], role?: string, layer?: integer, use?: table, owner?: table }
 
+local function choices_of(names)
+  local choices = {}
+  for name in (names .. "|"):gmatch("([^|]*)|") do
+    choices[#choices + 1] = name
+  end
+  return choices
+end
+
+local UNNAMED = { names = "" }
+
 local function inside(path, module, index)
   local names = {}
+  module.choices = module.choices or choices_of(module.names)
   for _, outer in ipairs(path.names) do
-    for name in (module.names .. "|"):gmatch("([^|]*)|") do
+    for _, name in ipairs(module.choices) do
       local joined = outer == "" and name or name == "" and outer or outer .. "." .. name
       names[#names + 1] = index and joined .. "." .. index or joined
     end
@@ -37,7 +49,7 @@ local function collect(model, block, path, sites)
     add(declaration)
   end
   for _, node in ipairs(block.nodes) do
-    local module = model.modules[node] or { names = "" }
+    local module = model.modules[node] or UNNAMED
     if not node.block then
       add(node)
     elseif module.layers then
@@ -55,18 +67,26 @@ end
 
 -- Parts of the names of what is never quantised, or is no part of the graph.
 local UNCOSTED = {
-  "norm", "ln_", "bias", "emb", "conv", "mtp", "head", "pool", "score", "classif", "gate$", "gate%W", "router", "vis",
-  "audio", "projector", "merger", "scale", "a_log", "%.d$", "sinks", "eh_proj", "indexers_proj", "wte", "wpe", "hc_",
+  "*[Nn]orm*", "*ln_*", "*bias*", "*emb*", "*conv*", "*mtp*", "*head*", "*pool*", "*score*", "*classif*", "*gate",
+  "*gate[!_a-z]*", "*router*", "*vis*", "*audio*", "*projector*", "*merger*", "*scale*", "*A_log*", "*.D", "*sinks*",
+  "*eh_proj*", "*indexers_proj*", "*w[tp]e*", "*hc_*",
 }
 
-local function is_uncosted(pattern, layers)
-  local name = pattern:lower()
-  for _, part in ipairs(UNCOSTED) do
-    if name:find(part) then
-      return true
+---The first of these patterns, which match nothing, that should have matched.
+---@param patterns string[]
+local function first_stray(patterns, layers)
+  for _, glob in ipairs(UNCOSTED) do
+    local left = {}
+    for at, uncosted in ipairs(match(glob, patterns)) do
+      left[#left + 1] = not uncosted and patterns[at] or nil
+    end
+    patterns = left
+  end
+  for _, pattern in ipairs(patterns) do
+    if (Names.layer(pattern:gsub("%*", "")) or 0) < layers then
+      return pattern
     end
   end
-  return (Names.layer(name) or 0) >= layers
 end
 
 ---All experts of a layer are one node, so each rule about one of them is taken as about the first.
@@ -74,16 +94,16 @@ end
 local function fold_experts(model, rules)
   local folded, seen = {}, {}
   for _, rule in ipairs(rules) do
-    local before, expert, after = rule.pattern:match("^(.*experts%.)(%d+)(.*)")
-    local pattern = expert and before .. "0" .. after
-    if pattern and not seen[pattern] then
-      seen[pattern] = { pattern = pattern, packing = rule.packing, regex = rule.regex, first = rule.pattern, count = 0 }
-      folded[#folded + 1] = seen[pattern]
-    elseif not pattern then
+    local _, last = rule.pattern:find("experts.", 1, true)
+    local after = last and rule.pattern:match("^%d+()", last + 1)
+    local pattern = after and rule.pattern:sub(1, last) .. "0" .. rule.pattern:sub(after)
+    if not pattern then
       folded[#folded + 1] = rule
-    end
-    if pattern then
+    elseif seen[pattern] then
       seen[pattern].count = seen[pattern].count + 1
+    else
+      seen[pattern] = { pattern = pattern, packing = rule.packing, regex = rule.regex, first = rule.pattern, count = 1 }
+      folded[#folded + 1] = seen[pattern]
     end
   end
   local kept, partial = {}, nil
@@ -107,21 +127,21 @@ local function choose(model, scheme, sites)
   for _, site in ipairs(sites) do
     site.packing = scheme.roles[site.role]
   end
-  local names, unread, unmatched = scheme.rules[1] and Names.new(sites), nil, nil
+  local names, unread, unmatched = scheme.rules[1] and Names.new(sites), nil, {}
   for _, rule in ipairs(fold_experts(model, scheme.rules)) do
     local found = names:find(rule.pattern, rule.regex)
     for _, site in ipairs(found or {}) do
       site.packing = (scheme.roles[site.role] or not SELDOM_PACKED[site.role]) and rule.packing
     end
     unread = unread or not found and rule.pattern
-    unmatched = unmatched or found and not found[1] and not is_uncosted(rule.pattern, model.dims.layers)
-      and rule.pattern
+    unmatched[#unmatched + 1] = found and not found[1] and rule.pattern or nil
   end
+  local stray = first_stray(unmatched, model.dims.layers)
   if unread then
     model:warn("the quantization's pattern %s cannot be read, so it is left out", unread)
   end
-  if unmatched then
-    model:warn("the quantization names %s, which is no known layer of this model, so that is left out", unmatched)
+  if stray then
+    model:warn("the quantization names %s, which is no known layer of this model, so that is left out", stray)
   end
 end
 

@@ -56,12 +56,22 @@ local function match_regex(pattern, names)
   return not pattern:find("(?", 1, true) and match("^(" .. pattern .. ")", names, true) or nil
 end
 
+local STACKS = { layers = true, layer = true, blocks = true, block = true, h = true }
+
 ---The layer that a name is of, if it names one.
 ---@return integer?
 function Names.layer(name)
-  local dotted = "." .. name .. "."
-  local number = dotted:match("%.layers?%.(%d+)%.") or dotted:match("%.blocks?%.(%d+)%.")
-  return tonumber(number or dotted:match("%.h%.(%d+)%.") or "")
+  local stack, number = (name .. "."):match("%f[%a](%a+)%.(%d+)%.")
+  return STACKS[stack] and tonumber(number)
+end
+
+-- Lists hold thousands of names, and the sandbox checks each call that takes a pattern, so these two take none.
+local function without_start(text, start)
+  return text:sub(1, #start) == start and text:sub(#start + 1) or text
+end
+
+local function without_end(text, ending)
+  return text:sub(-#ending) == ending and text:sub(1, -#ending - 1) or text
 end
 
 ---The sites that a pattern stands for; nil if it cannot be read. A name or a glob may be any run of a path's parts.
@@ -69,13 +79,14 @@ end
 ---@param is_regex? boolean
 ---@return graphcost.Site[]?
 function Names:find(pattern, is_regex)
-  local list, matched = self.all
-  if is_regex or pattern:find("^re:") or pattern:find("^%.%*") or pattern:find("[\\$^(|]") then
-    matched = match_regex(pattern:gsub("^re:", ""), list.plain)
+  local list, bare, matched = self.all, without_start(pattern, "re:")
+  if is_regex or bare ~= pattern or pattern:sub(1, 2) == ".*" or pattern:find("[\\$^(|]") then
+    matched = match_regex(bare, list.plain)
   else
     local layer = Names.layer(pattern)
     list = layer and (self.by_layer[layer] or new_list()) or list
-    matched = match("*." .. pattern:gsub("%.weight$", ""):gsub("^%.", ""):gsub("%.$", "") .. ".*", list.dotted)
+    local name = without_start(without_end(without_end(pattern, ".weight"), "."), ".")
+    matched = match("*." .. name .. ".*", list.dotted)
   end
   local sites = matched and {}
   for at, matches in ipairs(matched or {}) do
