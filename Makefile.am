@@ -69,10 +69,10 @@ libgraphcost_a_SOURCES = \
 	src/train/backward.c src/train/loops.c src/train/nodes.c src/train/recompute.c src/train/remake.c \
 	src/train/step.c src/train/train.h src/train/update.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
-	src/tui/draw.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c src/tui/outline.c \
-	src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c src/tui/terminal.c \
-	src/tui/tui.h src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c src/tui/view_nodes.c \
-	src/tui/view_ops.c src/tui/view_roofline.c src/tui/view_sweep.c \
+	src/tui/draw.c src/tui/header.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c \
+	src/tui/outline.c src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c \
+	src/tui/terminal.c src/tui/tui.h src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c \
+	src/tui/view_nodes.c src/tui/view_ops.c src/tui/view_roofline.c src/tui/view_sweep.c \
 	src/workspace/assume.c src/workspace/comments.c src/workspace/comments.h src/workspace/history.c \
 	src/workspace/history.h src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c \
 	src/workspace/measured.h src/workspace/measured_names.c src/workspace/measured_open.c \

@@ -37,6 +37,7 @@ holds "sweep: ranges, steps, factors and a grid" satisfies \
     "[.[].summary.total_macs / ($macs)] == ([1, 2, 10, 20, 64, 128] | map(., .))" sweep graph.yaml --over dim.n=1..2,10..25:10,64..200:x2 --over preset=default,h100
 holds "sweep marks an invalid point" satisfies '[.[].summary == null] == [false, true]' sweep graph.yaml --over dim.heads=4,5
 fails "but refuses a bad setting" "unknown preset" sweep graph.yaml --over preset=default,h1000
+prints "sweep draws names as bars" '^gpu_optimized +#+ +[0-9.]+ us$' sweep graph.yaml --over preset=default,gpu_optimized --figure time --ascii
 prints "sweep draws a chart" '\+-+\+-' sweep graph.yaml --over dim.n=1..9 --figure flops --ascii
 holds "a range of a dim counts k as 1024" satisfies "[.[].summary.total_macs / ($macs)] == [1024, 3072, 5120]" sweep graph.yaml --over dim.n=1k..5k:2k
 holds "a range of a time takes times" satisfies '[.[].settings.launch_us] == [500, 1000, 2000]' sweep graph.yaml --over launch_us=500us..2ms:x2
@@ -110,6 +111,7 @@ holds "bash completes commands" completed sweep swe
 holds "and options" completed --baseline check --base
 holds "and dims of the file" completed heads= report longer.yaml -D he
 holds "and values" completed "compiler" longer.yaml fusion = co
+holds "and a setting's words" completed eager longer.yaml runtime = e
 holds "and formats" completed markdown report --format m
 holds "and figures" completed total_flops= check --max total_f
 holds "and presets" completed gpu_optimized report -p gpu_

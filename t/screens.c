@@ -41,10 +41,17 @@ static const struct scene {
     {"a repeated row adds up its copies", "", "j", "fc: 4 x [100,1000] by [1000,1000] = 400 MMAC"},
     {"one key halves", "", "Tab /", "n 50*\nedited"},
     {"an invalid edit is refused", "", ": =set Space =n=101 Enter", "refused\n101 does not divide by 2\n!edited"},
+    {"several settings are one step", "", ": =set Space =n=2 Space =* Space =3 Space =d=10 Enter", "n=6 d=10"},
+    {"to undo", "", ": =set Space =n=6 Space =d=10 Enter u", "n=100 d=1000\n!edited"},
+    {"a dim's bare name is the same setting", "n=8", ": =unset Space =dim.n Enter", "n=100"},
+    {"zeros give way before a setting is cut", "param_dtype=bf16 memory_bandwidth=100GB link_bandwidth=12GB", "",
+     "link_bandwidth=12GB\n!comm 0"},
+    {"on a device the job and the hardware lead", "preset=h100", "Tab", "runtime graph\nthroughput_gflops\n!weights"},
+    {"the pane's cursor stays with its setting", "", "Tab j j + + + Enter Esc", "preset = "},
     {"a weight edit shows", "", ": =set Space =exp=1010 Enter", "cost 1.20 G (+400M)\nFLOPs 800 M cost"},
     {"undo", "", "Tab * * u", "n=200"},
     {"redo", "", "Tab * * u u C-r", "n=200"},
-    {"a param is edited from its node", "", "j e j j j Enter j j j j j j j Enter",
+    {"a param is edited from its node", "", "j e j j j Enter j j j j j Enter",
      "dtype.layer.0/fc.weight = i8\n(-3.00MB)"},
     {"a picker previews", "", "p j", "simd_optimized (generic)\npreview\ndefault 8.14 ms"},
     {"Tab completes", "", ": =se Tab Tab Esc : =set Space =weight.e Tab", ":set weight.exp="},
@@ -64,7 +71,11 @@ static const struct scene {
     {"Fusion", "fusion=compiler", "5",
      "not fused: a product reads its operands from memory x3\nlinear+exp+relu at fc\nlinear+exp at fc x3\n1.60MB 2"},
     {"Sweep", "memory_capacity=20MB", "6 : =sweep Space =dim.n=100..800:x2 Enter",
-     "400 32.3 ms 3.20 G 19.2 MB\nout of memory\nbetween dim.n=400 and 800"},
+     "400 32.3 ms 19.2 MB 3.20 G\nout of memory\nbetween dim.n=400 and 800"},
+    {"a second setting gives lines", "", "6 : =sweep Space =n=2,4 Space =dtype=f32,f16 Enter j j j Enter",
+     "4 B f16\nf16 n=4"},
+    {"names give bars", "", "6 : =sweep Space =preset=default,gpu_optimized Enter",
+     "default 8.14 ms 16.8 MB 800 M #####"},
     {"a point can be applied", "", "6 : =sweep Space =dim.n=2,4 Enter j Enter", "n=4 "},
     {"Compare", "", "Tab * Tab 7",
      "Since the baseline: dim.n=200\nFLOPs 800 M 1.60 G +800 M (x2)\n10% more arithmetic -1.46 ms\n10% cheaper "
@@ -131,7 +142,7 @@ static void press_at_random(struct test *test, const char *path)
 {
     string_array keys = split_list(&test->arena,
                                    "1 2 3 4 5 6 7 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
-                                   "S o c z t r p f u C-r b w x + - * d ? 0 Backspace",
+                                   "S o c z t r p f u C-r b w x X y m < > = + - * d ? 0 Backspace",
                                    " ");
     struct app *app = open_app(test, path, "");
     int lacking = 0;

@@ -18,6 +18,8 @@ press Tab '*'
 shows "one key doubles a dim" "batch=64"
 press :export Space out.json Enter
 holds ":export writes the edited costs" eventually jq -en 'input.summary.total_macs == 64*(784*256 + 256*10)' out.json
+press 6 :sweep Space batch=1,3 Enter :export Space swept.json Enter 1
+holds "and in Sweep the sweep" eventually jq -en 'input | map(.summary.total_macs / (784*256 + 256*10)) == [1, 3]' swept.json
 cp graph.yaml other.yaml
 press :write Space other.yaml Enter
 shows ":write never replaces a graph" "is no scenario"

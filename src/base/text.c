@@ -101,6 +101,27 @@ string_array split_list(struct arena *arena, const char *string, const char *sep
     }
 }
 
+string_array split_pairs(struct arena *arena, const char *string)
+{
+    string_array pieces = {0};
+    const char *start = string, *first = strchr(string, '=');
+    for (const char *sign = first; sign && (sign = strchr(sign + 1, '='));) {
+        const char *word = sign;
+        if (strchr("=<>!", sign[-1]) || sign[1] == '=')
+            continue;
+        while (word[-1] == ' ')
+            word--;
+        while (word[-1] != ' ' && word[-1] != '=')
+            word--;
+        if (word[-1] == '=')
+            continue;
+        PUSH(arena, pieces, trimmed(arena, start, (size_t)(word - start)));
+        start = word;
+    }
+    PUSH(arena, pieces, trimmed(arena, start, strlen(start)));
+    return pieces;
+}
+
 static int lower(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;

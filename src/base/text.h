@@ -45,6 +45,9 @@ const char *trimmed(struct arena *arena, const char *start, size_t length);
 /* The trimmed pieces between any of the separators, outside parentheses. */
 string_array split_list(struct arena *arena, const char *string, const char *separators);
 
+/* "a=1 b = 2 * c" as "a=1" and "b = 2 * c": a new piece starts at each word that a lone = follows. */
+string_array split_pairs(struct arena *arena, const char *string);
+
 /* Equality that ignores ASCII letter case and underscores. */
 bool loosely_equal_span(const char *a, const char *b, size_t b_length);
 bool loosely_equal(const char *a, const char *b);

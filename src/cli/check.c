@@ -155,8 +155,7 @@ static void find_largest(struct check *check, struct project *project)
 {
     struct invocation *invocation = check->invocation;
     struct progress progress = begin_progress(invocation);
-    if (!after_prefix(invocation->largest, "dim.") && project_dim(project, invocation->largest) >= 0)
-        invocation->largest = arena_printf(&invocation->arena, "dim.%s", invocation->largest);
+    invocation->largest = setting_key(&invocation->arena, project->graph, invocation->largest);
     struct costing *best =
         keep_costing(invocation, largest_fitting(&invocation->fault, project, &project->settings, invocation->largest,
                                                  &(struct limits){check->budgets.count, excess, check}, &progress));

@@ -165,8 +165,23 @@ static void list_ops(struct list *list)
     }
 }
 
+static void list_choices(struct list *list)
+{
+    const struct setting_kind *kind = setting_kind_of(list->argument);
+    const char *choices = !kind ? NULL : kind->type == SETTING_SWITCH ? "true false" : kind->choices;
+    if (!choices)
+        fail(&list->invocation->fault, NOWHERE, "'%s' is no setting that takes one of a few words", list->argument);
+    string_array words = split_list(list->arena, choices, " ");
+    EACH (const char *const, word, words)
+        add(list, *word, "", kind->initial && equal(*word, kind->initial) ? "the default" : "");
+}
+
 static void list_settings(struct list *list)
 {
+    if (list->argument) {
+        list_choices(list);
+        return;
+    }
     for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++)
         add(list, kind->pattern, "", kind->description);
     for (const struct field *field = device_fields; field->name; field++)
@@ -190,7 +205,9 @@ static void list_columns(struct list *list)
 static void list_figures(struct list *list)
 {
     for (const struct total *total = totals; total->key; total++)
-        add(list, total->key, "", total->title);
+        add(list, total->key, "",
+            total->aliases ? arena_printf(list->arena, "%s; also called %s", total->title, total->aliases)
+                           : total->title);
 }
 
 static void fill_entry(const void *context, int row, struct cell *cells, struct arena *arena)
@@ -253,7 +270,7 @@ void run_list(struct invocation *invocation)
         const char *second;
     } topics[] = {
         {"presets preset", list_presets, false, "kind"}, {"fusion heuristics", list_fusion, false, "kind"},
-        {"ops op operators", list_ops, true, "kind"},    {"settings", list_settings, false, "kind"},
+        {"ops op operators", list_ops, true, "kind"},    {"settings", list_settings, true, "kind"},
         {"columns", list_columns, false, "kind"},        {"figures totals", list_figures, false, "kind"},
         {"models families", list_models, false, "kind"}, {"dims", list_dims, true, "value"},
     };

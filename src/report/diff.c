@@ -5,6 +5,16 @@
 
 #include <math.h>
 
+struct cell change_cell(struct arena *arena, double change, enum unit unit)
+{
+    return (struct cell){arena_strdup(arena, format_change(change, unit).text), isnan(change) ? 0 : change};
+}
+
+bool more_is_better(const struct total *total)
+{
+    return total->flags & TOTAL_PER_ITEM || total->unit == UNIT_SHARE;
+}
+
 const char *describe_change(struct arena *arena, double before, double after, enum unit unit)
 {
     if (before == after || isnan(after - before))
@@ -45,6 +55,7 @@ static void fill_total(const void *context, int row, struct cell *cells, struct 
     cells[1] = number_cell(arena, total_value(&diff->a->summary, total), total->unit);
     cells[2] = number_cell(arena, total_value(&diff->b->summary, total), total->unit);
     cells[3].text = describe_change(arena, cells[1].value, cells[2].value, total->unit);
+    cells[3].value = (cells[2].value - cells[1].value) * (more_is_better(total) ? -1 : 1);
 }
 
 static struct cell side_cell(const struct diff *diff, const struct change *change, int side, enum column_id id,
@@ -68,7 +79,7 @@ static void fill_change(const void *context, int row, struct cell *cells, struct
             *cells++ = b;
         }
         if (diff->for_people)
-            (cells++)->text = arena_strdup(arena, format_change(b.value - a.value, columns[diffed[i]].unit).text);
+            *cells++ = change_cell(arena, b.value - a.value, columns[diffed[i]].unit);
     }
 }
 
@@ -121,7 +132,7 @@ static void write_csv(FILE *out, const struct diff *diff, struct arena *arena)
 struct table diff_totals(struct diff *diff, const char *a, const char *b, bool only_changed)
 {
     struct table table = {
-        {{.title = "TOTAL"}, {"", a, true, 1}, {"", b, true, 0}, {"", "+/-", true, 0}}, 4, 0, fill_total, diff};
+        {{.title = "TOTAL"}, {"", a, true, 1}, {"", b, true, 0}, {change_key, "+/-", true, 0}}, 4, 0, fill_total, diff};
     for (const struct total *total = totals; total->key; total++) {
         double before = total_value(&diff->a->summary, total), after = total_value(&diff->b->summary, total);
         bool usual = before > 0 || after > 0 || among_words("total_communication_bytes total_io_bytes", total->key);
@@ -136,9 +147,9 @@ struct table diff_nodes(const struct diff *diff, const char *a, const char *b)
     return (struct table){{{.title = "NODE"},
                            {"", a, true, 1},
                            {"", b, true, 1},
-                           {"", "+/- TIME", true, 0},
-                           {"", "+/- FLOPS", true, 2},
-                           {"", "+/- BYTES", true, 2}},
+                           {change_key, "+/- TIME", true, 0},
+                           {change_key, "+/- FLOPS", true, 2},
+                           {change_key, "+/- BYTES", true, 2}},
                           6,
                           diff->changes.count,
                           fill_change,

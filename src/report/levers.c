@@ -86,20 +86,19 @@ static void fill_trial(const void *context, int row, struct cell *cells, struct 
     cells[1].text = then->total_latency_ms == now->total_latency_ms
                         ? "0"
                         : describe_change(arena, now->total_latency_ms, then->total_latency_ms, UNIT_MS);
-    cells[2].text =
-        arena_strdup(arena, format_change(then->total_traffic_bytes - now->total_traffic_bytes, UNIT_BYTES).text);
-    cells[3].text =
-        arena_strdup(arena, format_change(then->total_memory_bytes - now->total_memory_bytes, UNIT_BYTES).text);
-    cells[4].text = arena_strdup(arena, format_change(then->launches - now->launches, UNIT_PLAIN).text);
+    cells[1].value = then->total_latency_ms - now->total_latency_ms;
+    cells[2] = change_cell(arena, then->total_traffic_bytes - now->total_traffic_bytes, UNIT_BYTES);
+    cells[3] = change_cell(arena, then->total_memory_bytes - now->total_memory_bytes, UNIT_BYTES);
+    cells[4] = change_cell(arena, then->launches - now->launches, UNIT_PLAIN);
 }
 
 struct table heuristic_trials_table(const struct heuristic_trials *trials)
 {
     return (struct table){{{.title = "WITH FUSION"},
-                           {"", "+/- TIME", true, 0},
-                           {"", "+/- BYTES", true, 1},
-                           {"", "+/- PEAK", true, 3},
-                           {"", "+/- LAUNCHES", true, 2}},
+                           {change_key, "+/- TIME", true, 0},
+                           {change_key, "+/- BYTES", true, 1},
+                           {change_key, "+/- PEAK", true, 3},
+                           {change_key, "+/- LAUNCHES", true, 2}},
                           5,
                           trials->count,
                           fill_trial,

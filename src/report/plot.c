@@ -115,23 +115,32 @@ void plot_mark(const struct plot *plot, double x, double y, uint32_t fancy, char
     canvas_mark(plot->canvas, plot_column(plot, x), plot_row(plot, y), fancy, plain, style);
 }
 
-/* Positions for the first axis: its values if they are all numbers, else 1, 2, 3. */
+static bool axis_number(const struct axis_values *axis, int index, double *value)
+{
+    const char *text = axis->values.at[index];
+    return text[0] == 'x' ? parse_real(text + 1, value) : parse_measure(text, axis->measure, value);
+}
+
+bool sweep_is_of_names(const struct sweep *sweep)
+{
+    double value;
+    for (int i = 0; i < sweep->axes.at->values.count; i++)
+        if (!axis_number(sweep->axes.at, i, &value))
+            return true;
+    return false;
+}
+
 static double *axis_positions(const struct axis_values *axis, struct arena *arena, struct scale *scale)
 {
     int count = axis->values.count;
     double *positions = NEW(arena, double, count);
-    bool numeric = true;
-    for (int i = 0; i < count; i++)
-        numeric &= axis->values.at[i][0] == 'x' ? parse_real(axis->values.at[i] + 1, &positions[i])
-                                                : parse_measure(axis->values.at[i], axis->measure, &positions[i]);
-    *scale = (struct scale){numeric ? axis->key : arena_printf(arena, "%s, as listed", axis->key), UNIT_PLAIN, HUGE_VAL,
-                            -HUGE_VAL, false};
+    *scale = (struct scale){axis->key, UNIT_PLAIN, HUGE_VAL, -HUGE_VAL, false};
     for (int i = 0; i < count; i++) {
-        positions[i] = numeric ? positions[i] : i + 1;
+        axis_number(axis, i, &positions[i]);
         scale->low = fmin(scale->low, positions[i]);
         scale->high = fmax(scale->high, positions[i]);
     }
-    scale->logarithmic = numeric && count > 3 && scale->low > 0 && scale->high >= 8 * scale->low &&
+    scale->logarithmic = count > 3 && scale->low > 0 && scale->high >= 8 * scale->low &&
                          positions[count / 2] < (scale->low + scale->high) / 2.5;
     scale->unit = scale->low >= 1e6 ? UNIT_COUNT : UNIT_PLAIN;
     scale->high += scale->high == scale->low;
@@ -141,6 +150,14 @@ static double *axis_positions(const struct axis_values *axis, struct arena *aren
 static double figure_at(const struct point *point, const struct total *figure)
 {
     return point->error ? NAN : total_value(&point->summary, figure);
+}
+
+double sweep_share(const struct sweep *sweep, const struct total *figure, int point)
+{
+    double largest = 0, value = point < sweep->points.count ? figure_at(&sweep->points.at[point], figure) : 0;
+    for (int i = 0; i < sweep->points.count; i++)
+        largest = fmax(largest, figure_at(&sweep->points.at[i], figure));
+    return value > 0 ? value / largest : 0;
 }
 
 void plot_sweep(struct canvas *canvas, struct arena *arena, struct box box, const struct sweep *sweep,

@@ -30,6 +30,12 @@ int plot_row(const struct plot *plot, double y);
 void plot_line(const struct plot *plot, double x1, double y1, double x2, double y2, int style);
 void plot_mark(const struct plot *plot, double x, double y, uint32_t fancy, char plain, int style);
 
+/* Whether the first axis is a list of names, such as presets, which suits bars better than a line. */
+bool sweep_is_of_names(const struct sweep *sweep);
+
+/* A point's figure as a share of the largest so far; 0 if it is not known. */
+double sweep_share(const struct sweep *sweep, const struct total *figure, int point);
+
 /* A figure against a sweep's first axis, with a line for each value of the others. `chosen` may be -1. */
 void plot_sweep(struct canvas *canvas, struct arena *arena, struct box box, const struct sweep *sweep,
                 const struct total *figure, int chosen);

@@ -223,6 +223,13 @@ void write_warnings(FILE *out, const string_array *warnings, const struct report
         write_paragraph(options->format == FORMAT_CSV ? stderr : out, "warning: ", warnings->at[i], options);
 }
 
+const char *total_title(const struct result *result, const struct total *total, struct arena *arena)
+{
+    const char *rest = total->flags & TOTAL_PER_ITEM ? after_prefix(total->title, "items") : NULL;
+    return rest ? arena_printf(arena, "%s%s", shortened(arena, result_graph(result)->item_name, 11), rest)
+                : total->title;
+}
+
 void write_totals(FILE *out, const struct result *result, const struct report_options *options)
 {
     enum { CELL_WIDTH = 26 };
@@ -233,12 +240,9 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
     fputs(markdown ? "| TOTAL | VALUE |\n| --- | ---: |\n" : "", out);
     for (const struct total *total = totals; total->key; total++) {
         double value = total_value(summary, total);
-        bool is_rate = total->flags & TOTAL_PER_ITEM;
         if (isnan(value) || !total_is_telling(summary, total, result->config.device.generic))
             continue;
-        const char *title = is_rate
-                                ? arena_printf(&arena, "%s/s", shortened(&arena, result_graph(result)->item_name, 11))
-                                : total->title;
+        const char *title = total_title(result, total, &arena);
         if (markdown)
             fprintf(out, "| %s | %s |\n", markdown_quoted(&arena, title), format_unit(value, total->unit).text);
         else

@@ -22,6 +22,34 @@ static void fill_point(const void *context, int row, struct cell *cells, struct 
     cells[grid->total_count].text = point->error ? "invalid" : point->over_capacity ? "out of memory" : "";
 }
 
+static void write_bars(FILE *out, const struct sweep *sweep, const struct total *figure, struct arena *arena,
+                       const struct report_options *options)
+{
+    enum { MOST_BARS = 60, WIDEST = 100, FIGURE_WIDTH = 10 };
+    int width = MIN(options->width, WIDEST), labels = display_width(figure->title);
+    if (sweep->points.count > MOST_BARS)
+        return;
+    struct canvas canvas = canvas_new(arena, width, sweep->points.count, options->ascii);
+    for (int y = 0; y < canvas.height; y++) {
+        struct text label = {.arena = arena};
+        for (int i = 0; i < sweep->axes.count; i++)
+            text_add_item(&label, " ", sweep->points.at[y].values[i]);
+        int end = canvas_text(&canvas, 0, y, width / 3, shortened(arena, text_string(&label), width / 3), STYLE_PLAIN);
+        labels = MAX(labels, end);
+    }
+    fprintf(out, "%*s%s\n", labels + 2, "", figure->title);
+    for (int y = 0, room = width - labels - FIGURE_WIDTH - 2; y < canvas.height; y++) {
+        const struct point *point = &sweep->points.at[y];
+        double share = sweep_share(sweep, figure, y);
+        canvas_bar(&canvas, labels + 2, y, room, share, STYLE_PLAIN);
+        canvas_text(&canvas, labels + 4 + (int)(share * room), y, width,
+                    point->error ? "invalid" : format_unit(total_value(&point->summary, figure), figure->unit).text,
+                    STYLE_PLAIN);
+        fprintf(out, "%s\n", canvas_line(&canvas, arena, y));
+    }
+    fputc('\n', out);
+}
+
 static void write_chart(FILE *out, const struct sweep *sweep, const struct total *figure, struct arena *arena,
                         const struct report_options *options)
 {
@@ -40,6 +68,14 @@ static void write_chart(FILE *out, const struct sweep *sweep, const struct total
         fprintf(out, " %c:%s\n", 'A' + line, printable(arena, text_string(&legend)));
     }
     fputc('\n', out);
+}
+
+static bool sweep_has(const struct sweep *sweep, const struct total *total)
+{
+    for (int i = 0; i < sweep->points.count; i++)
+        if (!sweep->points.at[i].error && total_applies(&sweep->points.at[i].summary, total))
+            return true;
+    return false;
 }
 
 /* -1 leaves a total out of the table for people. */
@@ -72,7 +108,7 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
         table_add_heading(&table, (struct heading){.key = sweep->axes.at[i].key, .title = sweep->axes.at[i].key});
     for (const struct total *total = totals; total->key; total++) {
         int priority = grid.for_people ? priority_of(sweep, total, figure) : 0;
-        if (priority < 0 || total->flags & TOTAL_OPTIONAL)
+        if (priority < 0 || !sweep_has(sweep, total))
             continue;
         grid.shown[grid.total_count++] = total;
         table_add_heading(&table, (struct heading){total->key, total->title, true, priority});
@@ -101,7 +137,7 @@ void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figur
         return;
     }
     if (figure && options->format == FORMAT_TABLE)
-        write_chart(out, sweep, figure, &arena, options);
+        (sweep_is_of_names(sweep) ? write_bars : write_chart)(out, sweep, figure, &arena, options);
     write_table(out, sweep, figure, options);
     for (int i = 0; i < sweep->points.count && !warnings.count; i++)
         if (sweep->points.at[i].error)

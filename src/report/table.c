@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+const char change_key[] = "change";
 const char *const format_names[FORMAT_COUNT] = {"table", "json", "csv", "markdown"};
 
 static const struct {

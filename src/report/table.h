@@ -14,7 +14,7 @@ bool format_of_path(const char *path, enum format *format);
 /* ".txt, .json, .csv or .md", for a message. */
 const char *format_extensions(struct arena *arena);
 
-enum { MOST_TABLE_COLUMNS = 48, PLAIN_WIDTH = 80, NAME_WIDTH = 30 };
+enum { MOST_TABLE_COLUMNS = 64, PLAIN_WIDTH = 80, NAME_WIDTH = 30 };
 
 struct heading {
     const char *key, *title; /* CSV uses the key */
@@ -27,6 +27,9 @@ struct cell {
     const char *text;
     double value;
 };
+
+/* The key of a column of changes, whose cells' values are above 0 for the worse and below it for the better. */
+extern const char change_key[];
 
 struct table {
     struct heading headings[MOST_TABLE_COLUMNS];

@@ -148,21 +148,30 @@ void app_say(struct app *app, bool is_error, const char *format, ...)
     app->message_is_error = is_error;
 }
 
-bool app_edit(struct app *app, const char *key, const char *value)
+bool app_edit_all(struct app *app, const setting_array *edits)
 {
     const setting_array *before = &app->history->current->settings;
-    int expected = before->count + (value != NULL) - (settings_find(before, key) != NULL);
-    bool made = history_edit(app->history, &app->fault, key, value);
-    if (made)
-        app_say(app, false, "%s%s%s%s", key, value ? " = " : " is unset", value ? value : "",
-                app->history->current->settings.count < expected
-                    ? "; your edits of the last one's options are dropped (u brings them back)"
-                    : "");
-    else
+    struct text said = {.arena = &app->frame};
+    int expected = before->count;
+    EACH (const struct setting, edit, *edits) {
+        expected += (edit->value != NULL) - (settings_find(before, edit->key) != NULL);
+        text_printf(&said, "%s%s%s%s", said.count ? ", " : "", edit->key, edit->value ? " = " : " is unset",
+                    edit->value ? edit->value : "");
+    }
+    if (!history_edit_all(app->history, &app->fault, edits)) {
         app_say(app, true, "refused: %s", app->fault.message);
-    if (made)
-        app_refresh(app);
-    return made;
+        return false;
+    }
+    if (app->history->current->settings.count < expected)
+        text_add(&said, "; your edits of the last one's options are dropped (u brings them back)");
+    app_say(app, false, "%s", text_string(&said));
+    app_refresh(app);
+    return true;
+}
+
+bool app_edit(struct app *app, const char *key, const char *value)
+{
+    return app_edit_all(app, &(setting_array){&(struct setting){.key = key, .value = value}, 1, 1});
 }
 
 void close_modals(struct app *app)

@@ -82,6 +82,7 @@ struct view {
     bool (*open)(struct app *, bool toggles); /* false if the cursor's row does not open */
     bool (*find)(struct app *, const char *text, int direction); /* a direction of 0 starts at the cursor's row */
     bool (*go_to)(struct app *, int node);                       /* false if it does not show the node */
+    void (*export)(struct app *, FILE *out, const struct report_options *); /* in place of the report */
 };
 
 extern const struct view nodes_view, ops_view, roofline_view, memory_view, fusion_view, sweep_view, compare_view;
@@ -112,6 +113,7 @@ struct prompt {
 struct pick {
     const char *label, *note, *value, *total;
     bool marked;
+    bool is_typed; /* choosing it asks for the value */
 };
 
 /* A list to choose from. With a `key`, it sets that setting and previews each choice. */
@@ -205,6 +207,9 @@ int selected_node(struct app *app);
 void view_refresh(struct app *app);
 void app_refresh(struct app *app);
 void app_set_preview(struct app *app, struct costing *preview);
+
+/* Makes one step to undo, and says what it did or why it was refused. A NULL value unsets its key. */
+bool app_edit_all(struct app *app, const setting_array *edits);
 bool app_edit(struct app *app, const char *key, const char *value);
 void app_say(struct app *app, bool is_error, const char *format, ...) PRINTF_LIKE(3, 4);
 void close_modals(struct app *app);
@@ -212,6 +217,12 @@ void close_modals(struct app *app);
 /* draw.c */
 void app_draw(struct app *app, struct canvas *canvas);
 void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, const char *text, int style);
+
+/* One line, cut between words, because half a number is a wrong number. Returns the column after it. */
+int draw_words(struct app *app, struct canvas *canvas, struct box box, const char *text, int style);
+
+/* header.c: the title, the totals and the tabs. Returns the first row below them. */
+int draw_header(struct app *app, struct canvas *canvas);
 
 /* list.c */
 void cursor_move(struct cursor *cursor, int count, int by);

@@ -19,27 +19,42 @@ static const char *with_home(struct app *app, const char *path)
     return home && after_prefix(path, "~/") ? arena_printf(&app->frame, "%s%s", home, path + 1) : path;
 }
 
-/* At the prompt, `seq` and `exp` will do for dim.seq and weight.exp. */
+/* At the prompt, `exp` will do for weight.exp, as `seq` does everywhere for dim.seq. */
 static const char *full_key(struct app *app, const char *key)
 {
-    for (const char *const *prefix = (const char *const[]){"", "dim.", "weight.", NULL}; *prefix; prefix++)
-        if (find_knob(app, arena_printf(&app->frame, "%s%s", *prefix, key)))
-            return arena_printf(&app->frame, "%s%s", *prefix, key);
-    return key;
+    enum class class;
+    key = setting_key(&app->frame, app->history->project->graph, key);
+    return class_find(key, &class) ? arena_printf(&app->frame, "weight.%s", class_names[class]) : key;
 }
 
 void do_set(struct app *app, const char *argument)
 {
-    struct setting setting = setting_parse(&app->frame, &app->fault, "", required(app, argument, "set KEY=VALUE"));
-    app_edit(app, full_key(app, setting.key), with_home(app, setting.value));
+    string_array pairs = split_pairs(&app->frame, required(app, argument, "set KEY=VALUE ..."));
+    setting_array edits = {0};
+    EACH (const char *const, pair, pairs) {
+        struct setting edit = setting_parse(&app->frame, &app->fault, "", *pair);
+        settings_put(&app->frame, &edits,
+                     (struct setting){.key = full_key(app, edit.key), .value = with_home(app, edit.value)});
+    }
+    app_edit_all(app, &edits);
 }
 
 void do_unset(struct app *app, const char *argument)
 {
-    const char *key = full_key(app, required(app, argument, "unset KEY"));
-    if (!settings_find(&app->history->current->settings, key))
-        fail(&app->fault, NOWHERE, "'%s' is not among your edits; Tab after :unset lists them", key);
-    app_edit(app, key, NULL);
+    const setting_array *settings = &app->history->current->settings;
+    string_array keys = {&argument, 1, 1};
+    setting_array edits = {0};
+    /* A tensor's name may hold a space. */
+    if (!settings_find(settings, required(app, argument, "unset KEY ...")))
+        keys = split_list(&app->frame, argument, " ");
+    EACH (const char *const, given, keys) {
+        const char *key = full_key(app, *given);
+        if (*key && !settings_find(settings, key))
+            fail(&app->fault, NOWHERE, "'%s' is not among your edits; Tab after :unset lists them", key);
+        if (*key && !settings_find(&edits, key))
+            PUSH(&app->frame, edits, (struct setting){.key = key});
+    }
+    app_edit_all(app, &edits);
 }
 
 void do_write(struct app *app, const char *argument)
@@ -56,24 +71,28 @@ void do_write_and_quit(struct app *app, const char *argument)
 }
 
 struct exporting {
-    const struct result *result;
+    struct app *app;
     struct report_options options;
 };
 
 static void export_report(FILE *out, void *context)
 {
     const struct exporting *exporting = context;
-    write_report(out, exporting->result, &exporting->options);
+    const struct view *view = views[exporting->app->view];
+    if (view->export)
+        view->export(exporting->app, out, &exporting->options);
+    else
+        write_report(out, app_result(exporting->app), &exporting->options);
 }
 
 void do_export(struct app *app, const char *argument)
 {
-    struct exporting exporting = {app_result(app), DEFAULT_REPORT_OPTIONS};
+    struct exporting exporting = {app, DEFAULT_REPORT_OPTIONS};
     const char *path = with_home(app, required(app, argument, "export FILE"));
     exporting.options.quiet = true;
     if (!format_of_path(path, &exporting.options.format))
         fail(&app->fault, NOWHERE, "the name must end in %s, to say the format", format_extensions(&app->frame));
-    if (!exporting.result)
+    if (!app_result(app))
         fail(&app->fault, NOWHERE, "there are no costs to export until the graph is valid");
     file_require_replaceable(&app->fault, path);
     if (file_holds(app->history->project, path) >= HOLDS_GRAPH)
@@ -195,25 +214,41 @@ static void complete_name(struct app *app, string_array *choices)
     }
 }
 
+static void complete_value(struct app *app, const char *line, const char *start, const char *key, string_array *choices)
+{
+    pick_array picks = knob_choices(app, key);
+    EACH (const struct pick, pick, picks)
+        if (pick->value)
+            PUSH(&app->frame, *choices, arena_printf(&app->frame, "%.*s%s", (int)(start - line), line, pick->value));
+}
+
+/* The last word of the line, as a setting's key or as the value after its =. */
+static void complete_setting(struct app *app, const char *line, bool unsets, string_array *choices)
+{
+    const struct knobs *knobs = app_knobs(app);
+    const char *word = strrchr(line, ' ') + 1, *sign = strchr(word, '=');
+    if (sign) {
+        complete_value(app, line, sign + 1, arena_string(&app->frame, word, (size_t)(sign - word)), choices);
+        return;
+    }
+    EACH (const struct knob, knob, knobs->list)
+        if (knob->kind != KNOB_HEADING && (knob->edited || !unsets))
+            PUSH(&app->frame, *choices,
+                 arena_printf(&app->frame, "%.*s%s%s", (int)(word - line), line, knob->key, unsets ? "" : "="));
+}
+
 static void complete_command(struct app *app, const char *line, string_array *choices)
 {
     struct arena *arena = &app->frame;
-    const char *space = strchr(line, ' '), *sign = strchr(line, '=');
-    const char *name = arena_string(arena, line, strcspn(line, " "));
-    const struct knobs *knobs = app_knobs(app);
+    const char *space = strchr(line, ' '), *name = arena_string(arena, line, strcspn(line, " "));
     if (!space) {
         complete_name(app, choices);
         return;
     }
-    if (!sign && among_words("set unset sweep", name))
-        EACH (const struct knob, knob, knobs->list)
-            if (knob->kind != KNOB_HEADING && (knob->edited || !equal(name, "unset")))
-                PUSH(arena, *choices, arena_printf(arena, "%s %s%s", name, knob->key, equal(name, "unset") ? "" : "="));
-    pick_array picks = knob_choices(app, sign && sign > space ? trimmed(arena, space, (size_t)(sign - space)) : name);
-    for (int i = 0; i < picks.count; i++)
-        if (picks.at[i].value)
-            PUSH(arena, *choices,
-                 arena_printf(arena, "%.*s%s", (int)((sign ? sign : space) - line) + 1, line, picks.at[i].value));
+    if (among_words("set unset sweep", name))
+        complete_setting(app, line, equal(name, "unset"), choices);
+    else
+        complete_value(app, line, space + 1, name, choices);
     for (int i = 0; equal(name, "sort") && i < COLUMN_COUNT; i++)
         PUSH(arena, *choices, arena_printf(arena, "sort %s", columns[i].key));
     if (among_words("write w wq export", name))

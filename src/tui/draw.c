@@ -1,8 +1,6 @@
 /* The whole screen: totals and tabs above, the view and the pane, and the status and keys below. */
 #include "tui/knobs.h"
 
-#include <math.h>
-
 enum { PANE_WIDTH = 28, PANE_ALWAYS_FROM = 110 };
 
 void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, const char *text, int style)
@@ -12,99 +10,11 @@ void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, cons
         canvas_text(canvas, box.x + 1, box.y + i, box.x + box.width, lines.at[i], style);
 }
 
-/* One line, cut between words, because half a number is a wrong number. */
-static int draw_words(struct app *app, struct canvas *canvas, struct box box, const char *text, int style)
+int draw_words(struct app *app, struct canvas *canvas, struct box box, const char *text, int style)
 {
     if (display_width(printable(&app->frame, text)) > box.width)
         text = arena_printf(&app->frame, "%s ..", wrap_text(&app->frame, text, box.width - 3, "").at[0]);
     return canvas_text(canvas, box.x, box.y, box.x + box.width, text, style);
-}
-
-static void draw_title(struct app *app, struct canvas *canvas)
-{
-    const struct result *result = app_result(app);
-    const struct graph *graph = app->history->project->graph;
-    const char *state = app->preview ? "preview" : history_unsaved(app->history) ? "edited" : "";
-    int end = canvas->width - 1 - (*state ? display_width(state) + 1 : 0);
-    int x = canvas_text(canvas, 1, 0, end, shortened(&app->frame, graph->name, canvas->width / 4), STYLE_STRONG);
-    if (result)
-        draw_words(app, canvas, (struct box){x, 0, end - x, 1},
-                   arena_printf(&app->frame, "%s  %s", describe_setup(result, &app->frame) + strlen(graph->name),
-                                describe_dims(result, &app->frame)),
-                   STYLE_PLAIN);
-    canvas_text(canvas, end + 1, 0, canvas->width, state, STYLE_EDITED);
-}
-
-/* The totals flow over this many rows, whatever their values, so that an edit does not shift the view. */
-static int totals_height(const struct canvas *canvas)
-{
-    return canvas->width < 100 ? 3 : 2;
-}
-
-static void draw_totals(struct app *app, struct canvas *canvas, const struct result *result)
-{
-    static const struct {
-        const char *key, *label;
-    } shown[] = {
-        {"total_latency_ms", "time"},    {"total_measured_ms", "measured"},
-        {"items_per_s", NULL},           {"total_flops", "FLOPs"},
-        {"total_weighted_cost", "cost"}, {"total_traffic_bytes", "moved"},
-        {"total_memory_bytes", "peak"},  {"total_communication_bytes", "comm"},
-        {"total_io_bytes", "I/O"},       {"launches", "launches"},
-        {"param_count", "params"},
-    };
-    const struct result *baseline = app->history->baseline->result;
-    double capacity = result->config.device.memory_capacity;
-    int x = 1, y = 1;
-    if (result->summary.unknown_nodes)
-        x = canvas_text(canvas, x, y, canvas->width,
-                        arena_printf(&app->frame, "without %.0f unknown node%s:", result->summary.unknown_nodes,
-                                     result->summary.unknown_nodes == 1 ? "" : "s"),
-                        STYLE_WARNING) +
-            1;
-    for (size_t i = 0; i < LENGTH(shown); i++) {
-        const struct total *total = total_find(&app->fault, shown[i].key);
-        double value = total_value(&result->summary, total),
-               before = baseline ? total_value(&baseline->summary, total) : value;
-        if (isnan(value))
-            continue;
-        bool is_peak = equal(shown[i].key, "total_memory_bytes") && capacity;
-        const char *label = shown[i].label ? shown[i].label
-                                           : arena_printf(&app->frame, "%s/s",
-                                                          shortened(&app->frame, result_graph(result)->item_name, 12));
-        const char *figure = arena_printf(&app->frame, "%s%s%s", format_unit(value, total->unit).text,
-                                          is_peak ? " of " : "", is_peak ? format_unit(capacity, UNIT_BYTES).text : "");
-        const char *change = value == before || isnan(before)
-                                 ? ""
-                                 : arena_printf(&app->frame, " (%s)",
-                                                compact(&app->frame, format_change(value - before, total->unit).text));
-        if (x + display_width(label) + display_width(figure) + display_width(change) + 1 >= canvas->width) {
-            x = 1;
-            if (++y > totals_height(canvas))
-                return;
-        }
-        x = canvas_text(canvas, x, y, canvas->width, label, STYLE_DIM);
-        x = canvas_text(canvas, x + 1, y, canvas->width, figure,
-                        is_peak && value > capacity ? STYLE_WARNING : STYLE_STRONG);
-        x = canvas_text(canvas, x, y, canvas->width, change,
-                        (value > before) == (shown[i].label != NULL) ? STYLE_WORSE : STYLE_BETTER) +
-            3;
-    }
-}
-
-static void draw_tabs(struct app *app, struct canvas *canvas, int y)
-{
-    int x = 0;
-    canvas_rule(canvas, (struct box){0, y, canvas->width, 1});
-    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
-        x = canvas_text(canvas, x, y, canvas->width,
-                        arena_printf(&app->frame, id == app->view ? "[%d %s]" : " %d %s ", id + 1, views[id]->title),
-                        id == app->view ? STYLE_ACCENT | STYLE_SELECTED : STYLE_PLAIN);
-    if (*app->selection.filter)
-        canvas_text(
-            canvas, x, y, canvas->width,
-            arena_printf(&app->frame, " F:%s ", shortened(&app->frame, app->selection.filter, canvas->width - x - 4)),
-            STYLE_EDITED);
 }
 
 static void draw_details(struct app *app, struct canvas *canvas, struct box box)
@@ -272,11 +182,7 @@ static void draw_screen(void *context)
                        app->prompt.kind && app->prompt.kind->one_key ? app->prompt.label : notice, STYLE_PLAIN);
         return;
     }
-    int top = totals_height(canvas) + 2, bottom = draw_notices(app, canvas);
-    draw_title(app, canvas);
-    if (app_result(app))
-        draw_totals(app, canvas, app_result(app));
-    draw_tabs(app, canvas, top - 1);
+    int top = draw_header(app, canvas), bottom = draw_notices(app, canvas);
     draw_body(app, canvas, (struct box){0, top, canvas->width, bottom - top});
     if (app->picker.title && !app_result(app))
         picker_draw(app, canvas, (struct box){0, top, canvas->width, bottom - top});

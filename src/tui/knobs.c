@@ -14,8 +14,9 @@ struct lister {
     const char *heading;         /* waits for its first setting */
 };
 
-static void add(struct lister *lister, enum knob_kind kind, const char *prefix, const char *label, const char *shown,
-                double number)
+/* The knob can be adjusted until the next is added. */
+static struct knob *add(struct lister *lister, enum knob_kind kind, const char *prefix, const char *label,
+                        const char *shown, double number)
 {
     const char *key = arena_printf(lister->arena, "%s%s", prefix, label);
     const struct setting *edit = settings_find(&lister->costing->settings, key);
@@ -28,7 +29,8 @@ static void add(struct lister *lister, enum knob_kind kind, const char *prefix, 
     lister->heading = NULL;
     PUSH(lister->arena, lister->knobs->list,
          (struct knob){kind, key, label, arena_strdup(lister->arena, shown), arena_strdup(lister->arena, typed), number,
-                       edit});
+                       .edited = edit});
+    return &lister->knobs->list.at[lister->knobs->list.count - 1];
 }
 
 static const char *setting_or(const struct lister *lister, const char *prefix, const char *name, const char *otherwise)
@@ -48,9 +50,10 @@ static void add_dims(struct lister *lister, int first, int end)
         const char *name = graph_name(graph, dim->name), *written = setting_or(lister, "dim.", name, dim->value->text);
         int64_t value = lister->result ? result_dim(lister->result, i) : 0;
         bool known = lister->result || parse_integer(written, &value);
-        add(lister, known ? KNOB_COUNT : KNOB_TEXT, "dim.", name,
-            known ? arena_printf(lister->arena, "%" PRId64, value) : written, (double)value);
-        lister->knobs->list.at[lister->knobs->list.count - 1].typed = written;
+        struct knob *knob = add(lister, known ? KNOB_COUNT : KNOB_TEXT, "dim.", name,
+                                known ? arena_printf(lister->arena, "%" PRId64, value) : written, (double)value);
+        knob->typed = written;
+        knob->offered = OFFERED_AT_NODES;
     }
 }
 
@@ -71,12 +74,13 @@ static void add_shapes(struct lister *lister)
                               ? declaration->shape.exprs[i]->text
                               : format_exact((double)declaration->shape.cells[i]).text);
         const char *typed = setting_or(lister, "shape.", name, text_string(&written));
-        add(lister, KNOB_TEXT, "shape.", name,
-            lister->result ? shape_label(&lister->result->tensors[slot], lister->arena)
-            : *typed       ? typed
-                           : "?",
-            0);
-        lister->knobs->list.at[lister->knobs->list.count - 1].typed = typed;
+        struct knob *knob = add(lister, KNOB_TEXT, "shape.", name,
+                                lister->result ? shape_label(&lister->result->tensors[slot], lister->arena)
+                                : *typed       ? typed
+                                               : "?",
+                                0);
+        knob->typed = typed;
+        knob->offered = OFFERED_AT_BLOCKS;
         shown++;
     }
 }
@@ -95,25 +99,73 @@ static void add_options(struct lister *lister, const char *prefix, const option_
     }
 }
 
-static void add_costing(struct lister *lister)
+static void add_row(struct lister *lister, const struct setting_kind *kind)
 {
-    const struct config *config = &lister->result->config;
-    const struct device *device = &config->device;
-    lister->heading = "model";
-    add(lister, KNOB_CHOICE, "", "preset", device->name, 0);
-    add_options(lister, "preset.", &device->options);
-    add(lister, KNOB_CHOICE, "", "fusion", config->heuristic.name, 0);
-    add_options(lister, "fusion.", &config->heuristic.options);
-    add(lister, KNOB_CHOICE, "", "dtype", dtype_name(lister->result->dtype), 0);
-    add(lister, KNOB_CHOICE, "", "param_dtype", config->param_dtype ? dtype_name(config->param_dtype) : "-", 0);
-    if (lister->result->summary.state_bytes)
-        add(lister, KNOB_CHOICE, "", "state_dtype", config->state_dtype ? dtype_name(config->state_dtype) : "-", 0);
-    lister->heading = "weights";
-    for (int i = 0; i < CLASS_COUNT; i++)
-        add(lister, KNOB_WEIGHT, "weight.", class_names[i], arena_printf(lister->arena, "%g", device->weights[i]),
-            device->weights[i]);
+    const char *written = setting_or(lister, "", kind->pattern, kind->initial ? kind->initial : "-");
+    const void *field = lister->result ? (const char *)&lister->result->config + kind->offset : NULL;
+    if (kind->type == SETTING_COUNT && field) {
+        const struct count *count = field;
+        struct knob *knob = add(lister, KNOB_COUNT, "", kind->pattern,
+                                count->expr ? format_exact((double)count->value).text : "-", (double)count->value);
+        knob->typed = count->expr ? written : "";
+        return;
+    }
+    if (kind->type == SETTING_DTYPE && field) {
+        enum dtype dtype = field == &lister->result->config.dtype ? lister->result->dtype : *(const enum dtype *)field;
+        written = dtype ? dtype_name(dtype) : "-";
+    }
+    add(lister, kind->choices || kind->type == SETTING_SWITCH ? KNOB_CHOICE : KNOB_TEXT, "", kind->pattern, written, 0);
 }
 
+/* A setting for something that the graph lacks would change nothing. */
+static bool is_of_use(const struct lister *lister, const struct setting_kind *kind)
+{
+    const struct result *result = lister->result;
+    if (!result)
+        return true;
+    if (equal(kind->pattern, "state_dtype"))
+        return result->summary.state_bytes;
+    if (equal(kind->pattern, "product_dtype"))
+        return has_matrix_rates(&result->config.device);
+    return kind->group != GROUP_TRAINING || equal(setting_or(lister, "", "mode", ""), "train");
+}
+
+/* The rows of the engine's table that stand for one key each. A NULL heading carries on under the last. */
+static void add_group(struct lister *lister, enum setting_group group, const char *heading)
+{
+    lister->heading = heading ? heading : lister->heading;
+    for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++)
+        if (kind->group == group && !strchr(kind->pattern, '.') && is_of_use(lister, kind))
+            add_row(lister, kind);
+}
+
+static void add_job(struct lister *lister)
+{
+    add_group(lister, GROUP_JOB, "job");
+    add_group(lister, GROUP_TRAINING, "training");
+}
+
+static void add_model(struct lister *lister)
+{
+    const struct config *config = &lister->result->config;
+    lister->heading = "model";
+    add(lister, KNOB_CHOICE, "", "preset", config->device.name, 0);
+    add_options(lister, "preset.", &config->device.options);
+    add(lister, KNOB_CHOICE, "", "fusion", config->heuristic.name, 0);
+    add_options(lister, "fusion.", &config->heuristic.options);
+    add_group(lister, GROUP_TYPES, NULL);
+}
+
+static void add_weights(struct lister *lister)
+{
+    const double *weights = lister->result->config.device.weights;
+    lister->heading = "weights";
+    for (int i = 0; i < CLASS_COUNT; i++)
+        add(lister, KNOB_WEIGHT, "weight.", class_names[i], arena_printf(lister->arena, "%g", weights[i]), weights[i])
+            ->offered = OFFERED_AT_NODES;
+}
+
+/* A field that is 0 is a part that the machine lacks, but any machine may be given a capacity. */
 static void add_hardware(struct lister *lister)
 {
     const struct device *device = &lister->result->config.device;
@@ -122,13 +174,35 @@ static void add_hardware(struct lister *lister)
         double value = *field_in(device, field);
         const char *shown = value >= 1e6 ? compact(lister->arena, format_scaled(value, "").text)
                                          : arena_printf(lister->arena, "%g", value);
-        add(lister, KNOB_RATE, "", field->name, value || !field->least ? shown : "-", value);
+        if (value || field_in(device, field) == &device->memory_capacity ||
+            settings_find(&lister->costing->settings, field->name))
+            add(lister, value && value < 200 && field->most <= 1e9 ? KNOB_WEIGHT : KNOB_RATE, "", field->name, shown,
+                value);
     }
     lister->heading = "matrix_gflops";
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
         if (device->matrix_gflops[dtype])
             add(lister, KNOB_RATE, "matrix_gflops.", dtype_name(dtype),
                 arena_printf(lister->arena, "%.0f", device->matrix_gflops[dtype]), device->matrix_gflops[dtype]);
+}
+
+static void add_sizes(struct lister *lister)
+{
+    add_dims(lister, FIRST_DIMS, MOST_DIMS);
+    add_shapes(lister);
+}
+
+/* On a generic machine it is the weights that are explored, and on a device the job and the hardware. */
+static void add_sections(struct lister *lister)
+{
+    typedef void section(struct lister *);
+    static section *const invalid[] = {add_sizes, add_job, NULL};
+    static section *const generic[] = {add_model, add_weights, add_job, add_sizes, add_hardware, NULL};
+    static section *const job[] = {add_job, add_model, add_hardware, add_sizes, add_weights, NULL};
+    bool is_plain = lister->result && lister->result->config.device.generic &&
+                    equal(setting_or(lister, "", "mode", "infer"), "infer");
+    for (section *const *each = !lister->result ? invalid : is_plain ? generic : job; *each; each++)
+        (*each)(lister);
 }
 
 const struct knobs *app_knobs(struct app *app)
@@ -138,17 +212,8 @@ const struct knobs *app_knobs(struct app *app)
     app->pane.knobs = NEW(&app->derived, struct knobs, 1);
     struct lister lister = {app, &app->derived, app->pane.knobs, app_costing(app), .result = app_result(app)};
     add_dims(&lister, 0, FIRST_DIMS);
-    if (lister.result)
-        add_costing(&lister);
-    add_dims(&lister, FIRST_DIMS, MOST_DIMS);
-    add_shapes(&lister);
-    if (lister.result)
-        add_hardware(&lister);
-    lister.heading = "other";
-    for (const char *const *key =
-             (const char *const[]){"param_group_size", "element_size_bytes", "offload", "fold", NULL};
-         *key; key++)
-        add(&lister, KNOB_TEXT, "", *key, setting_or(&lister, "", *key, "-"), 0);
+    add_sections(&lister);
+    add_group(&lister, GROUP_OTHER, "other");
     EACH (const struct setting, setting, lister.costing->settings)
         if (!find_knob(app, setting->key))
             add(&lister, KNOB_TEXT, "", setting->key, setting->value, 0);
@@ -164,9 +229,29 @@ const struct knob *find_knob(struct app *app, const char *key)
     return NULL;
 }
 
+static void add_words(struct arena *arena, pick_array *picks, const struct setting_kind *kind)
+{
+    const char *choices = kind->type == SETTING_SWITCH ? "true false" : kind->choices;
+    if (kind == setting_kind_of("dtype.GLOB"))
+        choices = setting_kind_of("param_dtype")->choices;
+    if (!choices)
+        return;
+    if (!kind->initial)
+        PUSH(arena, *picks, (struct pick){"-", .note = "unset"});
+    string_array words = split_list(arena, choices, " ");
+    EACH (const char *const, word, words) {
+        enum dtype dtype;
+        bool is_type = dtype_find(*word, &dtype) && dtype;
+        PUSH(arena, *picks,
+             (struct pick){*word, is_type ? arena_printf(arena, "%d bits", dtype_bits(dtype)) : "", .value = *word});
+    }
+    if (kind->type != SETTING_SWITCH && kind->type != SETTING_CHOICE)
+        PUSH(arena, *picks,
+             (struct pick){"...", kind->type == SETTING_GLOBS ? "type globs" : "type another", .is_typed = true});
+}
+
 pick_array knob_choices(struct app *app, const char *key)
 {
-    static const enum dtype types[] = {F64, F32, F16, BF16, F8, F4, I8, I4, I2};
     const struct catalog *catalog = script_catalog(app->history->project->script);
     struct arena *arena = &app->frame;
     pick_array picks = {0};
@@ -180,12 +265,7 @@ pick_array knob_choices(struct app *app, const char *key)
         PUSH(arena, picks,
              (struct pick){catalog->heuristics.at[i]->name, catalog->heuristics.at[i]->description,
                            .value = catalog->heuristics.at[i]->name});
-    if (!has_suffix(key, "dtype") && !after_prefix(key, "dtype."))
-        return picks;
-    PUSH(arena, picks, (struct pick){"-", .note = "as the file has it"});
-    for (size_t i = 0; i < LENGTH(types); i++)
-        PUSH(arena, picks,
-             (struct pick){dtype_name(types[i]), arena_printf(arena, "%d bits", dtype_bits(types[i])),
-                           .value = dtype_name(types[i])});
+    if (setting_kind_of(key))
+        add_words(arena, &picks, setting_kind_of(key));
     return picks;
 }

@@ -42,18 +42,17 @@ const char *compact(struct arena *arena, const char *figure)
 
 int bound_style(const char *bound)
 {
-    if (equal(bound, "compute") || equal(bound, "memory"))
-        return bound[0] == 'c' ? STYLE_COMPUTE : STYLE_MEMORY;
-    return equal(bound, "unknown")                         ? STYLE_WORSE
-           : among_words("launch communication io", bound) ? STYLE_OVERHEAD
-                                                           : STYLE_DIM;
+    for (int i = 0; i < BOUND_COUNT; i++)
+        if (equal(bound, bound_names[i]))
+            return i == BOUND_COMPUTE ? STYLE_COMPUTE : i == BOUND_MEMORY ? STYLE_MEMORY : STYLE_OVERHEAD;
+    return equal(bound, "unknown") ? STYLE_WORSE : STYLE_DIM;
 }
 
-/* More is worse, but for a rate. */
-static int change_style(const struct heading *heading, const char *name, const char *text)
+static int change_style(const struct heading *heading, struct cell cell)
 {
-    bool is_change = after_prefix(heading->title, "+/-") && (text[0] == '+' || text[0] == '-');
-    return !is_change ? STYLE_PLAIN : (text[0] == '+') != has_suffix(name, "/s") ? STYLE_WORSE : STYLE_BETTER;
+    if (heading->key != change_key || cell.value == 0)
+        return STYLE_PLAIN;
+    return cell.value > 0 ? STYLE_WORSE : STYLE_BETTER;
 }
 
 int draw_table(struct app *app, struct canvas *canvas, struct box box, const struct table *table, struct cursor *cursor)
@@ -80,7 +79,7 @@ int draw_table(struct app *app, struct canvas *canvas, struct box box, const str
             const char *text = is_prose ? row[i].text : shortened(&app->frame, row[i].text, widths[i]);
             int x = box.x + used + (table->headings[i].numeric ? widths[i] - display_width(text) : 0);
             canvas_text(canvas, x, box.y + y, box.x + box.width, text,
-                        y ? change_style(&table->headings[i], row[0].text, text) : STYLE_STRONG);
+                        y ? change_style(&table->headings[i], row[i]) : STYLE_STRONG);
         }
         if (cursor && y && top + y - 1 == cursor->at && (cursor == &app->picker.cursor || view_has_focus(app)))
             canvas_select(canvas, box.x, box.y + y, box.width);

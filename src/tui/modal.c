@@ -142,7 +142,7 @@ void picker_add(struct app *app, const char *label, const char *note, const char
         picker->cursor.at = picker->picks.count;
     PUSH(&app->modal, picker->picks,
          (struct pick){arena_strdup(&app->modal, label), arena_strdup(&app->modal, note),
-                       value ? arena_strdup(&app->modal, value) : NULL, "", marked});
+                       value ? arena_strdup(&app->modal, value) : NULL, "", .marked = marked});
 }
 
 void picker_key(struct app *app, int key)
@@ -157,7 +157,7 @@ void picker_key(struct app *app, int key)
         return;
     struct pick *pick = &picker.picks.at[picker.cursor.at];
     pick->marked = !pick->marked;
-    if (picker.key)
+    if (picker.key && !pick->is_typed)
         app_edit(app, picker.key, pick->value);
     else
         picker.choose(app, pick);
@@ -170,14 +170,16 @@ bool picker_work(struct app *app)
     if (!picker->key || picker->priced == picker->picks.count)
         return false;
     struct pick *pick = &picker->picks.at[picker->priced++];
+    if (pick->is_typed)
+        return true;
     struct costing *costing = history_preview(app->history, &app->fault, picker->key, pick->value);
     pick->total = "fails";
     if (costing) {
         const struct summary *summary = &costing->result->summary;
         double capacity = costing->result->config.device.memory_capacity;
-        pick->total =
-            arena_printf(&app->modal, "%s%s", capacity && summary->total_memory_bytes > capacity ? "no room " : "",
-                         format_unit(summary->total_latency_ms, UNIT_MS).text);
+        pick->total = arena_printf(&app->modal, "%s  %8s%s", format_unit(summary->total_latency_ms, UNIT_MS).text,
+                                   format_unit(summary->total_memory_bytes, UNIT_BYTES).text,
+                                   capacity && summary->total_memory_bytes > capacity ? "  no room" : "         ");
     }
     costing_release(costing);
     return true;
@@ -193,9 +195,9 @@ void settle_modals(struct app *app)
     if (!picker->title || !picker->key || picker->previewed == picker->cursor.at)
         return;
     picker->previewed = picker->cursor.at;
-    app_set_preview(app,
-                    history_preview(app->history, &app->fault, picker->key, picker->picks.at[picker->cursor.at].value));
-    if (!app->preview)
+    const struct pick *pick = &picker->picks.at[picker->cursor.at];
+    app_set_preview(app, pick->is_typed ? NULL : history_preview(app->history, &app->fault, picker->key, pick->value));
+    if (!app->preview && !pick->is_typed)
         app_say(app, true, "%s", app->fault.message);
 }
 
@@ -210,11 +212,12 @@ static void fill_pick(const void *context, int row, struct cell *cells, struct a
 void picker_draw(struct app *app, struct canvas *canvas, struct box box)
 {
     struct picker *picker = &app->picker;
-    struct table table = {{{.title = picker->title}, {"", picker->key ? "       TIME" : "", true, 0}, {.title = ""}},
-                          3,
-                          picker->picks.count,
-                          fill_pick,
-                          picker};
+    struct table table = {
+        {{.title = picker->title}, {"", picker->key ? "    TIME      PEAK         " : "", true, 0}, {.title = ""}},
+        3,
+        picker->picks.count,
+        fill_pick,
+        picker};
     box.height = MIN(box.height, picker->picks.count + 2);
     canvas_clear(canvas, box);
     canvas_rule(canvas, (struct box){box.x, box.y + --box.height, box.width, 1});

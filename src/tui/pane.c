@@ -3,20 +3,30 @@
 
 #include <math.h>
 
-/* The cursor never rests on a heading. */
+static uint64_t knob_key(const struct knob *knob)
+{
+    return hash_text(1, knob->key, strlen(knob->key));
+}
+
+/* The cursor stays with its setting when an edit reorders the list, and never rests on a heading. */
 static const struct knob *knob_at_cursor(struct app *app, int direction)
 {
     const struct knobs *knobs = app_knobs(app);
     struct cursor *cursor = &app->pane.cursor;
+    for (int i = 0; cursor->key && i < knobs->list.count; i++)
+        cursor->at = knob_key(&knobs->list.at[i]) == cursor->key ? i : cursor->at;
     cursor_move(cursor, knobs->list.count, 0);
     if (knobs->list.at[cursor->at].kind == KNOB_HEADING)
         cursor->at += direction < 0 && cursor->at ? -1 : 1;
+    cursor->key = knob_key(&knobs->list.at[cursor->at]);
     return &knobs->list.at[cursor->at];
 }
 
 bool pane_move(struct app *app, int key)
 {
+    knob_at_cursor(app, 1);
     int before = app->pane.cursor.at;
+    app->pane.cursor.key = 0;
     bool moved = move_by_key(&app->pane.cursor, app_knobs(app)->list.count, key);
     knob_at_cursor(app, app->pane.cursor.at - before);
     return moved;
@@ -71,7 +81,7 @@ static void accept_typed(struct app *app, const char *text)
     if ((knob && equal(knob->typed, text)) || app_edit(app, key, *text ? text : NULL))
         return;
     /* What was refused stays there, to be mended. */
-    edit_setting(app, key);
+    type_setting(app, key);
     text_cut(&app->prompt.text, 0);
     text_add(&app->prompt.text, text);
     app->prompt.cursor = app->prompt.text.count;
@@ -86,24 +96,37 @@ static const char *tensor_shape_text(struct app *app, const char *name)
                : "";
 }
 
-void edit_setting(struct app *app, const char *name)
+void type_setting(struct app *app, const char *name)
 {
     static const struct prompt_kind kind = {accept_typed, .change = preview_typed};
+    const char *key = arena_strdup(&app->modal, name), *tensor = after_prefix(key, "shape.");
+    const struct knob *knob = find_knob(app, key);
+    const char *text = knob ? arena_strdup(&app->frame, knob->typed) : tensor ? tensor_shape_text(app, tensor) : "";
+    prompt_open(app, &kind, arena_printf(&app->frame, "%s = ", key), text);
+    app->prompt.key = key;
+}
+
+static void type_picked(struct app *app, const struct pick *pick)
+{
+    type_setting(app, pick->value);
+}
+
+void edit_setting(struct app *app, const char *name)
+{
     const char *key = arena_strdup(&app->modal, name);
     const struct knob *knob = find_knob(app, key);
     pick_array picks = knob_choices(app, key);
     if (!picks.count) {
-        prompt_open(app, &kind, arena_printf(&app->frame, "%s = ", key),
-                    knob                          ? knob->typed
-                    : after_prefix(key, "shape.") ? tensor_shape_text(app, after_prefix(key, "shape."))
-                                                  : "");
-        app->prompt.key = key;
+        type_setting(app, key);
         return;
     }
     const char *now = arena_strdup(&app->frame, knob ? knob->shown : "-");
-    picker_open(app, key, NULL)->key = key;
-    for (int i = 0; i < picks.count; i++)
-        picker_add(app, picks.at[i].label, picks.at[i].note, picks.at[i].value, equal(picks.at[i].label, now));
+    struct picker *picker = picker_open(app, key, type_picked);
+    picker->key = key;
+    EACH (const struct pick, pick, picks) {
+        picker_add(app, pick->label, pick->note, pick->is_typed ? key : pick->value, equal(pick->label, now));
+        picker->picks.at[picker->picks.count - 1].is_typed = pick->is_typed;
+    }
 }
 
 static void pane_edit(struct app *app, const char *unused)
@@ -140,6 +163,7 @@ static void pane_step(struct app *app, const char *how)
     const char *key = arena_strdup(&app->frame, knob->key);
     pick_array picks = knob_choices(app, key);
     int at = 0;
+    picks.count -= picks.count && picks.at[picks.count - 1].is_typed;
     while (at < picks.count && !equal(picks.at[at].label, knob->shown))
         at++;
     if (picks.count)
@@ -216,7 +240,6 @@ void edit_from_node(struct app *app, const char *unused)
               shape_label(&result->tensors[node->first_output + i], &app->frame));
     const struct knobs *knobs = app_knobs(app);
     EACH (const struct knob, knob, knobs->list)
-        if (after_prefix(knob->key, "dim.") || after_prefix(knob->key, "weight.") ||
-            (!node && after_prefix(knob->key, "shape.")))
+        if (knob->offered >= (node ? OFFERED_AT_NODES : OFFERED_AT_BLOCKS))
             offer(app, "", knob->key, knob->shown);
 }

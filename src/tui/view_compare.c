@@ -39,6 +39,7 @@ static void fill_lever(const void *context, int row, struct cell *cells, struct 
     const struct comparison *comparison = context;
     double total = comparison->diff.b->summary.total_latency_ms, gain = comparison->gains[row];
     cells[0].text = lever_names[row];
+    cells[1].value = isnan(gain) ? 0 : gain;
     cells[1].text = row >= comparison->levers_pulled ? "..."
                     : isnan(gain)                    ? "?"
                     : gain                           ? describe_change(arena, total, total + gain, UNIT_MS)
@@ -51,7 +52,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     struct comparison *comparison = data;
     struct diff *diff = &comparison->diff;
     struct table levers = {
-        {{.title = "WHICH LEVER MATTERS"}, {"", "+/- TIME", true, 0}}, 2, LEVER_COUNT, fill_lever, comparison};
+        {{.title = "WHICH LEVER MATTERS"}, {change_key, "+/- TIME", true, 0}}, 2, LEVER_COUNT, fill_lever, comparison};
     struct table sums = diff_totals(diff, "BASELINE", "NOW", true), nodes = diff_nodes(diff, "BASELINE", "NOW");
     struct table trials = heuristic_trials_table(&comparison->trials);
     int y = box.y + 1, end = box.y + box.height;

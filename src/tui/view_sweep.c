@@ -1,32 +1,38 @@
-/* The Sweep view: one setting against one total. Its points are costed one by one, between keys. */
+/* The Sweep view: a total against one setting, with a line for each value of a second. Its points are costed one by
+ * one, between keys. */
 #include "report/plot.h"
 #include "tui/actions.h"
 
 #include <math.h>
 
 struct sweep_state {
-    const char *range; /* KEY=VALUES; NULL until the view is first shown */
+    const char *range, *lines; /* each is KEY=VALUES; NULL until the view is first shown, and for a single line */
     const struct total *figure;
 };
-
-static struct sweep_state *state_of(struct app *app)
-{
-    struct sweep_state *state = view_state(app);
-    state->figure = state->figure ? state->figure : totals;
-    return state;
-}
 
 struct sweeping {
+    struct app *app;
+    const struct sweep_state *state;
     struct sweep sweep;
     const char *error;
-    const struct total *figure;
-    struct app *app;
+    const struct total *shown[3]; /* in the table: the figure first */
+    int shown_count;
 };
 
-/* Powers of two around the setting's value. */
-static const char *range_around(struct app *app, const struct knob *knob)
+/* Powers of two around a number's value, or all of a setting's choices. */
+static const char *range_around(struct app *app, const struct knob *knob, bool is_short)
 {
     double now = knob->number;
+    if (knob->kind == KNOB_CHOICE) {
+        struct text words = {.arena = &app->frame};
+        pick_array picks = knob_choices(app, knob->key);
+        EACH (const struct pick, pick, picks)
+            if (pick->value)
+                text_add_item(&words, ",", pick->value);
+        return arena_printf(&app->arena, "%s=%s", knob->key, text_string(&words));
+    }
+    if (is_short)
+        return arena_printf(&app->arena, "%s=%.12g..%.12g:x2", knob->key, fmax(now, 1), fmax(now, 1) * 8);
     if (knob->kind != KNOB_COUNT && now > 0)
         return arena_printf(&app->arena, "%s=%g..%g:x2", knob->key, now / 8, now * 8);
     if (now <= 0)
@@ -45,21 +51,39 @@ static const struct knob *first_choice(struct app *app)
     return knobs->list.at[1].kind == KNOB_COUNT ? &knobs->list.at[1] : find_knob(app, "memory_bandwidth");
 }
 
-static void read_range(void *context)
+static void add_axes(struct app *app, struct sweep *sweep, struct arena *arena, const struct sweep_state *state)
+{
+    sweep_add_axis(sweep, arena, &app->fault, app->history->project, state->range);
+    if (state->lines)
+        sweep_add_axis(sweep, arena, &app->fault, app->history->project, state->lines);
+}
+
+static void read_ranges(void *context)
 {
     struct sweeping *sweeping = context;
-    struct app *app = sweeping->app;
-    sweep_add_axis(&sweeping->sweep, &app->derived, &app->fault, app->history->project, state_of(app)->range);
+    add_axes(sweeping->app, &sweeping->sweep, &sweeping->app->derived, sweeping->state);
+}
+
+static void choose_columns(struct sweeping *sweeping)
+{
+    static const char *const usual[] = {"total_latency_ms", "items_per_s", "total_memory_bytes", "total_flops"};
+    sweeping->shown_count = 0;
+    sweeping->shown[sweeping->shown_count++] = sweeping->state->figure;
+    for (size_t i = 0; i < LENGTH(usual) && sweeping->shown_count < (int)LENGTH(sweeping->shown); i++) {
+        const struct total *total = total_find(&sweeping->app->fault, usual[i]);
+        if (total != sweeping->state->figure && !isnan(total_value(&app_result(sweeping->app)->summary, total)))
+            sweeping->shown[sweeping->shown_count++] = total;
+    }
 }
 
 static void *build(struct app *app)
 {
-    struct sweeping *sweeping = NEW(&app->derived, struct sweeping, 1);
-    sweeping->app = app;
-    sweeping->figure = state_of(app)->figure;
-    if (!state_of(app)->range)
-        state_of(app)->range = range_around(app, first_choice(app));
-    if (!attempt(&app->fault, read_range, sweeping))
+    struct sweep_state *state = view_state(app);
+    struct sweeping *sweeping = COPY(&app->derived, struct sweeping, (&(struct sweeping){app, .state = state}), 1);
+    state->figure = state->figure ? state->figure : totals;
+    state->range = state->range ? state->range : range_around(app, first_choice(app), false);
+    choose_columns(sweeping);
+    if (!attempt(&app->fault, read_ranges, sweeping))
         sweeping->error = arena_strdup(&app->derived, app->fault.message);
     return sweeping;
 }
@@ -75,27 +99,32 @@ static bool work(struct app *app, void *data)
     return true;
 }
 
+static const char *point_note(const struct point *point, struct arena *arena)
+{
+    if (!point || point->error)
+        return point ? "invalid" : "...";
+    if (point->over_capacity)
+        return "out of memory";
+    return point->summary.unknown_nodes ? arena_printf(arena, "lacks %.0f nodes", point->summary.unknown_nodes) : "";
+}
+
 static void fill_point(const void *context, int row, struct cell *cells, struct arena *arena)
 {
     const struct sweeping *sweeping = context;
     const struct sweep *sweep = &sweeping->sweep;
     const struct point *point = row < sweep->points.count ? &sweep->points.at[row] : NULL;
-    double value;
-    cells[0].text = sweep->axes.at->values.at[row];
-    if (parse_real(cells[0].text, &value) && value >= 1e7)
-        cells[0] = number_cell(arena, value, UNIT_COUNT);
-    cells[4].text = !point                 ? "..."
-                    : point->error         ? "invalid"
-                    : point->over_capacity ? "out of memory"
-                    : point->summary.unknown_nodes
-                        ? arena_printf(arena, "lacks %.0f nodes", point->summary.unknown_nodes)
-                        : "";
-    if (!point || point->error)
-        return;
-    cells[1] = number_cell(arena, total_value(&point->summary, sweeping->figure), sweeping->figure->unit);
-    cells[2] = sweeping->figure == totals ? number_cell(arena, point->summary.total_flops, UNIT_COUNT)
-                                          : number_cell(arena, point->summary.total_latency_ms, UNIT_MS);
-    cells[3] = number_cell(arena, point->summary.total_memory_bytes, UNIT_BYTES);
+    for (int i = 0; i < sweep->axes.count; i++, cells++) {
+        double value;
+        cells->text = sweep_value(sweep, row, i);
+        if (parse_real(cells->text, &value) && value >= 1e7)
+            *cells = number_cell(arena, value, UNIT_COUNT);
+        /* The letter is the line's in the chart. */
+        if (i && !sweep_is_of_names(sweep))
+            cells->text = arena_printf(arena, "%c %s", 'A' + row % sweep->axes.at[i].values.count % 26, cells->text);
+    }
+    for (int i = 0; point && !point->error && i < sweeping->shown_count; i++)
+        cells[i] = number_cell(arena, total_value(&point->summary, sweeping->shown[i]), sweeping->shown[i]->unit);
+    cells[sweeping->shown_count].text = point_note(point, arena);
 }
 
 static int count(const void *data)
@@ -104,10 +133,34 @@ static int count(const void *data)
     return sweeping->error ? 0 : sweep_size(&sweeping->sweep);
 }
 
+static struct table table_of(struct app *app, const struct sweeping *sweeping)
+{
+    struct table table = {.row_count = count(sweeping), .fill = fill_point, .context = sweeping};
+    EACH (const struct axis_values, axis, sweeping->sweep.axes)
+        table_add_heading(&table, (struct heading){.title = axis->key});
+    for (int i = 0; i < sweeping->shown_count; i++)
+        table_add_heading(&table,
+                          (struct heading){"", total_title(app_result(app), sweeping->shown[i], &app->frame), true, i});
+    table_add_heading(&table, (struct heading){.title = ""});
+    return table;
+}
+
+static void draw_bars(struct app *app, const struct sweeping *sweeping, struct canvas *canvas, struct box box)
+{
+    struct table table = table_of(app, sweeping);
+    struct box list = {box.x, box.y, box.width * 4 / 5, box.height};
+    int x = box.x + draw_table(app, canvas, list, &table, view_cursor(app));
+    for (int y = 1, i = view_cursor(app)->top; y < box.height && i < sweeping->sweep.points.count; y++, i++) {
+        struct box bar = {x, box.y + y, box.x + box.width - x - 1, 1};
+        canvas_clear(canvas, bar);
+        canvas_bar(canvas, bar.x, bar.y, bar.width, sweep_share(&sweeping->sweep, sweeping->shown[0], i),
+                   sweeping->sweep.points.at[i].over_capacity ? STYLE_WORSE : STYLE_ACCENT);
+    }
+}
+
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
 {
     struct sweeping *sweeping = data;
-    struct cursor *cursor = view_cursor(app);
     if (sweeping->error) {
         draw_paragraph(
             app, canvas, box,
@@ -115,104 +168,157 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
             STYLE_WARNING);
         return;
     }
+    if (sweep_is_of_names(&sweeping->sweep)) {
+        draw_bars(app, sweeping, canvas, box);
+        return;
+    }
     int listed = MIN(count(data) + 1, MAX(box.height / 3, 6));
-    struct table table = {{{.title = sweeping->sweep.axes.at->key},
-                           {"", sweeping->figure->title, true, 0},
-                           {"", sweeping->figure == totals ? "FLOPs" : "time", true, 2},
-                           {"", "peak memory", true, 1},
-                           {.title = ""}},
-                          5,
-                          count(data),
-                          fill_point,
-                          sweeping};
-    draw_table(app, canvas, (struct box){box.x, box.y + box.height - listed, box.width, listed}, &table, cursor);
+    struct table table = table_of(app, sweeping);
+    draw_table(app, canvas, (struct box){box.x, box.y + box.height - listed, box.width, listed}, &table,
+               view_cursor(app));
     plot_sweep(canvas, &app->frame, (struct box){box.x, box.y, box.width, box.height - listed}, &sweeping->sweep,
-               sweeping->figure, cursor->at);
+               sweeping->shown[0], view_cursor(app)->at);
 }
 
+static const char *ranges_text(struct app *app)
+{
+    const struct sweep_state *state = view_state(app);
+    return state->lines   ? arena_printf(&app->frame, "%s %s", state->range, state->lines)
+           : state->range ? state->range
+                          : "";
+}
+
+/* Where memory runs out is told for the cursor's own line. */
 static const char *describe(struct app *app, void *data, int row)
 {
     const struct sweep *sweep = &((const struct sweeping *)data)->sweep;
+    int lines = sweep_size(sweep) / sweep->axes.at->values.count;
     if (row < sweep->points.count && sweep->points.at[row].error)
         return sweep->points.at[row].error;
-    for (int i = 1; i < sweep->points.count; i++)
-        if (sweep->points.at[i].over_capacity && !sweep->points.at[i - 1].over_capacity &&
-            !sweep->points.at[i - 1].error)
+    for (int i = row % lines + lines; i < sweep->points.count && !sweep_is_of_names(sweep); i += lines) {
+        const struct point *before = &sweep->points.at[i - lines], *point = &sweep->points.at[i];
+        if (point->over_capacity && !before->over_capacity && !before->error)
             return arena_printf(&app->frame, "Memory runs out between %s=%s and %s.", sweep->axes.at->key,
-                                sweep->points.at[i - 1].values[0], sweep->points.at[i].values[0]);
-    return state_of(app)->range;
+                                before->values[0], point->values[0]);
+    }
+    return ranges_text(app);
 }
 
-static void take_range(struct app *app, const char *text)
+static void export_sweep(struct app *app, FILE *out, const struct report_options *options)
 {
-    sweep_add_axis(&(struct sweep){0}, &app->frame, &app->fault, app->history->project, text);
-    state_of(app)->range = arena_strdup(&app->arena, text);
+    struct sweeping *sweeping = view_data(app);
+    while (!ferror(out) && work(app, sweeping))
+        continue;
+    if (sweeping->error)
+        fail(&app->fault, NOWHERE, "%s", sweeping->error);
+    write_sweep(out, &sweeping->sweep, sweeping->shown[0], options);
+}
+
+/* Fails, leaving the sweep as it was, if the ranges make no grid. */
+static void take_ranges(struct app *app, const char *range, const char *lines)
+{
+    struct sweep_state *state = view_state(app);
+    add_axes(app, &(struct sweep){0}, &app->frame, &(struct sweep_state){range, .lines = lines});
+    state->range = arena_strdup(&app->arena, range);
+    state->lines = lines ? arena_strdup(&app->arena, lines) : NULL;
     view_refresh(app);
+}
+
+static void take_typed(struct app *app, const char *text)
+{
+    string_array ranges = split_pairs(&app->frame, text);
+    if (ranges.count > 2)
+        fail(&app->fault, NOWHERE, "a chart takes two settings at most; `graphcost sweep` takes more");
+    take_ranges(app, ranges.at[0], ranges.count > 1 ? ranges.at[1] : NULL);
 }
 
 static void edit_range(struct app *app, const char *text)
 {
-    static const struct prompt_kind kind = {.accept = take_range};
+    static const struct prompt_kind kind = {.accept = take_typed};
     if (*text) {
-        take_range(app, text);
+        take_typed(app, text);
         return;
     }
-    prompt_open(app, &kind, "sweep over: ", state_of(app)->range ? state_of(app)->range : "");
+    prompt_open(app, &kind, "sweep over: ", ranges_text(app));
     app->prompt.fresh = false;
 }
 
-static void choose_setting(struct app *app, const struct pick *pick)
+static bool is_axis(struct app *app, int axis, const char *key)
 {
-    take_range(app, range_around(app, find_knob(app, pick->value)));
+    const struct sweeping *sweeping = view_data(app);
+    return sweeping && axis < sweeping->sweep.axes.count && equal(sweeping->sweep.axes.at[axis].key, key);
 }
 
-static void pick_setting(struct app *app, const char *unused)
+static void choose_range(struct app *app, const struct pick *pick)
 {
+    const struct sweep_state *state = view_state(app);
+    take_ranges(app, range_around(app, find_knob(app, pick->value), false),
+                is_axis(app, 1, pick->value) ? NULL : state->lines);
+}
+
+static void choose_lines(struct app *app, const struct pick *pick)
+{
+    const struct sweep_state *state = view_state(app);
+    take_ranges(app, state->range, pick->value ? range_around(app, find_knob(app, pick->value), true) : NULL);
+}
+
+static void pick_setting(struct app *app, const char *of_lines)
+{
+    if (!view_data(app))
+        fail(&app->fault, NOWHERE, "there is nothing to sweep until the graph is valid");
     const struct knobs *knobs = app_knobs(app);
-    (void)unused;
-    picker_open(app, "Sweep which setting?", choose_setting);
+    int axis = *of_lines != '\0';
+    picker_open(app, axis ? "A line for each value of which?" : "Sweep which setting?",
+                axis ? choose_lines : choose_range);
+    if (axis)
+        picker_add(app, "-", "a single line", NULL, false);
     EACH (const struct knob, knob, knobs->list)
-        if (knob->kind == KNOB_COUNT || knob->kind == KNOB_WEIGHT || knob->kind == KNOB_RATE)
-            picker_add(app, knob->key, knob->shown, knob->key,
-                       state_of(app)->range &&
-                           after_prefix(state_of(app)->range, arena_printf(&app->frame, "%s=", knob->key)));
+        if (knob->kind != KNOB_HEADING && knob->kind != KNOB_TEXT && !(axis && is_axis(app, 0, knob->key)))
+            picker_add(app, knob->key, knob->shown, knob->key, is_axis(app, axis, knob->key));
 }
 
 static void choose_figure(struct app *app, const struct pick *pick)
 {
-    state_of(app)->figure = total_find(&app->fault, pick->value);
+    ((struct sweep_state *)view_state(app))->figure = total_find(&app->fault, pick->value);
     if (view_data(app))
-        ((struct sweeping *)view_data(app))->figure = state_of(app)->figure;
+        choose_columns(view_data(app));
 }
 
 static void pick_figure(struct app *app, const char *unused)
 {
+    const struct sweep_state *state = view_state(app);
+    const struct result *result = app_result(app);
     (void)unused;
     picker_open(app, "Chart which figure?", choose_figure);
-    for (const struct total *total = totals; total->key && !(total->flags & TOTAL_OPTIONAL); total++)
-        picker_add(app, total->title, total->key, total->key, total == state_of(app)->figure);
+    for (const struct total *total = totals; total->key && result; total++)
+        if (total_applies(&result->summary, total))
+            picker_add(app, total_title(result, total, &app->frame), total->key, total->key, total == state->figure);
 }
 
 static void take_point(struct app *app, const char *unused)
 {
     const struct sweeping *sweeping = view_data(app);
+    setting_array edits = {0};
     (void)unused;
-    if (view_rows(app))
-        app_edit(app, arena_strdup(&app->frame, sweeping->sweep.axes.at->key),
-                 arena_strdup(&app->frame,
-                              sweeping->sweep.axes.at->values.at[MIN(view_cursor(app)->at, view_rows(app) - 1)]));
+    for (int i = 0, rows = view_rows(app); rows && i < sweeping->sweep.axes.count; i++)
+        settings_put(&app->frame, &edits,
+                     (struct setting){.key = sweeping->sweep.axes.at[i].key,
+                                      .value = sweep_value(&sweeping->sweep, MIN(view_cursor(app)->at, rows - 1), i)});
+    if (edits.count)
+        app_edit_all(app, &edits);
 }
 
 /* clang-format off */
 static const struct keymap keys = {"In Sweep", (const struct action[]){
     {"x", "", pick_setting, "", "setting", "choose the setting to sweep"},
+    {"X", "", pick_setting, "lines", "lines", "choose a second, to draw a line for each value"},
     {"y", "", pick_figure, "", "figure", "choose the figure to chart"},
-    {"e", "sweep KEY=VALUES", edit_range, "", "range", "type the range: 1,2,4 or 1..64 or 128..8192:x2"},
-    {"Enter", "", take_point, "", "apply", "set the setting to this point's value"},
+    {"e", "sweep KEY=VALUES", edit_range, "", "range", "type one or two ranges: 1,2,4 or 1..64 or 128..8k:x2"},
+    {"Enter", "", take_point, "", "apply", "take this point's settings"},
     {0},
 }};
 /* clang-format on */
 
 const struct view sweep_view = {
-    "Sweep",     sizeof(struct sweep_state), build, count, draw, {&keys, &general_keys}, .describe = describe,
-    .work = work};
+    "Sweep",      sizeof(struct sweep_state), build, count, draw, {&keys, &general_keys}, .describe = describe,
+    .work = work, .export = export_sweep};

@@ -48,33 +48,48 @@ void history_close(struct history *history)
     arena_owner_free(history);
 }
 
-static setting_array edited(struct arena *arena, const setting_array *settings, const char *key, const char *value)
+static setting_array edited(struct arena *arena, const setting_array *settings, const setting_array *edits)
 {
     setting_array copy = settings_copy(arena, settings);
-    if (value)
-        settings_put(arena, &copy, (struct setting){.key = key, .value = value});
-    else
-        settings_remove(&copy, key);
+    EACH (const struct setting, edit, *edits) {
+        if (edit->value)
+            settings_put(arena, &copy, *edit);
+        else
+            settings_remove(&copy, edit->key);
+    }
     return copy;
 }
 
-struct costing *history_preview(struct history *history, struct fault *fault, const char *key, const char *value)
+/* Removes the earlier options of a preset or a heuristic that the edits replace. False if there were none. */
+static bool drop_options(setting_array *settings, const setting_array *edits)
+{
+    static const char *const owners[] = {"preset", "fusion"};
+    int count = settings->count;
+    for (size_t owner = 0; owner < LENGTH(owners); owner++)
+        for (int i = settings->count - 1; i >= 0 && settings_find(edits, owners[owner]); i--)
+            if (setting_belongs_to(settings->at[i].key, owners[owner]) && !settings_find(edits, settings->at[i].key))
+                settings_remove(settings, settings->at[i].key);
+    return settings->count < count;
+}
+
+struct costing *history_preview_all(struct history *history, struct fault *fault, const setting_array *edits)
 {
     struct arena scratch = {0};
-    setting_array settings = edited(&scratch, &history->current->settings, key, value);
+    setting_array settings = edited(&scratch, &history->current->settings, edits);
     bool watched_all = !history_stale(history);
     struct costing *costing = costing_try(fault, history->project, &settings);
-    int count = settings.count;
-    for (int i = count - 1; !costing && (equal(key, "preset") || equal(key, "fusion")) && i >= 0; i--)
-        if (setting_belongs_to(settings.at[i].key, key))
-            settings_remove(&settings, settings.at[i].key);
-    if (settings.count < count)
+    if (!costing && drop_options(&settings, edits))
         costing = costing_try(fault, history->project, &settings);
     /* The setting may have named a script, which is watched from now on. */
     if (watched_all)
         history->stamp = project_stamp(history->project, false);
     arena_free(&scratch);
     return costing;
+}
+
+struct costing *history_preview(struct history *history, struct fault *fault, const char *key, const char *value)
+{
+    return history_preview_all(history, fault, &(setting_array){&(struct setting){.key = key, .value = value}, 1, 1});
 }
 
 void history_commit(struct history *history, struct costing *costing)
@@ -86,16 +101,21 @@ void history_commit(struct history *history, struct costing *costing)
     make_current(history, costing);
 }
 
-bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value)
+bool history_edit_all(struct history *history, struct fault *fault, const setting_array *edits)
 {
-    struct costing *costing = history_preview(history, fault, key, value);
+    struct costing *costing = history_preview_all(history, fault, edits);
     if (!costing && !history->current->result && fault_is_of_sizes(fault)) {
-        setting_array settings = edited(&history->arena, &history->current->settings, key, value);
+        setting_array settings = edited(&history->arena, &history->current->settings, edits);
         costing = costing_invalid(history->project, &settings, fault->message);
     }
     if (costing)
         history_commit(history, costing);
     return costing;
+}
+
+bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value)
+{
+    return history_edit_all(history, fault, &(setting_array){&(struct setting){.key = key, .value = value}, 1, 1});
 }
 
 bool history_step(struct history *history, int step)

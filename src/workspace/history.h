@@ -4,6 +4,7 @@
 
 #include "workspace/project.h"
 
+/* Undo keeps settings, not results: a step back costs the graph again, as it is now. */
 struct history {
     struct arena arena;
     struct request request;
@@ -21,14 +22,16 @@ struct history {
 struct history *history_open(struct fault *fault, const struct request *request);
 void history_close(struct history *history);
 
-/* The costs with one setting changed, or removed if `value` is NULL. NULL if that fails. Options of a
+/* The costs with these settings changed, or removed where the value is NULL. NULL if that fails. Options of a
  * preset or a heuristic that the new one lacks are dropped. */
+struct costing *history_preview_all(struct history *history, struct fault *fault, const setting_array *edits);
 struct costing *history_preview(struct history *history, struct fault *fault, const char *key, const char *value);
 
 /* Makes a costing current, as one step to undo. Takes the reference. */
 void history_commit(struct history *history, struct costing *costing);
 
 /* Previews and commits. While the graph is invalid, a dim or a shape is taken even if that does not mend it. */
+bool history_edit_all(struct history *history, struct fault *fault, const setting_array *edits);
 bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value);
 
 /* A step of -1 undoes and +1 redoes. False if there is none. */

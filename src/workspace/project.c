@@ -111,6 +111,18 @@ static void load_graph(struct opening *opening, const char *path)
     load_named_scripts(project, opening->fault, &graph->settings);
 }
 
+/* So that seq and dim.seq are one setting, of which the later wins. */
+static setting_array with_full_keys(struct arena *arena, const struct graph *graph, const setting_array *settings)
+{
+    setting_array full = {0};
+    for (int i = 0; i < settings->count; i++) {
+        struct setting setting = settings->at[i];
+        setting.key = setting_key(arena, graph, setting.key);
+        settings_put(arena, &full, setting);
+    }
+    return full;
+}
+
 static void open_project(void *context)
 {
     struct opening *opening = context;
@@ -131,6 +143,7 @@ static void open_project(void *context)
     if (!request->path)
         return;
     load_graph(opening, request->path);
+    project->settings = with_full_keys(&project->arena, project->graph, &project->settings);
     if (request->profile) {
         watch(project, request->profile);
         project->profile = profile_read(&project->arena, opening->fault, request->profile);
@@ -174,7 +187,7 @@ uint64_t project_stamp(const struct project *project, bool as_opened)
 int project_dim(const struct project *project, const char *key)
 {
     const char *name = after_prefix(key, "dim.");
-    return map_get(&project->graph->top.dims.by_name, symbol_find(&project->graph->symbols, name ? name : key));
+    return graph_find_dim(project->graph, name ? name : key);
 }
 
 static struct costing *costing_of(struct project *project, const setting_array *settings)
@@ -182,7 +195,7 @@ static struct costing *costing_of(struct project *project, const setting_array *
     struct costing *costing = arena_owner_new(sizeof *costing);
     costing->references = 1;
     costing->project = project;
-    costing->settings = settings_copy(&costing->arena, settings);
+    costing->settings = with_full_keys(&costing->arena, project->graph, settings);
     project->references++;
     return costing;
 }

@@ -48,7 +48,9 @@ static void read_old(struct bytes bytes, void *context)
             setting_array settings = {0};
             read_settings(arena, saving->fault, value, &settings);
             EACH (const struct setting, setting, settings)
-                add_entry(saving, (struct entry){.kind = ENTRY_SETTING, .name = setting->key},
+                add_entry(saving,
+                          (struct entry){.kind = ENTRY_SETTING,
+                                         .name = setting_key(arena, saving->project->graph, setting->key)},
                           &(struct datum){.place = setting->place});
         }
     }

@@ -27,7 +27,7 @@ static enum measure measure_of(const struct project *project, const char *key)
         after_prefix(key, "kernel.") ? field_find(kernel_fields, last_part) : field_find(device_fields, key);
     if (field)
         return field->measure;
-    if (project_dim(project, key) >= 0)
+    if (project_dim(project, key) >= 0 || (setting_kind_of(key) && setting_kind_of(key)->type == SETTING_COUNT))
         return MEASURE_SIZE;
     return after_prefix(key, "matrix_gflops.") ? MEASURE_GFLOPS : measure_of_option(last_part);
 }
@@ -70,7 +70,8 @@ void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *faul
                     const char *text)
 {
     struct setting setting = setting_parse(arena, fault, "", text);
-    struct axis_values axis = {.key = setting.key, .measure = measure_of(project, setting.key)};
+    struct axis_values axis = {.key = setting_key(arena, project->graph, setting.key),
+                               .measure = measure_of(project, setting.key)};
     string_array pieces = split_list(arena, setting.value, ",");
     double points = 1;
     for (int i = 0; i < pieces.count; i++) {
@@ -116,17 +117,22 @@ int sweep_size(const struct sweep *sweep)
     return total;
 }
 
+const char *sweep_value(const struct sweep *sweep, int point, int axis)
+{
+    for (int i = sweep->axes.count - 1; i > axis; i--)
+        point /= sweep->axes.at[i].values.count;
+    return sweep->axes.at[axis].values.at[point % sweep->axes.at[axis].values.count];
+}
+
 bool sweep_step(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,
                 const setting_array *settings)
 {
     struct arena scratch = {0};
     setting_array varied = {0};
     struct point point = {.values = NEW(arena, const char *, sweep->axes.count)};
-    for (int i = 0, stride = sweep_size(sweep); i < sweep->axes.count; i++) {
-        const struct axis_values *axis = &sweep->axes.at[i];
-        stride /= axis->values.count;
-        point.values[i] = axis->values.at[sweep->points.count / stride % axis->values.count];
-        PUSH(&scratch, varied, (struct setting){.key = axis->key, .value = point.values[i]});
+    for (int i = 0; i < sweep->axes.count; i++) {
+        point.values[i] = sweep_value(sweep, sweep->points.count, i);
+        PUSH(&scratch, varied, (struct setting){.key = sweep->axes.at[i].key, .value = point.values[i]});
     }
     varied = settings_overlaid(&scratch, settings, &varied);
     struct costing *costing = costing_try(fault, project, &varied);

@@ -12,6 +12,7 @@ struct axis_values {
     string_array values;
 };
 
+/* The totals at one value of each axis. */
 struct point {
     setting_array settings; /* all that applied */
     const char **values;    /* one for each axis */
@@ -40,6 +41,9 @@ void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *faul
                     const char *text);
 
 int sweep_size(const struct sweep *sweep);
+
+/* What an axis is set to at a point, costed or not. */
+const char *sweep_value(const struct sweep *sweep, int point, int axis);
 
 /* Costs the next point of the grid, whose last axis varies fastest. False if the point is invalid. */
 bool sweep_step(struct sweep *sweep, struct arena *arena, struct fault *fault, struct project *project,

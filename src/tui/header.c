@@ -1,0 +1,195 @@
+/* The top of the screen: what is costed, its totals against the baseline, and the tabs. */
+#include "tui/app.h"
+
+#include "report/diff.h"
+
+#include <math.h>
+
+enum { GAP = 3 };
+
+/* One total, as it is drawn. */
+struct figure {
+    const char *label, *value, *verdict, *change;
+    int value_style, change_style;
+    bool is_zero;
+};
+
+typedef ARRAY(struct figure) figure_array;
+
+static bool is_training(const struct result *result)
+{
+    const struct setting *mode = settings_find(&result->config.settings, "mode");
+    return mode && loosely_equal(mode->value, "train");
+}
+
+static void add_capacity(struct app *app, const struct result *result, struct figure *figure)
+{
+    double capacity = result->config.device.memory_capacity;
+    if (!capacity)
+        return;
+    bool fits = result->summary.total_memory_bytes <= capacity;
+    figure->value = arena_printf(&app->frame, "%s of %s", figure->value, format_unit(capacity, UNIT_BYTES).text);
+    figure->value_style = fits ? STYLE_STRONG : STYLE_WARNING;
+    figure->verdict = !fits ? ", does not fit" : is_training(result) && !result->summary.unknown_nodes ? ", fits" : "";
+}
+
+static void add_figure(struct app *app, figure_array *figures, const char *key, const char *label)
+{
+    const struct result *result = app_result(app), *baseline = app->history->baseline->result;
+    const struct total *total = total_find(&app->fault, key);
+    double value = total_value(&result->summary, total),
+           before = baseline ? total_value(&baseline->summary, total) : value;
+    if (isnan(value))
+        return;
+    struct figure figure = {label ? label : total_title(result, total, &app->frame),
+                            arena_strdup(&app->frame, format_unit(value, total->unit).text),
+                            "",
+                            "",
+                            STYLE_STRONG,
+                            (value > before) == more_is_better(total) ? STYLE_BETTER : STYLE_WORSE,
+                            value == 0 && before == 0};
+    if (value != before && !isnan(before))
+        figure.change =
+            arena_printf(&app->frame, " (%s)", compact(&app->frame, format_change(value - before, total->unit).text));
+    if (total->offset == offsetof(struct summary, total_memory_bytes))
+        add_capacity(app, result, &figure);
+    PUSH(&app->frame, *figures, figure);
+}
+
+/* The last ones are lost first when room runs out. A step leads with what decides it: its time, and whether it fits. */
+static figure_array list_figures(struct app *app, const struct result *result)
+{
+    figure_array figures = {0};
+    bool trains = is_training(result);
+    add_figure(app, &figures, "total_latency_ms", trains ? "step" : "time");
+    add_figure(app, &figures, "total_measured_ms", NULL);
+    add_figure(app, &figures, "items_per_s", NULL);
+    if (trains && !result->config.device.generic)
+        add_figure(app, &figures, "mfu", NULL);
+    if (trains)
+        add_figure(app, &figures, "total_memory_bytes", "peak");
+    add_figure(app, &figures, "total_flops", NULL);
+    add_figure(app, &figures, "total_weighted_cost", "cost");
+    add_figure(app, &figures, "total_traffic_bytes", "moved");
+    if (!trains)
+        add_figure(app, &figures, "total_memory_bytes", "peak");
+    add_figure(app, &figures, "total_communication_bytes", "comm");
+    add_figure(app, &figures, "total_io_bytes", "I/O");
+    add_figure(app, &figures, "launches", NULL);
+    add_figure(app, &figures, "param_count", NULL);
+    return figures;
+}
+
+/* Flows the figures over the box from column `x`, whose last row ends at `last_end`. False if some are left over. */
+static bool flow(struct canvas *canvas, struct box box, int x, int last_end, const figure_array *figures, bool zeros)
+{
+    int y = box.y;
+    EACH (const struct figure, figure, *figures) {
+        int width = display_width(figure->label) + 1 + display_width(figure->value) + display_width(figure->verdict) +
+                    display_width(figure->change);
+        if (figure->is_zero && !zeros)
+            continue;
+        for (; x + width >= (y == box.y + box.height - 1 ? last_end : box.width); x = 1)
+            if (++y == box.y + box.height)
+                return false;
+        x = canvas_text(canvas, x, y, box.width, figure->label, STYLE_DIM);
+        x = canvas_text(canvas, x + 1, y, box.width, figure->value, figure->value_style);
+        x = canvas_text(canvas, x, y, box.width, figure->change, figure->change_style);
+        x = canvas_text(canvas, x, y, box.width, figure->verdict,
+                        figure->value_style == STYLE_WARNING ? STYLE_WARNING : STYLE_BETTER) +
+            GAP;
+    }
+    return true;
+}
+
+/* `rest` is what the title had no room for. It takes the end of the last row, and figures that are zero give way. */
+static void draw_totals(struct app *app, struct canvas *canvas, struct box box, const char *rest)
+{
+    const struct result *result = app_result(app);
+    figure_array figures = list_figures(app, result);
+    double unknown = result->summary.unknown_nodes;
+    const char *lacking =
+        unknown ? arena_printf(&app->frame, "without %.0f unknown node%s: ", unknown, unknown == 1 ? "" : "s") : "";
+    int rest_width = MIN(display_width(rest), box.width * 2 / 3), last_end = box.width - (*rest ? rest_width + GAP : 0);
+    if (*rest || !flow(canvas, box, 1 + display_width(lacking), last_end, &figures, true)) {
+        canvas_clear(canvas, box);
+        flow(canvas, box, 1 + display_width(lacking), last_end, &figures, false);
+    }
+    canvas_text(canvas, 1, box.y, box.width, lacking, STYLE_WARNING);
+    draw_words(app, canvas, (struct box){box.width - 1 - rest_width, box.y + box.height - 1, rest_width, 1}, rest,
+               STYLE_PLAIN);
+}
+
+/* Returns the dims and settings that did not fit. */
+static const char *draw_title(struct app *app, struct canvas *canvas)
+{
+    const struct result *result = app_result(app);
+    const struct graph *graph = app->history->project->graph;
+    const char *state = app->preview ? "preview" : history_unsaved(app->history) ? "edited" : "";
+    int end = canvas->width - 1 - (*state ? display_width(state) + 1 : 0);
+    int x = canvas_text(canvas, 1, 0, end, shortened(&app->frame, graph->name, canvas->width / 4), STYLE_STRONG);
+    canvas_text(canvas, end + 1, 0, canvas->width, state, STYLE_EDITED);
+    if (!result)
+        return "";
+    const char *text = printable(&app->frame, arena_printf(&app->frame, "%s  %s",
+                                                           describe_setup(result, &app->frame) + strlen(graph->name),
+                                                           describe_dims(result, &app->frame)));
+    const char *first = wrap_text(&app->frame, text, end - x, "").at[0], *rest = text + strlen(first);
+    canvas_text(canvas, x, 0, end, first, STYLE_PLAIN);
+    return rest + strspn(rest, " ");
+}
+
+/* On a narrow screen the other views' titles are cut to the same few letters. */
+static int tab_letters(const struct app *app, int room)
+{
+    enum { LONGEST = 10, SHORTEST = 3, FRAME = 4 };
+    for (int letters = LONGEST; letters > SHORTEST; letters--) {
+        int width = 0;
+        for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
+            width += FRAME - 1 + MIN((int)strlen(views[id]->title), id == app->view ? LONGEST : letters);
+        if (width < room)
+            return letters;
+    }
+    return SHORTEST;
+}
+
+static void draw_tabs(struct app *app, struct canvas *canvas, int y)
+{
+    enum { FILTER_WIDTH = 10 };
+    bool filtered = is_filtered(&app->selection);
+    int x = 0, room = canvas->width - (filtered ? FILTER_WIDTH : 0), letters = tab_letters(app, room), roomy = 0;
+    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
+        roomy += (int)strlen(views[id]->title) + 4;
+    canvas_rule(canvas, (struct box){0, y, canvas->width, 1});
+    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++) {
+        int digit = ((int)id + 1) % 10;
+        bool follows_current = id && id - 1 == app->view;
+        if (id == app->view)
+            x = canvas_text(canvas, x, y, room, arena_printf(&app->frame, "[%d %s]", digit, views[id]->title),
+                            STYLE_ACCENT | STYLE_SELECTED);
+        else if (roomy <= room)
+            x = canvas_text(canvas, x, y, room, arena_printf(&app->frame, " %d %s ", digit, views[id]->title),
+                            STYLE_PLAIN);
+        else
+            x = canvas_text(
+                canvas, x, y, room,
+                arena_printf(&app->frame, "%s%d %.*s", follows_current ? "" : " ", digit, letters, views[id]->title),
+                STYLE_PLAIN);
+    }
+    if (filtered)
+        canvas_text(
+            canvas, x, y, canvas->width,
+            arena_printf(&app->frame, " F:%s ", shortened(&app->frame, app->selection.filter, canvas->width - x - 4)),
+            STYLE_EDITED);
+}
+
+/* The totals have as many rows whatever their values, so that an edit does not shift the view. */
+int draw_header(struct app *app, struct canvas *canvas)
+{
+    struct box box = {0, 1, canvas->width, canvas->width < 100 ? 3 : 2};
+    const char *rest = draw_title(app, canvas);
+    if (app_result(app))
+        draw_totals(app, canvas, box, rest);
+    draw_tabs(app, canvas, box.y + box.height);
+    return box.y + box.height + 1;
+}
