@@ -93,6 +93,7 @@ static void load_graph(struct opening *opening, const char *path)
         struct loader loader = {opening->fault, &script_catalog(project->script)->ops, project->graph,
                                 .scratch = &opening->scratch};
         load_file(&loader);
+        project->profile = loader.profile;
         if (loader.kind == LOADED_CONFIG)
             build_model(opening, &loader);
         if (loader.kind != LOADED_SCENARIO)
@@ -144,11 +145,9 @@ static void open_project(void *context)
         return;
     load_graph(opening, request->path);
     project->settings = with_full_keys(&project->arena, project->graph, &project->settings);
-    if (request->profile) {
+    if (request->profile)
         watch(project, request->profile);
-        project->profile = profile_read(&project->arena, opening->fault, request->profile);
-        take_dims_from_profile(project);
-    }
+    open_measurements(project, opening->fault, request->profile);
     assume_dims(project);
 }
 

@@ -86,8 +86,11 @@ void assume_dims(struct project *project);
 setting_array with_assumed_dims(const struct project *project, struct fault *fault, struct arena *arena,
                                 const setting_array *settings);
 
+/* measured_open.c: reads the times in `path`, if that is not NULL, and takes the settings that they or a trace's own
+ * were measured under. */
+void open_measurements(struct project *project, struct fault *fault, const char *path);
+
 /* measured.c */
-void take_dims_from_profile(struct project *project);
 void join_profile(void *context, struct fault *fault, struct result *result);
 
 #endif
