@@ -29,6 +29,12 @@ op "only the rotary part of a head turns" "$step, c: [500, 2]" "$grouped, in: [q
 op "a cache of 4 bits stays packed" "q: [1, 1, 64], p: $(of u8 '1, 2, 9, 4')" \
     "$grouped, in: [q, ~, ~, p, p, ~, 10, ~, ~, ~, ~, ~, 1, 1], kv_cache_bit_width: 4" '$shapes[1] == [1, 2, 10, 4], .outputs[1].dtype == "u8"'
 
+pages="x: [2, 64], k: [50, 16, 2, 8], v: [50, 16, 2, 8], n: $(of i32 2), table: $(of i32 '2, 4')"
+paged='op: ms.paged_attention, in: [x, ~, ~, k, v, ~, n, table], num_heads: 4, kv_num_heads: 2, out: [o, nk, nv]'
+op "pages are read as far as the sequences fill them" "$pages" "$paged" \
+    '$shape == [2, 32], .macs == 4*(11 + 31)*16, .traffic_bytes == 512 + 8 + 32 + 256 + 128*(40 + 2)' -s value.n=10,30
+op "or else as far as the table allows" "$pages" "$paged" '.macs == 2*4*64*16'
+
 op "cross-attention" 'q: [2, 3, 16], k: [2, 7, 16], v: [2, 7, 8]' 'op: ms.multi_head_attention, in: [q, k, v], num_heads: 2' \
     '$shape == [2, 3, 8], .macs == 2*2*3*7*(8 + 4)'
 op "a quantised projection" "x: $(of u8 '2, 5, 8'), w: $(of i8 '8, 24'), b: [24], s: $(of f16)" 'op: ms.qattention, in: [x, w, b, s, s], num_heads: 2' \

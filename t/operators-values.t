@@ -25,6 +25,7 @@ G
 gives 'op: size, in: x' 6
 gives 'op: pad, in: [v, ~, 9], pads: [1, 2]' '9, 1, 2, 3, 9, 9'
 gives 'op: pad, in: m, pads: [0, -1, -1, 1], value: 7' '2, 3, 7'
+gives 'op: pad, in: [r, ~, 5], pads: [0, 1]' '1, 8, 21, 5'
 gives 'op: gather_elements, in: [m, i]' '4, 2, 6'
 gives 'op: gather_nd, in: [m, at]' '4, 5, 6'
 gives 'op: scatter_elements, in: [m, i, u]' '1, 8, 3, 7, 5, 9'

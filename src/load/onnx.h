@@ -50,12 +50,14 @@ struct onnx_value {
 
 typedef ARRAY(struct onnx_value) onnx_value_array;
 
+/* The main graph, or a body. `infos` are the shapes that the file records for inner tensors. */
 struct onnx_graph {
     ARRAY(struct onnx_node) nodes;
     ARRAY(struct onnx_tensor) initializers;
     onnx_value_array inputs, outputs, infos;
 };
 
+/* One of the model's own functions, which is parsed anew at each call. */
 struct onnx_function {
     struct bytes message;
     int64_t size; /* in nodes once inlined; 0 until counted, and -1 while being counted */

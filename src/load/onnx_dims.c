@@ -14,6 +14,7 @@ static const struct guess {
 } guesses[] = {{"batch", "1"}, {"height", "224"}, {"width", "224"}, {"seq", "128"},
                {"len", "128"}, {"time", "128"},   {"channel", "3"}};
 
+/* One size in a stored shape: -1 if it is open. */
 struct axis {
     int64_t size;
     const char *name; /* empty for a fixed size, or for an open one that has no name */
@@ -79,6 +80,7 @@ static bool is_dim(const struct graph *graph, symbol name)
     return map_get(&graph->top.dims.by_name, name) >= 0;
 }
 
+/* A size that may or may not be an expression. */
 struct compilation {
     struct onnx *onnx;
     const char *text;

@@ -52,6 +52,7 @@ static struct bytes field_bytes(const struct onnx *onnx, struct bytes message, u
     return wire_find(&onnx->source, message, number).bytes;
 }
 
+/* Inside a function, a name is one of the call's operands, or is made unique to the call. */
 static symbol scoped(struct onnx *onnx, const struct context *context, symbol name)
 {
     if (!context->caller || !name)
@@ -88,14 +89,6 @@ static struct context deeper(const struct onnx *onnx, struct context context)
 }
 
 static void parse_graph(struct onnx *onnx, struct context context, struct bytes message, struct onnx_graph *graph);
-
-static const struct onnx_attr *find_attr(const struct onnx_node *node, const char *name)
-{
-    for (int i = 0; node && i < node->attrs.count; i++)
-        if (equal(node->attrs.at[i].name, name))
-            return &node->attrs.at[i];
-    return NULL;
-}
 
 static void parse_attr_value(struct onnx *onnx, const struct context *context, const struct wire *field,
                              struct onnx_attr *attr)
@@ -148,13 +141,13 @@ static void parse_attr(struct onnx *onnx, const struct context *context, struct 
         PUSH(onnx->loader->scratch, attr.cells, 0);
     if (reference) {
         const char *name = attr.name;
-        const struct onnx_attr *given = find_attr(context->caller, reference);
+        const struct onnx_attr *given = onnx_attr(context->caller, reference);
         if (!given)
             return;
         attr = *given;
         attr.name = name;
     }
-    if (node->attrs.count < MAX_CONSTANT_VALUES && !find_attr(node, attr.name))
+    if (node->attrs.count < MAX_CONSTANT_VALUES && !onnx_attr(node, attr.name))
         PUSH(onnx->loader->scratch, node->attrs, attr);
 }
 
@@ -217,6 +210,7 @@ static int64_t inlined_size(struct onnx *onnx, struct context context, struct by
 static void parse_node(struct onnx *onnx, const struct context *context, struct bytes message,
                        struct onnx_graph *graph);
 
+/* Appends the function's nodes in the place of the call. */
 static void inline_call(struct onnx *onnx, const struct context *outer, struct onnx_node *call, struct bytes function,
                         struct onnx_graph *graph)
 {

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+/* One walk over a model, for its uses. */
 struct finder {
     struct onnx *onnx;
     const struct onnx_tensor **initializers; /* by symbol */

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 
+/* The file that messages lie in, so that an error can give its offset. */
 struct wire_source {
     struct fault *fault;
     const char *path;

@@ -166,9 +166,9 @@ static void attention(struct call *call)
                                  .stride = positive(call, attr_int(call, "query_stride", 1), "query_stride"),
                                  .padding = padded_keys(call, a.k.length)};
     bool at_end = !attr_is(call, "align", "first") || in_role(call, call->op->roles.past_length);
-    a.masking.before = at_end
-                           ? a.k.length - (int64_t)a.masking.padding - checked_mul(call, a.q.length, a.masking.stride)
-                           : cache.filled;
+    a.masking.before =
+        at_end ? a.k.length - whole_number(call, a.masking.padding) - checked_mul(call, a.q.length, a.masking.stride)
+               : cache.filled;
     count_attention(call, &a);
     if (call->in[0]->rank == 3)
         emit_merged(call, a.q, a.v);

@@ -20,6 +20,7 @@ struct masking {
     double padding; /* keys at the end that hold nothing, as a mean over the batch */
 };
 
+/* One attention, as it is counted. */
 struct attention {
     struct heads q, k, v; /* k and v include the cached ones */
     struct masking masking;

@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 
+/* A shape that a rule is building. `emit` gives an output a copy of it. */
 struct shape {
     int rank;
     int64_t dims[MAX_RANK];
@@ -59,11 +60,13 @@ struct call {
     int index;
 };
 
+/* Whole numbers from a key, or from an operand's values. */
 struct ints {
     int count; /* -1 if not given */
     const int64_t *at;
 };
 
+/* Returned by value, so that one message can hold several. */
 struct shape_text {
     char text[MAX_RANK * 21 + 3];
 };

@@ -7,11 +7,13 @@
 /* An index is a letter, in ASCII order, or an axis under the ellipsis, counted from its right end. */
 enum { LETTERS = 52, INDICES = LETTERS + MAX_RANK };
 
+/* Of indices. */
 struct set {
     uint64_t letters;
     uint32_t dots;
 };
 
+/* An equation that has been read: each index's size, and the indices of each operand and of the output. */
 struct equation {
     struct call *call;
     const char *text;

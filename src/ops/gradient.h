@@ -52,9 +52,9 @@ struct gradient {
 #define FROM_INPUT(...) GRADIENT(.keeps = ALL_OPERANDS, .each = {__VA_ARGS__})
 #define FROM_OUTPUT(...) GRADIENT(.keeps_outputs = 1, .each = {__VA_ARGS__})
 #define FROM_NOTHING(...) GRADIENT(.each = {__VA_ARGS__})
-#define NO_GRADIENT .gradient = &no_gradient
-#define UNKNOWN_GRADIENT .gradient = &unknown_gradient
-#define TWICE_THE_WORK .gradient = &twice_the_work
+#define NO_GRADIENT .gradient = (&no_gradient)
+#define UNKNOWN_GRADIENT .gradient = (&unknown_gradient)
+#define TWICE_THE_WORK .gradient = (&twice_the_work)
 #define ALL_OPERANDS (~0U)
 #define ALL_BUT(mask) (~(unsigned)(mask))
 

@@ -180,8 +180,9 @@ static void pad_values(struct call *call, const int64_t *leading)
     int64_t *values = known ? value_room(call, 0) : NULL;
     if (!values)
         return;
-    double stated = attr_real(call, "value", 0);
-    int64_t cell = fill ? fill->values[0] : dtype_is_float(x->dtype) ? real_cell(stated) : whole_number(call, stated);
+    double real = fill ? value_real(fill, 0) : attr_real(call, "value", 0);
+    bool is_exact = fill && dtype_is_float(fill->dtype) == dtype_is_float(x->dtype);
+    int64_t cell = is_exact ? fill->values[0] : dtype_is_float(x->dtype) ? real_cell(real) : whole_number(call, real);
     for (int64_t i = 0; i < out->elements; i++) {
         int64_t from = 0, stride = 1, rest = i;
         for (int axis = x->rank - 1; axis >= 0 && from >= 0; rest /= out->dims[axis], stride *= x->dims[axis--]) {

@@ -196,7 +196,7 @@ static const char *const makes_statistics[] = {"weight", "bias", "running_mean",
     "epsilon:real momentum:real training_mode spatial is_test", .max_out = 5, .statistics = OPERAND(3) | OPERAND(4), \
                                                                 .flags = OP_CENTRES, .makes = makes_statistics, \
                                                                 NORM_GRADIENT
-#define NORM_GRADIENT .gradient = &norm_gradient
+#define NORM_GRADIENT .gradient = (&norm_gradient)
 #define RUNTIME_GROUP_ATTRS "groups activation channels_last epsilon:real"
 
 /* clang-format off */

@@ -146,6 +146,7 @@ struct op {
     const struct op *backward; /* the row NAME_grad, which the registry makes */
 };
 
+/* The operators that a graph may name: the built-in tables, and those that scripts add. */
 struct op_registry {
     struct arena *arena;
     struct symbols keys;
@@ -161,6 +162,7 @@ void op_register(struct op_registry *registry, const struct op *op);
 /* By name or alias, whatever the letter case and underscores. NAME_grad is found too. */
 const struct op *op_find(const struct op_registry *registry, const char *name);
 
+/* One word of a row's `attrs`. */
 struct attr_schema {
     char name[40];
     enum attr_type type;

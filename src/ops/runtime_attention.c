@@ -154,14 +154,20 @@ static void count_cache_scaling(struct call *call, struct heads k, struct cache 
     COUNT(call, MUL, "tokens x dequantised elements", (double)k.length, per_token);
 }
 
+/* Without an operand of keys, the first holds the keys and the values too. */
+static int64_t head_size(const struct call *call, int64_t count, int64_t kv_count)
+{
+    int64_t heads = optional(call, 1) ? count : checked_add(call, count, checked_mul(call, 2, kv_count));
+    return exact_div(call, dim(call->in[0], -1), heads, "the number of heads");
+}
+
 static void group_query_attention(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 3, 3);
     int64_t count = positive(call, required_int(call, "num_heads"), "num_heads"),
             kv_count = positive(call, required_int(call, "kv_num_heads"), "kv_num_heads");
     bool packed = !optional(call, 1);
-    int64_t size = exact_div(call, dim(x, 2), packed ? checked_add(call, count, checked_mul(call, 2, kv_count)) : count,
-                             "the number of heads");
+    int64_t size = head_size(call, count, kv_count);
     struct heads q = {dim(x, 0), count, dim(x, 1), size};
     struct heads k = packed ? (struct heads){q.batch, kv_count, q.length, size} : heads_of(call, 1, "kv_num_heads");
     count_preparation(call, q, k);
@@ -183,6 +189,49 @@ static void group_query_attention(struct call *call)
         count_cache_scaling(call, k, cache);
     emit_merged(call, q, k);
     emit_present(call, &a, cache);
+}
+
+/* The mean number of tokens that each sequence has cached. Its row of the block table bounds that. */
+static double paged_past(struct call *call, double room)
+{
+    const struct tensor *lengths = call->in[call->op->roles.past_length];
+    if (!lengths->values) {
+        take_cache_as_full(call, call->op->roles.past_length);
+        return MAX(room, 0);
+    }
+    double past = 0;
+    for (int64_t i = 0; i < lengths->elements; i++)
+        past += MAX(value_real(lengths, i), 0);
+    return past / (double)lengths->elements;
+}
+
+/* The tokens of all sequences lie end to end, and the caches are pools of [blocks, tokens, heads, size]. Each sequence
+ * is costed as one of the mean length. */
+static void paged_attention(struct call *call)
+{
+    const struct operand_roles *roles = &call->op->roles;
+    const struct tensor *x = ranked(call, 0, 2, 2), *pool = ranked(call, roles->past, 4, 4);
+    const struct tensor *table = ranked(call, roles->past_length + 1, 2, 2);
+    int64_t count = positive(call, required_int(call, "num_heads"), "num_heads"),
+            kv_count = positive(call, required_int(call, "kv_num_heads"), "kv_num_heads");
+    int64_t size = head_size(call, count, kv_count), batch = positive(call, dim(table, 0), "the number of sequences");
+    require_shape(call, operand(call, roles->past_length), SHAPE_OF(batch), "its operand of past lengths");
+    int64_t fresh = ceil_div(dim(x, 0), batch);
+    int64_t past = whole_number(call, paged_past(call, (double)dim(table, 1) * (double)dim(pool, 1) - (double)fresh));
+    struct heads q = {batch, count, fresh, size}, k = {batch, kv_count, fresh, size};
+    count_preparation(call, q, k);
+    k.length = checked_add(call, past, fresh);
+    struct attention a = {
+        q, k, k, {.causal = true, .window = MAX(attr_int(call, "local_window_size", 0), 0), .before = past}};
+    count_attention(call, &a);
+    emit(call, 0, x->dtype, SHAPE_OF(dim(x, 0), checked_mul(call, count, size)));
+    double slots = (double)dims_product(pool, 0, 2), per_token = (double)kv_count * (double)size;
+    for (int i = 0; i < 2; i++) {
+        require_shape(call, operand(call, roles->past + i), SHAPE_OF(dim(pool, 0), dim(pool, 1), kv_count, size),
+                      "its cache");
+        emit_updated(call, 1 + i, roles->past + i, slots ? MIN((double)dim(x, 0) / slots, 1) : 0);
+        read_elements(call, roles->past + i, (double)batch * keys_in_window(&a, (double)past) * per_token);
+    }
 }
 
 #define A FAMILY_ATTENTION
@@ -210,6 +259,9 @@ const struct op runtime_attention_ops[] = {
      "qk_norm_epsilon:real q_norm_epsilon:real k_norm_epsilon:real", .max_out = 4,
      .shape_operands = OPERAND(TOTAL_LENGTH), .roles = {.past = 3, .cosines = 7, .addend = 10, .scales = 12},
      .each = {[MUL] = 2, [ADD_SUB] = 1}},
+    {"ms.paged_attention", A, paged_attention, 8, 10, "group_query_attention over a cache in blocks",
+     "num_heads kv_num_heads scale:real softcap:real local_window_size do_rotary rotary_interleaved", .max_out = 3,
+     .roles = {.past = 3, .past_length = 6, .cosines = 8}, .each = {[MUL] = 2, [ADD_SUB] = 1}, UNKNOWN_GRADIENT},
     {0},
 };
 /* clang-format on */
