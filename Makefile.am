@@ -60,9 +60,9 @@ libgraphcost_a_SOURCES = \
 	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \
 	src/script/tables.c \
 	src/torch/archive.c src/torch/arguments.c src/torch/aten.c src/torch/aten.h src/torch/higher_order.c \
-	src/torch/program.c src/torch/program.h src/torch/recipe.c src/torch/rows_elementwise.c src/torch/rows_layer.c \
-	src/torch/rows_layout.c src/torch/rows_reduction.c src/torch/rows_view.c src/torch/signature.c \
-	src/torch/strides.c src/torch/strides.h src/torch/symbolic.c \
+	src/torch/program.c src/torch/program.h src/torch/recipe.c src/torch/rows_backward.c \
+	src/torch/rows_elementwise.c src/torch/rows_layer.c src/torch/rows_layout.c src/torch/rows_reduction.c \
+	src/torch/rows_view.c src/torch/signature.c src/torch/strides.c src/torch/strides.h src/torch/symbolic.c \
 	src/trace/arguments.c src/trace/arguments.h src/trace/calls.c src/trace/link.c src/trace/lower.c \
 	src/trace/params.c src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
 	src/trace/rows_gradient.c src/trace/rows_update.c src/trace/rows_vendor.c src/trace/strays.c src/trace/trace.h \

@@ -40,10 +40,11 @@ exported 'given("x"; [2, 6, 3, 4]), call("transpose.int"; {self: "x", dim0: 1, d
 costs "attention lays its output out as its queries, whatever the exporter did" \
     'total("macs") == 2 * 3 * 6 * 6 * 8, .summary.launches == 1'
 
-# lowers TARGET ARGUMENTS RESULTS CLAIM: one call on x [2, 4, 6, 8], m [6, 8], v [8] and the indices i [3]. Each result
-# has the shape that PyTorch gives it.
+# lowers TARGET ARGUMENTS RESULTS CLAIM: one call on x [2, 4, 6, 8], m [6, 8], v [8], g [2, 2, 1, 1] and the indices i [3].
+# Each result has the shape that PyTorch gives it.
 lowers() {
-    exported "given(\"x\"; [2, 4, 6, 8]), given(\"m\"; [6, 8]), given(\"v\"; [8]), given(\"i\"; [3] | typed(5)),
+    exported "given(\"x\"; [2, 4, 6, 8]), given(\"m\"; [6, 8]), given(\"v\"; [8]), given(\"g\"; [2, 2, 1, 1]),
+        given(\"i\"; [3] | typed(5)),
         call(\"$1\"; {$2}; {$3})"
     costs "$1" ".summary.unknown_nodes == 0, ({$3} as \$want | . as \$report | \$want | to_entries[] | .key as \$name |
         (.value | .sizes? // .) == (\$report | shape(\$name))), ($4)"
@@ -82,6 +83,11 @@ lowers tensordot.default 'self: "x", other: "m", dims_self: [2], dims_other: [0]
 lowers convolution.default 'input: "x", weight: "x", stride: [2, 2], padding: [0, 0], transposed: false, groups: 1' \
     'y: [2, 2, 1, 1]' 'total("macs") == 4 * 4 * 48'
 lowers scaled_dot_product_attention.default 'query: "m", key: "m", value: "m"' 'y: [6, 8]' 'total("macs") == 6 * 6 * 16'
+lowers convolution_backward.default 'grad_output: "g", input: "x", weight: "x", output_mask: {as_bools: [true, true, true]}' \
+    'dx: [2, 4, 6, 8], dw: [2, 4, 6, 8], db: [2]' 'total("macs") == 2 * 4 * 4 * 48'
+lowers native_layer_norm_backward.default \
+    'grad_out: "m", input: "m", normalized_shape: [8], weight: "v", bias: "v", output_mask: {as_bools: [false, true, true]}' \
+    'dw: [8], db: [8]' '.nodes[0].op == "layer_norm_grad"'
 
 exported 'given("x"; [2, 5, 8]), given("h"; [2, 2, 3]), param("w"; [9, 8]), param("r"; [9, 3]),
     call("gru.input"; {input: "x", hx: "h", params: ["w", "r", "w", "r"], has_biases: false, num_layers: 1,

@@ -41,6 +41,8 @@ static void lower_row(void *context)
         call->row->lower(call);
     else
         aten_follow(call, "%s", call->row->recipe);
+    if (call->own_node < 0 || !call->results[0]->made)
+        aten_refuse(call);
 }
 
 bool aten_lower(struct aten_call *call)

@@ -174,7 +174,7 @@ static void read_call(struct subgraph *subgraph, const json_t *node)
         return;
     if (op && !is_aten)
         call.op = arena_printf(program->scratch, "%.*s.%s", (int)(op - target), target, call.op);
-    if (op && aten_lower(&call) && call.results[0]->made)
+    if (op && aten_lower(&call))
         note_writes(&call, call.args[0].kind == ATEN_TENSORS && operands.count ? operands.at[0] : NULL);
     else
         add_unknown(&call, target ? target : full);
@@ -236,6 +236,7 @@ void read_program(struct loader *loader, const json_t *root, const json_t *weigh
     if (!json_is_array(MEMBER(top.json, "nodes")))
         fail_damaged(&program, "its program has no list", "graph_module.graph.nodes");
     aten_init(&program.aten, loader);
+    aten_add_rows(&program.aten, aten_backward_rows);
     program.aten.adds_hidden_work = true;
     graph->imported = true;
     graph->edit_advice = DYNAMIC_ADVICE;

@@ -51,6 +51,8 @@ static inline const char *member_text(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+extern const struct aten_row aten_backward_rows[];
+
 _Noreturn void fail_damaged(const struct program *program, const char *what, const char *name);
 void read_program(struct loader *loader, const json_t *root, const json_t *weights);
 
