@@ -61,6 +61,11 @@ exported 'given("x"; [4]), buffer("b_scale"; [4]), buffer("b_count"; [4]),
     call("add_.Tensor"; {self: "b_count", other: 1}; {add_: [4]}), call("mul.Tensor"; {self: "x", other: "b_scale"}; {y: [4]})'
 costs "a buffer is a param, or state if it is written" '.summary.param_count == 4, .summary.state_bytes == 16, (node("add_").folded | not)'
 prints "a buffer is not trained" 'b_scale: .*trainable: false' convert net.pt2
+exported 'given("x"; [1, 4]), given("at"; [1] | typed(5)), buffer("b_cache"; [8, 4]),
+    feed({tensor_constant: {arg: {name: "c_lifted"}}}; "c_lifted"; [8, 4]),
+    call("index_copy_.default"; {self: "c_lifted", dim: 0, index: "at", source: "x"}; {y: [8, 4]})'
+costs "a cache that comes as a buffer and as a constant is state, once" \
+    '.summary.param_count == 0, .summary.state_bytes == 128, total("traffic_bytes") == 16 + 8 + 16'
 
 exported 'given("x"; [2, 4]), param("p_w"; [3, 8]), call("zeros.default"; {}; {zeros: [2, 8]}),
     call("slice.Tensor"; {self: "zeros", dim: 1, start: 0, end: 4}; {slice_1: [2, 4]}),

@@ -78,7 +78,8 @@ struct aten_arg read_argument(struct subgraph *subgraph, const json_t *json);
 /* The names of the tensors in a list of arguments. An item of a list that is None gives NULL. */
 string_array tensor_names(struct arena *arena, const json_t *arguments);
 
-/* Declares the inputs, params, buffers and constants. A buffer becomes state if it proves to be written. */
+/* Declares the inputs, params, buffers and constants. A buffer or a constant that proves to be written
+ * becomes state. */
 void declare_signature(struct subgraph *top);
 void mark_written_buffers(struct subgraph *top);
 

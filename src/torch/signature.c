@@ -118,11 +118,11 @@ static void find_readers(struct signature *signature, struct index *borrowed)
         EACH (const char *, name, names) {
             symbol id = *name ? symbol_find(&signature->names, *name) : 0;
             struct feed *feed = id ? &signature->feeds.at[id - 1] : NULL;
-            if (!feed || feed->kind->role != ROLE_PARAM)
+            if (!feed)
                 continue;
             const char *module = module_of(scratch, json_array_get(nodes, i));
             feed->read = true;
-            if (!has_storage(feed) && !equal(module, owner_of(scratch, feed)))
+            if (feed->kind->role == ROLE_PARAM && !has_storage(feed) && !equal(module, owner_of(scratch, feed)))
                 index_add(scratch, borrowed, arena_printf(scratch, "%s %s", module, layout_key(scratch, feed->meta)),
                           feed);
         }
@@ -137,7 +137,8 @@ static void tie_by_storage(struct signature *signature)
     for (int unread = 0; unread < 2; unread++) {
         EACH (struct feed, feed, signature->feeds) {
             const json_t *entry = MEMBER(signature->program->weights, feed->path);
-            if (feed->read == unread || feed->kind->role != ROLE_PARAM || !has_storage(feed) || !entry)
+            bool is_stored = entry && feed->kind->role == ROLE_PARAM && has_storage(feed);
+            if (!is_stored || feed->read == unread || feed->same_as)
                 continue;
             const char *key =
                 arena_printf(scratch, "%s %s", member_text(entry, "path_name"), layout_key(scratch, feed->meta));
@@ -165,6 +166,20 @@ static void tie_by_readers(struct signature *signature, const struct index *borr
                 index_add(scratch, &tied, key, feed->same_as);
         }
     }
+}
+
+/* A buffer that the model reaches through another object, as a static cache is, comes twice: unread under its own
+ * name, and as a constant. */
+static void tie_to_constants(struct signature *signature)
+{
+    struct arena *scratch = signature->program->scratch;
+    struct index constants = {0};
+    EACH (struct feed, feed, signature->feeds)
+        if (feed->kind->role == ROLE_CONSTANT && feed->read && json_array_size(MEMBER(feed->meta, "sizes")) > 1)
+            index_add(scratch, &constants, layout_key(scratch, feed->meta), feed);
+    EACH (struct feed, feed, signature->feeds)
+        if (equal(feed->kind->tag, "buffer") && !feed->read && !feed->same_as)
+            feed->same_as = index_find(&constants, layout_key(scratch, feed->meta));
 }
 
 static bool is_trained(const struct feed *feed)
@@ -200,6 +215,7 @@ void declare_signature(struct subgraph *top)
     list_feeds(&signature);
     find_symbols(&signature);
     find_readers(&signature, &borrowed);
+    tie_to_constants(&signature);
     tie_by_storage(&signature);
     tie_by_readers(&signature, &borrowed);
     /* A program whose params are all frozen was exported for inference, and says nothing of which would train. */
@@ -241,7 +257,7 @@ void mark_written_buffers(struct subgraph *top)
     }
     for (int i = 0; i < program->fed.count; i++) {
         struct declaration *declaration = &top->block->declarations.at[i];
-        if (program->fed.at[i]->written && declaration->frozen) {
+        if (program->fed.at[i]->written && (declaration->frozen || declaration->role == ROLE_CONSTANT)) {
             declaration->role = ROLE_STATE;
             declaration->frozen = false;
         }
