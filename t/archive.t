@@ -119,7 +119,7 @@ zip_files model.pt net/data.pkl
 echo 'import torch' >model.py
 printf '\x10\0\0\0\0\0\0\0{}' >model.safetensors
 for model in model.pt model.py model.safetensors; do
-    fails "$model gets the lines that export it" 'torch.export.save\(program, "model.pt2"\)' report $model
+    fails "$model gets the lines that export it" '^  torch.export.save\(program, "model.pt2"\)$' report $model
 done
 
 finish

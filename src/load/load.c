@@ -3,22 +3,24 @@
 #include "base/text.h"
 #include "load/document.h"
 
-#define NO_GRAPH "holds weights but no graph; if no config.json lies beside it for you to open, " EXPORT_LINES
+#define NO_GRAPH "holds weights but no graph; open the config.json beside it, if there is one"
 
 /* Files that people take for models. */
 static const struct signature {
     size_t offset;
     const char *bytes, *message;
+    bool exportable; /* PyTorch can export the model that it came from */
 } signatures[] = {
-    {0, "version https://git-lfs", "this is a Git LFS pointer, not the model; fetch the file with `git lfs pull`"},
-    {0, "GGUF", "a GGUF file holds weights but no graph; open the model's config.json"},
-    {0, "\x80\x02", "a PyTorch checkpoint " NO_GRAPH},
-    {0, "\x80\x04", "a Python pickle " NO_GRAPH},
-    {0, "\x89HDF", "an HDF5 file has no graph that graphcost reads; convert the model to ONNX"},
-    {4, "TFL3", "a TensorFlow Lite file has no graph that graphcost reads; convert it to ONNX"},
-    {4, "ORTM", "this is ONNX Runtime's own format; open the .onnx file that it was made from"},
-    {0, "<!DOCTYPE", "this is a web page, not a model; download the raw file"},
-    {0, "<!doctype", "this is a web page, not a model; download the raw file"},
+    {0, "version https://git-lfs", "this is a Git LFS pointer, not the model; fetch the file with `git lfs pull`",
+     false},
+    {0, "GGUF", "a GGUF file " NO_GRAPH, false},
+    {0, "\x80\x02", "a PyTorch checkpoint " NO_GRAPH, true},
+    {0, "\x80\x04", "a Python pickle " NO_GRAPH, true},
+    {0, "\x89HDF", "an HDF5 file has no graph that graphcost reads; convert the model to ONNX", false},
+    {4, "TFL3", "a TensorFlow Lite file has no graph that graphcost reads; convert it to ONNX", false},
+    {4, "ORTM", "this is ONNX Runtime's own format; open the .onnx file that it was made from", false},
+    {0, "<!DOCTYPE", "this is a web page, not a model; download the raw file", false},
+    {0, "<!doctype", "this is a web page, not a model; download the raw file", false},
 };
 
 static bool holds_at(struct bytes bytes, size_t offset, const char *mark)
@@ -26,24 +28,40 @@ static bool holds_at(struct bytes bytes, size_t offset, const char *mark)
     return bytes.size >= offset + strlen(mark) && memcmp(bytes.at + offset, mark, strlen(mark)) == 0;
 }
 
-static const char *foreign_advice(const char *path, struct bytes bytes)
+static const struct signature *find_signature(const char *path, struct bytes bytes)
 {
-    if (has_suffix(path, ".py") || has_suffix(path, ".ipynb"))
-        return "graphcost does not run Python; " EXPORT_LINES;
+    static const struct signature safetensors = {.message = "a safetensors file " NO_GRAPH, .exportable = true};
+    static const struct signature python = {.message = "graphcost does not run Python", .exportable = true};
     for (const struct signature *each = signatures; each < signatures + LENGTH(signatures); each++)
         if (holds_at(bytes, each->offset, each->bytes))
-            return each->message;
-    return holds_at(bytes, 8, "{") && !bytes.at[6] && !bytes.at[7] ? "a safetensors file " NO_GRAPH : NULL;
+            return each;
+    /* It starts with the length of its JSON header, in 64 bits. */
+    if (has_suffix(path, ".safetensors") || (holds_at(bytes, 8, "{") && !bytes.at[6] && !bytes.at[7]))
+        return &safetensors;
+    return has_suffix(path, ".py") || has_suffix(path, ".ipynb") ? &python : NULL;
 }
 
 static bool is_foreign(const char *path, struct bytes bytes)
 {
-    return foreign_advice(path, bytes);
+    return find_signature(path, bytes);
+}
+
+void fail_unexported(const struct loader *loader, const char *why)
+{
+    fail_showing(
+        loader->fault, IN_FILE(loader->graph->path),
+        arena_printf(loader->scratch, "%s; these lines export a model as model.pt2, which graphcost opens:", why),
+        "  batch = {0: torch.export.Dim.DYNAMIC}  # of x, an input with 2 or more items\n"
+        "  program = torch.export.export(model, (x,), dynamic_shapes=[batch])\n"
+        "  torch.export.save(program, \"model.pt2\")\n");
 }
 
 static void refuse_foreign(struct loader *loader, struct bytes bytes)
 {
-    fail(loader->fault, IN_FILE(loader->graph->path), "%s", foreign_advice(loader->graph->path, bytes));
+    const struct signature *signature = find_signature(loader->graph->path, bytes);
+    if (signature->exportable)
+        fail_unexported(loader, signature->message);
+    fail(loader->fault, IN_FILE(loader->graph->path), "%s", signature->message);
 }
 
 static bool is_einsum_node(const struct datum *entry)
@@ -175,8 +193,13 @@ static const struct reader {
     bool (*sniff)(const char *path, struct bytes);
     void (*read)(struct loader *, struct bytes);
 } readers[] = {
-    {is_foreign, refuse_foreign}, {is_zip, read_archive}, {is_onnx, read_onnx},
-    {is_trace, read_trace},       {NULL, read_document},
+    /* clang-format off */
+    {is_foreign, refuse_foreign},
+    {is_zip, read_archive},
+    {is_onnx, read_onnx},
+    {is_trace, read_trace},
+    {NULL, read_document},
+    /* clang-format on */
 };
 
 void load_bytes(struct loader *loader, struct bytes bytes)

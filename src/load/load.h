@@ -9,13 +9,6 @@
 
 enum { GRAPH_FORMAT_VERSION = 1 };
 
-/* Ends a message about a file that has a PyTorch model but not its graph. */
-#define EXPORT_LINES \
-    "export the model, and open model.pt2:\n" \
-    "    batch = {0: torch.export.Dim.DYNAMIC}  # x is an example input, with a batch of 2 or more\n" \
-    "    program = torch.export.export(model, (x,), dynamic_shapes=[batch])\n" \
-    "    torch.export.save(program, \"model.pt2\")"
-
 struct loader {
     struct fault *fault;
     const struct op_registry *ops;
@@ -40,6 +33,9 @@ bool is_trace(const char *path, struct bytes bytes);
 void read_trace(struct loader *loader, struct bytes bytes);
 void read_archive(struct loader *loader, struct bytes bytes);
 void read_einsum_graph(struct loader *loader, const struct datum *root);
+
+/* For a file that has a PyTorch model but not its graph: says why, and shows the lines that export one. */
+_Noreturn void fail_unexported(const struct loader *loader, const char *why);
 
 void read_node(struct loader *loader, struct block *block, const struct datum *map);
 void read_dims(struct loader *loader, struct block *scope, const struct datum *map, struct dims *dims);

@@ -63,9 +63,9 @@ static zip_uint64_t find_program(struct archive *archive, zip_uint64_t count)
     }
     struct graph *graph = archive->loader->graph;
     if (!programs)
-        fail(archive->loader->fault, archive->place, "%s; " EXPORT_LINES,
-             pickled ? "a PyTorch checkpoint or TorchScript file has no graph that graphcost reads"
-                     : "this zip archive holds no exported program, which would be in models/model.json");
+        fail_unexported(archive->loader,
+                        pickled ? "a PyTorch checkpoint or TorchScript file has no graph that graphcost reads"
+                                : "this zip archive holds no exported program, which would be in models/model.json");
     if (programs > 1)
         PUSH(&graph->arena, graph->warnings,
              arena_printf(&graph->arena, "the archive holds %d programs, and only %s is costed", programs,
