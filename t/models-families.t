@@ -15,7 +15,10 @@ local whole = model:cost(dims).summary
 print(("%.0f params, %.0f multiply-accumulates"):format(whole.param_count, whole.total_macs))
 assert(whole.param_count == params and (not macs or math.abs(whole.total_macs / macs - 1) < 0.002))
 if macs then
-  dims["dim.tp"] = 2
+  dims.mode = "train"
+  local step = model:cost(dims).summary
+  assert(step.unknown_nodes == 0 and step.total_macs > 2 * macs and step.total_macs <= 3 * whole.total_macs * 1.01)
+  dims.mode, dims["dim.tp"] = nil, 2
   local half = model:cost(dims).summary
   assert(half.unknown_nodes == 0 and half.total_macs < macs and half.total_communication_bytes > 0)
 end

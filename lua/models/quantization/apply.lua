@@ -38,7 +38,8 @@ end
 ---Lists each matrix of each layer.
 ---@param path graphcost.Path
 ---@param sites graphcost.Site[]
-local function collect(model, block, path, sites)
+---@param by_layer boolean Without this, one layer stands for all.
+local function collect(model, block, path, sites, by_layer)
   local function add(item)
     if model.modules[item] then
       local site = inside(path, model.modules[item])
@@ -52,14 +53,14 @@ local function collect(model, block, path, sites)
     local module = model.modules[node] or UNNAMED
     if not node.block then
       add(node)
-    elseif module.layers then
+    elseif module.layers and by_layer then
       for layer = 0, math.min(module.layers, MOST_LAYERS) - 1 do
-        collect(model, model.blocks[node.block], inside(path, module, layer), sites)
+        collect(model, model.blocks[node.block], inside(path, module, layer), sites, by_layer)
       end
-    elseif not module.holds or module.holds(path.layer) then
+    elseif not (by_layer and module.holds) or module.holds(path.layer) then
       local inner = inside(path, module)
       inner.use, inner.owner = path.use or path.layer and node, path.owner or path.layer and block
-      collect(model, model.blocks[node.block], inner, sites)
+      collect(model, model.blocks[node.block], inner, sites, by_layer)
     end
   end
   return sites
@@ -276,7 +277,7 @@ return function(model, graph)
   local scheme = read_scheme(model.config, function(...)
     model:warn(...)
   end)
-  local sites = collect(model, graph, { names = { "" } }, {})
+  local sites = collect(model, graph, { names = { "" } }, {}, scheme.rules[1] ~= nil)
   choose(model, scheme, sites)
   pack_sites(model, sites)
   -- state_dtype would also narrow a scan's state, which such a checkpoint leaves as it is.

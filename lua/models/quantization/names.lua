@@ -79,7 +79,8 @@ end
 ---@param is_regex? boolean
 ---@return graphcost.Site[]?
 function Names:find(pattern, is_regex)
-  local list, bare, matched = self.all, without_start(pattern, "re:")
+  local list, bare = self.all, without_start(pattern, "re:")
+  local matched
   if is_regex or bare ~= pattern or pattern:sub(1, 2) == ".*" or pattern:find("[\\$^(|]") then
     matched = match_regex(bare, list.plain)
   else
