@@ -114,7 +114,7 @@ script_tests = \
 	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models-families.t \
 	t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-gradients.t \
 	t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t \
-	t/quantisation.t t/scans.t t/terminal.t t/train.t
+	t/quantisation.t t/scans.t t/terminal.t t/trace-calls.t t/trace-join.t t/trace.t t/train.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a
@@ -137,6 +137,7 @@ test_tools = \
 	t/fuzz/onnx.c t/fuzz/run t/fuzz/settings.c t/fuzz/trace.c \
 	t/models/config.sh t/models/counts.txt \
 	t/operators/case.sh \
-	t/tap.sh
+	t/tap.sh \
+	t/trace/build.sh t/trace/events.jq
 EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) $(test_tools)
 CLEANFILES = src/script/shipped.c $(EXTRA_PROGRAMS)

@@ -51,8 +51,6 @@ int profile_find(const struct profile *profile, int body, const char *name);
 /* An ONNX Runtime profile, or a CSV of node names and times. NULL for a PyTorch trace, which is read as a graph. */
 struct profile *profile_parse(struct arena *arena, struct fault *fault, const char *path, struct bytes bytes);
 
-struct profile *profile_read(struct arena *arena, struct fault *fault, const char *path);
-
 /* False if the events are those of a PyTorch trace. */
 bool read_runtime_profile(struct arena *arena, struct fault *fault, struct profile *profile, struct bytes bytes);
 

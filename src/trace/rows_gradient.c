@@ -2,6 +2,8 @@
  * lowered, and its node becomes the gradient of its operator. The other backward functions call forward operators. */
 #include "trace/reader.h"
 
+#include "torch/strides.h"
+
 /* `wanted` has a bit for each operand whose gradient the call makes. */
 static void turn_into_gradient(struct aten_call *call, unsigned wanted)
 {
@@ -23,6 +25,9 @@ static void turn_into_gradient(struct aten_call *call, unsigned wanted)
     }
     operands[node.operand_count++] = aten_tensor(call, "grad")->name;
     node.operands = operands;
+    if (node.op->family == FAMILY_ELEMENTWISE && aten_optional(call, "self"))
+        node.access =
+            (uint8_t)access_of((struct aten_tensor *[]){aten_tensor(call, "grad"), aten_tensor(call, "self")}, 2, NULL);
     node.op = op_find(loader->ops, arena_printf(loader->scratch, "%s_grad", node.op->name));
     if (!node.op || !node.output_count || call->own_node != call->block->nodes.count - 1)
         aten_refuse(call);
@@ -146,8 +151,8 @@ const struct aten_row traced_gradient_rows[] = {
      "scaled_dot_product_attention", .lower = lower_flash},
 
     {"native_batch_norm_backward", "grad input weight running_mean running_var save_mean save_invstd training eps output_mask",
-     "batch_norm", .lower = lower_norm},
-    {"cudnn_batch_norm_backward miopen_batch_norm_backward", "input grad weight running_mean running_var", "batch_norm", .lower = lower_norm},
+     "traced.batch_norm", .lower = lower_norm},
+    {"cudnn_batch_norm_backward miopen_batch_norm_backward", "input grad weight running_mean running_var", "traced.batch_norm", .lower = lower_norm},
     {"native_group_norm_backward", "grad input mean rstd weight N C HxW group output_mask", "native_group_norm", .lower = lower_norm},
     OF("native_layer_norm_backward", "grad input normalized_shape mean rstd weight bias output_mask", "layer_norm"),
     OF("_fused_rms_norm_backward", "grad input normalized_shape rstd weight output_mask", "rms_norm"),

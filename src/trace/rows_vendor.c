@@ -11,6 +11,18 @@ static void lower_padded_conv(struct aten_call *call)
     lower_as(call);
 }
 
+/* The calls inside it are kernels of their own, with the whole of a large tensor between them. */
+static void lower_inside(struct aten_call *call)
+{
+    aten_refuse(call);
+}
+
+static void lower_batch_norm(struct aten_call *call)
+{
+    aten_follow(call, "%sbatch_norm input weight bias running_mean running_var",
+                aten_int(call, "training", 0) ? "training_" : "");
+}
+
 static void lower_arange(struct aten_call *call)
 {
     double count = ceil((aten_real(call, "end", NAN) - aten_real(call, "start", NAN)) / aten_real(call, "step", NAN));
@@ -111,7 +123,10 @@ static void lower_collective(struct aten_call *call)
 /* clang-format off */
 const struct aten_row traced_vendor_rows[] = {
     {"traced.conv1d traced.conv2d traced.conv3d", "input weight bias stride padding dilation groups", "conv2d", .lower = lower_padded_conv},
+    {"traced.batch_norm traced.native_batch_norm traced.cudnn_batch_norm traced.miopen_batch_norm",
+     "input weight bias running_mean running_var training", .lower = lower_batch_norm},
     {"traced.arange", "start end step out", .lower = lower_arange},
+    {"traced.cross_entropy_loss", "", .lower = lower_inside},
     ROW("traced.mse_loss", "self target", "aten.squared_error self target"),
     ROW("_local_scalar_dense", "self", "cast self to=self"),
 

@@ -28,9 +28,6 @@ static inline symbol hash_key(uint64_t hash)
     return (symbol)(hash >> 33 | 1);
 }
 
-void open_measurements(struct project *project, struct fault *fault, const char *path);
-void take_dims_from_profile(struct project *project);
-
 /* measured_names.c */
 void match_by_name(struct join *join);
 void take_dims_by_name(struct project *project);
@@ -38,6 +35,8 @@ void take_dims_by_name(struct project *project);
 /* What a node does, as far as a traced call and a node of another graph can be compared. */
 struct signature {
     const struct op *op; /* NULL if it launches nothing, or is unknown */
+    const char *kind;    /* the same for operators that PyTorch runs as one kind of call */
+    bool moves;          /* it only copies or casts */
     enum phase phase;
     int64_t elements; /* of its first output */
     int64_t weights;  /* of a product: the elements of its second operand */
@@ -55,7 +54,6 @@ struct matcher {
 
 /* measured_order.c */
 struct signature signature_of(const struct result *result, int index);
-int likeness(const struct signature *node, const struct signature *call);
 void match_by_order(struct join *join);
 void take_batch_by_order(struct project *project);
 

@@ -170,23 +170,3 @@ void open_measurements(struct project *project, struct fault *fault, const char 
     if (!done)
         fail_again(fault);
 }
-
-void take_dims_from_profile(struct project *project)
-{
-    take_dims_by_name(project);
-}
-
-static void parse_content(struct bytes bytes, void *context)
-{
-    struct opening *opening = context;
-    opening->project->profile = profile_parse(&opening->project->arena, opening->fault, opening->path, bytes);
-    if (!opening->project->profile)
-        fail(opening->fault, IN_FILE(opening->path), "this is a PyTorch trace, not an ONNX Runtime profile");
-}
-
-struct profile *profile_read(struct arena *arena, struct fault *fault, const char *path)
-{
-    struct project *project = (struct project *)arena;
-    file_read(fault, path, parse_content, &(struct opening){project, fault, .path = path});
-    return project->profile;
-}

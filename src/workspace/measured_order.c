@@ -22,28 +22,27 @@ struct signature signature_of(const struct result *result, int index)
     if (cost->is_view || cost->status == STATUS_SKIPPED || !result->tensors[node->first_output].known)
         return signature;
     signature.op = node->op;
+    signature.moves = node->op->family == FAMILY_LAYOUT || after_prefix(node->op->name, "cast") ||
+                      after_prefix(node->op->name, "aten.copy");
+    signature.kind = signature.moves ? "copy" : equal(node->op->name, "sum_to") ? "reduce_sum" : node->op->name;
     signature.elements = result->tensors[node->first_output].elements;
     signature.macs = cost->work->counts[MAC];
     int second = node->operand_count > 1 ? plan_operands(result->plan, node)[1] : -1;
-    signature.weights = signature.macs && second >= 0 ? result->tensors[second].elements : 0;
+    bool has_weights = signature.macs && node->op->family != FAMILY_ATTENTION; /* keys may or may not be repeated */
+    signature.weights = has_weights && second >= 0 ? result->tensors[second].elements : 0;
     return signature;
 }
 
-static bool only_moves(const struct op *op)
-{
-    return op->family == FAMILY_LAYOUT || among_words("cast aten.copy", op->name);
-}
-
 /* 0 if the call cannot be the node. Exports and traces spell one product in several ways. */
-int likeness(const struct signature *node, const struct signature *call)
+static int likeness(const struct signature *node, const struct signature *call)
 {
     if (node->elements != call->elements || node->macs != call->macs || node->weights != call->weights)
         return 0;
     if (node->op == call->op)
         return 3;
-    if (only_moves(node->op) || only_moves(call->op))
-        return only_moves(node->op) && only_moves(call->op) ? 2 : 0;
-    return node->op->family == call->op->family;
+    if (equal(node->kind, call->kind))
+        return 2;
+    return node->op->family == call->op->family && !node->moves && !call->moves;
 }
 
 /* Pairs calls with nodes, keeping the order of both, for the most likeness; of equal ways, with the earliest calls. */

@@ -18,7 +18,8 @@ struct timing {
 
 static symbol key_of(const struct signature *signature)
 {
-    uint64_t hash = hash_mix(hash_mix((uintptr_t)signature->op, signature->phase), (uint64_t)signature->elements);
+    uint64_t hash =
+        hash_mix(hash_text(signature->phase, signature->kind, strlen(signature->kind)), (uint64_t)signature->elements);
     return hash_key(hash_mix(hash, (uint64_t)signature->weights));
 }
 
@@ -51,59 +52,83 @@ static bool give(struct timing *timing, int call, const int *nodes, int count)
     return count;
 }
 
-/* Those of the nodes that are products if the call is one, or else that have its operator; all, if `any` is set. */
-static bool give_among(struct timing *timing, int call, const int_array *nodes, bool any)
+/* How closely a gradient node must resemble a call to take a share of it. */
+enum resemblance { SAME_WORK, BOTH_PRODUCTS, ANY_GRADIENT };
+
+static bool resembles(const struct signature *node, const struct signature *call, enum resemblance how)
+{
+    if (how != SAME_WORK)
+        return how == ANY_GRADIENT || (node->macs && call->macs);
+    return call->op && node->elements == call->elements && node->macs == call->macs &&
+           (call->macs || equal(node->kind, call->kind));
+}
+
+/* To those gradients of its forward call's node that resemble it. */
+static bool give_to_gradients(struct timing *timing, int call, enum resemblance how)
 {
     enum { MOST_GRADIENTS = 32 };
-    const struct signature *wanted = &timing->matcher->calls[call];
-    int chosen[MOST_GRADIENTS], count = 0;
-    EACH (const int, node, *nodes) {
-        const struct signature *each = &timing->matcher->nodes[*node];
-        if (count < MOST_GRADIENTS &&
-            (any || (wanted->macs ? each->macs > 0 : each->op == wanted->op && likeness(each, wanted))))
+    const struct matcher *matcher = timing->matcher;
+    int forward_call = matcher->join->profile->nodes.at[call].forward, chosen[MOST_GRADIENTS], count = 0;
+    if (forward_call < 0 || matcher->node_of[forward_call] < 0)
+        return false;
+    EACH (const int, node, timing->gradients[matcher->node_of[forward_call]])
+        if (count < MOST_GRADIENTS && resembles(&matcher->nodes[*node], &matcher->calls[call], how))
             chosen[count++] = *node;
-    }
     return give(timing, call, chosen, count);
 }
 
-static bool give_next_alike(struct timing *timing, int call)
+static void give_by_origin(struct timing *timing, int call)
 {
+    const struct matcher *matcher = timing->matcher;
+    if (matcher->calls[call].phase == PHASE_UPDATE)
+        give(timing, call, timing->updates.at, timing->updates.count);
+    else if (matcher->calls[call].phase == PHASE_FORWARD)
+        give(timing, call, &matcher->node_of[call], matcher->node_of[call] >= 0);
+    else if (!give_to_gradients(timing, call, SAME_WORK))
+        give_to_gradients(timing, call, BOTH_PRODUCTS);
+}
+
+/* A view has no forward call, yet its gradient may be a copy; nor has a sum of gradients one of its own. */
+static void give_to_next_alike(struct timing *timing, int call)
+{
+    if (!timing->matcher->calls[call].op)
+        return;
     symbol key = key_of(&timing->matcher->calls[call]);
     int node = map_get(&timing->first_alike, key);
     while (node >= 0 && !isnan(timing->ms[node]))
         node = timing->next_alike[node];
     if (node >= 0)
         map_put(&timing->matcher->join->scratch, &timing->first_alike, key, node);
-    return give(timing, call, &node, node >= 0);
+    give(timing, call, &node, node >= 0);
 }
 
-static void give_call(struct timing *timing, int call)
-{
-    const struct matcher *matcher = timing->matcher;
-    int forward_call = matcher->join->profile->nodes.at[call].forward;
-    int forward = forward_call < 0 ? -1 : matcher->node_of[forward_call];
-    const int_array *gradients = forward < 0 ? &(int_array){0} : &timing->gradients[forward];
-    if (matcher->calls[call].phase == PHASE_UPDATE)
-        give(timing, call, timing->updates.at, timing->updates.count);
-    else if (matcher->calls[call].phase == PHASE_FORWARD)
-        give(timing, call, &matcher->node_of[call], matcher->node_of[call] >= 0);
-    else if (!give_among(timing, call, gradients, false) && !give_next_alike(timing, call))
-        give_among(timing, call, gradients, true);
-}
-
-/* To the node of the nearest call that the same call of the model's made. */
+/* With the longest of the calls nearby that the same call of the model's made, a product before any other. */
 static void give_to_sibling(struct timing *timing, int call)
 {
     enum { FURTHEST = 8 };
-    const struct join *join = timing->matcher->join;
-    int caller = join->profile->nodes.at[call].caller;
-    for (int step = 1; step <= 2 * FURTHEST && caller >= 0 && !join->matched[call]; step++) {
-        int other = call + (step % 2 ? (step + 1) / 2 : -step / 2);
-        if (other >= 0 && other < join->profile->nodes.count && join->matched[other] &&
-            join->profile->nodes.at[other].caller == caller)
-            give(timing, call, &timing->matcher->node_of[other], 1);
+    const struct matcher *matcher = timing->matcher;
+    const struct profile *profile = matcher->join->profile;
+    int caller = profile->nodes.at[call].caller, best = -1;
+    for (int other = MAX(call - FURTHEST, 0); caller >= 0 && other < MIN(call + FURTHEST, profile->nodes.count);
+         other++) {
+        if (!matcher->join->matched[other] || profile->nodes.at[other].caller != caller)
+            continue;
+        double more_macs = best < 0 ? 1 : matcher->calls[other].macs - matcher->calls[best].macs;
+        if (more_macs > 0 || (!more_macs && profile->nodes.at[other].ms > profile->nodes.at[best].ms))
+            best = other;
     }
+    if (best >= 0)
+        give(timing, call, &matcher->node_of[best], 1);
 }
+
+static void give_to_any_gradient(struct timing *timing, int call)
+{
+    give_to_gradients(timing, call, ANY_GRADIENT);
+}
+
+/* Each has its turn at all the calls that are left, the surest first. */
+static void (*const ways[])(struct timing *, int) = {give_by_origin, give_to_next_alike, give_to_sibling,
+                                                     give_to_any_gradient};
 
 static void list_later_nodes(struct timing *timing)
 {
@@ -144,10 +169,10 @@ void time_passes(struct matcher *matcher)
         int first = matcher->pass_starts.at[pass],
             end = pass + 1 < join->runs ? matcher->pass_starts.at[pass + 1] : join->profile->nodes.count;
         start_pass(&timing);
-        for (int call = first; call < end; call++)
-            give_call(&timing, call);
-        for (int call = pass ? first : 0; call < end; call++)
-            give_to_sibling(&timing, call);
+        for (size_t way = 0; way < LENGTH(ways); way++)
+            for (int call = pass || ways[way] != give_to_sibling ? first : 0; call < end; call++)
+                if (!join->matched[call])
+                    ways[way](&timing, call);
         for (int i = 0; i < count; i++)
             if (!isnan(timing.ms[i]))
                 PUSH(scratch, samples[i], timing.ms[i]);
