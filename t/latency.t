@@ -124,6 +124,8 @@ cache "the cache serves what the launch before wrote" 8MB \
     '[.nodes[].cached_bytes] == [0, 4e6, 4e6, 4e6], total("traffic_bytes") == 36e6, (total("latency_ms") | near(24 + 12/4))'
 cache "and, if it is large enough, what was last read two launches ago" 16MB 'node("d").cached_bytes == 8e6'
 cache "but nothing that the same launch pushed out" 7MB 'total("cached_bytes") == 0, (total("latency_ms") | near(36))'
+given <<<'{inputs: {x: [1, 1000]}, state: {s: [999, 1000]}, nodes: [{name: a, op: cache_append, in: [s, x], axis: 0}, {name: b, op: relu}]}'
+cache "of a state, it holds only what was appended" 16MB 'node("b").cached_bytes == 4000'
 
 given <<<'{dtype: f16, inputs: {x: [100000, 96]}, nodes: [{name: y, op: layer_norm}]}'
 costs "a narrow norm waits for memory, not for arithmetic" 'node("y").bound == "memory"' -p a100

@@ -2,32 +2,51 @@
  * cache holds has passed through since that storage began to. */
 #include "cost/passes.h"
 
+/* A storage's last passage through the cache. It may be of a part only, such as the rows appended to a state. */
+struct passage {
+    double began; /* how many bytes had passed by then; 0 if it has had none */
+    double bytes;
+};
+
+static double read_through(const struct result *result, struct passage *passages, int node, double now)
+{
+    const struct plan_node *planned = &result->plan->nodes.at[node];
+    double cached = 0;
+    for (int i = planned->first_operand; i < planned->first_operand + planned->operand_count; i++) {
+        int storage = result->read[i] > 0 ? result->tensors[result->plan->operands.at[i]].storage : -1;
+        if (storage < 0 || passages[storage].began == now || result->tensors[storage].on_host)
+            continue;
+        struct passage *last = &passages[storage];
+        bool held = last->began && now - last->began <= result->config.device.cache_bytes;
+        cached += held ? MIN(result->read[i], last->bytes) : 0;
+        *last = (struct passage){now, MAX(result->read[i], held ? last->bytes : 0)};
+    }
+    return cached;
+}
+
+static void write_through(const struct result *result, struct passage *passages, int node, double now)
+{
+    const struct plan_node *planned = &result->plan->nodes.at[node];
+    for (int i = 0; i < planned->output_count; i++)
+        passages[result->tensors[planned->first_output + i].storage] =
+            (struct passage){now, written_bytes(result, node, i)};
+}
+
 void find_cached(struct pass *pass)
 {
     const struct result *result = pass->result;
-    const struct plan *plan = result->plan;
-    double capacity = result->config.device.cache_bytes, passed = 1;
-    if (!capacity || plan->graph->unconnected)
+    double passed = 1;
+    if (!result->config.device.cache_bytes || result->plan->graph->unconnected)
         return;
-    double *entered = NEW(&pass->scratch, double, plan->tensors.count); /* by storage; 0 if it never has */
+    struct passage *passages = NEW(&pass->scratch, struct passage, result->plan->tensors.count); /* by storage */
     EACH (const struct launch, launch, result->launches) {
         const int *members = launch_members(result, launch);
-        double start = passed;
+        double now = passed;
         for (int i = 0; i < launch->count; i++) {
-            const struct plan_node *node = &plan->nodes.at[members[i]];
             struct figures *run = &result->nodes[members[i]].run;
-            run->cached_bytes = 0;
-            for (int j = node->first_operand; j < node->first_operand + node->operand_count; j++) {
-                int storage = result->read[j] > 0 ? result->tensors[plan->operands.at[j]].storage : -1;
-                if (storage < 0 || entered[storage] == start || result->tensors[storage].on_host)
-                    continue;
-                if (entered[storage] && start - entered[storage] <= capacity)
-                    run->cached_bytes += result->read[j];
-                entered[storage] = start;
-            }
-            for (int j = 0; j < node->output_count; j++)
-                entered[node->first_output + j] = start;
+            run->cached_bytes = read_through(result, passages, members[i], now);
             run->cached_bytes = MIN(run->cached_bytes, run->traffic_bytes);
+            write_through(result, passages, members[i], now);
             passed += run->traffic_bytes;
         }
     }

@@ -62,16 +62,6 @@ static unsigned when(bool holds, unsigned trait)
     return holds ? trait : 0;
 }
 
-static bool is_aligned(const struct load *load, double length)
-{
-    return fmod(length * dtype_bits(load->dtype), ALIGNMENT_BITS) == 0;
-}
-
-static bool has_aligned_rows(const struct load *load)
-{
-    return is_aligned(load, load->gemm.n) && is_aligned(load, load->gemm.k);
-}
-
 static void describe_factors(const struct subject *subject)
 {
     struct load *load = subject->load;
@@ -95,7 +85,8 @@ static void describe_matmul(const struct subject *subject)
     describe_factors(subject);
     /* A compiler pads a large product to alignment, and a single row needs no matrix unit. */
     bool padded = load->traits & TRAIT(COMPILED) && MIN(gemm.n, gemm.k) >= worth_padding;
-    load->traits |= when(!has_aligned_rows(load) && !padded && gemm.m > 1, TRAIT(UNALIGNED));
+    if (!padded && gemm.m > 1)
+        load->traits |= alignment_traits(load);
     /* Experts are a batch of matrices, with an operand before them that chooses. */
     bool chosen = gemm.batch > 1 && subject->op->roles.weights > 1 && !(subject->op->flags & OP_RESCALES);
     load->traits |= when(chosen, TRAIT(EXPERTS));
@@ -124,7 +115,7 @@ static void describe_conv(const struct subject *subject)
     else if (channels <= STEM_CHANNELS)
         load->traits |= TRAIT(STEM);
     else if (factors->taps == 1 && !strided)
-        load->traits |= when(has_aligned_rows(load), TRAIT(POINTWISE));
+        load->traits |= when(!alignment_traits(load), TRAIT(POINTWISE));
 }
 
 static unsigned decode_trait(double queries, double keys)

@@ -6,7 +6,7 @@
 /* A network has a few hundred distinct launches, of a few dozen kinds. A new entry replaces the one in its slot. */
 enum { PRICE_SLOTS = 512, KIND_SLOTS = 64 };
 
-/* The kernels that serve a kind of load, if its k is within their range. */
+/* The kernels that serve a kind of load, if its sizes are within their ranges. */
 struct candidates {
     uint64_t key;
     int count;
@@ -60,14 +60,19 @@ static bool serves_kind(const struct kernel *kernel, const struct load *load)
     return set_holds(&kernel->serves, load) && !set_holds(&kernel->except, load);
 }
 
-static bool serves_length(const struct kernel *kernel, const struct load *load)
+static bool within(const double range[2], double size)
 {
-    return !kernel->k_range[1] || (load->gemm.k >= kernel->k_range[0] && load->gemm.k <= kernel->k_range[1]);
+    return !range[1] || (size >= range[0] && size <= range[1]);
+}
+
+static bool serves_sizes(const struct kernel *kernel, const struct load *load)
+{
+    return within(kernel->n_range, load->gemm.n) && within(kernel->k_range, load->gemm.k);
 }
 
 bool kernel_serves(const struct kernel *kernel, const struct load *load)
 {
-    return serves_kind(kernel, load) && serves_length(kernel, load);
+    return serves_kind(kernel, load) && serves_sizes(kernel, load);
 }
 
 static void find_candidates(struct candidates *candidates, const struct load *load, const struct device *device)
@@ -87,7 +92,7 @@ static struct price fastest(struct price_memo *memo, const struct load *load, co
     candidates->key = key;
     struct price best = {.kernel = -1};
     for (int i = 0; i < candidates->count; i++) {
-        if (!serves_length(&device->kernels.at[candidates->kernels[i]], load))
+        if (!serves_sizes(&device->kernels.at[candidates->kernels[i]], load))
             continue;
         struct price candidate = price_with(load, device, candidates->kernels[i]);
         if (best.kernel < 0 || candidate.latency_ms < best.latency_ms)

@@ -6,8 +6,9 @@ const char *const pattern_names[PATTERN_COUNT] = {"sequential",   "strided", "bl
                                                   "hierarchical", "random",  "sparse"};
 const char *const scaling_names[SCALING_COUNT] = {"size_scaling", "thread_scaling", "memory_hierarchy_scaling"};
 const char *const trait_names[TRAIT_COUNT] = {
-    "depthwise", "grouped", "pointwise",   "stem",    "strided",          "unaligned", "experts",  "decode",
-    "drops",     "indexed", "transposing", "columns", "batch_statistics", "compiled",  "gradient", "weight_gradient"};
+    "depthwise",        "grouped",          "pointwise", "stem",     "strided",        "unaligned",
+    "unaligned_result", "experts",          "decode",    "drops",    "indexed",        "transposing",
+    "columns",          "batch_statistics", "compiled",  "gradient", "weight_gradient"};
 const char *const basis_names[BASIS_COUNT] = {"generic", "data sheet", "related", "measured"};
 
 #define TINY 1e-12
@@ -31,6 +32,7 @@ const struct field device_fields[] = {
     {DEVICE(cache_bandwidth), 0, 0, VAST, "bytes/s from that cache; 0 for memory_bandwidth"},
     {DEVICE(host_us), 0, 0, VAST, "microseconds that the host spends on a call, under runtime=eager", US},
     {DEVICE(separate_tails), 0, 0, 1, "1 if what follows a product in its launch is a kernel of its own, else 0"},
+    {DEVICE(sustained_share), 1, TINY, 1, "share of its speed in a burst that a run of nothing but products keeps"},
     {DEVICE(devices_per_host), 0, 1, 1e9, "devices that link_bandwidth joins"},
     {DEVICE(network_bandwidth), 0, TINY, VAST, "bytes/s that one device sends to other hosts"},
     {DEVICE(network_latency_us), 0, 0, VAST, "microseconds to start a collective that leaves a host", US},
@@ -46,7 +48,7 @@ const struct field kernel_fields[] = {
     {KERNEL(cache_efficiency), 0, 0, 1, "share of repeated reads that cache absorbs", FITTED},
     {KERNEL(overlap), 1, 0, 1, "1 if arithmetic and traffic overlap fully, 0 if they take turns", FITTED},
     {KERNEL(saturation), 0, 0, VAST, "share of the cores that must work to reach full bandwidth", FITTED},
-    {KERNEL(saturating_channels), 0, 0, VAST, "channels that a batch norm must have to reach full bandwidth", FITTED},
+    {KERNEL(saturating_channels), 0, 0, VAST, "channels that a batch norm must have to keep all cores busy", FITTED},
     {KERNEL(split_k), 1, 1, VAST, "most cores that share one tile's sum when tiles are few", FITTED},
     {KERNEL(tiles_per_core), 1, 1, VAST, "tiles whose waits one core overlaps", FITTED},
     {KERNEL(imbalance), 0, 0, 1, "share of the longest masked tile's extra steps that the last wave waits for"},
@@ -228,6 +230,8 @@ void kernel_set(struct arena *arena, struct fault *fault, struct place place, st
         read_sizes(arena, fault, place, "tile", text, kernel->tile, 3);
     } else if (loosely_equal(field, "optimal_size_range")) {
         read_range(arena, fault, place, "optimal_size_range", text, kernel->size_range);
+    } else if (loosely_equal(field, "n_range")) {
+        read_range(arena, fault, place, "n_range", text, kernel->n_range);
     } else if (loosely_equal(field, "k_range")) {
         read_range(arena, fault, place, "k_range", text, kernel->k_range);
     } else if (loosely_equal(field, "memory_pattern")) {
@@ -240,8 +244,9 @@ void kernel_set(struct arena *arena, struct fault *fault, struct place place, st
             kernel->scaling[i] = read_curve(fault, place, text);
     } else {
         struct nearest nearest = {.wanted = field};
-        nearest_offer_words(&nearest,
-                            "name ops except needs dtypes k_range tile optimal_size_range memory_pattern scalability");
+        nearest_offer_words(
+            &nearest,
+            "name ops except needs dtypes n_range k_range tile optimal_size_range memory_pattern scalability");
         for (number = kernel_fields; number->name; number++)
             nearest_offer(&nearest, number->name);
         fail(fault, place, "a kernel has no field '%s'%s", field, nearest_advice(&nearest));

@@ -39,6 +39,7 @@ enum trait {
     TRAIT_STEM,
     TRAIT_STRIDED,
     TRAIT_UNALIGNED,
+    TRAIT_UNALIGNED_RESULT,
     TRAIT_EXPERTS,
     TRAIT_DECODE,
     TRAIT_DROPS,
@@ -67,7 +68,7 @@ struct kernel {
     unsigned needs;  /* traits, all of which a launch must have */
     unsigned dtypes; /* one bit each; 0 serves all */
     enum pattern pattern;
-    double size_range[2], k_range[2], tile[3]; /* 0 where not given */
+    double size_range[2], n_range[2], k_range[2], tile[3]; /* 0 where not given */
     struct curve scaling[SCALING_COUNT];
     double compute_intensity, cache_efficiency, parallelization_efficiency, memory_bandwidth_utilization;
     double initialization_overhead, vector_efficiency, overlap, split_k, step_overhead, wave_overhead;
@@ -120,7 +121,7 @@ struct device {
     double weights[CLASS_COUNT];
     double throughput_gflops, matrix_gflops[DTYPE_COUNT], memory_bandwidth, launch_us;
     double link_bandwidth, link_latency_us, io_bandwidth, memory_capacity, cores;
-    double cache_bytes, cache_bandwidth, host_us, separate_tails;
+    double cache_bytes, cache_bandwidth, host_us, separate_tails, sustained_share;
     double devices_per_host, network_bandwidth, network_latency_us;
     double pattern_factors[PATTERN_COUNT];
     ARRAY(struct kernel) kernels;

@@ -1,6 +1,20 @@
 /* A launch, as the kernels that a library runs for it in turn. */
 #include "device/price.h"
 
+#include <math.h>
+
+bool is_aligned(const struct load *load, double length)
+{
+    return fmod(length * dtype_bits(load->dtype), ALIGNMENT_BITS) == 0;
+}
+
+unsigned alignment_traits(const struct load *load)
+{
+    if (!is_aligned(load, load->gemm.n))
+        return TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT);
+    return is_aligned(load, load->gemm.k) ? 0 : TRAIT(UNALIGNED);
+}
+
 /* The product of a gradient: dx = dy w', or dw = x' dy. Each moves the forward product's three tensors. */
 static struct part gradient_part(const struct load *whole, unsigned which)
 {
@@ -15,6 +29,9 @@ static struct part gradient_part(const struct load *whole, unsigned which)
     load.cached_bytes = MIN(whole->cached_bytes * share, load.traffic_bytes);
     load.io_bytes *= share;
     load.factors.unread = 0;
+    /* Both gradients have rows as long as the forward product's sums. */
+    load.traits &= ~TRAIT(UNALIGNED_RESULT);
+    load.traits |= load.traits & TRAIT(UNALIGNED) && !is_aligned(whole, forward.k) ? TRAIT(UNALIGNED_RESULT) : 0;
     /* Kernels for groups of few channels go by the forward output's elements. */
     bool by_elements = load.traits & (TRAIT(DEPTHWISE) | TRAIT(GROUPED));
     if (which == WRT_INPUT) {

@@ -121,8 +121,6 @@ static double kernel_memory_ms(const struct load *load, const struct device *dev
     double share = kernel->memory_bandwidth_utilization * device->pattern_factors[kernel->pattern];
     if (tiling->busy < kernel->saturation)
         share *= tiling->busy / kernel->saturation;
-    if (load->channels && load->channels < kernel->saturating_channels)
-        share *= load->channels / kernel->saturating_channels;
     return transfer_ms(device, bytes, cached) / share;
 }
 
@@ -153,6 +151,8 @@ struct price price_with(const struct load *load, const struct device *device, in
         double efficiency = size_efficiency(load, kernel);
         double waits_ms = 1e3 * MAX(tiling.waves / kernel->tiles_per_core, 1) *
                           (kernel->wave_overhead + tiling.steps * kernel->step_overhead);
+        if (load->channels && load->channels < kernel->saturating_channels)
+            waits_ms *= kernel->saturating_channels / load->channels;
         terms[BOUND_COMPUTE] = kernel_compute_ms(load, device, kernel, &tiling) / efficiency;
         terms[BOUND_MEMORY] = kernel_memory_ms(load, device, kernel, &tiling) / efficiency;
         busy_ms = overlapped(terms[BOUND_COMPUTE] + waits_ms, terms[BOUND_MEMORY], kernel->overlap);

@@ -58,6 +58,11 @@ struct tiling {
     double busy;      /* share of the cores that have a tile */
 };
 
+bool is_aligned(const struct load *load, double length);
+
+/* Those of a product, by the rows of its factors and of its result. */
+unsigned alignment_traits(const struct load *load);
+
 /* One of the kernels that a library runs in turn for a launch. */
 struct part {
     const char *name; /* NULL if it is the whole launch */

@@ -97,6 +97,7 @@ static void put_kernel(struct writer *writer, const struct kernel *kernel)
     for (int i = 0; i < 3 && kernel->tile[i]; i++)
         add(&list, NULL, number(writer, kernel->tile[i]));
     put_list(writer, "tile", &list);
+    put_range(writer, "n_range", kernel->n_range);
     put_range(writer, "k_range", kernel->k_range);
     put_range(writer, "optimal_size_range", kernel->size_range);
     for (int i = 0; i < SCALING_COUNT; i++)
@@ -143,7 +144,8 @@ static bool kernel_equals(const struct kernel *a, const struct kernel *b)
     for (int i = 0; i < 3; i++)
         same &= a->tile[i] == b->tile[i] && a->scaling[i].exponent == b->scaling[i].exponent;
     for (int i = 0; i < 2; i++)
-        same &= a->size_range[i] == b->size_range[i] && a->k_range[i] == b->k_range[i];
+        same &=
+            a->size_range[i] == b->size_range[i] && a->n_range[i] == b->n_range[i] && a->k_range[i] == b->k_range[i];
     return same;
 }
 
