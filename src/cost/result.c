@@ -7,8 +7,11 @@ const struct work no_work = {0};
 
 void result_free(struct result *result)
 {
-    if (result)
-        plan_release(result->plan);
+    if (!result)
+        return;
+    EACH (struct job_part, part, result->parts)
+        result_free(part->step);
+    plan_release(result->plan);
     arena_owner_free(result);
 }
 

@@ -83,6 +83,14 @@ enum warning_kind {
     WARNING_MEASURED, /* how a profile fits the graph */
 };
 
+/* Steps of a job that run the same nodes. In the joined result each has the mean figures of a step, and all its runs.
+ */
+struct job_part {
+    struct result *step; /* the one with the most in memory, whose shapes the nodes show; the joined result owns it */
+    int first_node;
+    double steps;
+};
+
 /* Arrays "by node" and "by tensor" follow the plan's. A storage is a tensor that others may be views of. */
 struct result {
     struct arena arena;
@@ -109,6 +117,7 @@ struct result {
     int step_count, peak_step;
     int slowest; /* node; -1 if none runs */
     ARRAY(struct allocation) allocations;
+    ARRAY(struct job_part) parts; /* none unless it joins several evaluations */
 
     double *measured_ms; /* by node, NaN where unmatched; NULL without a profile */
     struct summary summary;

@@ -6,6 +6,8 @@
 static void plan_add_scope_path(const struct plan *plan, int index, struct text *text)
 {
     const struct scope *scope = &plan->scopes.at[index];
+    if (scope->label)
+        text_printf(text, "%s/", scope->label);
     if (!scope->node)
         return;
     plan_add_scope_path(plan, scope->parent, text);
@@ -63,7 +65,9 @@ const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int i
         return made_name(plan, arena, index);
     const struct node *user = plan->scopes.at[tensor->scope].node;
     bool plain = (plan->graph->imported && user && user->op) || (tensor->declaration && tensor->declaration->literal);
-    return scoped_name(plan, arena, plain ? 0 : tensor->scope, tensor->name);
+    const char *name = scoped_name(plan, arena, plain ? 0 : tensor->scope, tensor->name);
+    /* What is declared is the same in every part of a joined plan. */
+    return plan->joined && !plain && tensor->producer < 0 ? strchr(name, '/') + 1 : name;
 }
 
 const char *plan_block_path(const struct plan *plan, struct arena *arena, int index)

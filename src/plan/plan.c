@@ -103,7 +103,8 @@ static void add_node(struct expansion *expansion, struct site site, const struct
                               .body = body,
                               .of = -1,
                               .part = -1,
-                              .phase = node->phase, .as_written = true};
+                              .phase = node->phase,
+                              .as_written = true};
     for (int i = 0; i < node->made_count; i++)
         add_slot_tensor(expansion, site, node->first_slot + i, -1, true);
     for (int i = 0; i < node->operand_count; i++)
@@ -139,7 +140,7 @@ static void expand_use(struct expansion *expansion, struct site site, const stru
         fail(expansion->dims->fault, node->place,
              "the block '%s' is used 0 times, and has too few inputs to pass through as its outputs", node->kind);
     for (int index = 0; index < count; index++) {
-        struct site inner = open_scope(expansion, site, (struct scope){node, block, site.scope, index});
+        struct site inner = open_scope(expansion, site, (struct scope){node, block, site.scope, .index = index});
         memcpy(expansion->levels[inner.depth].slots.at, carried->at, (size_t)block->inputs.count * sizeof(int));
         expand_block(expansion, inner);
         for (int i = 0; i < block->outputs.count; i++)
@@ -177,7 +178,7 @@ static void expand_control(struct expansion *expansion, struct site site, const 
         PUSH(&plan->arena, plan->regions, (struct region){site.region, .condition = condition, .wanted = i == 0});
     for (int i = 0; i <= is_if; i++) {
         const struct block *body = node->use->blocks[i];
-        struct site inner = open_scope(expansion, site, (struct scope){node, body, site.scope, i});
+        struct site inner = open_scope(expansion, site, (struct scope){node, body, site.scope, .index = i});
         inner.region = first_region + i;
         plan->regions.at[inner.region].first = plan->nodes.count;
         for (int j = 0; j < body->inputs.count; j++) {

@@ -12,6 +12,7 @@ struct scope {
     const struct node *node;
     const struct block *block;
     int parent, index;
+    const char *label; /* of a top level, in a plan that joins several; it starts the names of what runs there */
 };
 
 /* The body of a loop or scan, or a branch of an if. Region 0 is everything else. */
@@ -68,6 +69,7 @@ struct plan {
     ARRAY(struct plan_tensor) tensors;
     int_array operands; /* tensors, or -1 where one is left out */
     ARRAY(struct derived_name) derived_names;
+    bool joined; /* it is several plans end to end, each under a labelled scope */
 
     /* By node of the forward pass, or NULL. Nodes with one number above 0 are recomputed together, and a node with its
      * negative only has its gradients read what they make. */

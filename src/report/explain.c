@@ -3,6 +3,8 @@
 
 #include "ops/call.h"
 
+#include <inttypes.h>
+
 enum { MOST_LISTED = 24 };
 
 void say(struct explanation *explanation, const char *format, ...)
@@ -161,14 +163,37 @@ static const char *status_sentence(const struct node_cost *cost, struct arena *a
                : sentences[cost->status];
 }
 
+/* A node of a joined result has mean figures, which no formula gives. So the rest is said of one real step. */
+static void turn_to_step(struct explanation *explanation)
+{
+    const struct result *whole = explanation->result;
+    const struct job_part *part = whole->parts.at + whole->parts.count - 1;
+    while (part->first_node > explanation->index)
+        part--;
+    const struct result *step = part->step;
+    const struct graph *graph = result_graph(step);
+    struct figures all = node_figures(whole, explanation->index);
+    if (part->steps != 1 && explanation->cost->status == STATUS_RUNS)
+        say(explanation, "  in all its %s steps: %s FLOPs, %s moved, %s", NUMBER(part->steps), NUMBER(all.flops),
+            BYTES(all.traffic_bytes), TIME(all.latency_ms));
+    say(explanation, "  what follows is the step at seq=%" PRId64 " past=%" PRId64,
+        result_dim(step, graph_find_dim(graph, "seq")), result_dim(step, graph_find_dim(graph, "past")));
+    explanation->result = step;
+    explanation->index -= part->first_node;
+    explanation->node = &step->plan->nodes.at[explanation->index];
+    explanation->cost = &step->nodes[explanation->index];
+}
+
 string_array explain_node(const struct result *result, struct arena *arena, int index)
 {
     struct explanation explanation = {result, arena, index, &result->plan->nodes.at[index],
                                       .cost = &result->nodes[index]};
     const struct op *op = explanation.node->op;
     say(&explanation, "%s: %s (%s)", node_name(&explanation, index), op->name, op->description);
+    if (result->parts.count)
+        turn_to_step(&explanation);
     if (explanation.node->of >= 0)
-        say(&explanation, "  made for %s, in the %s phase", plan_node_name(result->plan, arena, explanation.node->of),
+        say(&explanation, "  made for %s, in the %s phase", node_name(&explanation, explanation.node->of),
             phase_names[explanation.node->phase]);
     if (explanation.cost->status != STATUS_RUNS)
         say(&explanation, "  %s", status_sentence(explanation.cost, arena));
