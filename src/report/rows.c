@@ -26,7 +26,7 @@ struct row node_row(const struct result *result, int node)
         row.peak_compute_ms = launch->peak_compute_ms * row.sum.duration_ms / launch->duration_ms;
         row.peak_memory_ms = launch->peak_memory_ms * row.sum.duration_ms / launch->duration_ms;
     }
-    row.bound_ms[cost->bound] = row.sum.latency_ms;
+    row.bound_ms[cost->bound] = row.phase_ms[result->plan->nodes.at[node].phase] = row.sum.latency_ms;
     if (result->measured_ms && !isnan(result->measured_ms[node])) {
         row.measured = 1;
         row.measured_ms = result->measured_ms[node];
@@ -61,6 +61,8 @@ void row_add(const struct result *result, struct row *sum, const struct row *par
     sum->compared_ms += part->compared_ms;
     for (int i = 0; i < BOUND_COUNT; i++)
         sum->bound_ms[i] += part->bound_ms[i];
+    for (int i = 0; i < PHASE_COUNT; i++)
+        sum->phase_ms[i] += part->phase_ms[i];
 }
 
 struct row total_row(const struct result *result)

@@ -17,7 +17,7 @@ struct row {
     double peak_compute_ms, peak_memory_ms; /* its part of its launches' times at the device's peak rates */
     double measured_ms, compared_ms;        /* compared: the prediction for the nodes that were measured */
     int measured;
-    double bound_ms[BOUND_COUNT];
+    double bound_ms[BOUND_COUNT], phase_ms[PHASE_COUNT];
 };
 
 typedef ARRAY(struct row) row_array;
