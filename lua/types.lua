@@ -61,6 +61,7 @@
 ---@field ops? string[]
 ---@field except? string[]
 ---@field dtypes? string[]
+---@field needs? string[]
 ---@field tile? number[]
 ---@field optimal_size_range? number[]
 ---@field scalability? table<"size_scaling"|"thread_scaling"|"memory_hierarchy_scaling", graphcost.Scaling>
@@ -80,6 +81,7 @@
 ---@field link_latency_us? number
 ---@field io_bandwidth? number
 ---@field cores? number
+---@field [string] number The other numeric fields of `graphcost list settings`.
 ---@field kernels? graphcost.Kernel[]
 ---@field options? graphcost.Options
 
@@ -104,8 +106,15 @@
 ---@field base? string
 ---@field description? string
 ---@field options? graphcost.Options
+---@field joins? boolean Sibling linear nodes with one `join` label are one launch.
 ---@field fuse? graphcost.Fuse
 ---@field groups? graphcost.Groups
+
+---@class graphcost.Gradient
+---@field inputs? integer[] Those that get a gradient; all if left out.
+---@field keeps? integer[] The inputs that are kept for it; all if left out.
+---@field keeps_output? boolean Whether the first output is kept too.
+---@field counts? fun(node: graphcost.Node): table<string, number> Twice the forward counts if left out.
 
 ---@class graphcost.Op
 ---@field name string
@@ -113,6 +122,7 @@
 ---@field description? string
 ---@field shape fun(node: graphcost.Node): ...: integer[]|{ shape: integer[], dtype: string }
 ---@field counts? fun(node: graphcost.Node): table<string, number>
+---@field gradient? graphcost.Gradient|false false if none passes through it.
 
 ---@class graphcost.Loaded
 ---@field cost fun(self: graphcost.Loaded, settings?: table<string, number|string|boolean|number[]>): table

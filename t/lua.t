@@ -59,6 +59,23 @@ nodes: [{name: y, op: halves, rows: 2*n, mode: fast, out: [a, b]}]
 E
 costs "an operator has shapes, types, attributes and counts" 'shape("a") == [20, 50], node("y").counts.exp == 1000, total("traffic_bytes") == 4000 + 4000 + 1' --lua op.lua
 
+with_gradient() { # with_gradient LABEL GRADIENT CLAIM
+    echo "graphcost.op { name = 'mix', shape = function(n) return n.inputs[1].shape end,
+        counts = function(n) return { mul = n.inputs[1].elements } end, gradient = $2 }" >mix.lua
+    holds "$1" satisfies "$3" report mixed.yaml --lua mix.lua mode=train optimizer=none
+}
+echo '{inputs: {x: [10]}, params: {a: [10], b: [10]}, nodes: [{name: h, op: add, in: [x, a]}, {name: m, op: mix, in: [h, b]},
+    {name: y, op: add, in: [m, a]}]}' >mixed.yaml
+made='[.nodes[] | select(.op == "mix_grad")]'
+with_gradient "a gradient keeps the inputs and does twice the work" '{}' \
+    "($made | length == 1, .[0].counts.mul == 20, (.[0].outputs | length) == 2), .summary.saved_bytes == 2*40"
+with_gradient "unless it says what it keeps and counts" \
+    '{ inputs = { 1 }, keeps = {}, counts = function(n) return { exp = #n.inputs * n.outputs[1].elements } end }' \
+    "(${made}[0] | .counts.exp == 20, .flops == 20, (.outputs | length) == 1), .summary.saved_bytes == 40"
+with_gradient "it may keep the output" '{ keeps = {}, keeps_output = true }' '.summary.saved_bytes == 2*40'
+with_gradient "or pass none on" false "$made == [], .summary.unknown_nodes == 0"
+with_gradient "without one the step has an unknown node" nil '.summary.unknown_nodes > 0'
+
 op_gives() { # op_gives LABEL PATTERN VALUES
     echo "graphcost.op { name = 'halves', shape = function() return $3 end }" >wrong.lua
     refuses "$1" "^wrong.lua:1: $2" --lua wrong.lua
@@ -80,6 +97,9 @@ for command in "report" "sweep --over dim.n=2,4" "check --max flops=12 --largest
     read -ra words <<<"$command"
     fails "a script's error is no refused size in $command" "^typo.lua:1: .*no field 'typo'" "${words[@]}" chain.yaml -f typo.lua
 done
+
+echo '{inputs: {x: [8, 8]}, nodes: [{op: linear, features: 8}, {name: p, op: softmax}, {op: matmul, in: [p, x]}]}' >router.yaml
+holds "flash does not take a router for attention" satisfies '.summary.launches == 3' report router.yaml -f flash
 
 # Were a heuristic quadratic in a node's operands or readers, it would run past its time limit.
 awk -v n=20000 'BEGIN {

@@ -30,6 +30,13 @@ local function attention_from(first, most, readers_of)
   end
 end
 
+---Scores are a product of two activations. A router's logits also pass through a softmax, but have a param.
+---@param node graphcost.Node
+local function may_give_scores(node)
+  local second = node.family == "matmul" and node.inputs[2]
+  return second and not second.is_param
+end
+
 graphcost.fusion {
   name = "flash",
   base = "compiler",
@@ -38,7 +45,7 @@ graphcost.fusion {
   groups = function(graph, options)
     local groups, taken, readers_of = {}, {}, {}
     for _, node in ipairs(graph.nodes) do
-      local group = node.family == "matmul" and not taken[node]
+      local group = may_give_scores(node) and not taken[node]
         and attention_from(node, options.max_attention_size, readers_of)
       if group and not taken[group[#group]] then
         groups[#groups + 1], taken[group[#group]] = group, true

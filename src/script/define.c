@@ -2,6 +2,7 @@
 #include "script/define.h"
 
 #include "base/units.h"
+#include "ops/gradient.h"
 
 const char *optional_text(struct definition *definition, const char *key, const char *otherwise)
 {
@@ -89,11 +90,51 @@ static void define_fusion(void *context)
     PUSH(definition->arena, catalog->heuristics, heuristic);
 }
 
+/* A list of operands counted from 1, as a mask; all of them if it is left out. */
+static unsigned operand_mask(struct definition *definition, const char *key)
+{
+    enum { MOST = 31 };
+    const struct datum *list = datum_get(definition->table, key);
+    unsigned mask = list ? 0 : ALL_OPERANDS;
+    for (int i = 0, count = datum_length(&definition->fault, list, key); i < count; i++) {
+        const char *text = datum_text(&definition->fault, datum_item(list, i), key);
+        int64_t operand;
+        if (!parse_integer(text, &operand) || operand < 1 || operand > MOST)
+            fail(&definition->fault, NOWHERE, "%s lists inputs by their positions, from 1 to %d, but has '%s'", key,
+                 MOST, text);
+        mask |= OPERAND(operand - 1);
+    }
+    return mask;
+}
+
+/* NULL if none is given: a step through the operator then has an unknown node. */
+static const struct gradient *read_gradient(struct definition *definition, struct hooks *hooks)
+{
+    struct fault *fault = &definition->fault;
+    const struct datum *whole = definition->table, *given = datum_get(whole, "gradient");
+    if (!given)
+        return NULL;
+    if (given->kind == DATUM_TEXT && equal(given->text, "false"))
+        return &no_gradient;
+    datum_check_keys(fault, given, "inputs keeps keeps_output counts", "a gradient");
+    definition->table = given;
+    const struct datum *keeps_output = datum_get(given, "keeps_output");
+    struct gradient gradient = {FLOW_TOGETHER, .fixed = ~operand_mask(definition, "inputs"),
+                                .keeps = operand_mask(definition, "keeps"),
+                                .keeps_outputs = keeps_output && datum_switch(fault, keeps_output, "keeps_output")};
+    hooks->gradient_counts = function_of(definition, "counts", 0);
+    gradient.rule = hooks->gradient_counts ? hook_gradient : NULL;
+    gradient.repeats = hooks->gradient_counts ? 0 : 2;
+    definition->table = whole;
+    return COPY(definition->arena, struct gradient, &gradient, 1);
+}
+
 static void define_op(void *context)
 {
     struct definition *definition = context;
     struct op_registry *registry = &definition->script->catalog.ops;
-    datum_check_keys(&definition->fault, definition->table, "name family description shape counts", "an operator");
+    datum_check_keys(&definition->fault, definition->table, "name family description shape counts gradient",
+                     "an operator");
     struct op *op = NEW(definition->arena, struct op, 1);
     *op = (struct op){defined_name(definition, "an operator"),
                       FAMILY_OPAQUE,
@@ -115,6 +156,7 @@ static void define_op(void *context)
     hooks->counts = function_of(definition, "counts", 0);
     if (!hooks->shape)
         fail(&definition->fault, NOWHERE, "an operator needs a function `shape`");
+    op->gradient = read_gradient(definition, hooks);
     op_register(registry, op);
 }
 

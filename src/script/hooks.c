@@ -1,6 +1,8 @@
 /* The engine's calls into scripts, and the checks on what they return. */
 #include "script/state.h"
 
+#include "ops/gradient.h"
+
 #include <math.h>
 
 struct request {
@@ -256,6 +258,23 @@ static void read_output(lua_State *lua, struct request *request, int index, int 
     emit(call, output, dtype, &shape);
 }
 
+/* Calls the function at this offset in the hooks on a node, and takes what it returns as the call's counts. */
+static int take_counts(lua_State *lua, size_t function_offset, int node)
+{
+    lua_settop(lua, 1);
+    struct request *request = begin(lua, function_offset);
+    function_ref function = *(const function_ref *)((const char *)request->hooks + function_offset);
+    push_handle(lua, HANDLE_NODE, node);
+    lua_call(lua, 1, 1);
+    if (!lua_istable(lua, 2))
+        blame(lua, function, "counts returns a table such as { mul = 100 }, but gave %s", describe_value(lua, 2));
+    for (lua_pushnil(lua); lua_next(lua, 2); lua_pop(lua, 1)) {
+        int class = key_among(lua, function, class_names, CLASS_COUNT);
+        request->call->work->counts[class] = amount(lua, function, class_names[class]);
+    }
+    return 0;
+}
+
 static int run_rule(lua_State *lua)
 {
     struct request *request = begin(lua, offsetof(struct hooks, shape));
@@ -265,29 +284,39 @@ static int run_rule(lua_State *lua)
     lua_call(lua, 1, call->out_count);
     for (int i = 0; i < call->out_count; i++, lua_settop(lua, 1 + call->out_count))
         read_output(lua, request, 2 + i, i);
-    if (!request->hooks->counts)
-        return 0;
-    lua_settop(lua, 1);
-    begin(lua, offsetof(struct hooks, counts));
-    push_handle(lua, HANDLE_NODE, call->index);
-    lua_call(lua, 1, 1);
-    if (!lua_istable(lua, 2))
-        blame(lua, request->hooks->counts, "counts returns a table such as { mul = 100 }, but gave %s",
-              describe_value(lua, 2));
-    for (lua_pushnil(lua); lua_next(lua, 2); lua_pop(lua, 1)) {
-        int class = key_among(lua, request->hooks->counts, class_names, CLASS_COUNT);
-        call->work->counts[class] = amount(lua, request->hooks->counts, class_names[class]);
-    }
-    return 0;
+    return request->hooks->counts ? take_counts(lua, offsetof(struct hooks, counts), call->index) : 0;
+}
+
+/* A script has no formula to show, so an explanation takes its counts from the result. */
+static void note_counts(struct call *call)
+{
+    const struct node_cost *cost = &call->result->nodes[call->index];
+    for (enum class class = MAC; class < CLASS_COUNT; class ++)
+        COUNT(call, class, "the script's count", cost->work->counts[class]);
 }
 
 void hook_rule(struct call *call)
 {
-    if (!call->notes) {
+    if (call->notes)
+        note_counts(call);
+    else
         call_hook(&(struct request){call->op->script, .call = call}, call->fault, call->result, NULL, run_rule);
-        return;
-    }
-    const struct node_cost *cost = &call->result->nodes[call->index];
-    for (enum class class = MAC; class < CLASS_COUNT; class ++)
-        COUNT(call, class, "the script's count", cost->work->counts[class]);
+}
+
+static int run_gradient_counts(lua_State *lua)
+{
+    const struct request *request = lua_touserdata(lua, 1);
+    return take_counts(lua, offsetof(struct hooks, gradient_counts), request->id);
+}
+
+/* The function sees the forward node. A gradient node that a file wrote has none, and starts with the same operands. */
+void hook_gradient(struct backward *backward)
+{
+    struct call *call = backward->call;
+    int forward = call->result->plan->nodes.at[call->index].of;
+    struct request request = {backward->op->script, forward >= 0 ? forward : call->index, .call = call};
+    if (call->notes)
+        note_counts(call);
+    else
+        call_hook(&request, call->fault, call->result, NULL, run_gradient_counts);
 }

@@ -21,7 +21,7 @@ typedef int function_ref;
 /* The functions behind a preset, a heuristic or an operator. */
 struct hooks {
     struct script *script;
-    function_ref cost, groups, fuse, shape, counts;
+    function_ref cost, groups, fuse, shape, counts, gradient_counts;
 };
 
 /* The type "*" serves the configs that no other model does. */
@@ -116,5 +116,8 @@ void hook_cost(void *hooks, struct fault *fault, const struct result *result, in
 void hook_groups(void *hooks, struct fault *fault, struct grouping *grouping);
 struct verdict hook_fuse(void *hooks, struct fault *fault, struct grouping *grouping, const struct edge *edge);
 void hook_rule(struct call *call);
+
+struct backward;
+void hook_gradient(struct backward *backward);
 
 #endif
