@@ -62,6 +62,9 @@ prints "a budget does not lift the device's capacity" "^dim.n=$(((1000000 - 2 * 
     check graph.yaml memory_capacity=1MB --max latency_ms=1000s --largest n
 prints "a floor and a ceiling may leave one size" "^dim.n=77$" \
     check graph.yaml --min "macs=$((77 * macs))" --max "macs=$((77 * macs))" --largest n
+holds "the largest batch of a training step fits, and one more does not" bash -c \
+    'set -- graph.yaml mode=train memory_capacity=1MB && n=$(graphcost check "$@" --largest n --format json | jq -e ".largest[]") &&
+     graphcost check "$@" "n=$n" && { graphcost check "$@" "n=$((n + 1))"; [ $? = 1 ]; }'
 holds "a batch of 0 is no answer" exits_saying 1 "no value" check graph.yaml --max macs=1 --largest n
 echo '{dims: {tp: 1, n: 3000}, inputs: {x: [48/tp, n/1000]}, nodes: [{op: relu}, {op: all_reduce, ranks: tp}]}' >split.yaml
 # A ring sends 2 (tp - 1) / tp of 576 / tp bytes: 91.8 at tp=12, 67.5 at 16, and 23.5 at 48.

@@ -6,9 +6,15 @@
 
 struct builder {
     struct tree *tree;
+    const struct selection *selection;
     struct arena scratch;
     struct symbols paths;
-    int_array branches;        /* by path */
+    int_array branches; /* by path */
+    const struct plan_node *last_node;
+    int last_branch;
+    int *families; /* by node: the branch of it and of those made for it */
+    struct numbering call_keys;
+    int_array calls;           /* by key: the item */
     struct repeat_set *copies; /* by item: those that were merged into it */
     uint64_t *signatures;      /* by item: equal for those that do the same work */
 };
@@ -29,23 +35,93 @@ static int branch_for(struct builder *builder, const char *path)
     return whole ? builder->branches.at[whole - 1] : parent;
 }
 
-static void add_nodes(struct builder *builder, const struct selection *selection)
+/* The node of the file that a gradient, a repeat or an update was made for, or else the node itself. */
+static int origin_of(const struct plan *plan, int node)
 {
-    const struct result *result = builder->tree->result;
+    while (plan->nodes.at[node].of >= 0)
+        node = plan->nodes.at[node].of;
+    return node;
+}
+
+static const char *short_name(const struct plan *plan, struct arena *arena, int index)
+{
+    const struct plan_node *node = &plan->nodes.at[index];
+    bool is_made = node->op == &op_body_input || node->suffix || node->of >= 0;
+    const char *name = is_made ? plan_node_name(plan, arena, index) : graph_name(plan->graph, node->source->name);
+    return *path_base(name) ? path_base(name) : name;
+}
+
+/* Most nodes are in the block of the one before, and then no path need be built. */
+static int block_branch(struct builder *builder, int index)
+{
+    const struct plan *plan = builder->tree->result->plan;
+    const struct plan_node *node = &plan->nodes.at[index], *last = builder->last_node;
+    bool has_path = node->op == &op_body_input || strchr(graph_name(plan->graph, node->source->name), '/');
+    builder->last_node = has_path ? NULL : node;
+    if (!has_path && last && last->scope == node->scope && last->source->scope == node->source->scope &&
+        last->phase == node->phase)
+        return builder->last_branch;
+    const char *path = plan_block_path(plan, &builder->scratch, index);
+    if (builder->selection->parts_phases)
+        path = arena_printf(&builder->scratch, "%s%s%s", phase_names[node->phase], *path ? "/" : "", path);
+    return builder->last_branch = branch_for(builder, path);
+}
+
+/* A node and those made for it share a branch, so a step's tree has the rows that the forward pass has. */
+static void add_to_family(struct builder *builder, int index, int origin)
+{
+    struct tree *tree = builder->tree;
+    const struct plan *plan = tree->result->plan;
+    if (!builder->families[origin])
+        builder->families[origin] =
+            tree_add(tree, block_branch(builder, origin), short_name(plan, tree->arena, origin), -1);
+    tree->items.at[builder->families[origin]].is_family = true;
+    const char *name = short_name(plan, tree->arena, index), *family = tree->items.at[builder->families[origin]].label;
+    const char *rest = after_prefix(name, family);
+    tree_add(tree, builder->families[origin],
+             !rest   ? name
+             : *rest ? rest + (*rest == '.')
+                     : phase_names[plan->nodes.at[index].phase],
+             index);
+}
+
+/* A trace has no blocks for its layers, so the calls that do the same work share a row wherever they stand. */
+static void add_call(struct builder *builder, int index, int set)
+{
+    struct tree *tree = builder->tree;
+    int branch = block_branch(builder, index);
+    int at = number_of(&builder->scratch, &builder->call_keys, (uint64_t)branch << 32 | (uint64_t)set);
+    if (at == builder->calls.count) {
+        PUSH(&builder->scratch, builder->calls,
+             tree_add(tree, branch, short_name(tree->result->plan, tree->arena, index), index));
+        return;
+    }
+    tree_add_twin(tree, builder->calls.at[at], index);
+    tree->items.at[builder->calls.at[at]].copies++;
+}
+
+static void add_nodes(struct builder *builder)
+{
+    struct tree *tree = builder->tree;
+    const struct result *result = tree->result;
     const struct plan *plan = result->plan;
-    const struct plan_node *previous = NULL;
-    for (int i = 0, parent = 0; i < plan->nodes.count; i++) {
-        int index = result->order[i];
-        const struct plan_node *node = &plan->nodes.at[index];
+    const struct selection *selection = builder->selection;
+    const int *set_of =
+        plan->graph->unconnected ? find_repeats(result, &builder->scratch, selection->unfolds_repeats).set_of : NULL;
+    bool *has_family = NEW(&builder->scratch, bool, plan->nodes.count);
+    builder->families = NEW(&builder->scratch, int, plan->nodes.count);
+    for (int i = 0; i < plan->nodes.count && !selection->parts_phases; i++)
+        has_family[origin_of(plan, i)] |= plan->nodes.at[i].phase != PHASE_FORWARD && plan->nodes.at[i].of >= 0;
+    for (int i = 0; i < plan->nodes.count; i++) {
+        int index = result->order[i], origin = origin_of(plan, index);
         if (!selection_has(selection, result, index))
             continue;
-        const char *name = node->op == &op_body_input ? plan_node_name(plan, builder->tree->arena, index)
-                                                      : graph_name(plan->graph, node->source->name);
-        bool has_path = strchr(name, '/');
-        if (has_path || !previous || previous->scope != node->scope || previous->source->scope != node->source->scope)
-            parent = branch_for(builder, plan_block_path(plan, &builder->scratch, index));
-        previous = has_path ? NULL : node;
-        tree_add(builder->tree, parent, *path_base(name) ? path_base(name) : name, index);
+        if (set_of)
+            add_call(builder, index, set_of[index]);
+        else if (has_family[origin])
+            add_to_family(builder, index, origin);
+        else
+            tree_add(tree, block_branch(builder, index), short_name(plan, tree->arena, index), index);
     }
 }
 
@@ -75,7 +151,7 @@ static void merge_copy(struct tree *tree, int kept, int copy)
 
 static symbol stem_of(struct builder *builder, const struct item *item)
 {
-    int stem = item->first_child ? stem_length(item->label, strlen(item->label)) : -1;
+    int stem = item->first_child && !item->is_family ? stem_length(item->label, strlen(item->label)) : -1;
     return stem < 0 ? 0
                     : intern(&builder->scratch, &builder->paths,
                              arena_printf(&builder->scratch, "/%.*s", stem, item->label));
@@ -145,7 +221,7 @@ static void fold_repeats(struct builder *builder)
 }
 
 /* A block that holds one thing is shown as that thing. */
-static void join_lone_children(struct tree *tree)
+static void join_lone_children(struct tree *tree, bool keeps_top)
 {
     struct item *items = tree->items.at;
     for (int i = tree->items.count - 1; i > 0; i--) {
@@ -153,9 +229,13 @@ static void join_lone_children(struct tree *tree)
         const struct item *only = &items[item->first_child];
         if (!item->first_child || only->next || (item->copies > 1 && only->first_child))
             continue;
-        bool adds_nothing = only->node >= 0 && tree->result->plan->graph->imported;
+        if (keeps_top && !item->parent)
+            continue;
+        bool adds_nothing = (only->node >= 0 || only->is_family) && tree->result->plan->graph->imported;
+        adds_nothing |= item->is_family && tree->result->plan->nodes.at[only->node].of < 0;
         item->label = adds_nothing ? item->label : arena_printf(tree->arena, "%s/%s", item->label, only->label);
         item->node = only->node;
+        item->is_family = only->is_family;
         item->twin = only->twin;
         item->copies *= only->copies;
         item->first_child = only->first_child;
@@ -167,11 +247,11 @@ static void join_lone_children(struct tree *tree)
 struct tree tree_by_block(const struct result *result, struct arena *arena, const struct selection *selection)
 {
     struct tree tree = tree_new(result, arena);
-    struct builder builder = {.tree = &tree};
-    add_nodes(&builder, selection);
+    struct builder builder = {.tree = &tree, .selection = selection};
+    add_nodes(&builder);
     if (!selection->unfolds_repeats)
         fold_repeats(&builder);
-    join_lone_children(&tree);
+    join_lone_children(&tree, selection->parts_phases);
     arena_free(&builder.scratch);
     return tree;
 }

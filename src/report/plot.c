@@ -4,7 +4,7 @@
 
 enum { LABEL_WIDTH = 9, BRAILLE = 0x2800 };
 
-static double fraction(struct scale scale, double value)
+double scale_fraction(struct scale scale, double value)
 {
     double along = scale.logarithmic ? log(value / scale.low) / log(scale.high / scale.low)
                                      : (value - scale.low) / (scale.high - scale.low);
@@ -13,16 +13,15 @@ static double fraction(struct scale scale, double value)
 
 int plot_column(const struct plot *plot, double x)
 {
-    return plot->area.x + (int)lround(fraction(plot->x, x) * (plot->area.width - 1));
+    return plot->area.x + (int)lround(scale_fraction(plot->x, x) * (plot->area.width - 1));
 }
 
 int plot_row(const struct plot *plot, double y)
 {
-    return plot->area.y + (int)lround((1 - fraction(plot->y, y)) * (plot->area.height - 1));
+    return plot->area.y + (int)lround((1 - scale_fraction(plot->y, y)) * (plot->area.height - 1));
 }
 
-/* Round values within the scale, at most `most` of them. */
-static int find_ticks(struct scale scale, int most, double ticks[static 64])
+int find_ticks(struct scale scale, int most, double ticks[static 64])
 {
     int count = 0;
     most = MIN(MAX(most, 2), 60);
@@ -45,8 +44,7 @@ static int find_ticks(struct scale scale, int most, double ticks[static 64])
     return count;
 }
 
-/* 10 G, not 10.0 G. */
-static struct label tick_label(double value, enum unit unit)
+struct label tick_label(double value, enum unit unit)
 {
     struct label label = format_unit(value, unit == UNIT_PLAIN && value >= 1e7 ? UNIT_COUNT : unit);
     char *point = strchr(label.text, '.');
@@ -97,8 +95,8 @@ void plot_line(const struct plot *plot, double x1, double y1, double x2, double 
 {
     static const uint32_t dots[4][2] = {{0x01, 0x08}, {0x02, 0x10}, {0x04, 0x20}, {0x40, 0x80}};
     struct box area = plot->area;
-    double across[] = {fraction(plot->x, x1), fraction(plot->x, x2)},
-           down[] = {1 - fraction(plot->y, y1), 1 - fraction(plot->y, y2)};
+    double across[] = {scale_fraction(plot->x, x1), scale_fraction(plot->x, x2)},
+           down[] = {1 - scale_fraction(plot->y, y1), 1 - scale_fraction(plot->y, y2)};
     int steps = 1 + (int)fmax(fabs(across[1] - across[0]) * area.width * 2, fabs(down[1] - down[0]) * area.height * 4);
     for (int i = 0; i <= steps; i++) {
         int x = (int)(2 * ((across[0] + (across[1] - across[0]) * i / steps) * (area.width - 1) + 0.5));

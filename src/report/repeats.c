@@ -14,11 +14,23 @@ uint64_t node_signature(const struct result *result, int node)
 {
     const struct plan_node *planned = &result->plan->nodes.at[node];
     const struct tensor *out = &result->tensors[planned->first_output];
-    uint64_t hash = hash_mix(hash_mix((uintptr_t)planned->op, result->nodes[node].status),
-                             (uint64_t)real_cell(node_figures(result, node).flops));
+    uint64_t hash =
+        hash_mix(hash_mix((uintptr_t)planned->op, result->nodes[node].status | (unsigned)planned->phase << 8),
+                 (uint64_t)real_cell(node_figures(result, node).flops));
     for (int i = 0; planned->output_count && i < out->rank; i++)
         hash = hash_mix(hash, (uint64_t)out->dims[i]);
     return hash;
+}
+
+/* A trace numbers the calls of one name, and its unknown kernels differ in nothing else. */
+static uint64_t call_signature(const struct result *result, int node)
+{
+    const char *name = graph_name(result_graph(result), result->plan->nodes.at[node].source->name);
+    size_t length = strlen(name), stem = length;
+    while (stem && name[stem - 1] >= '0' && name[stem - 1] <= '9')
+        stem--;
+    uint64_t hash = hash_mix(node_signature(result, node), (uint64_t)real_cell(result->nodes[node].run.traffic_bytes));
+    return hash_text(hash, name, stem && stem < length && name[stem - 1] == '_' ? stem - 1 : length);
 }
 
 /* A block's path, hashed as it is and without its numbers. */
@@ -56,19 +68,21 @@ struct repeat_index find_repeats(const struct result *result, struct arena *aren
     repeats.next = NEW(arena, int, plan->nodes.count);
     struct arena scratch = {0}, paths = {0};
     struct numbering kinds = {0}, places = {0};
+    bool are_calls = plan->graph->unconnected && !apart;
     int_array met = {0}, set_at_place = {0}; /* by kind, and by place */
     for (int node = 0; node < plan->nodes.count; node++) {
         if (node % PATHS_PER_ARENA == 0)
             arena_free(&paths);
         struct block_key block = key_of_block(apart ? "" : plan_block_path(plan, &paths, node));
         int set = repeats.sets.count;
-        if (block.numbered) {
-            uint64_t signature = node_signature(result, node);
+        if (block.numbered || are_calls) {
+            uint64_t signature = are_calls ? call_signature(result, node) : node_signature(result, node);
             int kind = number_of(&scratch, &kinds, hash_mix(block.own, signature));
             if (kind == met.count)
                 PUSH(&scratch, met, 0);
             int place =
-                number_of(&scratch, &places, hash_mix(hash_mix(block.shared, signature), (uint64_t)met.at[kind]++));
+                number_of(&scratch, &places,
+                          hash_mix(hash_mix(block.shared, signature), are_calls ? 0 : (uint64_t)met.at[kind]++));
             if (place == set_at_place.count)
                 PUSH(&scratch, set_at_place, set);
             set = set_at_place.at[place];

@@ -4,7 +4,8 @@
 
 #include "report/rows.h"
 
-/* Nodes that stand at the same place in numbered blocks, such as layer.0 and layer.1, and do the same work. */
+/* Nodes that stand at the same place in numbered blocks, such as layer.0 and layer.1, and do the same work.
+ * In a trace, the calls of one name that do the same work. */
 struct repeat_set {
     int first, second, last; /* nodes, in the plan's order; `second` is -1 if there is only one */
     int count;

@@ -17,6 +17,11 @@ static struct row unsorted_row(const struct result *result, const void *context,
                                    : node_row(result, result->order[position]);
 }
 
+int usual_sort(const struct result *result)
+{
+    return result && result_graph(result)->unconnected && result->measured_ms ? COLUMN_EXCESS : COLUMN_LATENCY;
+}
+
 /* For people, a fused group goes by its operators. */
 static void label_groups(const struct result *result, struct arena *arena, row_array *rows)
 {
@@ -52,7 +57,7 @@ struct listing list_rows(const struct result *result, struct arena *arena, const
         listing.order = sort_rows(result, arena, listing.count, unsorted_row, &listing,
                                   options->sort >= 0 ? (enum column_id)options->sort
                                   : by_saving        ? COLUMN_SAVED_MS
-                                                     : COLUMN_LATENCY);
+                                                     : (enum column_id)usual_sort(result));
     listing.hidden = options->top < 0 ? 0 : MAX(listing.count - options->top, 0);
     listing.count -= listing.hidden;
     return listing;
@@ -167,7 +172,7 @@ static void choose_columns(struct grid *grid, const struct result *result, const
         add_column(grid, COLUMN_KERNEL, 7);
     if (result->measured_ms) {
         add_column(grid, COLUMN_MEASURED, 0);
-        add_column(grid, COLUMN_RATIO, 0);
+        add_column(grid, usual_sort(result) == COLUMN_EXCESS ? COLUMN_EXCESS : COLUMN_RATIO, 0);
     }
     if (options->sort >= 0)
         add_column(grid, (enum column_id)options->sort, 0);

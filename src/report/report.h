@@ -28,6 +28,9 @@ static inline bool is_for_people(const struct report_options *options)
     return options->format != FORMAT_JSON && options->format != FORMAT_CSV;
 }
 
+/* By time, but a trace by the measured time that is not accounted for. `result` may be NULL. */
+int usual_sort(const struct result *result);
+
 /* The rows that a report lists, in its order: nodes, or the roll-up. */
 struct listing {
     const struct result *result;

@@ -8,6 +8,7 @@
 struct selection {
     const char *filter; /* part of a name, an operator or a bound; NULL or empty for all */
     bool shows_folded, unfolds_repeats;
+    bool parts_phases; /* the tree by block has a branch for each phase at its top */
 };
 
 bool selection_has(const struct selection *selection, const struct result *result, int node);
@@ -25,6 +26,7 @@ struct item {
     int twin, last_twin; /* the same node in the other copies of a repeated block; twins are in no list */
     int copies, depth;
     bool open;       /* for whoever draws it */
+    bool is_family;  /* a branch of one forward node, and the nodes that training made for it */
     bool is_note;    /* it has no figures */
     uint64_t key;    /* stays the same across edits */
     struct row *sum; /* of a branch, or of a node and its twins */

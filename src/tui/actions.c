@@ -19,6 +19,7 @@ static const struct keymap first_keys = {"Everywhere", (const struct action[]){
 const struct keymap general_keys = {NULL, (const struct action[]){
     {"p", "preset", edit_setting, "preset", "preset", "choose the hardware, seeing each one's total"},
     {"f", "fusion", edit_setting, "fusion", "fusion", "choose the fusion heuristic"},
+    {"m", "mode", edit_setting, "mode", "mode", "choose the job, such as a training step"},
     {"u", "undo", do_step_history, "-", "undo", "undo an edit"},
     {"C-r", "redo", do_step_history, "+", NULL, "redo"},
     {"b", "baseline", do_pin, "", NULL, "make the present costs the baseline"},

@@ -35,14 +35,15 @@ int key_named(const char *name, size_t length)
 
 static void choose_columns(struct app *app, const struct report_options *options)
 {
-    static const enum column_id usual[] = {
-        COLUMN_OP,    COLUMN_SHAPE,  COLUMN_FLOPS, COLUMN_WEIGHTED,      COLUMN_TRAFFIC, COLUMN_LATENCY,  COLUMN_SHARE,
-        COLUMN_BOUND, COLUMN_KERNEL, COLUMN_BASIS, COLUMN_COMMUNICATION, COLUMN_IO,      COLUMN_MEASURED, COLUMN_RATIO};
+    static const enum column_id usual[] = {COLUMN_OP,       COLUMN_SHAPE,   COLUMN_FLOPS,         COLUMN_WEIGHTED,
+                                           COLUMN_TRAFFIC,  COLUMN_LATENCY, COLUMN_SHARE,         COLUMN_BOUND,
+                                           COLUMN_KERNEL,   COLUMN_BASIS,   COLUMN_COMMUNICATION, COLUMN_IO,
+                                           COLUMN_MEASURED, COLUMN_RATIO,   COLUMN_EXCESS};
     for (size_t i = 0; !options->columns.count && i < LENGTH(usual); i++)
         app->tables.shown[usual[i]] = true;
     for (int i = 0; i < options->columns.count; i++)
         app->tables.shown[options->columns.at[i]] = app->tables.pinned[options->columns.at[i]] = true;
-    app->tables.sort = options->sort >= 0 ? options->sort : COLUMN_LATENCY;
+    app->tables.sort = options->sort >= 0 ? options->sort : usual_sort(app_result(app));
 }
 
 struct app *app_open(struct fault *fault, const struct request *request, const struct report_options *options)

@@ -82,6 +82,7 @@ struct view {
     bool (*open)(struct app *, bool toggles); /* false if the cursor's row does not open */
     bool (*find)(struct app *, const char *text, int direction); /* a direction of 0 starts at the cursor's row */
     bool (*go_to)(struct app *, int node);                       /* false if it does not show the node */
+    void (*follow)(struct app *); /* it is about to replace the current view, whose cursor it may take up */
     void (*export)(struct app *, FILE *out, const struct report_options *); /* in place of the report */
 };
 
@@ -109,9 +110,10 @@ struct prompt {
     int choice;
 };
 
-/* One row of a picker. `total` is filled in later, between keys. */
+/* One row of a picker. `time` and `peak` are filled in later, between keys. */
 struct pick {
-    const char *label, *note, *value, *total;
+    const char *label, *note, *value;
+    const char *time, *peak;
     bool marked;
     bool is_typed; /* choosing it asks for the value */
 };

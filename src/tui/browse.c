@@ -5,6 +5,8 @@ void do_switch_view(struct app *app, const char *argument)
 {
     for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++) {
         if ((argument[0] == '0' + ((int)id + 1) % 10 && !argument[1]) || loosely_equal(argument, views[id]->title)) {
+            if (id != app->view && app_result(app) && views[id]->follow)
+                views[id]->follow(app);
             app->view = id;
             app->pane.focused = !app_result(app);
             return;
@@ -198,7 +200,7 @@ const struct keymap node_keys = {"On a node", (const struct action[]){
     {"K", "", do_scroll_details, "-", NULL, "scroll the details up"},
     {"[", "producer", do_jump, "producer", NULL, "jump to a node that feeds this one"},
     {"]", "consumer", do_jump, "consumer", NULL, "jump to a node that reads this one"},
-    {"/", "search TEXT", do_search, "", "search", "search names and operators, as you type"},
+    {"/", "search TEXT", do_search, "", NULL, "search names and operators, as you type"},
     {"n", "", do_search_again, "+", NULL, "next match"},
     {"N", "", do_search_again, "-", NULL, "previous match"},
     {0},

@@ -18,8 +18,7 @@ typedef ARRAY(struct figure) figure_array;
 
 static bool is_training(const struct result *result)
 {
-    const struct setting *mode = settings_find(&result->config.settings, "mode");
-    return mode && loosely_equal(mode->value, "train");
+    return result->config.mode == MODE_TRAIN;
 }
 
 static void add_capacity(struct app *app, const struct result *result, struct figure *figure)
@@ -76,7 +75,8 @@ static figure_array list_figures(struct app *app, const struct result *result)
     add_figure(app, &figures, "total_communication_bytes", "comm");
     add_figure(app, &figures, "total_io_bytes", "I/O");
     add_figure(app, &figures, "launches", NULL);
-    add_figure(app, &figures, "param_count", NULL);
+    if (!result_graph(result)->unconnected)
+        add_figure(app, &figures, "param_count", NULL);
     return figures;
 }
 

@@ -122,12 +122,14 @@ static bool is_of_use(const struct lister *lister, const struct setting_kind *ki
 {
     const struct result *result = lister->result;
     if (!result)
-        return true;
+        return kind->group != GROUP_TRAINING || equal(setting_or(lister, "", "mode", ""), "train");
+    if (equal(kind->pattern, "mode"))
+        return !result_graph(result)->unconnected;
     if (equal(kind->pattern, "state_dtype"))
         return result->summary.state_bytes;
     if (equal(kind->pattern, "product_dtype"))
         return has_matrix_rates(&result->config.device);
-    return kind->group != GROUP_TRAINING || equal(setting_or(lister, "", "mode", ""), "train");
+    return kind->group != GROUP_TRAINING || result->config.mode == MODE_TRAIN;
 }
 
 /* The rows of the engine's table that stand for one key each. A NULL heading carries on under the last. */
@@ -189,7 +191,8 @@ static void add_hardware(struct lister *lister)
 static void add_sizes(struct lister *lister)
 {
     add_dims(lister, FIRST_DIMS, MOST_DIMS);
-    add_shapes(lister);
+    if (!lister->costing->project->graph->unconnected)
+        add_shapes(lister);
 }
 
 /* On a generic machine it is the weights that are explored, and on a device the job and the hardware. */
@@ -199,8 +202,8 @@ static void add_sections(struct lister *lister)
     static section *const invalid[] = {add_sizes, add_job, NULL};
     static section *const generic[] = {add_model, add_weights, add_job, add_sizes, add_hardware, NULL};
     static section *const job[] = {add_job, add_model, add_hardware, add_sizes, add_weights, NULL};
-    bool is_plain = lister->result && lister->result->config.device.generic &&
-                    equal(setting_or(lister, "", "mode", "infer"), "infer");
+    bool is_plain =
+        lister->result && lister->result->config.device.generic && lister->result->config.mode == MODE_INFER;
     for (section *const *each = !lister->result ? invalid : is_plain ? generic : job; *each; each++)
         (*each)(lister);
 }

@@ -142,7 +142,7 @@ void picker_add(struct app *app, const char *label, const char *note, const char
         picker->cursor.at = picker->picks.count;
     PUSH(&app->modal, picker->picks,
          (struct pick){arena_strdup(&app->modal, label), arena_strdup(&app->modal, note),
-                       value ? arena_strdup(&app->modal, value) : NULL, "", .marked = marked});
+                       value ? arena_strdup(&app->modal, value) : NULL, "", "", .marked = marked});
 }
 
 void picker_key(struct app *app, int key)
@@ -173,13 +173,14 @@ bool picker_work(struct app *app)
     if (pick->is_typed)
         return true;
     struct costing *costing = history_preview(app->history, &app->fault, picker->key, pick->value);
-    pick->total = "fails";
+    pick->time = "fails";
     if (costing) {
         const struct summary *summary = &costing->result->summary;
         double capacity = costing->result->config.device.memory_capacity;
-        pick->total = arena_printf(&app->modal, "%s  %8s%s", format_unit(summary->total_latency_ms, UNIT_MS).text,
-                                   format_unit(summary->total_memory_bytes, UNIT_BYTES).text,
-                                   capacity && summary->total_memory_bytes > capacity ? "  no room" : "         ");
+        pick->time = arena_strdup(&app->modal, format_unit(summary->total_latency_ms, UNIT_MS).text);
+        pick->peak =
+            arena_printf(&app->modal, "%s%s", capacity && summary->total_memory_bytes > capacity ? "no room: " : "",
+                         format_unit(summary->total_memory_bytes, UNIT_BYTES).text);
     }
     costing_release(costing);
     return true;
@@ -205,19 +206,22 @@ static void fill_pick(const void *context, int row, struct cell *cells, struct a
 {
     const struct pick *pick = &((const struct picker *)context)->picks.at[row];
     cells[0].text = arena_printf(arena, "%c %s", pick->marked ? '*' : ' ', pick->label);
-    cells[1].text = pick->total;
-    cells[2].text = pick->note;
+    cells[1].text = pick->time;
+    cells[2].text = pick->peak;
+    cells[3].text = pick->note;
 }
 
 void picker_draw(struct app *app, struct canvas *canvas, struct box box)
 {
     struct picker *picker = &app->picker;
-    struct table table = {
-        {{.title = picker->title}, {"", picker->key ? "    TIME      PEAK         " : "", true, 0}, {.title = ""}},
-        3,
-        picker->picks.count,
-        fill_pick,
-        picker};
+    struct table table = {{{.title = picker->title},
+                           {"", picker->key ? "    TIME" : "", true, 0},
+                           {"", picker->key ? "    PEAK" : "", true, 0},
+                           {.title = ""}},
+                          4,
+                          picker->picks.count,
+                          fill_pick,
+                          picker};
     box.height = MIN(box.height, picker->picks.count + 2);
     canvas_clear(canvas, box);
     canvas_rule(canvas, (struct box){box.x, box.y + --box.height, box.width, 1});

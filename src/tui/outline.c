@@ -63,7 +63,7 @@ static void open_largest(struct app *app, struct outline *outline)
         rows += children;
         set_open(app, &items[index], true);
         for (int child = items[index].first_child; child; child = items[child].next)
-            if (items[child].first_child)
+            if (items[child].first_child && !items[child].is_family)
                 heap_push(&app->frame, &slowest, items[child].sum->sum.latency_ms, child);
     }
 }

@@ -18,8 +18,8 @@ static const struct {
     {COLUMN_MACS, 1, 5},     {COLUMN_WEIGHTED, 1, 5},      {COLUMN_SHARE, 2, SHARE_WIDTH + BAR_WIDTH},
     {COLUMN_BOUND, 2, 7},    {COLUMN_KERNEL, 6, 16},       {COLUMN_BASIS, 7, 10},
     {COLUMN_GROUP, 6, 20},   {COLUMN_COMMUNICATION, 4, 6}, {COLUMN_IO, 4, 6},
-    {COLUMN_MEASURED, 0, 8}, {COLUMN_RATIO, 0, 5},         {COLUMN_LATENCY, 0, 6},
-    {COLUMN_TRAFFIC, 1, 6},
+    {COLUMN_MEASURED, 0, 8}, {COLUMN_RATIO, 1, 5},         {COLUMN_EXCESS, 4, 7},
+    {COLUMN_LATENCY, 0, 6},  {COLUMN_TRAFFIC, 1, 6},
 };
 
 static bool has_figures(const struct result *result, enum column_id id)
@@ -41,6 +41,9 @@ static void add_column(struct layout *layout, const struct outline *outline, enu
     }
     /* On a real device the time says more than the weighted cost does. */
     if (id == COLUMN_WEIGHTED && !outline->tree.result->config.device.generic)
+        priority = 6;
+    /* In a trace, the share of the predicted time matters least. */
+    if (id == COLUMN_SHARE && usual_sort(outline->tree.result) == COLUMN_EXCESS)
         priority = 6;
     width = id == COLUMN_NAME    ? MAX(outline->widest_label, 5) + 2
             : id == COLUMN_OP    ? MIN(outline->widest_op, 16)
@@ -173,6 +176,8 @@ const char *outline_describe(struct app *app, void *data, int at)
     struct row row = item_row(&outline->tree, outline->visible.at[at]);
     if (item->is_note)
         return item->node < 0 ? label : outline->tree.items.at[item->parent].label;
+    if (item->node >= 0 && outline->tree.items.at[item->parent].is_family)
+        label = arena_printf(&app->frame, "%s %s", outline->tree.items.at[item->parent].label, label);
     if (item->node >= 0)
         return arena_printf(&app->frame, "%s: %s", label, explain_briefly(result, &app->frame, &row));
     return arena_printf(&app->frame, "%s: %d nodes, %.0f launches; %s of peak FLOP/s, %s of peak bandwidth", label,

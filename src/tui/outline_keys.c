@@ -59,7 +59,7 @@ static void toggle_order(struct app *app, const char *unused)
 {
     int node = selected_node(app);
     (void)unused;
-    app->tables.sort = app->tables.sort < 0 ? COLUMN_LATENCY : -1;
+    app->tables.sort = app->tables.sort < 0 ? usual_sort(app_result(app)) : -1;
     app_say(app, false, app->tables.sort < 0 ? "In running order." : "Largest first.");
     app_refresh(app);
     if (node >= 0 && view_cursor(app)->at)

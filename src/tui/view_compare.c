@@ -78,7 +78,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     }
     if (nodes.row_count)
         draw_table(app, canvas, (struct box){box.x, y, box.width, end - y}, &nodes, view_cursor(app));
-    else
+    else if (trials.row_count)
         draw_table(app, canvas, (struct box){box.x, y + (box.height <= 20), box.width, end - y - 1}, &trials, NULL);
 }
 

@@ -16,6 +16,9 @@ static void *build(struct app *app)
     outline.empty_message = heuristic_fuses(&result->config.heuristic)
                                 ? "No two nodes that do work are connected, so there is nothing to fuse."
                                 : "Fusion is off, so every node is launched on its own. Press f to choose a heuristic.";
+    if (result_graph(result)->unconnected)
+        outline.empty_message = "This graph does not say which node reads which tensor, so nothing can be fused. A "
+                                "trace shows the kernels as they ran.";
     fusion->outline = *outline_new(app, outline, false);
     fusion->trials = heuristic_trials_new(app_costing(app), &app->derived);
     return fusion;
@@ -29,7 +32,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     struct table table = heuristic_trials_table(&fusion->trials);
     int used = fusion->outline.visible.count ? fusion->outline.visible.count + 2 : MESSAGE_HEIGHT + 1;
     outline_draw(app, data, canvas, box);
-    if (used + table.row_count < box.height)
+    if (table.row_count && used + table.row_count < box.height)
         draw_table(app, canvas, (struct box){box.x, box.y + used, box.width, box.height - used}, &table, NULL);
 }
 

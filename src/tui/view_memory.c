@@ -129,8 +129,8 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     struct memory *memory = data;
     if (isnan(memory->result->summary.total_memory_bytes)) {
         draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1},
-                       "This graph does not say which node reads which tensor, as a trace does not, so what is in "
-                       "memory is not known. Open the model itself to see it.",
+                       "A trace does not say which node reads which tensor, so what is in memory is not known. "
+                       "Open the model itself to see it.",
                        STYLE_PLAIN);
         return;
     }

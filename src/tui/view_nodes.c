@@ -6,7 +6,9 @@ static void *build(struct app *app)
 {
     const struct outline_state *state = view_state(app);
     struct tree tree = (state->flat ? tree_flat : tree_by_block)(app_result(app), &app->derived, &app->selection);
-    return outline_new(app, (struct outline){tree, .has_short_names = !state->flat}, true);
+    return outline_new(
+        app, (struct outline){tree, .has_short_names = !state->flat && !result_graph(app_result(app))->unconnected},
+        true);
 }
 
 static void toggle_flat(struct app *app, const char *unused)
@@ -15,10 +17,17 @@ static void toggle_flat(struct app *app, const char *unused)
     toggle(app, &((struct outline_state *)view_state(app))->flat, "A tree by block.", "A flat list.");
 }
 
+static void toggle_phases(struct app *app, const char *unused)
+{
+    (void)unused;
+    toggle(app, &app->selection.parts_phases, "Each block holds all its phases.", "Each phase has its own tree.");
+}
+
 static const struct keymap keys = {
     "In Nodes",
     (const struct action[]){
         {"t", "flat", toggle_flat, "", "flat", "a flat list, or the tree"},
+        {"P", "phases", toggle_phases, "", NULL, "a tree for each phase of the job, or one for all"},
         {0},
     },
 };
