@@ -92,6 +92,9 @@ costs "experts that are exempt one by one; routers always are" \
     "(.summary | 2*.param_count - .param_bytes) == 2*$attention + 5*2*32*8, .warnings == []"
 experts '"model.layers.0.mlp.experts.1.up_proj"'
 costs "a single one warns" 'warns("single experts such as model.layers.0.mlp.experts.1.up_proj")'
+config '"model_type": "granitemoeshared", "num_local_experts": 2, "shared_intermediate_size": 8,
+    "quantization_config": {"quant_method": "fp8", "ignored_layers": ["shared_mlp"]}'
+costs "a family's own names are followed" "(.summary | 2*.param_count - .param_bytes) == 2*$attention + 2*2*$mlp, .warnings == []"
 
 quantised '"quant_method": "other"'
 costs "an unknown method warns" 'warns("(its method is other), so params count unquantised")'

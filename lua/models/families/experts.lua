@@ -191,8 +191,9 @@ rows.granitemoe = {
       mlp_bias = false, fused_gate = true,
       experts = experts(c, c.intermediate_size, { shared_size = c.shared_intermediate_size }),
       modules = {
-        mlp = "block_sparse_moe|shared_mlp", router = "router.layer", shared = "", gate_up = "input_linear",
-        down = "output_linear",
+        mlp = "", router = "block_sparse_moe.router.layer", shared = "", gate_up = "shared_mlp.input_linear",
+        down = "shared_mlp.output_linear", expert_gate_up = "block_sparse_moe.input_linear",
+        expert_down = "block_sparse_moe.output_linear",
       },
     })
   end,

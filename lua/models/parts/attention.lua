@@ -18,6 +18,7 @@ local Attention = {}
 ---@field output_gate? boolean The query's projection also yields a gate on the result.
 ---@field sinks? boolean
 ---@field unrotated? boolean
+---@field rotated? string How many elements of a head are turned, if partial_rotary_factor does not say.
 ---@field score_bias? boolean The tensor score_bias is added to the scores.
 ---@field encoder? boolean No mask and no cache.
 ---@field sliding? graphcost.LayerRule Which layers have a window, if layer_types does not say.

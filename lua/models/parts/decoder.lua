@@ -25,6 +25,8 @@ local finish = require "models.parts.finish"
 ---@field steps? graphcost.Step[] Replaces the two steps of a layer.
 ---@field layer? graphcost.Part Replaces the layer's block.
 ---@field streams? table Replaces the residual sums; see models.parts.streams.
+---@field indexed? graphcost.LayerRule The layers of latent attention that have an indexer.
+---@field cross_norm? boolean Cross-attention norms its queries and keys.
 ---@field headless? boolean The config has no attention heads.
 ---@field scaled_embedding? boolean|number True scales by the root of the width.
 ---@field residual_scale? number

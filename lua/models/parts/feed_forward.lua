@@ -14,6 +14,7 @@ local FeedForward = {}
 ---@field shared_gate? boolean
 ---@field router_bias? boolean
 ---@field router_op? string softmax if left out.
+---@field unbiased? boolean mlp_bias does not reach the routed experts.
 ---@field latent? integer The experts work at this width, between two projections.
 ---@field sparse? graphcost.LayerRule Which layers have experts; all if left out.
 
@@ -29,14 +30,11 @@ local ACTIVATIONS = {
 local MODULES = {
   gate = "gate_proj", up = "up_proj", down = "down_proj", gate_up = "gate_up_proj", router = "gate",
   shared = "shared_experts|shared_expert",
-}
-
--- transformers holds all experts' matrices in two params, while checkpoints have a module for each.
-local EXPERT_MODULES = {
-  gate = "experts.0.gate_proj|experts.0.w1|experts.gate_up_proj",
-  up = "experts.0.up_proj|experts.0.w3|experts.gate_up_proj",
-  gate_up = "experts.0.gate_proj|experts.0.gate_up_proj|experts.gate_up_proj",
-  down = "experts.0.down_proj|experts.0.w2|experts.down_proj",
+  -- transformers holds all experts' matrices in two params, while most checkpoints have a module for each.
+  expert_gate = "experts.0.gate_proj|experts.0.w1|experts.gate_up_proj",
+  expert_up = "experts.0.up_proj|experts.0.w3|experts.gate_up_proj",
+  expert_gate_up = "experts.0.gate_proj|experts.0.gate_up_proj|experts.gate_up_proj",
+  expert_down = "experts.0.down_proj|experts.0.w2|experts.down_proj",
 }
 
 local function module(model, name)
@@ -181,8 +179,8 @@ function FeedForward.routed(model)
       experts.latent and model:linear("fc1_latent_proj", "narrow", "x", width, bias),
       dispatch(model, experts.latent and "narrow" or "x", width),
       products(model, function(name, input, features, join)
-        local node = model:linear({ names = EXPERT_MODULES[name], role = "expert" }, name, { input, "picks" }, features,
-          bias and not experts.unbiased, join)
+        local node = model:linear({ names = module(model, "expert_" .. name), role = "expert" }, name,
+          { input, "picks" }, features, bias and not experts.unbiased, join)
         return Config.merged(node, { op = "expert_linear", experts = "own_experts" })
       end, "rows", "ceil_div(expert_ffn, expert_tp)", width),
       collect(model, width),

@@ -20,6 +20,9 @@ local Config = require "models.parts.config"
 ---@field modules table<table, graphcost.Module>
 ---@field declared table<table, table> The params that each node needs its block to declare.
 ---@field sources table[] Nodes that make what layers read beside x, such as the rotary tables.
+---@field caches table[] The declarations of the state that grows.
+---@field has_scans? boolean
+---@field results? string[] Outputs beside the last node's.
 ---@field rotated? string How many elements of a head are turned.
 local Model = {}
 Model.__index = Model

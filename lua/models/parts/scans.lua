@@ -33,6 +33,14 @@ local function by_head(name, input, count, size)
   return { name = name, op = "reshape", ["in"] = input, shape = { "batch", "own_seq", count, size } }
 end
 
+local function gated_by_z()
+  return {
+    { name = "joined", op = "reshape", shape = { "batch", "own_seq", "inner" } },
+    { name = "gate", op = "silu", ["in"] = "z" },
+    { name = "gated", op = "mul", ["in"] = { "joined", "gate" } },
+  }
+end
+
 ---@class graphcost.MambaSizes
 ---@field heads integer
 ---@field head_dim integer
@@ -61,7 +69,7 @@ function Scans.mamba(sizes)
         decay = heads, skip = heads, step_bias = heads,
       },
       state = state_of(model, "mixed", sizes.taps, { "own_scan_heads", "scan_dim", "scan_state" }),
-      nodes = {
+      nodes = model.sequence(
         model:linear("in_proj", "project", "x", "inner + mixed + own_scan_heads", sizes.bias),
         trade(model, "to_heads"),
         model.split("parts", nil, { "z", "xbc", "step" }, { "inner", "mixed", "own_scan_heads" }),
@@ -72,13 +80,11 @@ function Scans.mamba(sizes)
         by_head("c_groups", "c", "own_scan_groups", "scan_state"),
         { name = "scan", op = "selective_scan", out = { "scan", "new_recurrent" },
           ["in"] = { "u_heads", "step", "b_groups", "c_groups", "recurrent", "decay", "skip", "step_bias" } },
-        { name = "joined", op = "reshape", shape = { "batch", "own_seq", "inner" } },
-        { name = "gate", op = "silu", ["in"] = "z" },
-        { name = "gated", op = "mul", ["in"] = { "joined", "gate" } },
+        gated_by_z(),
         model:norm("norm"),
         trade(model, "to_positions"),
-        model:linear("out_proj", "o", nil, "d", sizes.bias),
-      },
+        model:linear("out_proj", "o", nil, "d", sizes.bias)
+      ),
     }
   end
 end
@@ -98,7 +104,7 @@ function Scans.delta(model)
     dims = { inner = "own_scan_heads*scan_dim", keyed = "own_scan_key_heads*scan_key_dim", mixed = "inner + 2*keyed" },
     params = { ["conv.weight"] = { "mixed", taps }, decay = heads, step_bias = heads },
     state = state_of(model, "mixed", taps, { "own_scan_heads", "scan_key_dim", "scan_dim" }),
-    nodes = {
+    nodes = model.sequence(
       model:linear("in_proj_qkvz|in_proj_qkv|in_proj_z", "project", "x", "mixed + inner"),
       trade(model, "to_heads"),
       model.split("parts", nil, { "qkv", "z" }, { "mixed", "inner" }),
@@ -112,12 +118,10 @@ function Scans.delta(model)
       { name = "scan", op = "delta_scan", out = { "scan", "new_recurrent" },
         ["in"] = { "q_heads", "k_heads", "v_heads", "step", "strength", "recurrent", "decay", "step_bias" } },
       model:norm("norm"),
-      { name = "joined", op = "reshape", shape = { "batch", "own_seq", "inner" } },
-      { name = "gate", op = "silu", ["in"] = "z" },
-      { name = "gated", op = "mul", ["in"] = { "joined", "gate" } },
+      gated_by_z(),
       trade(model, "to_positions"),
-      model:linear("out_proj", "o", nil, "d"),
-    },
+      model:linear("out_proj", "o", nil, "d")
+    ),
   }
 end
 
