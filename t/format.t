@@ -87,4 +87,32 @@ bad "a pasted no-break space" "no-break space" '{op: relu}' $'items:\xc2\xa01\nn
 bad "a comment from another language" "starts with #" '{op: relu}' $'// note\nname: a'
 bad "a second document" "second document" '{op: relu}' $'---\na: 1'
 
+given <<'E'
+inputs: {x: {shape: [4], dtype: f17}}
+nodes:
+  - {name: a, op: rleu}
+  - {op: split, axes: 0, out: [p, q]}
+  - {name: b, op: add, in: [a, q]}
+  - {name: c, op: add, in: [x, d]}
+E
+errors_are() {
+    graphcost report graph.yaml 2>&1 | cut -d: -f2 | sort -n | xargs | grep -x "$1"
+}
+holds "several errors are reported at once, and none that only follows from another" errors_are '1 3 4 6'
+{ echo 'nodes:' && yes -- '- {op: "relu\e"}' | head -50; } >graph.yaml
+holds "up to ten" errors_are "$(seq -s ' ' 2 11)"
+holds "and none lets a control through" exits_without 2 $'\e' report graph.yaml
+
+given <<'E'
+inputs: {x: [4]}
+nodes:
+  - {op: relu}
+  - {name: y, op: exp, in: x}
+E
+costs "a loose end beside a named output is a warning" $'warns("node \'relu\' on line 3"), warns("beside \'y\'")'
+echo 'outputs: [relu, y]' >>graph.yaml
+costs "unless the outputs are listed" '.warnings == []'
+given <<<'{inputs: {x: [4]}, nodes: [{name: a, op: relu}, {name: b, op: exp, in: x}]}'
+costs "or all have names" '.warnings == []'
+
 finish

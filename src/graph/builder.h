@@ -23,4 +23,22 @@ void add_ints_attr(struct graph *graph, struct node *node, const char *name, con
 void add_real_attr(struct graph *graph, struct node *node, const char *name, double value);
 void add_text_attr(struct graph *graph, struct node *node, const char *name, const char *text);
 
+/* Start one as {.arena = ARENA}. */
+struct mistakes {
+    struct arena *arena;
+    int count;
+    const struct fault *first;
+    const char *later; /* a line for each */
+};
+
+/* Runs a part that others do not depend on. If it fails, notes why and returns false; but without `mistakes`, or once
+ * there are ten, the failure passes on. */
+bool tolerate(struct mistakes *mistakes, struct fault *fault, void (*body)(void *), void *context);
+
+/* Runs the whole, and then fails with the first mistake, if there was any, and the later ones as lines under it. */
+void report_mistakes(struct mistakes *mistakes, struct fault *fault, void (*body)(void *), void *context);
+
+/* As graph_resolve, for a graph that a person wrote: it goes on past an unknown tensor, and warns of a loose end. */
+void graph_resolve_written(struct graph *graph, struct fault *fault, struct mistakes *mistakes);
+
 #endif

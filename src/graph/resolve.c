@@ -1,5 +1,5 @@
 /* From names to slots: the last step of every reader. */
-#include "graph/graph.h"
+#include "graph/builder.h"
 
 #include "base/bounds.h"
 #include "base/heap.h"
@@ -17,6 +17,7 @@ struct meaning {
 struct resolver {
     struct graph *graph;
     struct fault *fault;
+    struct mistakes *mistakes; /* NULL if the first error ends it */
     struct arena scratch;
     ARRAY(struct meaning) meanings;
     struct symbol_map shared; /* the top level's params, constants and state, which every block sees */
@@ -140,17 +141,18 @@ static int add_literal(struct resolver *resolver, struct place place, symbol nam
     return add_slot(resolver, place, (struct slot){name, -1, resolver->block->declarations.count - 1});
 }
 
-static int find_slot(struct resolver *resolver, struct place place, symbol name)
+struct unknown_tensor {
+    const struct resolver *resolver;
+    struct place place;
+    symbol name;
+};
+
+static void fail_unknown_tensor(void *context)
 {
-    if (!name)
-        return OPERAND_OMITTED;
-    int slot = meaning_of(resolver, name)->slot - 1;
-    if (slot >= 0)
-        return slot;
-    if ((slot = map_get(&resolver->shared, name)) >= 0)
-        return TOP_LEVEL_SLOT(slot);
-    if ((slot = add_literal(resolver, place, name)) >= 0)
-        return slot;
+    const struct unknown_tensor *unknown = context;
+    const struct resolver *resolver = unknown->resolver;
+    struct place place = unknown->place;
+    symbol name = unknown->name;
     const struct block *top = &resolver->graph->top;
     struct nearest nearest = {.wanted = name_of(resolver, name)};
     for (int i = 0; i < resolver->block->slots.count; i++)
@@ -162,6 +164,21 @@ static int find_slot(struct resolver *resolver, struct place place, symbol name)
         nearest_offer(&nearest, name_of(resolver, top->declarations.at[i].name));
     }
     fail(resolver->fault, place, "unknown tensor '%s'%s", nearest.wanted, nearest_advice(&nearest));
+}
+
+static int find_slot(struct resolver *resolver, struct place place, symbol name)
+{
+    if (!name)
+        return OPERAND_OMITTED;
+    int slot = meaning_of(resolver, name)->slot - 1;
+    if (slot >= 0)
+        return slot;
+    if ((slot = map_get(&resolver->shared, name)) >= 0)
+        return TOP_LEVEL_SLOT(slot);
+    if ((slot = add_literal(resolver, place, name)) >= 0)
+        return slot;
+    tolerate(resolver->mistakes, resolver->fault, fail_unknown_tensor, &(struct unknown_tensor){resolver, place, name});
+    return OPERAND_OMITTED;
 }
 
 static int previous_output(const struct resolver *resolver, int index)
@@ -398,11 +415,51 @@ static void resolve_all(void *context)
             resolve_block(resolver, graph->blocks.at[i], 1);
 }
 
-void graph_resolve(struct graph *graph, struct fault *fault)
+static void resolve(struct graph *graph, struct fault *fault, struct mistakes *mistakes)
 {
-    struct resolver resolver = {.graph = graph, .fault = fault};
+    struct resolver resolver = {.graph = graph, .fault = fault, .mistakes = mistakes};
     bool done = attempt(fault, resolve_all, &resolver);
     arena_free(&resolver.scratch);
     if (!done)
         fail_again(fault);
+}
+
+void graph_resolve(struct graph *graph, struct fault *fault)
+{
+    resolve(graph, fault, NULL);
+}
+
+/* Without `outputs`, all that nothing reads is an output. If only some of those nodes have names, one was most likely
+ * meant to be read: the first, since a graph ends with its result. */
+static void warn_of_loose_end(struct graph *graph, struct arena *scratch, const bool *named)
+{
+    const struct block *top = &graph->top;
+    bool *read = NEW(scratch, bool, top->nodes.count);
+    EACH (const struct node, node, top->nodes)
+        for (int i = 0; i < node->operand_count; i++)
+            if (awaited(top, node, i) >= 0)
+                read[awaited(top, node, i)] = true;
+    int first = 0, other;
+    while (first < top->nodes.count && read[first])
+        first++;
+    for (other = first + 1; other < top->nodes.count && (read[other] || named[other] == named[first]);)
+        other++;
+    if (other < top->nodes.count)
+        PUSH(&graph->arena, graph->warnings,
+             arena_printf(&graph->arena,
+                          "nothing reads the node '%s' on line %d, so it is an output beside '%s'; give it to a node's "
+                          "`in`, or list the graph's `outputs`",
+                          graph_name(graph, top->nodes.at[first].name), top->nodes.at[first].place.line,
+                          graph_name(graph, top->nodes.at[other].name)));
+}
+
+void graph_resolve_written(struct graph *graph, struct fault *fault, struct mistakes *mistakes)
+{
+    const struct block *top = &graph->top;
+    bool *named = NEW(mistakes->arena, bool, top->nodes.count);
+    for (int i = 0; i < top->nodes.count; i++)
+        named[i] = top->nodes.at[i].name || top->nodes.at[i].outputs;
+    resolve(graph, fault, mistakes);
+    if (!top->lists_outputs && !mistakes->count)
+        warn_of_loose_end(graph, mistakes->arena, named);
 }

@@ -83,10 +83,21 @@ static const struct packing *read_packing(struct loader *loader, const struct da
     return packing;
 }
 
-static void read_declaration(struct loader *loader, struct block *block, enum role role, const struct datum *key,
-                             const struct datum *value)
+struct written_tensor {
+    struct loader *loader;
+    struct block *block;
+    const struct datum *key, *value;
+    struct declaration declaration; /* has its name, role and place from the start */
+};
+
+static void describe_tensor(void *context)
 {
-    struct declaration declaration = {read_name(loader, key, "a tensor's name"), role, .place = key->place};
+    struct written_tensor *written = context;
+    struct loader *loader = written->loader;
+    struct block *block = written->block;
+    const struct datum *key = written->key, *value = written->value;
+    struct declaration declaration = written->declaration;
+    enum role role = declaration.role;
     bool is_constant = role == ROLE_CONSTANT;
     const struct datum *short_form = value->kind == DATUM_NULL ? NULL : value;
     const struct datum *shape = is_constant ? NULL : short_form, *values = is_constant ? short_form : NULL;
@@ -115,7 +126,17 @@ static void read_declaration(struct loader *loader, struct block *block, enum ro
     if (shape)
         read_shape(loader, block, shape, &declaration);
     declaration.shapeless = !shape && !values;
-    PUSH(&loader->graph->arena, block->declarations, declaration);
+    written->declaration = declaration;
+}
+
+/* A tensor whose description is refused is still declared, so that the nodes which read it are not reported too. */
+static void read_declaration(struct loader *loader, struct block *block, enum role role, const struct datum *key,
+                             const struct datum *value)
+{
+    struct written_tensor written = {
+        loader, block, key, value, {read_name(loader, key, "a tensor's name"), role, .place = key->place}};
+    tolerate(loader->mistakes, loader->fault, describe_tensor, &written);
+    graph_declare(loader->graph, block, written.declaration);
 }
 
 static void read_names(struct loader *loader, const struct datum *list, const char *what, int_array *names)

@@ -163,8 +163,15 @@ static const struct document_reader {
     {NULL, read_graph},
 };
 
-static void read_document(struct loader *loader, struct bytes bytes)
+struct document {
+    struct loader *loader;
+    struct bytes bytes;
+};
+
+static void read_and_resolve(void *context)
 {
+    struct loader *loader = ((struct document *)context)->loader;
+    struct bytes bytes = ((struct document *)context)->bytes;
     const struct datum *root = loader->document =
         document_read(loader->scratch, loader->fault, loader->graph->path, bytes, take_node, loader);
     if (root->kind != DATUM_MAP)
@@ -174,6 +181,16 @@ static void read_document(struct loader *loader, struct bytes bytes)
     while (reader->sniff && !reader->sniff(root))
         reader++;
     reader->read(loader, root);
+    if (loader->kind == LOADED_GRAPH)
+        graph_resolve_written(loader->graph, loader->fault, loader->mistakes);
+}
+
+static void read_document(struct loader *loader, struct bytes bytes)
+{
+    loader->mistakes = NEW(loader->scratch, struct mistakes, 1);
+    loader->mistakes->arena = loader->scratch;
+    report_mistakes(loader->mistakes, loader->fault, read_and_resolve, &(struct document){loader, bytes});
+    loader->mistakes = NULL;
 }
 
 /* A model starts with its ir_version, whose tag is a byte that text never starts with. */
@@ -188,7 +205,8 @@ static bool is_zip(const char *path, struct bytes bytes)
     return holds_at(bytes, 0, "PK\x03\x04") || has_suffix(path, ".pt2");
 }
 
-/* What a file may be. The first row that knows it reads it; the last takes all the rest. */
+/* What a file may be. The first row that knows it reads it; the last takes all the rest, and resolves what
+ * it reads. */
 static const struct reader {
     bool (*sniff)(const char *path, struct bytes);
     void (*read)(struct loader *, struct bytes);
@@ -209,7 +227,7 @@ void load_bytes(struct loader *loader, struct bytes bytes)
         reader++;
     loader->kind = LOADED_GRAPH;
     reader->read(loader, bytes);
-    if (loader->kind == LOADED_GRAPH)
+    if (loader->kind == LOADED_GRAPH && reader->sniff)
         graph_resolve(loader->graph, loader->fault);
 }
 

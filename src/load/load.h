@@ -18,6 +18,7 @@ struct loader {
     /* A scenario or a Hugging Face config leaves the graph empty, and its content here. */
     enum { LOADED_GRAPH, LOADED_SCENARIO, LOADED_CONFIG } kind;
     const struct datum *document;
+    struct mistakes *mistakes; /* set while a file is read in which several errors can be told apart */
 
     struct profile *profile; /* the times that a trace holds of its own graph, in whose arena they live */
 };

@@ -277,8 +277,18 @@ static const struct op *find_op(struct loader *loader, const struct datum *name)
          nearest_advice(&nearest));
 }
 
-void read_node(struct loader *loader, struct block *block, const struct datum *map)
+struct written_node {
+    struct loader *loader;
+    struct block *block;
+    const struct datum *map;
+};
+
+static void read_written_node(void *context)
 {
+    const struct written_node *written = context;
+    struct loader *loader = written->loader;
+    struct block *block = written->block;
+    const struct datum *map = written->map;
     struct graph *graph = loader->graph;
     int count = datum_entries(loader->fault, map, "a node");
     const struct datum *op = datum_get(map, "op"), *used = op ? NULL : datum_get(map, "block");
@@ -315,5 +325,31 @@ void read_node(struct loader *loader, struct block *block, const struct datum *m
     if (op)
         add_op_node(loader, block, *node);
     else
-        PUSH(&graph->arena, block->nodes, *node);
+        graph_add_node(graph, loader->fault, block, *node);
+}
+
+static symbol name_if_any(struct graph *graph, const struct datum *datum)
+{
+    return datum && datum->kind == DATUM_TEXT ? graph_intern(graph, datum->text) : 0;
+}
+
+/* Takes the place of a node that was refused, so that those which read it are not reported too. */
+static void add_stand_in(struct loader *loader, struct block *block, const struct datum *map)
+{
+    struct graph *graph = loader->graph;
+    const struct datum *out = datum_get(map, "out");
+    symbol kind = name_if_any(graph, datum_get(map, datum_get(map, "op") ? "op" : "block"));
+    struct node node = {name_if_any(graph, datum_get(map, "name")), .op = op_find(loader->ops, "unknown"),
+                        .kind = kind ? graph_name(graph, kind) : "unknown", .place = map->place,
+                        .output_count = out && out->kind == DATUM_LIST ? MAX(out->count, 1) : 1};
+    node.outputs = out ? NEW(&graph->arena, symbol, node.output_count) : NULL;
+    for (int i = 0; out && i < (out->kind == DATUM_LIST ? out->count : 1); i++)
+        node.outputs[i] = name_if_any(graph, datum_item(out, i));
+    graph_add_node(graph, loader->fault, block, node);
+}
+
+void read_node(struct loader *loader, struct block *block, const struct datum *map)
+{
+    if (!tolerate(loader->mistakes, loader->fault, read_written_node, &(struct written_node){loader, block, map}))
+        add_stand_in(loader, block, map);
 }
