@@ -138,6 +138,6 @@ test_tools = \
 	t/models/config.sh t/models/counts.txt \
 	t/operators/case.sh \
 	t/tap.sh \
-	t/trace/build.sh t/trace/events.jq
+	t/trace/build.sh t/trace/events.jq t/trace/seed.txt
 EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) $(test_tools)
 CLEANFILES = src/script/shipped.c $(EXTRA_PROGRAMS)

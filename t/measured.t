@@ -28,6 +28,8 @@ table() {
 table "a CSV of times" 'name,time_us\na,1234.5\nb,2\n'
 table "with semicolons, decimal commas and a title" '\xef\xbb\xbfRun 4;\r\n\r\nTime (ms);NODE\r\n1,2345;a\r\n;\r\n0,002;"b"\r\n'
 table "with tabs and thousands" 'node\tlatency [µs]\na\t1,234.50\nb\t2\n'
+# shellcheck disable=SC2016
+table "in a fence" '```csv\nname,time_us\na,1234.5\nb,2\n```\n'
 table "in seconds" 'name,duration_s\na,0.0012345\nb,2e-6\n'
 table "in nanoseconds" 'name,duration_ns\na,1234500\nb,2000\n'
 printf 'name;time_us\na;1.234\n' >times.csv

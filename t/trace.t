@@ -58,6 +58,10 @@ costs "ids that are really correlations do not mislead" "$nodes"
 FILTER='(.traceEvents[].cat) |= ({cpu_op: "Operator", kernel: "Kernel", cuda_runtime: "Runtime"}[.]) | (.traceEvents[].tid) |= tostring' step
 costs "PyTorch 1's categories" "$nodes"
 
+step
+sed -Ei 's/^( +[0-9]+)(,?)$/\1.0\2/' trace.json
+costs "sizes that a tool wrote back with a point" "$nodes"
+
 FILTER='del(.traceEvents[].args | ."Input Dims", ."Input type")' step
 costs "without shapes, kernels are listed by name and a warning says how to record them" \
     'warns("record_shapes=True"), all(.nodes[]; .unknown), node("gemm").measured_ms == 0.03, (total("measured_ms") | near(0.959))'
@@ -67,8 +71,8 @@ FILTER='del(.traceEvents[] | select(.cat == "cpu_op"))' step
 costs "without calls, likewise" 'warns("ProfilerActivity.CPU"), .summary.unknown_nodes == 6'
 
 trace <<'E'
-kernel void~at::native::early<4,~at::native::fill(int)::{lambda(float)#1}>(int,~float*) 5
-kernel void~at::native::early<4,~at::native::fill(int)::{lambda(float)#1}>(int,~float*) 6
+kernel void~at::native::early<4,~at::native::fill(int)::{lambda(float)#1},~std::array<char*,~2ul>>(int,~float*) 5
+kernel void~at::native::early<4,~at::native::fill(int)::{lambda(float)#1},~std::array<char*,~2ul>>(int,~float*) 6
 aten::relu f32:100
   replay captured 7
 mine::scan f32:100

@@ -88,7 +88,8 @@ static void keep_row(struct csv *csv, struct csv_row row)
         fail(csv->fault, (struct place){csv->path, row.line, used},
              "this row has %d cells under %d titles; quote a number or a name that holds '%c'", used,
              csv->header.cells.count, csv->separator);
-    if (used && (row.cells.at[0][0] != '#' || used == csv->header.cells.count))
+    bool is_remark = row.cells.at[0][0] == '#' || after_prefix(row.cells.at[0], "```");
+    if (used && (!is_remark || used == csv->header.cells.count))
         PUSH(csv->arena, csv->rows, row);
 }
 

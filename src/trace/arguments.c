@@ -7,6 +7,9 @@
 
 enum { LONGEST_LIST = 256 };
 
+/* No device holds so many elements, and a sum of a list of such numbers still fits. */
+#define LARGEST_NUMBER (INT64_C(1) << 47)
+
 /* What is recorded of one argument. */
 struct record {
     const char *type, *value;
@@ -60,7 +63,7 @@ struct aten_tensor *sized_tensor(struct arena *arena, enum dtype dtype, const in
     double elements = 1;
     for (int axis = 0; axis < rank; axis++)
         elements *= sizes[axis] < 0 ? INFINITY : (double)MAX(sizes[axis], 1);
-    if (rank < 0 || elements > 0x1p48)
+    if (rank < 0 || elements > (double)LARGEST_NUMBER)
         return NULL;
     struct aten_tensor *tensor = NEW(arena, struct aten_tensor, 1);
     *tensor =
@@ -82,9 +85,10 @@ static int read_sizes(const json_t *list, int64_t sizes[MAX_RANK])
     if (!json_is_array(list) || json_array_size(list) > MAX_RANK)
         return -1;
     for (size_t i = 0; i < json_array_size(list); i++) {
-        sizes[i] = json_integer_value(json_array_get(list, i));
-        if (!json_is_integer(json_array_get(list, i)) || sizes[i] < 0 || sizes[i] > INT64_C(1) << 48)
+        double size = json_is_number(json_array_get(list, i)) ? json_number_value(json_array_get(list, i)) : -1;
+        if (size < 0 || size > (double)LARGEST_NUMBER || size != floor(size))
             return -1;
+        sizes[i] = (int64_t)size;
     }
     return (int)json_array_size(list);
 }
@@ -138,7 +142,7 @@ static struct aten_arg read_numbers_in(struct arena *arena, const char *text)
         if (end == text)
             return (struct aten_arg){0};
         /* A slice to the end is the largest integer; no arithmetic on a recorded one may overflow. */
-        ints[count] = MAX(MIN(ints[count], INT64_C(1) << 48), -(INT64_C(1) << 48));
+        ints[count] = MAX(MIN(ints[count], LARGEST_NUMBER), -LARGEST_NUMBER);
         whole &= end == int_end;
         text = end;
     }
@@ -181,7 +185,8 @@ enum lack read_arguments(struct aten_call *call, const struct trace *trace, cons
 {
     json_t *lists[RECORDED_VALUES + 1];
     for (int i = 0; i <= RECORDED_VALUES; i++)
-        lists[i] = frame->recorded[i] ? json_loads(trace_text(trace, frame->recorded[i]), 0, NULL) : NULL;
+        lists[i] = frame->recorded[i] ? json_loads(trace_text(trace, frame->recorded[i]), JSON_DECODE_INT_AS_REAL, NULL)
+                                      : NULL;
     enum lack lack =
         json_is_array(lists[RECORDED_DIMS]) && json_is_array(lists[RECORDED_TYPES]) ? LACKS_NOTHING : LACKS_SHAPES;
     call->arg_count = (int)MIN(json_array_size(lists[RECORDED_TYPES]), LONGEST_LIST);

@@ -11,7 +11,8 @@ static const char *past_group(const char *at)
     return at;
 }
 
-/* C++'s name for a kernel, less its parameters, its lambdas and the namespaces that all of PyTorch's have. */
+/* C++'s name for a kernel, less its parameters, its lambdas, its array of pointers and the namespaces that all of
+ * PyTorch's have. */
 static const char *short_name(struct arena *arena, const char *name)
 {
     static const char *const noise[] = {"void ",        "(anonymous namespace)::",
@@ -26,6 +27,8 @@ static const char *short_name(struct arena *arena, const char *name)
             i++;
         if (i < LENGTH(noise))
             at += strlen(noise[i]);
+        else if (after_prefix(at, ", std::array<char*") || after_prefix(at, ", at::detail::Array<char*"))
+            at += strcspn(at, ">") + (strchr(at, '>') != NULL);
         else if (after_prefix(at, "::{"))
             at = past_group(at + 2);
         else if (*at == '(' && at > name && at[-1] != ' ')
