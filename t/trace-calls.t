@@ -97,6 +97,10 @@ aten::linear f32:5x6 f32:7x6 _
         kernel cast 1
   aten::linear bf16:5x6 bf16:7x6 _
     kernel gemm 2
+aten::matmul bf16:5x6 bf16:6x80
+  aten::mm bf16:5x6 bf16:6x80
+    aten::mm bf16:5x6 bf16:6x10
+      kernel shard 6
 aten::conv2d bf16:1x1x8x8 bf16:1x1x3x3 _ =[1,1] _ =[1,1] =1
   aten::convolution bf16:1x1x8x8 bf16:1x1x3x3 _ =[1,1] =[1,1] =[1,1] =False =[0,0] =1
     kernel same 3
@@ -106,6 +110,7 @@ aten::convolution_backward bf16:1x1x8x8 bf16:1x1x8x8 bf16:1x1x1x1 =[1] =[1,1] =[
     kernel bias 5
 E
 costs "under autocast a product has the types that ran" 'tensor("linear").dtype == "bf16", node("linear.copy_").measured_ms == 0.001'
+costs "and a sharded one its own shapes" 'node("matmul.mm").macs == 5*6*10'
 costs "padding that is a word comes from the call inside" 'shape("conv2d.convolution") == [1, 1, 8, 8]'
 costs "a bias's gradient is its own sum" '(node("convolution_backward") | .measured_ms == 0.004, (.outputs | length == 2)), shape("convolution_backward.sum") == [1]'
 printf 'aten::mm f32:5x6 f32:6x7\n  kernel sm90_xmma_gemm_f32f32_tf32f32_f32 1\n' | trace

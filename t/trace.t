@@ -6,7 +6,7 @@
 . "$SOURCE/t/trace/build.sh"
 
 step() {
-    trace "$@" <<'E'
+    trace <<'E'
 aten::linear bf16:4x8x64 bf16:32x64 bf16:32
   aten::t bf16:32x64
   aten::addmm bf16:32 bf16:32x64 bf16:64x32@1,64 =1 =1
@@ -44,9 +44,9 @@ same "gzip changes nothing" trace.json trace.json.gz
 { head -c 700 trace.json | gzip && tail -c +701 trace.json | gzip; } >parts.gz
 same "nor do several gzip members" trace.json parts.gz
 FILTER='.traceEvents += [range(9000) | {ph: "X", cat: "python_function", name: "a.py(\(.)): \"f\" ]}", pid: 1, tid: 1, ts: ., dur: 1}]
-        | .traceEvents |= reverse | {traceEvents, deviceProperties}' step long.json
-gzip long.json
-same "nor Python's frames, in any order and over many windows" trace.json long.json.gz
+        | .traceEvents |= reverse | {traceEvents, deviceProperties}' step
+gzip -c trace.json >long.json.gz
+same "nor Python's frames, in any order and over many windows" trace.json.gz long.json.gz
 
 FILTER='del(.traceEvents[] | select(.cat == "kernel").args."External id")' step
 costs "a kernel without an id finds its call through its launch" "$nodes"

@@ -146,6 +146,13 @@ static struct span take_value(struct event_stream *stream)
     return value;
 }
 
+static void count_event(struct event_stream *stream)
+{
+    if (++stream->events > MAX_EVENTS)
+        fail(stream->fault, IN_FILE(stream->origin.file),
+             "a trace may hold %d million events at most; record fewer steps", MAX_EVENTS / 1000000);
+}
+
 static void read_event(struct event_stream *stream)
 {
     static const char *const keys[] = {"ph", "cat", "name", "pid", "tid", "ts", "dur", "args", NULL};
@@ -155,9 +162,7 @@ static void read_event(struct event_stream *stream)
     const char *next = stream->at;
     /* While the reader looks at the event, the stream stands at its start, which is the place of any error. */
     stream->at = text.at;
-    if (++stream->events > MAX_EVENTS)
-        fail(stream->fault, IN_FILE(stream->origin.file),
-             "a trace may hold %d million events at most; record fewer steps", MAX_EVENTS / 1000000);
+    count_event(stream);
     if (!span_members(text, keys, values))
         event_fail(&(struct event){.stream = stream}, "is not valid JSON");
     stream->reader.event(stream->reader.context, &(struct event){values[0], values[1], values[2], values[3], values[4],
@@ -177,6 +182,7 @@ static void read_list(struct event_stream *stream)
 static void read_member(struct event_stream *stream)
 {
     char copy[64];
+    count_event(stream);
     expect(stream, "\"", "a key in double quotes");
     struct span key = take_value(stream);
     key.size = MIN(key.size, sizeof copy);

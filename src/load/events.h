@@ -7,7 +7,7 @@
 #include "load/span.h"
 
 /* The stated limits; graphcost-measured(5) lists them. */
-enum { MAX_EVENTS = 100000000, MAX_EVENT_MIB = 64, MAX_INFLATED_GIB = 16 };
+enum { MAX_EVENTS = 30000000, MAX_EVENT_MIB = 64, MAX_INFLATED_GIB = 8 };
 
 /* Its spans last until the callback returns. */
 struct event {

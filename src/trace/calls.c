@@ -36,17 +36,28 @@ static bool stands_apart(const struct trace_reader *reader, int frame)
             among_words("convolution_backward mse_loss", operator_name(reader, frame_at(reader, frame)->parent)));
 }
 
-/* Under autocast a call casts its operands and calls itself again, and only the inner call has the types that ran. */
+/* Whether a call inside another shows that the outer one's operands are not those that ran. Under autocast, or on a
+ * sharded or quantised tensor, a call changes its operands and goes on to itself, or to code outside ATen. */
+static bool is_redirected(const struct trace_reader *reader, int inner, int outer)
+{
+    const char *name = frame_name(reader, inner);
+    int parent = frame_at(reader, inner)->parent;
+    if (frame_at(reader, inner)->name == frame_at(reader, parent)->name)
+        return true;
+    if (equal(name, "aten::to"))
+        return parent == outer;
+    return !after_prefix(name, "aten::") ||
+           among_words("_scaled_mm _int_mm _weight_int4pack_mm _weight_int8pack_mm", operator_name(reader, inner));
+}
+
 static bool only_passes_on(const struct trace_reader *reader, int frame)
 {
-    if (launches_itself(reader->trace, frame))
+    if (launches_itself(reader->trace, frame) || frame_at(reader, frame)->kind != FRAME_CALL)
         return false;
-    EACH_CHILD(reader, child, frame)
-    {
-        bool again = frame_at(reader, child)->name == frame_at(reader, frame)->name;
-        if ((again || equal(frame_name(reader, child), "aten::to")) && frame_launches(reader->trace, child))
+    for (int inner = frame + 1; inner < frame_at(reader, frame)->end; inner++)
+        if (frame_at(reader, inner)->kind == FRAME_CALL && frame_launches(reader->trace, inner) &&
+            is_redirected(reader, inner, frame))
             return true;
-    }
     return is_copy(reader, frame);
 }
 

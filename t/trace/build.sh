@@ -7,9 +7,10 @@
 # A ~ in a name stands for a space. DEVICE and MEMORY name the GPU; FILTER is a jq filter for the finished trace.
 # shellcheck shell=bash
 
+# shellcheck disable=SC2034
 file=trace.json
 
 trace() {
     jq -Rn --arg device "${DEVICE:-NVIDIA H100 80GB HBM3}" --argjson memory "${MEMORY:-85e9}" -f "$SOURCE/t/trace/events.jq" |
-        jq "${FILTER:-.}" >"${1:-trace.json}"
+        jq "${FILTER:-.}" >trace.json
 }
