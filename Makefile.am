@@ -30,7 +30,8 @@ libgraphcost_a_SOURCES = \
 	src/graph/builder.c src/graph/builder.h src/graph/builder_mistakes.c src/graph/checks.c src/graph/dtype.c \
 	src/graph/dtype.h src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h src/graph/graph.c \
 	src/graph/graph.h src/graph/resolve.c src/graph/settings.c src/graph/settings.h \
-	src/job/evaluate.c src/job/evaluate.h \
+	src/job/evaluate.c src/job/evaluate.h src/job/join.c src/job/join.h src/job/join_plans.c src/job/serve.c \
+	src/job/serve.h \
 	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \
 	src/load/einsum_graph.c src/load/events.c src/load/events.h src/load/graph_file.c src/load/json.c \
 	src/load/json.h src/load/load.c src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h \
@@ -114,7 +115,7 @@ script_tests = \
 	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models-families.t \
 	t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-gradients.t \
 	t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t \
-	t/quantisation.t t/scans.t t/terminal.t t/trace-calls.t t/trace-join.t t/trace.t t/train.t
+	t/quantisation.t t/scans.t t/serve.t t/terminal.t t/trace-calls.t t/trace-join.t t/trace.t t/train.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a

@@ -69,7 +69,7 @@ struct count {
 
 /* A choice is the position of its word in the setting's row. */
 enum runtime { RUNTIME_GRAPH, RUNTIME_EAGER };
-enum mode { MODE_INFER, MODE_TRAIN };
+enum mode { MODE_INFER, MODE_TRAIN, MODE_SERVE };
 
 /* The settings of a step. Adapters are there in every mode. */
 struct training {
@@ -90,6 +90,10 @@ struct config {
     bool fold, fused_attention;
     enum mode mode;
     struct training training;
+    struct {
+        struct count generate, prefill_chunk;
+    } serving;
+    double memory_reserve;
     enum runtime runtime;
     struct device device;
     struct heuristic heuristic;
@@ -118,7 +122,7 @@ enum setting_type {
     SETTING_GLOBS,
 };
 
-enum setting_group { GROUP_SIZES, GROUP_MODEL, GROUP_TYPES, GROUP_JOB, GROUP_TRAINING, GROUP_OTHER };
+enum setting_group { GROUP_SIZES, GROUP_MODEL, GROUP_TYPES, GROUP_JOB, GROUP_TRAINING, GROUP_SERVING, GROUP_OTHER };
 
 /* One setting while it is applied. */
 struct setter {

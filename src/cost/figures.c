@@ -45,6 +45,15 @@ void figures_add(struct figures *sum, const struct figures *part, double runs)
     }
 }
 
+struct figures figures_per_run(const struct figures *sum, double runs)
+{
+    struct figures mean = *sum;
+#pragma GCC unroll 32
+    for (size_t i = 0; i < LENGTH(figures); i++)
+        *number_at(&mean, figures[i].offset) /= figures[i].combines == PEAKS ? 1 : runs;
+    return mean;
+}
+
 #define KEY(name) #name, offsetof(struct summary, name)
 #define OF_NODES(name, more) .flags = TOTAL_OF_NODES | (more), .figure = FIGURE(name)
 #define WHOLE(name) .whole = offsetof(struct summary, name)
@@ -78,6 +87,8 @@ const struct total totals[] = {
     {KEY(grad_bytes), "gradients", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
     {KEY(optimizer_bytes), "optimizer", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
     {KEY(saved_bytes), "saved", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
+    {KEY(first_token_ms), "first token", UNIT_MS, .flags = TOTAL_OPTIONAL, .aliases = "ttft first_token"},
+    {KEY(per_token_ms), "per token", UNIT_MS, .flags = TOTAL_OPTIONAL, .aliases = "tpot per_token"},
     {0},
 };
 /* clang-format on */
@@ -119,6 +130,17 @@ struct summary summary_new(void)
         if (total->flags & TOTAL_OPTIONAL)
             *number_at(&summary, total->offset) = NAN;
     return summary;
+}
+
+void summary_join(struct summary *summary, const struct summary *part, double runs)
+{
+    for (const struct total *total = totals; total->key; total++) {
+        double *whole = number_at(summary, total->offset), value = total_value(part, total);
+        if (total->flags & TOTAL_OF_NODES || total->unit == UNIT_MS)
+            *whole = (isnan(*whole) ? 0 : *whole) + value * runs;
+        else
+            *whole = isnan(value) ? NAN : fmax(*whole, value);
+    }
 }
 
 void summary_take(struct summary *summary, const struct figures *nodes)

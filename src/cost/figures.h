@@ -22,6 +22,9 @@ struct figures {
 /* Adds `runs` runs of `part`. A figure that is a peak takes the larger of the two. */
 void figures_add(struct figures *sum, const struct figures *part, double runs);
 
+/* The mean of the runs that were added up. A peak stays as it is. */
+struct figures figures_per_run(const struct figures *sum, double runs);
+
 /* A total that cannot be known, or does not apply, is NaN. */
 struct summary {
     double total_flops, total_macs, total_weighted_cost, total_traffic_bytes, total_memory_bytes;
@@ -29,6 +32,7 @@ struct summary {
     double node_count, unknown_nodes, launches, param_count, param_bytes, state_bytes;
     double items_per_s, total_useful_flops, total_cached_bytes, mfu, active_params;
     double trainable_params, grad_bytes, optimizer_bytes, saved_bytes;
+    double first_token_ms, per_token_ms;
     double total_measured_ms, unmatched_measured_ms;
 };
 
@@ -67,6 +71,9 @@ bool total_applies(const struct summary *summary, const struct total *total);
 bool total_is_telling(const struct summary *summary, const struct total *total, bool generic);
 
 struct summary summary_new(void);
+
+/* Adds `runs` runs of `part` to a job's summary. Work and time add up, and all else takes the larger of the two. */
+void summary_join(struct summary *summary, const struct summary *part, double runs);
 
 /* Fills in the totals that are those of the nodes. */
 void summary_take(struct summary *summary, const struct figures *nodes);

@@ -66,6 +66,12 @@ static void set_element_size(struct setter *setter)
     field_set(setter->fault, setter->setting.place, setter->config, &field, setter->setting.value);
 }
 
+static void set_memory_reserve(struct setter *setter)
+{
+    static const struct field field = {"memory_reserve", offsetof(struct config, memory_reserve), .most = 0.99};
+    field_set(setter->fault, setter->setting.place, setter->config, &field, setter->setting.value);
+}
+
 static void set_weight(struct setter *setter)
 {
     device_set_weight(setter->fault, setter->setting.place, &setter->config->device, setter->rest,
@@ -154,8 +160,8 @@ const struct setting_kind setting_kinds[] = {
     {"weight.CLASS", GROUP_MODEL, "one cost weight (-w)", .set = set_weight},
     {"kernel.NAME.FIELD", GROUP_MODEL, "a field of one of the preset's kernels", .set = set_kernel_field},
     {"matrix_gflops.DTYPE", GROUP_MODEL, "rate of products in one type, in GFLOP/s", .set = set_matrix_rate},
-    {"mode", GROUP_JOB, "what one run is: a forward pass, or a training step", FIELD(SETTING_CHOICE, mode),
-     .initial = "infer", .choices = "infer train"},
+    {"mode", GROUP_JOB, "what one run is: a forward pass, a training step, or a batch of requests", FIELD(SETTING_CHOICE, mode),
+     .initial = "infer", .choices = "infer train serve"},
     {"runtime", GROUP_JOB, "graph replays the launches; eager spends host_us on each call",
      FIELD(SETTING_CHOICE, runtime), .initial = "graph", .choices = "graph eager"},
     {"fused_attention", GROUP_OTHER, "false costs attention as its products, softmax and dropout",
@@ -175,6 +181,12 @@ const struct setting_kind setting_kinds[] = {
      FIELD(SETTING_COUNT, training.lora_rank)},
     {"lora", GROUP_TRAINING, "globs of the linear nodes with adapters; all in repeated blocks if unset",
      FIELD(SETTING_GLOBS, training.lora)},
+    {"generate", GROUP_SERVING, "tokens that each request yields", FIELD(SETTING_COUNT, serving.generate),
+     .initial = "256", .least = 1},
+    {"prefill_chunk", GROUP_SERVING, "the most tokens of a prompt in one prefill step; 0 for all",
+     FIELD(SETTING_COUNT, serving.prefill_chunk)},
+    {"memory_reserve", GROUP_OTHER, "the share of the device's memory that `plan` leaves free", .initial = "0.08",
+     .set = set_memory_reserve},
     {0},
 };
 /* clang-format on */

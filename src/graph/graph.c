@@ -5,7 +5,7 @@
 
 const char *const stated_names[STATED_COUNT] = {"macs",     "flops",     "traffic_bytes", "communication_bytes",
                                                 "io_bytes", "latency_ms"};
-const char *const phase_names[PHASE_COUNT] = {"forward", "recompute", "backward", "update"};
+const char *const phase_names[PHASE_COUNT] = {"forward", "recompute", "backward", "update", "prefill", "decode"};
 const char *const access_names[ACCESS_COUNT] = {"dense", "strided", "transposed"};
 const char *const role_sections[ROLE_COUNT] = {"inputs", "params", "constants", "state", "stored"};
 

@@ -83,7 +83,8 @@ enum { OPERAND_OMITTED = -1 };
 enum access { ACCESS_DENSE, ACCESS_STRIDED, ACCESS_TRANSPOSED, ACCESS_COUNT };
 extern const char *const access_names[ACCESS_COUNT];
 
-enum phase { PHASE_FORWARD, PHASE_RECOMPUTE, PHASE_BACKWARD, PHASE_UPDATE, PHASE_COUNT };
+/* A file may name those up to the update. */
+enum phase { PHASE_FORWARD, PHASE_RECOMPUTE, PHASE_BACKWARD, PHASE_UPDATE, PHASE_PREFILL, PHASE_DECODE, PHASE_COUNT };
 extern const char *const phase_names[PHASE_COUNT];
 
 /* One entry of a block's `nodes`: an operator, or a use of another block. */

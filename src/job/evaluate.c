@@ -1,6 +1,7 @@
 #include "job/evaluate.h"
 
 #include "fuse/grouping.h"
+#include "job/serve.h"
 #include "rewrite/rewrites.h"
 #include "train/train.h"
 
@@ -11,7 +12,8 @@ struct evaluation {
     struct plan **plans;
     const setting_array *settings;
     const struct measurer *measurer;
-    bool configured; /* the settings were understood, so a failure is one of sizes */
+    const struct step_size *step; /* if it is one step of a request */
+    bool configured;              /* the settings were understood, so a failure is one of sizes */
 };
 
 static void bind_frames(struct result *result)
@@ -48,16 +50,17 @@ static void warn_of_assumptions(struct result *result)
 }
 
 /* They are not refused, so that the mode can be switched with everything else left set. */
-static void warn_of_idle_settings(struct result *result)
+static void warn_of_idle_settings(struct result *result, enum mode mode, enum setting_group group, const char *job)
 {
     struct text idle = {.arena = &result->arena};
     EACH (const struct setting, setting, result->config.settings) {
-        const struct setting_kind *kind = result->config.mode == MODE_TRAIN ? NULL : setting_kind_of(setting->key);
-        if (kind && kind->group == GROUP_TRAINING && !among_words("lora lora_rank", setting->key))
+        const struct setting_kind *kind = result->config.mode == mode ? NULL : setting_kind_of(setting->key);
+        if (kind && kind->group == group && !among_words("lora lora_rank", setting->key))
             text_add_item(&idle, ", ", setting->key);
     }
     if (idle.count)
-        result_warn(result, WARNING_SETTING, "only training uses %s; set mode=train", text_string(&idle));
+        result_warn(result, WARNING_SETTING, "only %s uses %s; set mode=%s", job, text_string(&idle),
+                    mode == MODE_TRAIN ? "train" : "serve");
 }
 
 static void make_plan(struct evaluation *evaluation)
@@ -66,6 +69,8 @@ static void make_plan(struct evaluation *evaluation)
     struct fault *fault = evaluation->pass.fault;
     const struct graph *graph = evaluation->graph;
     config_build(&result->config, &result->arena, fault, evaluation->catalog, graph, evaluation->settings);
+    if (evaluation->step)
+        configure_step(&result->config, &result->arena, graph, *evaluation->step);
     result->config.device.memo = price_memo_new(&result->arena, &result->config.device);
     evaluation->configured = true;
     fault->progress = 0;
@@ -83,14 +88,13 @@ static void make_plan(struct evaluation *evaluation)
     plan_release(result->plan);
     result->plan = rewritten;
     warn_of_assumptions(result);
-    warn_of_idle_settings(result);
+    warn_of_idle_settings(result, MODE_TRAIN, GROUP_TRAINING, "training");
+    warn_of_idle_settings(result, MODE_SERVE, GROUP_SERVING, "serving");
 }
 
-static void run_passes(void *context)
+static void run_passes(struct evaluation *evaluation)
 {
-    struct evaluation *evaluation = context;
     struct pass *pass = &evaluation->pass;
-    make_plan(evaluation);
     declare_tensors(pass);
     infer_shapes(pass);
     require_matched(pass->fault, &pass->result->config.dtypes, "declared tensor");
@@ -120,13 +124,27 @@ static void run_passes(void *context)
         evaluation->measurer->join(evaluation->measurer->context, pass->fault, pass->result);
 }
 
-struct result *evaluate(struct fault *fault, const struct catalog *catalog, const struct graph *graph,
-                        struct plan **plans, const setting_array *settings, const struct measurer *measurer)
+static struct result *cost_step(void *context, struct step_size size);
+
+static void run_job(void *context)
+{
+    struct evaluation *evaluation = context;
+    struct result *result = evaluation->pass.result;
+    make_plan(evaluation);
+    if (result->config.mode != MODE_SERVE || evaluation->step) {
+        run_passes(evaluation);
+        return;
+    }
+    serve_request(&evaluation->pass, &(struct stepper){cost_step, evaluation});
+    if (evaluation->measurer)
+        result_warn(result, WARNING_MEASURED, "a profile times one step, so only mode=infer shows its times");
+}
+
+static struct result *finish(struct fault *fault, struct evaluation evaluation)
 {
     struct result *result = arena_owner_new(sizeof *result);
-    struct evaluation evaluation = {
-        {.result = result, .fault = fault}, catalog, graph, plans, settings, .measurer = measurer};
-    bool done = attempt(fault, run_passes, &evaluation);
+    evaluation.pass = (struct pass){.result = result, .fault = fault};
+    bool done = attempt(fault, run_job, &evaluation);
     arena_free(&evaluation.pass.scratch);
     if (!done) {
         result_free(result);
@@ -135,4 +153,18 @@ struct result *evaluate(struct fault *fault, const struct catalog *catalog, cons
         fail_again(fault);
     }
     return result;
+}
+
+static struct result *cost_step(void *context, struct step_size size)
+{
+    struct evaluation step = *(const struct evaluation *)context;
+    step.step = &size;
+    step.measurer = NULL;
+    return finish(step.pass.fault, step);
+}
+
+struct result *evaluate(struct fault *fault, const struct catalog *catalog, const struct graph *graph,
+                        struct plan **plans, const setting_array *settings, const struct measurer *measurer)
+{
+    return finish(fault, (struct evaluation){.catalog = catalog, graph, plans, settings, measurer});
 }

@@ -1,0 +1,221 @@
+#include "job/serve.h"
+
+#include "job/join.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Enough to halve a million steps down to one, at a change of the graph, and still to follow a bend elsewhere. */
+enum { MOST_SAMPLES = 32 };
+
+/* How near, as a share of a phase's total, its samples must come. Kernels make time ragged, so it is asked less. */
+static const struct {
+    size_t offset;
+    double tolerance;
+} watched[] = {
+    {offsetof(struct summary, total_flops), 5e-5},
+    {offsetof(struct summary, total_traffic_bytes), 5e-5},
+    {offsetof(struct summary, total_latency_ms), 2e-3},
+};
+
+/* Steps of one size over a growing cache. Step i has `first.past + i * first.seq` tokens cached. */
+struct series {
+    enum phase phase;
+    struct step_size first;
+    int64_t count;
+    int base; /* of its samples among the request's, which are in order */
+    int sampled;
+    int64_t steps[MOST_SAMPLES];
+    double doubts[MOST_SAMPLES]; /* of the gap after each sample, in tolerances: over 1, it needs a sample inside */
+};
+
+struct serving {
+    struct pass *pass;
+    const struct stepper *stepper;
+    sample_array samples;
+};
+
+static void set_size(struct config *config, struct arena *arena, const struct graph *graph, const char *name,
+                     int64_t size)
+{
+    config->dims[graph_find_dim(graph, name)] = (struct dim_edit){
+        .value = graph_outside_expr(graph, arena, NULL, NOWHERE, arena_printf(arena, "%" PRId64, size))};
+}
+
+static bool reads_length(const struct expr *size)
+{
+    for (int i = 0; size && i < size->step_count; i++)
+        if (size->steps[i].name && among_words("seq past", size->steps[i].name))
+            return true;
+    return false;
+}
+
+static bool changes_by_step(const struct graph *graph, const char *tensor)
+{
+    symbol name = symbol_find(&graph->symbols, tensor);
+    EACH (const struct declaration, declaration, graph->top.declarations)
+        for (int i = 0; declaration->name == name && declaration->shape.exprs && i < declaration->shape.count; i++)
+            if (reads_length(declaration->shape.exprs[i]))
+                return true;
+    return false;
+}
+
+void configure_step(struct config *config, struct arena *arena, const struct graph *graph, struct step_size size)
+{
+    int logits = graph_find_dim(graph, "logits"), kept = 0;
+    set_size(config, arena, graph, "batch", size.batch);
+    set_size(config, arena, graph, "seq", size.seq);
+    set_size(config, arena, graph, "past", size.past);
+    if (logits >= 0 && !config->dims[logits].value)
+        set_size(config, arena, graph, "logits", 1);
+    /* Such a shape has set the request's dims, and would contradict the step's. */
+    EACH (const struct tensor_edit, edit, config->shapes)
+        if (!changes_by_step(graph, edit->tensor))
+            config->shapes.at[kept++] = *edit;
+    config->shapes.count = kept;
+}
+
+static struct sample *samples_of(const struct serving *serving, const struct series *series)
+{
+    return serving->samples.at + series->base;
+}
+
+static void insert_sample(struct serving *serving, struct series *series, int at, int64_t step)
+{
+    struct step_size size = series->first;
+    size.past += step * size.seq;
+    struct sample taken = {serving->stepper->cost(serving->stepper->context, size), .phase = series->phase};
+    PUSH(&serving->pass->scratch, serving->samples, taken);
+    struct sample *samples = samples_of(serving, series);
+    for (int i = series->sampled++; i > at; i--) {
+        samples[i] = samples[i - 1];
+        series->steps[i] = series->steps[i - 1];
+        series->doubts[i] = series->doubts[i - 1];
+    }
+    samples[at] = taken;
+    series->steps[at] = step;
+}
+
+static double figure_of(const struct sample *sample, size_t offset)
+{
+    return *(const double *)((const char *)&sample->result->summary + offset);
+}
+
+/* How much sample `at` changed the series' totals, from the straight line between its neighbours; in tolerances. */
+static double surprise(const struct series *series, const struct sample *samples, int at)
+{
+    const int64_t *steps = series->steps;
+    double span = (double)(steps[at + 1] - steps[at - 1]), along = (double)(steps[at] - steps[at - 1]) / span, most = 0;
+    for (size_t i = 0; i < LENGTH(watched); i++) {
+        double before = figure_of(&samples[at - 1], watched[i].offset),
+               found = figure_of(&samples[at], watched[i].offset),
+               after = figure_of(&samples[at + 1], watched[i].offset);
+        double change = fabs(found - (before + (after - before) * along)) * span / 2;
+        most = fmax(most, change / (found * (double)series->count * watched[i].tolerance));
+    }
+    return most;
+}
+
+/* A gap across which other nodes run is narrowed until the change is found. */
+static void doubt_gap(struct series *series, const struct sample *samples, int gap, double doubt)
+{
+    bool has_room = series->steps[gap + 1] - series->steps[gap] > 1;
+    series->doubts[gap] = !has_room ? 0 : runs_alike(samples[gap].result, samples[gap + 1].result) ? doubt : HUGE_VAL;
+}
+
+/* Costs are straight lines in the cache's length, but for bends, as at the edge of a window. So the ends are sampled,
+ * and then the middle of each gap beside a sample that lay off the line. */
+static void take_samples(struct serving *serving, struct series *series)
+{
+    insert_sample(serving, series, 0, 0);
+    if (series->count == 1)
+        return;
+    insert_sample(serving, series, 1, series->count - 1);
+    doubt_gap(series, samples_of(serving, series), 0, HUGE_VAL);
+    while (series->sampled < MOST_SAMPLES) {
+        int gap = 0;
+        for (int i = 1; i < series->sampled - 1; i++)
+            gap = series->doubts[i] > series->doubts[gap] ? i : gap;
+        if (series->doubts[gap] <= 1)
+            return;
+        insert_sample(serving, series, gap + 1, series->steps[gap] + (series->steps[gap + 1] - series->steps[gap]) / 2);
+        const struct sample *samples = samples_of(serving, series);
+        double doubt = surprise(series, samples, gap + 1);
+        doubt_gap(series, samples, gap, doubt);
+        doubt_gap(series, samples, gap + 1, doubt);
+    }
+}
+
+/* A sample stands for itself, and for half of the steps in the gap on either side. That sums a straight line exactly.
+ */
+static void cost_series(struct serving *serving, enum phase phase, struct step_size first, int64_t count)
+{
+    struct series series = {phase, first, count, .base = serving->samples.count};
+    if (!count || !first.seq)
+        return;
+    take_samples(serving, &series);
+    struct sample *samples = samples_of(serving, &series);
+    for (int i = 0; i < series.sampled; i++) {
+        double before = i ? (double)(series.steps[i] - series.steps[i - 1] - 1) : 0,
+               after = i + 1 < series.sampled ? (double)(series.steps[i + 1] - series.steps[i] - 1) : 0;
+        samples[i].steps = 1 + (before + after) / 2;
+    }
+}
+
+static int64_t request_dim(const struct pass *pass, const char *name, int64_t least)
+{
+    const struct graph *graph = result_graph(pass->result);
+    const struct setting *mode = settings_find(&pass->result->config.settings, "mode");
+    int dim = graph_find_dim(graph, name);
+    if (dim < 0)
+        fail_as(pass->fault, FAULT_SETTING, mode->place.file ? mode->place : IN_FILE(graph->path),
+                "mode=serve needs the dims batch, seq (new tokens) and past (cached ones), but the graph has no '%s'; "
+                "open a decoder's config.json, or cost one run with mode=infer",
+                name);
+    if (result_dim(pass->result, dim) < least)
+        fail(pass->fault, NOWHERE, "mode=serve needs %s to be at least %" PRId64, name, least);
+    return result_dim(pass->result, dim);
+}
+
+static double phase_ms(const sample_array *samples, enum phase phase)
+{
+    double ms = 0;
+    EACH (const struct sample, sample, *samples)
+        ms += sample->phase == phase ? sample->result->summary.total_latency_ms * sample->steps : 0;
+    return ms;
+}
+
+static void cost_request(void *context)
+{
+    struct serving *serving = context;
+    struct pass *pass = serving->pass;
+    struct result *result = pass->result;
+    int64_t batch = request_dim(pass, "batch", 1), seq = request_dim(pass, "seq", 1),
+            past = request_dim(pass, "past", 0), generate = result->config.serving.generate.value,
+            chunk = result->config.serving.prefill_chunk.value;
+    if ((double)past + (double)seq + (double)generate > 0x1p53)
+        fail(pass->fault, NOWHERE, "past, seq and generate add up to more than 2^53 tokens");
+    chunk = chunk ? MIN(chunk, seq) : seq;
+    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, chunk, past}, seq / chunk);
+    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, seq % chunk, past + seq - seq % chunk}, 1);
+    cost_series(serving, PHASE_DECODE, (struct step_size){batch, 1, past + seq}, generate - 1);
+
+    double prefill_ms = phase_ms(&serving->samples, PHASE_PREFILL),
+           decode_ms = phase_ms(&serving->samples, PHASE_DECODE);
+    join_samples(pass, &serving->samples);
+    result->summary.first_token_ms = prefill_ms;
+    result->summary.per_token_ms = generate > 1 ? decode_ms / (double)(generate - 1) : NAN;
+    result->summary.items_per_s = result->summary.unknown_nodes || !result->summary.total_latency_ms
+                                      ? NAN
+                                      : (double)batch * (double)generate / result->summary.total_latency_ms * 1e3;
+}
+
+void serve_request(struct pass *pass, const struct stepper *stepper)
+{
+    struct serving serving = {pass, .stepper = stepper};
+    bool done = attempt(pass->fault, cost_request, &serving);
+    EACH (struct sample, sample, serving.samples)
+        result_free(sample->result);
+    if (!done)
+        fail_again(pass->fault);
+}
