@@ -10,6 +10,7 @@ graphcost.preset {
   memory_bandwidth = 100e9,
   launch_us = 10,
   host_us = 10,
+  view_calls = 1,
   sustained_share = 1,
   devices_per_host = 8,
   network_bandwidth = 1.25e9,

@@ -83,9 +83,9 @@ static void describe_matmul(const struct subject *subject)
     struct load *load = subject->load;
     struct gemm gemm = load->gemm;
     describe_factors(subject);
-    /* A compiler pads a large product to alignment, and a single row needs no matrix unit. */
+    /* A compiler pads a large product to alignment, and a single row or column needs no matrix unit. */
     bool padded = load->traits & TRAIT(COMPILED) && MIN(gemm.n, gemm.k) >= worth_padding;
-    if (!padded && gemm.m > 1)
+    if (!padded && MIN(gemm.m, gemm.n) > 1)
         load->traits |= alignment_traits(load);
     /* Experts are a batch of matrices, with an operand before them that chooses. */
     bool chosen = gemm.batch > 1 && subject->op->roles.weights > 1 && !(subject->op->flags & OP_RESCALES);
@@ -128,6 +128,7 @@ static void describe_attention(const struct subject *subject)
     struct load *load = subject->load;
     double queries = size_of(subject->x, subject->x->rank == 4 ? 2 : 1);
     load->traits |= when(attribute(subject, "dropout", 0) > 0, TRAIT(DROPS));
+    load->appended = operand_of(subject, 1) && operand_of(subject, 1)->is_state;
     load->traits |= decode_trait(queries, load->gemm.k);
 }
 
@@ -151,6 +152,11 @@ static void describe_reduction(const struct subject *subject)
     const struct tensor *x = subject->x, *y = subject->y;
     bool keeps_last = size_of(x, -1) > 1 && size_of(x, -1) == size_of(y, -1);
     bool drops_first = size_of(x, 0) > 1 && size_of(x, 0) != size_of(y, 0);
+    /* A log-softmax notes no rows, but is tiled by them as a softmax is. */
+    if (!subject->load->gemm.k && x->elements && strstr(subject->op->name, "log_softmax")) {
+        double width = size_of(x, strstr(subject->op->name, "class_") ? 1 : (int)attribute(subject, "axis", -1));
+        subject->load->gemm = (struct gemm){1, (double)x->elements / width, 1, width};
+    }
     subject->load->traits |= when(!is_aligned(subject->load, subject->load->gemm.k), TRAIT(UNALIGNED));
     subject->load->traits |= when(y->elements < x->elements && (keeps_last || drops_first), TRAIT(COLUMNS));
 }
@@ -183,7 +189,6 @@ static void turn_to_forward(struct subject *subject, int index)
 {
     const struct result *result = subject->result;
     struct load *load = subject->load;
-    load->traits |= TRAIT(GRADIENT);
     if (load->family != FAMILY_MATMUL && load->family != FAMILY_CONV) {
         load->traits |= when(load->family == FAMILY_REDUCTION && result->nodes[index].work->gradient & WRT_WEIGHTS,
                              TRAIT(WEIGHT_GRADIENT));
@@ -206,14 +211,14 @@ static void turn_to_forward(struct subject *subject, int index)
 static void add_geometry(const struct result *result, int index, struct load *load)
 {
     const struct plan_node *node = &result->plan->nodes.at[index];
-    const struct heuristic *heuristic = &result->config.heuristic;
     struct subject subject = {result, node, node->op, .operand_count = node->operand_count, .load = load};
+    load->traits |= when(heuristic_fuses(&result->config.heuristic), TRAIT(COMPILED));
+    load->traits |= when(node->op->forward, TRAIT(GRADIENT));
     if (!describers[load->family] || !node->output_count || !(subject.x = operand_of(&subject, 0)))
         return;
     subject.y = &result->tensors[node->first_output];
     if (node->op->forward)
         turn_to_forward(&subject, index);
-    load->traits |= when(heuristic->fuse || heuristic->groups, TRAIT(COMPILED));
     load->traits |= access_traits[node->source->access];
     describers[load->family](&subject);
     if ((node->op->forward ? node->op->forward : node->op)->statistics)

@@ -35,7 +35,8 @@ static uint64_t kind_hash(const struct load *load)
 uint64_t load_hash(const struct load *load)
 {
     uint64_t words[(sizeof *load - offsetof(struct load, gemm)) / sizeof(uint64_t)];
-    uint64_t hash = hash_mix(kind_hash(load), (uint64_t)load->ranks << 32 | load->gradient << 1 | load->biased);
+    uint64_t hash = hash_mix(kind_hash(load), (uint64_t)load->ranks << 32 | load->gradient << 2 |
+                                                  (unsigned)load->appended << 1 | load->biased);
     memcpy(words, (const char *)load + offsetof(struct load, gemm), sizeof words);
     for (size_t i = 0; i < LENGTH(words); i++)
         hash = hash_mix(hash, words[i]);

@@ -31,6 +31,8 @@ const struct field device_fields[] = {
     {DEVICE(cache_bytes), 0, 0, VAST, "bytes of cache or SRAM that keep tensors between launches; 0 for none"},
     {DEVICE(cache_bandwidth), 0, 0, VAST, "bytes/s from that cache; 0 for memory_bandwidth"},
     {DEVICE(host_us), 0, 0, VAST, "microseconds that the host spends on a call, under runtime=eager", US},
+    {DEVICE(view_calls), 1, 0, VAST, "what a view costs the host, as a multiple of host_us"},
+    {DEVICE(autograd_calls), 0, 0, VAST, "what training adds to each call on the host, as a multiple of host_us"},
     {DEVICE(separate_tails), 0, 0, 1, "1 if what follows a product in its launch is a kernel of its own, else 0"},
     {DEVICE(sustained_share), 1, TINY, 1, "share of its speed in a burst that a run of nothing but products keeps"},
     {DEVICE(devices_per_host), 0, 1, 1e9, "devices that link_bandwidth joins"},
@@ -57,6 +59,8 @@ const struct field kernel_fields[] = {
     {KERNEL(wave_overhead), 0, 0, VAST, "seconds per wave of tiles", SECONDS, FITTED},
     {KERNEL(step_overhead), 0, 0, VAST, "seconds per step along k, or per hop of a collective", SECONDS, FITTED},
     {KERNEL(minimum_time), 0, 0, VAST, "seconds that a call takes at least", SECONDS, FITTED},
+    {KERNEL(host_calls), 1, 0, VAST, "what it costs the host, as a multiple of host_us"},
+    {KERNEL(append_overhead), 0, 0, VAST, "seconds of its overhead that append to a key-value cache", SECONDS},
     {KERNEL(channel_multiple), 1, 1, VAST, "a convolution's channels are padded to a multiple of this"},
     {KERNEL(width_multiple), 1, 1, VAST, "a convolution's output rows are padded to a multiple of this"},
     {KERNEL(unread_skipped), 0, 0, 1, "share of the bytes outside all windows that it does not read"},
@@ -306,6 +310,12 @@ bool has_matrix_rates(const struct device *device)
         if (device->matrix_gflops[i])
             return true;
     return false;
+}
+
+double device_host_ms(const struct device *device, int kernel, bool is_view, bool training)
+{
+    double calls = (kernel < 0 ? 1 : device->kernels.at[kernel].host_calls) + (training ? device->autograd_calls : 0);
+    return device->host_us / 1e3 * calls * (is_view ? device->view_calls : 1);
 }
 
 const char *evidence_name(const struct op *op)

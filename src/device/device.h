@@ -74,7 +74,7 @@ struct kernel {
     double initialization_overhead, vector_efficiency, overlap, split_k, step_overhead, wave_overhead;
     double saturation, link_utilization, minimum_time;
     double tiles_per_core, miss_overhead, channel_multiple, width_multiple, unread_skipped, unpack_cost, expert_waste;
-    double result_bits, imbalance, saturating_channels;
+    double result_bits, imbalance, saturating_channels, host_calls, append_overhead;
 };
 
 /* A number in a struct, by name. */
@@ -121,7 +121,8 @@ struct device {
     double weights[CLASS_COUNT];
     double throughput_gflops, matrix_gflops[DTYPE_COUNT], memory_bandwidth, launch_us;
     double link_bandwidth, link_latency_us, io_bandwidth, memory_capacity, cores;
-    double cache_bytes, cache_bandwidth, host_us, separate_tails, sustained_share;
+    double cache_bytes, cache_bandwidth, separate_tails, sustained_share;
+    double host_us, view_calls, autograd_calls;
     double devices_per_host, network_bandwidth, network_latency_us;
     double pattern_factors[PATTERN_COUNT];
     ARRAY(struct kernel) kernels;
@@ -163,6 +164,9 @@ bool has_matrix_rates(const struct device *device);
 
 /* The GFLOP/s that products run at: their matrix rate, or else throughput_gflops. */
 double product_rate(const struct device *device, enum dtype dtype);
+
+/* What the host spends on a launch with this kernel (-1 for none) or on a view, in milliseconds. */
+double device_host_ms(const struct device *device, int kernel, bool is_view, bool training);
 
 /* The name under which an operator's timings are recorded. */
 const char *evidence_name(const struct op *op);

@@ -164,6 +164,7 @@ struct price price_with(const struct load *load, const struct device *device, in
         terms[BOUND_COMMUNICATION] +=
             link_ms / (kernel->link_utilization * efficiency) + 1e3 * kernel->step_overhead * MAX(load->ranks - 1, 0);
         terms[BOUND_LAUNCH] += (kernel->initialization_overhead + kernel->miss_overhead * missed(load, device)) * 1e3;
+        terms[BOUND_LAUNCH] -= load->appended ? MIN(kernel->append_overhead, kernel->initialization_overhead) * 1e3 : 0;
         terms[BOUND_LAUNCH] =
             MAX(terms[BOUND_LAUNCH], kernel->minimum_time * 1e3 - busy_ms - terms[BOUND_COMMUNICATION]);
     }

@@ -23,6 +23,7 @@ struct load {
     int ranks;
     bool plain;       /* no kernel may refine it */
     bool biased;      /* a product that adds a bias */
+    bool appended;    /* attention over a cache that another node has appended to */
     struct gemm gemm; /* from here on there are only doubles */
     struct factors factors;
     double channels; /* of a batch norm; else 0 */
