@@ -49,12 +49,12 @@ libgraphcost_a_SOURCES = \
 	src/plan/rewrite.h \
 	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/changes.c src/report/columns.c \
 	src/report/convert.c src/report/diff.c src/report/diff.h src/report/explain.c src/report/explain_time.c \
-	src/report/explanation.h src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h \
-	src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
-	src/report/memory_chart.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c \
-	src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h \
-	src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c \
-	src/report/tree.h \
+	src/report/explanation.h src/report/flow.c src/report/flow.h src/report/flow_draw.c src/report/flow_layout.c \
+	src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h src/report/list_trees.c \
+	src/report/memory.c src/report/memory.h src/report/memory_chart.c src/report/memory_chart.h src/report/plot.c \
+	src/report/plot.h src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c \
+	src/report/report.h src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h \
+	src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
 	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/training.c \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
@@ -72,8 +72,8 @@ libgraphcost_a_SOURCES = \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/header.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c \
 	src/tui/outline.c src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c \
-	src/tui/terminal.c src/tui/tui.h src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_memory.c \
-	src/tui/view_nodes.c src/tui/view_ops.c src/tui/view_roofline.c src/tui/view_sweep.c \
+	src/tui/terminal.c src/tui/tui.h src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_graph.c \
+	src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c src/tui/view_roofline.c src/tui/view_sweep.c \
 	src/workspace/assume.c src/workspace/comments.c src/workspace/comments.h src/workspace/history.c \
 	src/workspace/history.h src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c \
 	src/workspace/measured.h src/workspace/measured_names.c src/workspace/measured_open.c \
