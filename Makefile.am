@@ -20,18 +20,19 @@ libgraphcost_a_SOURCES = \
 	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/quote.c \
 	src/base/quote.h src/base/symbols.c src/base/symbols.h src/base/text.c src/base/text.h src/base/units.c \
 	src/base/units.h src/base/write.c \
-	src/cost/cache.c src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h src/cost/launches.c \
-	src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/passes.h src/cost/placement.c src/cost/prices.c \
-	src/cost/regions.c src/cost/result.c src/cost/result.h src/cost/schedule.c src/cost/setting_kinds.c \
-	src/cost/shapes.c src/cost/sizes.c src/cost/tensors.c src/cost/totals.c src/cost/traffic.c src/cost/trips.c \
+	src/cost/cache.c src/cost/cluster.c src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h \
+	src/cost/launches.c src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/params.c src/cost/passes.h \
+	src/cost/placement.c src/cost/power.c src/cost/prices.c src/cost/regions.c src/cost/result.c src/cost/result.h \
+	src/cost/schedule.c src/cost/setting_kinds.c src/cost/shapes.c src/cost/sizes.c src/cost/tensors.c \
+	src/cost/totals.c src/cost/traffic.c src/cost/trips.c \
 	src/device/choose.c src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h \
 	src/device/parts.c src/device/price.c src/device/price.h src/device/solver.c src/device/solver.h \
 	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/joins.c src/fuse/union.c \
 	src/graph/builder.c src/graph/builder.h src/graph/builder_mistakes.c src/graph/checks.c src/graph/dtype.c \
 	src/graph/dtype.h src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h src/graph/graph.c \
 	src/graph/graph.h src/graph/resolve.c src/graph/settings.c src/graph/settings.h \
-	src/job/evaluate.c src/job/evaluate.h src/job/join.c src/job/join.h src/job/join_plans.c src/job/serve.c \
-	src/job/serve.h \
+	src/job/evaluate.c src/job/evaluate.h src/job/join.c src/job/join.h src/job/join_plans.c src/job/pipeline.c \
+	src/job/pipeline.h src/job/serve.c src/job/serve.h \
 	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \
 	src/load/einsum_graph.c src/load/events.c src/load/events.h src/load/graph_file.c src/load/json.c \
 	src/load/json.h src/load/load.c src/load/load.h src/load/node_entry.c src/load/onnx.c src/load/onnx.h \
@@ -46,7 +47,7 @@ libgraphcost_a_SOURCES = \
 	src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c src/ops/signal.c src/ops/sparse_attention.c \
 	src/ops/training.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
 	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/repeats.c src/plan/rewrite.c \
-	src/plan/rewrite.h \
+	src/plan/rewrite.h src/plan/stretches.c \
 	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/changes.c src/report/columns.c \
 	src/report/convert.c src/report/diff.c src/report/diff.h src/report/explain.c src/report/explain_time.c \
 	src/report/explanation.h src/report/flow.c src/report/flow.h src/report/flow_draw.c src/report/flow_layout.c \
@@ -56,7 +57,8 @@ libgraphcost_a_SOURCES = \
 	src/report/report.h src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h \
 	src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
-	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/training.c \
+	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/stages.c src/rewrite/training.c \
+	src/rewrite/transfers.c \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
 	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \
 	src/script/tables.c \
@@ -68,7 +70,7 @@ libgraphcost_a_SOURCES = \
 	src/trace/params.c src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
 	src/trace/rows_gradient.c src/trace/rows_update.c src/trace/rows_vendor.c src/trace/strays.c src/trace/trace.h \
 	src/train/backward.c src/train/loops.c src/train/nodes.c src/train/recompute.c src/train/remake.c \
-	src/train/step.c src/train/train.h src/train/update.c \
+	src/train/replicas.c src/train/step.c src/train/train.h src/train/update.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/header.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c \
 	src/tui/outline.c src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c \
@@ -111,11 +113,12 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/archive-calls.t t/archive-operators.t t/archive.t t/commands.t t/costs.t t/engine.t t/examples.t t/files.t \
-	t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t t/models-families.t \
-	t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t t/operators-gradients.t \
-	t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t t/operators.t t/outputs.t \
-	t/quantisation.t t/scans.t t/serve.t t/terminal.t t/trace-calls.t t/trace-join.t t/trace.t t/train.t
+	t/archive-calls.t t/archive-operators.t t/archive.t t/clusters.t t/commands.t t/costs.t t/engine.t \
+	t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t \
+	t/models-families.t t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t \
+	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t \
+	t/operators.t t/outputs.t t/quantisation.t t/scans.t t/serve.t t/terminal.t t/trace-calls.t t/trace-join.t \
+	t/trace.t t/train.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a

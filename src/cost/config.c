@@ -58,6 +58,11 @@ _Noreturn static void fail_unknown_key(const struct setter *setter)
     const char *key = setter->setting.key, *dot = strchr(key, '.');
     struct nearest nearest = {.wanted = key};
     enum class class;
+    if (among_words("tp cp ep sequence_parallel", key))
+        fail(setter->fault, setter->setting.place,
+             "%s splits each layer, so it needs a graph with a dim of that name, as configs have; dp, zero and pp work "
+             "on any graph",
+             key);
     if (class_find(key, &class))
         fail(setter->fault, setter->setting.place, "unknown setting '%s'; did you mean 'weight.%s'?", key, key);
     for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++) {

@@ -79,6 +79,21 @@ struct training {
     glob_array recompute, freeze, lora;
 };
 
+/* How a job is laid over devices. The first four are the graph's dims of those names. */
+struct cluster {
+    int64_t tp, cp, ep;
+    bool sequence_parallel;
+    struct count dp, zero, pp, virtual_stages, stage;
+    bool dp_overlap, tp_overlap;
+    double price_per_hour, devices;
+};
+
+/* cluster.c: reads the dims, and refuses a layout that cannot be. */
+void cluster_bind(struct cluster *cluster, const struct frame *top);
+
+/* How many devices hold each param. */
+int cluster_replicas(const struct cluster *cluster, bool of_experts);
+
 struct config {
     setting_array settings; /* the graph's own, then the user's, each under its full key */
     struct dim_edit *dims;
@@ -94,6 +109,7 @@ struct config {
         struct count generate, prefill_chunk;
     } serving;
     double memory_reserve;
+    struct cluster cluster;
     enum runtime runtime;
     struct device device;
     struct heuristic heuristic;
@@ -122,7 +138,16 @@ enum setting_type {
     SETTING_GLOBS,
 };
 
-enum setting_group { GROUP_SIZES, GROUP_MODEL, GROUP_TYPES, GROUP_JOB, GROUP_TRAINING, GROUP_SERVING, GROUP_OTHER };
+enum setting_group {
+    GROUP_SIZES,
+    GROUP_MODEL,
+    GROUP_TYPES,
+    GROUP_JOB,
+    GROUP_TRAINING,
+    GROUP_SERVING,
+    GROUP_CLUSTER,
+    GROUP_OTHER
+};
 
 /* One setting while it is applied. */
 struct setter {

@@ -24,6 +24,7 @@ static const struct {
     {FIGURE(memory_ms), ADDS_UP},
     {FIGURE(duration_ms), ADDS_UP},
     {FIGURE(latency_ms), ADDS_UP},
+    {FIGURE(exposed_ms), ADDS_UP},
     {FIGURE(launches), ADDS_UP},
     {FIGURE(alone_bytes), ADDS_UP},
     {FIGURE(alone_ms), ADDS_UP},
@@ -89,6 +90,12 @@ const struct total totals[] = {
     {KEY(saved_bytes), "saved", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
     {KEY(first_token_ms), "first token", UNIT_MS, .flags = TOTAL_OPTIONAL, .aliases = "ttft first_token"},
     {KEY(per_token_ms), "per token", UNIT_MS, .flags = TOTAL_OPTIONAL, .aliases = "tpot per_token"},
+    {KEY(devices), "devices", UNIT_PLAIN, .flags = TOTAL_OF_CLUSTER},
+    {KEY(exposed_communication_ms), "exposed comm", UNIT_MS, OF_NODES(exposed_ms, TOTAL_OF_CLUSTER),
+     .aliases = "exposed"},
+    {KEY(bubble_ms), "bubble", UNIT_MS, .flags = TOTAL_QUIET, .aliases = "bubble"},
+    {KEY(items_per_device_s), "each device/s", UNIT_COUNT, .flags = TOTAL_OF_CLUSTER},
+    {KEY(price_per_million), "price/million", UNIT_RATIO, .aliases = "price"},
     {0},
 };
 /* clang-format on */
@@ -117,6 +124,8 @@ bool total_applies(const struct summary *summary, const struct total *total)
 bool total_is_telling(const struct summary *summary, const struct total *total, bool generic)
 {
     double value = total_value(summary, total);
+    if (total->flags & TOTAL_OF_CLUSTER && summary->devices == 1)
+        return false;
     if (total->flags & TOTAL_PART && value == *number_at(summary, total->whole))
         return false;
     return total_applies(summary, total) && !(total->flags & TOTAL_QUIET && !value) &&

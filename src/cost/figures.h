@@ -15,6 +15,7 @@ struct figures {
     double compute_ms, memory_ms;
     double duration_ms; /* its share of its launch's time */
     double latency_ms;  /* the time by which it lengthens the run */
+    double exposed_ms;  /* the part of that which is a wait for links or the network */
     double launches;
     double alone_bytes, alone_ms; /* traffic and duration without fusion */
 };
@@ -33,16 +34,18 @@ struct summary {
     double items_per_s, total_useful_flops, total_cached_bytes, mfu, active_params;
     double trainable_params, grad_bytes, optimizer_bytes, saved_bytes;
     double first_token_ms, per_token_ms;
+    double devices, exposed_communication_ms, bubble_ms, items_per_device_s, price_per_million;
     double total_measured_ms, unmatched_measured_ms;
 };
 
 enum total_flag {
-    TOTAL_OPTIONAL = 1 << 0,  /* it starts as NaN, and is left out of every output while it is */
-    TOTAL_QUIET = 1 << 1,     /* people are not shown it when it is 0 */
-    TOTAL_PER_ITEM = 1 << 2,  /* a rate, whose title takes the graph's name for its items */
-    TOTAL_OF_NODES = 1 << 3,  /* the sum, or the peak, of the nodes' figure at `figure` */
-    TOTAL_PART = 1 << 4,      /* a part of the total at `whole`, which people are not shown when it is all of it */
-    TOTAL_OF_DEVICE = 1 << 5, /* people are not shown it on a generic machine */
+    TOTAL_OPTIONAL = 1 << 0,   /* it starts as NaN, and is left out of every output while it is */
+    TOTAL_QUIET = 1 << 1,      /* people are not shown it when it is 0 */
+    TOTAL_PER_ITEM = 1 << 2,   /* a rate, whose title takes the graph's name for its items */
+    TOTAL_OF_NODES = 1 << 3,   /* the sum, or the peak, of the nodes' figure at `figure` */
+    TOTAL_PART = 1 << 4,       /* a part of the total at `whole`, which people are not shown when it is all of it */
+    TOTAL_OF_DEVICE = 1 << 5,  /* people are not shown it on a generic machine */
+    TOTAL_OF_CLUSTER = 1 << 6, /* or for one device */
 };
 
 /* One field of the summary. The key is its name in JSON, in CSV and to `check`. */

@@ -1,11 +1,12 @@
 /* Launches. Whatever gave the nodes their steps, the nodes that run at one step are one launch. */
 #include "cost/passes.h"
 
-bool shares_step(const struct plan *plan, int previous, int node)
+bool shares_step(const struct result *result, int previous, int node)
 {
-    const struct plan_node *nodes = plan->nodes.at;
-    return nodes[node].phase == PHASE_UPDATE && nodes[node].of >= 0 && previous >= 0 &&
-           nodes[previous].op == nodes[node].op;
+    const struct plan_node *nodes = result->plan->nodes.at;
+    bool updates = nodes[node].phase == PHASE_UPDATE && nodes[node].of >= 0 && !nodes[node].op->collective;
+    return updates && previous >= 0 && nodes[previous].op == nodes[node].op &&
+           node_stage(result, previous) == node_stage(result, node);
 }
 
 void order_as_planned(struct pass *pass)
@@ -16,7 +17,7 @@ void order_as_planned(struct pass *pass)
     int step = -1;
     for (int i = 0; i < count; i++) {
         result->order[i] = i;
-        result->nodes[i].step = step += !shares_step(result->plan, i - 1, i);
+        result->nodes[i].step = step += !shares_step(result, i - 1, i);
     }
     result->step_count = MAX(step + 1, 1);
 }
@@ -33,12 +34,19 @@ int leader(const struct result *result, int a, int b)
     return nodes[result->nodes[nodes[1]].run.alone_ms > result->nodes[nodes[0]].run.alone_ms];
 }
 
+static enum lane lane_of(const struct result *result, int node)
+{
+    if (result->plan->nodes.at[node].op->family != FAMILY_COLLECTIVE)
+        return LANE_DEVICE;
+    return network_crossing(result, node, 0).hosts > 1 ? LANE_NETWORK : LANE_LINKS;
+}
+
 static void make_launch_room(struct result *result)
 {
     int running = 0;
     for (int i = 0; i < result->plan->nodes.count; i++)
         running += result->nodes[i].status == STATUS_RUNS;
-    result->members = NEW(&result->arena, int, running);
+    result->members = NEW(&result->arena, int, running + 1) /* a pipeline adds its bubble */;
     RESERVE(&result->arena, result->launches, running);
 }
 
@@ -57,8 +65,7 @@ void build_launches(struct pass *pass)
         bool starts = !launch || result->nodes[launch->lead].step != cost->step;
         if (starts) {
             launch = &result->launches.at[result->launches.count++];
-            bool on_links = result->plan->nodes.at[node].op->family == FAMILY_COLLECTIVE;
-            *launch = (struct launch){members, .lead = node, .lane = on_links ? LANE_LINKS : LANE_DEVICE};
+            *launch = (struct launch){members, .lead = node, .lane = (uint8_t)lane_of(result, node)};
         } else {
             launch->lead = leader(result, launch->lead, node);
         }

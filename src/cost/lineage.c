@@ -101,7 +101,8 @@ void trace_lineage(struct pass *pass, const struct call *call)
     struct lineage lineage = trace_operands(call);
     bool as_written = result->plan->nodes.at[call->index].as_written, stated = as_written && call->node->stated;
     cost->is_view = op->family == FAMILY_VIEW || call->passes_on || (as_written && is_marked_view(call));
-    cost->aliased = cost->is_view && lineage.sources == 1 && call->in[lineage.source]->known ? lineage.source : -1;
+    bool may_alias = cost->is_view && !(op->flags & OP_KEEPS_PLACE);
+    cost->aliased = may_alias && lineage.sources == 1 && call->in[lineage.source]->known ? lineage.source : -1;
     if (stated || cost->status == STATUS_UNKNOWN || must_run(result, call, &lineage, cost->is_view))
         lineage.origin = FROM_DATA;
     for (struct tensor *out = call->out; out < call->out + call->out_count; out++) {
@@ -116,6 +117,6 @@ void trace_lineage(struct pass *pass, const struct call *call)
         cost->status = lineage.origin != FROM_DATA && !lineage.trained ? STATUS_FOLDED
                        : is_free                                       ? STATUS_VIEW
                                                                        : STATUS_RUNS;
-    cost->ordered =
-        cost->status != STATUS_FOLDED && !(cost->status == STATUS_VIEW && cost->is_view && lineage.sources <= 1);
+    bool is_mere_view = cost->status == STATUS_VIEW && cost->is_view && lineage.sources <= 1;
+    cost->ordered = cost->status != STATUS_FOLDED && (!is_mere_view || op->flags & OP_KEEPS_PLACE);
 }

@@ -249,6 +249,11 @@ static struct load load_of(const struct result *result, int lead, const struct f
         .io_bytes = figures->io_bytes,
         .communication_bytes = figures->communication_bytes,
     };
+    if (load.ranks > 1) {
+        struct crossing crossing = network_crossing(result, lead, load.communication_bytes);
+        load.network_bytes = crossing.bytes;
+        load.hosts = crossing.hosts;
+    }
     if (result->config.device.kernels.count)
         add_geometry(result, lead, &load);
     return load;
@@ -257,6 +262,14 @@ static struct load load_of(const struct result *result, int lead, const struct f
 struct load node_load(const struct result *result, int index)
 {
     return load_of(result, index, &result->nodes[index].run);
+}
+
+double host_ms(const struct result *result, int node)
+{
+    const struct node_cost *cost = &result->nodes[node];
+    bool training = result->config.mode == MODE_TRAIN && result->plan->nodes.at[node].phase != PHASE_UPDATE;
+    return device_host_ms(&result->config.device, cost->status == STATUS_RUNS ? cost->kernel : -1,
+                          cost->status == STATUS_VIEW, training);
 }
 
 void tally_start(const struct result *result, struct tally *tally, int node)

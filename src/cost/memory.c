@@ -62,10 +62,20 @@ static struct lifetime *find_lifetimes(struct pass *pass)
     return lifetimes;
 }
 
-static void hold(struct result *result, int id, enum memory_kind kind, double bytes, struct lifetime lifetime)
+/* What holds for all of a run's allocations. */
+struct holder {
+    struct pass *pass;
+    const uint16_t *stages;          /* by tensor; NULL without a pipeline */
+    int backward_step, backward_end; /* its first and last; past the run's last step unless this is training */
+};
+
+static void hold(const struct holder *holder, int id, enum memory_kind kind, double bytes, struct lifetime lifetime)
 {
+    struct result *result = holder->pass->result;
     if (bytes > 0 && lifetime.first <= lifetime.last)
-        PUSH(&result->arena, result->allocations, (struct allocation){bytes, id, lifetime.first, lifetime.last, kind});
+        PUSH(&result->arena, result->allocations,
+             (struct allocation){bytes, id, lifetime.first, lifetime.last, (uint16_t)kind,
+                                 holder->stages ? holder->stages[id] : 0});
 }
 
 static double state_bytes(const struct result *result, int id)
@@ -75,72 +85,134 @@ static double state_bytes(const struct result *result, int id)
     return round(result->tensors[id].bytes * (appended ? 1 - result->nodes[producer].work->updated : 1));
 }
 
-/* What the forward pass made, and still holds when it ends, is saved: in a loop, once for each trip. */
-static void hold_activation(struct result *result, int id, struct lifetime lifetime, int backward_step)
+/* What the forward pass made, and still holds when it ends, is saved: in a loop for each trip, and in a pipeline for
+ * each microbatch in flight. The last chunk turns round at once. */
+static void hold_activation(const struct holder *holder, int id, struct lifetime lifetime)
 {
+    const struct result *result = holder->pass->result;
     const struct tensor *tensor = &result->tensors[id];
+    const struct cluster *cluster = &result->config.cluster;
     int producer = result->plan->tensors.at[id].producer;
-    bool saved = producer >= 0 && lifetime.first < backward_step && backward_step <= lifetime.last;
-    double trips =
-        saved && tensor->origin == FROM_DATA ? result->nodes[producer].runs / result_microbatches(result) : 1;
-    hold(result, id,
-         saved           ? MEMORY_SAVED
-         : tensor->holds ? tensor->holds
-                         : MEMORY_TEMPORARY,
-         tensor->bytes * trips, lifetime);
+    if (producer < 0 || lifetime.first >= holder->backward_step || lifetime.last < holder->backward_step) {
+        hold(holder, id, tensor->holds ? tensor->holds : MEMORY_TEMPORARY, tensor->bytes, lifetime);
+        return;
+    }
+    bool is_data = tensor->origin == FROM_DATA;
+    double bytes = tensor->bytes * (is_data ? result->nodes[producer].runs / result_microbatches(result) : 1);
+    hold(holder, id, MEMORY_SAVED, bytes, lifetime);
+    if (is_data && result->plan->nodes.at[producer].chunk + 1 < cluster->pp.value * cluster->virtual_stages.value)
+        hold(holder, id, MEMORY_SAVED,
+             round(bytes * (microbatches_in_flight(result, node_stage(result, producer)) - 1)),
+             (struct lifetime){0, holder->backward_end});
 }
 
-static void hold_storage(struct result *result, int id, struct lifetime lifetime, int backward_step)
+static void hold_storage(const struct holder *holder, int id, struct lifetime lifetime)
 {
+    const struct result *result = holder->pass->result;
     const struct plan *plan = result->plan;
     const struct tensor *tensor = &result->tensors[id];
     const struct lifetime always = {0, result->step_count - 1};
     int producer = plan->tensors.at[id].producer;
     if (plan_is_param(plan, id)) {
-        hold(result, id, MEMORY_PARAMS, tensor->bytes, always);
+        hold(holder, id, MEMORY_PARAMS, param_bytes(holder->pass, id), always);
     } else if (tensor->is_state) {
         /* An append holds what it adds to its state. What falls outside a window stays only until it is read. */
         double kept = state_bytes(result, id),
                before = producer < 0 ? 0 : state_bytes(result, plan_operands(plan, &plan->nodes.at[producer])[0]);
-        hold(result, id, MEMORY_CACHE, kept - before, always);
-        hold(result, id, MEMORY_TEMPORARY, tensor->bytes - MAX(kept, before), lifetime);
+        hold(holder, id, MEMORY_CACHE, kept - before, always);
+        hold(holder, id, MEMORY_TEMPORARY, tensor->bytes - MAX(kept, before), lifetime);
     } else if (tensor->persistent && tensor->holds) {
-        hold(result, id, tensor->holds, tensor->bytes, always);
+        hold(holder, id, tensor->holds, tensor->bytes, always);
     } else if (!tensor->persistent && plan->tensors.at[id].name && !is_internal(result, id)) {
-        hold_activation(result, id, lifetime, backward_step);
+        hold_activation(holder, id, lifetime);
     }
 }
 
-static void find_peak(struct pass *pass)
+/* Goes through the steps with each stage's running sum. The allocations that start and end at a step are chained. */
+static void find_peaks(struct pass *pass)
 {
     struct result *result = pass->result;
-    struct summary *summary = &result->summary;
-    double *resident = NEW(&pass->scratch, double, result->step_count + 1), bytes = 0;
-    EACH (const struct allocation, allocation, result->allocations) {
-        resident[allocation->first] += allocation->bytes;
-        resident[allocation->last + 1] -= allocation->bytes;
-        summary->state_bytes += allocation->kind == MEMORY_CACHE ? allocation->bytes : 0;
-        summary->saved_bytes += allocation->kind == MEMORY_SAVED ? allocation->bytes : 0;
-    }
-    for (int step = 0; step < result->step_count; step++) {
-        resident[step] = bytes += resident[step];
-        if (bytes > summary->total_memory_bytes) {
-            summary->total_memory_bytes = bytes;
-            result->peak_step = step;
+    const struct allocation *all = result->allocations.at;
+    int(*heads)[2] = arena_alloc(&pass->scratch, (size_t)result->step_count + 1, sizeof *heads);
+    int(*links)[2] = arena_alloc(&pass->scratch, (size_t)result->allocations.count, sizeof *links);
+    double *resident = NEW(&pass->scratch, double, result->stages.count);
+    for (int i = 0; i < result->allocations.count; i++) {
+        for (int ends = 0; ends < 2; ends++) {
+            int *head = &heads[ends ? all[i].last + 1 : all[i].first][ends];
+            links[i][ends] = *head;
+            *head = i + 1;
         }
     }
-    for (int i = 0; i < result->plan->nodes.count; i++)
-        result->nodes[i].run.resident_bytes = resident[result->nodes[i].step];
+    for (int i = 0, step = 0; i < result->plan->nodes.count; i++) {
+        int node = result->order[i], own = node_stage(result, node);
+        struct stage *stage = &result->stages.at[own];
+        for (; step <= result->nodes[node].step; step++)
+            for (int ends = 0; ends < 2; ends++)
+                for (int at = heads[step][ends]; at; at = links[at - 1][ends])
+                    resident[all[at - 1].stage] += ends ? -all[at - 1].bytes : all[at - 1].bytes;
+        result->nodes[node].run.resident_bytes = resident[own];
+        if (resident[own] > stage->peak_bytes) {
+            stage->peak_bytes = resident[own];
+            stage->peak_step = result->nodes[node].step;
+        }
+    }
 }
 
-/* Past the last step, unless this is training. */
-static int first_backward_step(const struct result *result)
+/* Gradients that are freed before the end were on their way into a shard. */
+static void add_up_fullest_stage(struct result *result)
 {
-    int step = result->step_count;
-    for (int i = 0; result->config.mode == MODE_TRAIN && i < result->plan->nodes.count; i++)
-        if (result->plan->nodes.at[i].of >= 0 && result->nodes[i].ordered)
-            step = MIN(step, result->nodes[i].step);
-    return step;
+    struct summary *summary = &result->summary;
+    for (int i = 0; i < result->stages.count; i++)
+        if (result->stages.at[i].peak_bytes > result->stages.at[result->fullest_stage].peak_bytes)
+            result->fullest_stage = i;
+    double bytes[MEMORY_KIND_COUNT] = {0}, all = 0;
+    EACH (const struct allocation, held, result->allocations) {
+        all += held->bytes;
+        if (held->stage == result->fullest_stage &&
+            (held->kind != MEMORY_GRADIENTS || held->last == result->step_count - 1))
+            bytes[held->kind] += held->bytes;
+    }
+    summary->total_memory_bytes = result->plan->nodes.count ? result->stages.at[result->fullest_stage].peak_bytes : all;
+    result->peak_step = result->stages.at[result->fullest_stage].peak_step;
+    summary->state_bytes = bytes[MEMORY_CACHE];
+    if (result->config.mode != MODE_TRAIN)
+        return;
+    summary->grad_bytes = bytes[MEMORY_GRADIENTS];
+    summary->optimizer_bytes = bytes[MEMORY_OPTIMIZER];
+    summary->saved_bytes = bytes[MEMORY_SAVED];
+}
+
+/* A tensor is on the stage that makes it, or else on the first that reads it. */
+static const uint16_t *find_stages(struct pass *pass)
+{
+    const struct result *result = pass->result;
+    const struct plan *plan = result->plan;
+    uint16_t *stages = NEW(&pass->scratch, uint16_t, plan->tensors.count);
+    for (int i = plan->nodes.count - 1; i >= 0; i--) {
+        const struct plan_node *node = &plan->nodes.at[i];
+        for (int j = 0; j < node->operand_count + node->output_count; j++) {
+            int id =
+                j < node->operand_count ? plan_operands(plan, node)[j] : node->first_output + j - node->operand_count;
+            if (id >= 0)
+                stages[id] = (uint16_t)node_stage(result, i);
+        }
+    }
+    return stages;
+}
+
+static struct holder new_holder(struct pass *pass)
+{
+    const struct result *result = pass->result;
+    struct holder holder = {pass, result->stages.count > 1 ? find_stages(pass) : NULL, result->step_count, 0};
+    for (int i = 0; result->config.mode == MODE_TRAIN && i < result->plan->nodes.count; i++) {
+        const struct plan_node *node = &result->plan->nodes.at[i];
+        if (node->of < 0 || !result->nodes[i].ordered)
+            continue;
+        holder.backward_step = MIN(holder.backward_step, result->nodes[i].step);
+        holder.backward_end =
+            node->phase == PHASE_UPDATE ? holder.backward_end : MAX(holder.backward_end, result->nodes[i].step);
+    }
+    return holder;
 }
 
 void measure_memory(struct pass *pass)
@@ -151,14 +223,17 @@ void measure_memory(struct pass *pass)
         result->summary.total_memory_bytes = NAN;
         for (int i = 0; i < result->plan->nodes.count; i++)
             result->nodes[i].run.resident_bytes = NAN;
+        count_params(pass, NULL);
         return;
     }
     const struct lifetime *lifetimes = find_lifetimes(pass);
-    int backward_step = first_backward_step(result);
+    struct holder holder = new_holder(pass);
     for (int id = 0; id < result->plan->tensors.count; id++)
         if (!result->tensors[id].borrowed && !result->tensors[id].on_host)
-            hold_storage(result, id, lifetimes[id], backward_step);
-    find_peak(pass);
+            hold_storage(&holder, id, lifetimes[id]);
+    find_peaks(pass);
+    add_up_fullest_stage(result);
+    count_params(pass, holder.stages);
     if (device->memory_capacity && result->summary.total_memory_bytes > device->memory_capacity)
         result_warn(result, WARNING_CAPACITY, "peak memory, %s, is over the capacity of %s, %s",
                     format_unit(result->summary.total_memory_bytes, UNIT_BYTES).text, device->name,

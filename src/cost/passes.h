@@ -14,6 +14,7 @@ struct pass {
     struct arena scratch;
     struct symbol_map shape_edits; /* from a tensor's id plus one */
     bool items_unknown;
+    const bool *experts;                      /* by tensor; NULL until expert parallelism needs it */
     int node_room, tensor_room, operand_room; /* of the result's arrays */
     struct walk *walk;                        /* how far the shape pass has come */
     struct replay **replays;                  /* by region; NULL until a loop needs one */
@@ -64,16 +65,28 @@ void set_region(struct result *result, int region, enum status status, const cha
 /* shapes.c: runs the rules of the nodes that it has not yet met. Nothing is placed or priced. */
 void infer_shapes(struct pass *pass);
 
+/* For a node that comes before the nodes that make its params. */
+void shape_again(struct pass *pass, int node);
+
 /* placement.c: which tensors share memory, who reads each, and the edges that follow */
 void place_tensors(struct pass *pass);
 void index_readers(struct pass *pass);
 void find_edges(struct result *result);
 
+/* cluster.c */
+
+/* The part of a collective that leaves its host, for each device. */
+struct crossing {
+    double bytes, hosts;
+};
+
+struct crossing network_crossing(const struct result *result, int node, double bytes);
+
 /* launches.c */
 void order_as_planned(struct pass *pass);
 
 /* Whether a node takes the step of the one before it: the update is one pass over all the params. */
-bool shares_step(const struct plan *plan, int previous, int node);
+bool shares_step(const struct result *result, int previous, int node);
 void build_launches(struct pass *pass);
 
 /* The last product leads a launch, else the slowest reduction, else the slowest node. */
@@ -102,13 +115,26 @@ void tally_start(const struct result *result, struct tally *tally, int node);
 void tally_add(const struct result *result, struct tally *tally, const struct tally *other);
 struct load tally_load(const struct result *result, const struct tally *tally);
 
+/* What the host spends on one call of the node, when it runs eagerly. */
+double host_ms(const struct result *result, int node);
+
 /* prices.c: first each node without fusion, and then the launches that fusion made */
 void price_unfused(struct pass *pass);
 void price_fused(struct pass *pass);
 void ask_preset(struct pass *pass);
 
+/* power.c */
+void limit_power(struct pass *pass);
+
 /* memory.c */
 void measure_memory(struct pass *pass);
+
+/* params.c */
+double param_bytes(struct pass *pass, int param);
+int param_replicas(struct pass *pass, int param);
+
+/* Of the fullest stage. `stages` is by tensor, and NULL without a pipeline. */
+void count_params(struct pass *pass, const uint16_t *stages);
 
 /* schedule.c */
 void schedule_launches(struct pass *pass);

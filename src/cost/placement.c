@@ -14,7 +14,7 @@ static void place_output(struct result *result, int index, int id)
         return;
     }
     out->storage = id;
-    out->persistent = out->origin == FROM_PARAMS || out->is_state;
+    out->persistent |= out->origin == FROM_PARAMS || out->is_state;
     out->borrowed = out->updates || (cost->is_view && out->origin == FROM_DATA);
 }
 
@@ -23,14 +23,17 @@ void place_tensors(struct pass *pass)
     struct result *result = pass->result;
     const struct plan *plan = result->plan;
     for (int id = 0; id < plan->tensors.count; id++)
-        if (plan->tensors.at[id].producer < 0)
+        if (plan->tensors.at[id].producer < 0 && !result->tensors[id].borrowed)
             result->tensors[id].storage = id;
     for (int i = 0; i < plan->nodes.count; i++)
         for (int j = 0; j < plan->nodes.at[i].output_count; j++)
             place_output(result, i, plan->nodes.at[i].first_output + j);
     result->leaves = NEW(&result->arena, bool, plan->tensors.count);
-    for (int id = 0; id < plan->tensors.count; id++)
+    for (int id = 0; id < plan->tensors.count; id++) {
+        /* A shard that no node makes names the tensor that it is a part of, which is placed by now. */
+        result->tensors[id].storage = result->tensors[result->tensors[id].storage].storage;
         result->leaves[result->tensors[id].storage] |= plan->tensors.at[id].is_output;
+    }
 }
 
 /* With `readers` NULL, counts each storage's reads two places ahead; with them, files each read one place ahead.

@@ -100,6 +100,7 @@ static void price_launch(const struct result *result, struct launch *launch)
         double share = (product ? to_products : 1 - to_products) * claim(result, members[i]) / alone_ms[product];
         cost->run.compute_ms = whole.terms[BOUND_COMPUTE] * share;
         cost->run.memory_ms = whole.terms[BOUND_MEMORY] * share;
+        cost->run.exposed_ms = whole.terms[BOUND_COMMUNICATION] * share;
         cost->bound = (uint8_t)price_bound(&whole);
         cost->kernel = (int16_t)whole.kernel;
         if (!is_stated(cost, STATED_LATENCY))

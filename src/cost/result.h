@@ -27,17 +27,19 @@ struct node_cost {
     int16_t kernel;
     uint8_t status, bound;
     uint8_t stated;   /* one bit for each figure that was stated */
+    bool once : 1;    /* in a step, not in each microbatch */
     bool is_view : 1; /* it copies nothing, whatever its status */
     bool ordered : 1; /* it touches data, so fusion must keep it in order */
 };
 
-enum lane { LANE_HOST, LANE_DEVICE, LANE_LINKS, LANE_COUNT };
+enum lane { LANE_HOST, LANE_DEVICE, LANE_LINKS, LANE_NETWORK, LANE_COUNT };
 
 /* One kernel or collective: a node on its own, or a fused group. Launches are in running order. */
 struct launch {
     int first, count; /* in result->members */
     int lead;         /* the member whose operator and geometry pick the kernel */
-    enum lane lane;
+    uint8_t lane;
+    bool beside;                            /* the device goes on while it runs */
     double duration_ms;                     /* of one run */
     double peak_compute_ms, peak_memory_ms; /* its arithmetic and its traffic at the device's peak rates */
     double issued_ms, start_ms;             /* when the host has sent it, and when its lane takes it up */
@@ -69,7 +71,15 @@ extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
 struct allocation {
     double bytes;
     int tensor, first, last;
-    enum memory_kind kind;
+    uint16_t kind, stage;
+};
+
+/* One device of a pipeline; without one, the only stage. */
+struct stage {
+    double forward_ms, backward_ms; /* of one microbatch, through all its chunks */
+    double once_ms;                 /* reductions that it waits for, and the update */
+    double peak_bytes;
+    int peak_step;
 };
 
 enum warning_kind {
@@ -80,6 +90,7 @@ enum warning_kind {
     WARNING_FUSION,   /* a heuristic's proposal that was refused */
     WARNING_DEVICE,   /* a rate that the preset lacks */
     WARNING_CAPACITY, /* the peak is over the device's memory */
+    WARNING_STAGE,    /* which stage of a pipeline the figures are of */
     WARNING_MEASURED, /* how a profile fits the graph */
 };
 
@@ -115,8 +126,11 @@ struct result {
     ARRAY(struct launch) launches;
     int *members;
     int step_count, peak_step;
-    int slowest; /* node; -1 if none runs */
+    double slowdown; /* the share by which the power limit lengthens the arithmetic of products */
+    int slowest;     /* node; -1 if none runs */
     ARRAY(struct allocation) allocations;
+    ARRAY(struct stage) stages;
+    int stage, fullest_stage;     /* the nodes are the first's, and the summary's memory is the second's */
     ARRAY(struct job_part) parts; /* none unless it joins several evaluations */
 
     double *measured_ms; /* by node, NaN where unmatched; NULL without a profile */
@@ -131,6 +145,9 @@ void result_warn(struct result *result, enum warning_kind kind, const char *form
 /* What a node's predicted time rests on. */
 enum basis node_basis(const struct result *result, int node);
 
+/* Whether the result's slowdown is part of its time. */
+bool is_throttled(const struct result *result, int node);
+
 int64_t result_dim(const struct result *result, int dim);
 
 /* The node that makes the data in a tensor, through any views; -1 if it is declared or folded. */
@@ -144,6 +161,17 @@ static inline double result_microbatches(const struct result *result)
 {
     return result->config.mode == MODE_TRAIN ? (double)result->config.training.microbatches.value : 1;
 }
+
+static inline int node_stage(const struct result *result, int node)
+{
+    return result->stages.count > 1 ? result->plan->nodes.at[node].chunk % result->stages.count : 0;
+}
+
+/* The activations of this many microbatches are held at once. */
+double microbatches_in_flight(const struct result *result, int stage);
+
+/* Fills in the summary's rates from its time, for this many items of one replica; NaN if they are not known. */
+void set_rates(struct result *result, double items);
 
 /* The figures of all of a node's runs. */
 struct figures node_figures(const struct result *result, int node);

@@ -72,6 +72,13 @@ static void set_memory_reserve(struct setter *setter)
     field_set(setter->fault, setter->setting.place, setter->config, &field, setter->setting.value);
 }
 
+static void set_price(struct setter *setter)
+{
+    static const struct field field = {"price_per_hour", offsetof(struct cluster, price_per_hour), .least = 1e-12,
+                                       .most = 1e12};
+    field_set(setter->fault, setter->setting.place, &setter->config->cluster, &field, setter->setting.value);
+}
+
 static void set_weight(struct setter *setter)
 {
     device_set_weight(setter->fault, setter->setting.place, &setter->config->device, setter->rest,
@@ -187,6 +194,20 @@ const struct setting_kind setting_kinds[] = {
      FIELD(SETTING_COUNT, serving.prefill_chunk)},
     {"memory_reserve", GROUP_OTHER, "the share of the device's memory that `plan` leaves free", .initial = "0.08",
      .set = set_memory_reserve},
+    {"dp", GROUP_CLUSTER, "data-parallel replicas, each with its own batch", FIELD(SETTING_COUNT, cluster.dp),
+     .initial = "1", .least = 1},
+    {"zero", GROUP_CLUSTER, "what replicas shard: 1 the optimiser, 2 the gradients too, 3 the params too",
+     FIELD(SETTING_COUNT, cluster.zero), .initial = "0"},
+    {"pp", GROUP_CLUSTER, "pipeline stages", FIELD(SETTING_COUNT, cluster.pp), .initial = "1", .least = 1},
+    {"virtual_stages", GROUP_CLUSTER, "chunks of layers that each stage holds",
+     FIELD(SETTING_COUNT, cluster.virtual_stages), .initial = "1", .least = 1},
+    {"stage", GROUP_CLUSTER, "whose nodes are listed, from 0; the slowest stage's if unset",
+     FIELD(SETTING_COUNT, cluster.stage)},
+    {"dp_overlap", GROUP_CLUSTER, "whether the replicas' collectives run beside computation",
+     FIELD(SETTING_SWITCH, cluster.dp_overlap), .initial = "true"},
+    {"tp_overlap", GROUP_CLUSTER, "whether tensor-parallel collectives run beside their products",
+     FIELD(SETTING_SWITCH, cluster.tp_overlap), .initial = "false"},
+    {"price_per_hour", GROUP_CLUSTER, "of one device, in any currency", .set = set_price},
     {0},
 };
 /* clang-format on */
@@ -255,4 +276,5 @@ void config_bind(struct config *config, const struct frame *top)
                  kind->pattern, kind->least, count->value);
     }
     require_sense(config, top->context->fault);
+    cluster_bind(&config->cluster, top);
 }

@@ -309,6 +309,15 @@ void infer_shapes(struct pass *pass)
     }
 }
 
+void shape_again(struct pass *pass, int node)
+{
+    int cursor = pass->walk->cursor;
+    pass->walk->cursor = node;
+    pass->result->nodes[node] = (struct node_cost){0};
+    visit(pass->walk);
+    pass->walk->cursor = cursor;
+}
+
 static void keep_param(struct call *call, int operand, const struct shape *shape)
 {
     (void)call, (void)operand, (void)shape;

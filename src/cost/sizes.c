@@ -6,8 +6,11 @@
 
 #include <inttypes.h>
 
+/* A dim may be a switch, as sequence_parallel is. */
 static const struct expr *compile(const struct setter *setter, const char *text)
 {
+    if (among_words("true false", text) && graph_find_dim(setter->graph, text) < 0)
+        text = loosely_equal(text, "true") ? "1" : "0";
     return graph_outside_expr(setter->graph, setter->arena, setter->fault, setter->setting.place, text);
 }
 
@@ -27,7 +30,8 @@ void set_dim(struct setter *setter)
             nearest_offer(&nearest, graph_name(graph, graph->top.dims.list.at[i].name));
         fail(setter->fault, setter->setting.place.file ? setter->setting.place : graph->top.place,
              "the graph has no dim '%s'%s%s%s", setter->rest,
-             nearest.best[0] ? nearest_advice(&nearest) : "; to resize an input, use --shape", graph->edit_advice ? "; " : "", graph->edit_advice ? graph->edit_advice : "");
+             nearest.best[0] ? nearest_advice(&nearest) : "; to resize an input, use --shape",
+             graph->edit_advice ? "; " : "", graph->edit_advice ? graph->edit_advice : "");
     }
     struct dim_edit *edit = &setter->config->dims[index];
     double factor;
@@ -86,8 +90,7 @@ void set_value(struct setter *setter)
             values.is_real = true;
             cells[i] = real_cell(real);
         } else {
-            bool is_switch = among_words("true false", texts.at[i]);
-            exprs[i] = compile(setter, !is_switch ? texts.at[i] : loosely_equal(texts.at[i], "true") ? "1" : "0");
+            exprs[i] = compile(setter, texts.at[i]);
         }
     }
     PUSH(setter->arena, setter->config->values, (struct tensor_edit){setter->rest, setter->setting.place, values});

@@ -32,6 +32,7 @@ static void warn_of_missing_rates(struct result *result, unsigned product_dtypes
                         device->name, dtype_name(dtype), dtype_name(dtype));
 }
 
+/* The figures are the listed stage's. What is unknown, and the share of the peak, are those of all the stages. */
 static void add_up_nodes(struct result *result)
 {
     struct figures sum = {0};
@@ -40,59 +41,39 @@ static void add_up_nodes(struct result *result)
     result->slowest = -1;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         struct node_cost *cost = &result->nodes[i];
+        result->summary.node_count += node_stage(result, i) == result->stage;
         result->summary.unknown_nodes += cost->status == STATUS_UNKNOWN;
         if (cost->status != STATUS_RUNS)
             continue;
         double useful = result->plan->nodes.at[i].phase == PHASE_RECOMPUTE ? 0 : 1 - cost->work->masked;
         cost->run.useful_flops = cost->run.flops * useful;
-        figures_add(&sum, &cost->run, cost->runs);
         useful_macs += cost->run.macs * useful * cost->runs;
         product_dtypes |= cost->run.macs ? 1U << cost->work->dtype : 0;
-        if (cost->run.latency_ms * cost->runs > longest) {
+        if (node_stage(result, i) != result->stage)
+            continue;
+        figures_add(&sum, &cost->run, cost->runs);
+        if (cost->run.latency_ms * cost->runs > longest && cost->bound != BOUND_BUBBLE) {
             longest = cost->run.latency_ms * cost->runs;
             result->slowest = i;
         }
     }
     summary_take(&result->summary, &sum);
-    result->summary.node_count = result->plan->nodes.count;
     enum dtype dtype = result->dtype == F32 && result->config.product_dtype == TF32 ? TF32 : result->dtype;
-    double possible_flops = product_rate(&result->config.device, dtype) * 1e6 * sum.latency_ms;
+    double possible_flops = product_rate(&result->config.device, dtype) * 1e6 * sum.latency_ms * result->stages.count;
     result->summary.mfu = possible_flops > 0 && !result->summary.unknown_nodes ? 2 * useful_macs / possible_flops : NAN;
     warn_of_missing_rates(result, product_dtypes);
 }
 
-/* For each tensor, the share of it that one item uses: all, but for experts and what does not run. */
-static const double *used_shares(struct pass *pass)
+void set_rates(struct result *result, double items)
 {
-    const struct result *result = pass->result;
-    const struct plan *plan = result->plan;
-    double *used = NEW(&pass->scratch, double, plan->tensors.count);
-    for (int i = plan->nodes.count - 1; i >= 0; i--) {
-        const struct plan_node *node = &plan->nodes.at[i];
-        const struct node_cost *cost = &result->nodes[i];
-        if (cost->status == STATUS_SKIPPED || node->phase != PHASE_FORWARD)
-            continue;
-        double share = cost->ordered ? 1 - cost->work->idle : 0;
-        for (int id = node->first_output; !cost->ordered && id < node->first_output + node->output_count; id++)
-            share = plan->tensors.at[id].is_output ? 1 : MAX(share, used[id]);
-        for (const int *id = plan_operands(plan, node), *end = id + node->operand_count; id < end; id++)
-            if (*id >= 0)
-                used[*id] = MAX(used[*id], share);
-    }
-    return used;
-}
-
-static void count_params(struct pass *pass)
-{
-    struct result *result = pass->result;
-    const double *used = used_shares(pass);
-    for (int i = 0; i < result->plan->tensors.count; i++) {
-        if (!plan_is_param(result->plan, i))
-            continue;
-        result->summary.param_count += (double)result->tensors[i].elements;
-        result->summary.active_params += round(used[i] * (double)result->tensors[i].elements);
-        result->summary.param_bytes += result->tensors[i].bytes;
-    }
+    const struct cluster *cluster = &result->config.cluster;
+    struct summary *summary = &result->summary;
+    bool is_known = summary->total_latency_ms > 0 && !summary->unknown_nodes;
+    summary->devices = cluster->devices;
+    summary->items_per_s = is_known ? items * (double)cluster->dp.value / summary->total_latency_ms * 1e3 : NAN;
+    summary->items_per_device_s = summary->items_per_s / cluster->devices;
+    summary->price_per_million =
+        cluster->price_per_hour ? cluster->price_per_hour / 3600 / summary->items_per_device_s * 1e6 : NAN;
 }
 
 void add_up(struct pass *pass)
@@ -104,7 +85,6 @@ void add_up(struct pass *pass)
         result_warn(result, WARNING_NODE, "%d more nodes have warnings like these",
                     pass->node_warnings - MOST_NODE_WARNINGS);
     add_up_nodes(result);
-    count_params(pass);
     warn_of_folded_outputs(result);
     if (!isfinite(summary->total_latency_ms + summary->total_weighted_cost + summary->total_flops +
                   summary->total_traffic_bytes))
@@ -113,6 +93,5 @@ void add_up(struct pass *pass)
     double items = graph->items && !pass->items_unknown
                        ? (double)frame_evaluate(result->frames, graph->items) * result_microbatches(result)
                        : NAN;
-    summary->items_per_s =
-        summary->total_latency_ms > 0 && !summary->unknown_nodes ? items / summary->total_latency_ms * 1e3 : NAN;
+    set_rates(result, items);
 }

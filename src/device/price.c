@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "launch", "communication", "io", "host"};
+const char *const bound_names[BOUND_COUNT] = {"compute", "memory", "launch", "communication", "io", "host", "bubble"};
 
 /* What one core takes at a time from a kernel that states no tile. */
 enum { ELEMENTS_PER_TILE = 1024 };
@@ -137,13 +137,18 @@ struct price price_with(const struct load *load, const struct device *device, in
     struct price price = {.kernel = kernel_index};
     double *terms = price.terms;
     terms[BOUND_LAUNCH] = device->launch_us / 1e3;
-    terms[BOUND_COMMUNICATION] = load->ranks > 1 ? device->link_latency_us / 1e3 : 0;
+    /* Hosts are joined as a tree, and the links within each carry their part of the ring meanwhile. */
+    double network_ms = load->hosts > 1 ? load->network_bytes / device->network_bandwidth * 1e3 : 0;
+    double local_ranks = load->ranks / MAX(load->hosts, 1);
+    terms[BOUND_COMMUNICATION] = load->hosts > 1   ? ceil(log2(load->hosts)) * device->network_latency_us / 1e3
+                                 : load->ranks > 1 ? device->link_latency_us / 1e3
+                                                   : 0;
     terms[BOUND_IO] = load->io_bytes / device->io_bandwidth * 1e3;
     if (kernel_index < 0) {
         terms[BOUND_COMPUTE] = load->mac_cost / product_rate(device, load->dtype) / 1e6 +
                                load->vector_cost / device->throughput_gflops / 1e6;
         terms[BOUND_MEMORY] = transfer_ms(device, load->traffic_bytes, load->cached_bytes);
-        terms[BOUND_COMMUNICATION] += link_ms;
+        terms[BOUND_COMMUNICATION] += MAX(link_ms, network_ms);
         busy_ms = MAX(terms[BOUND_COMPUTE], terms[BOUND_MEMORY]);
     } else {
         const struct kernel *kernel = &device->kernels.at[kernel_index];
@@ -161,8 +166,8 @@ struct price price_with(const struct load *load, const struct device *device, in
             terms[BOUND_COMPUTE] += waits_ms;
         else
             terms[BOUND_MEMORY] = MAX(terms[BOUND_MEMORY], waits_ms);
-        terms[BOUND_COMMUNICATION] +=
-            link_ms / (kernel->link_utilization * efficiency) + 1e3 * kernel->step_overhead * MAX(load->ranks - 1, 0);
+        terms[BOUND_COMMUNICATION] += MAX(link_ms / (kernel->link_utilization * efficiency), network_ms) +
+                                      1e3 * kernel->step_overhead * MAX(local_ranks - 1, 0);
         terms[BOUND_LAUNCH] += (kernel->initialization_overhead + kernel->miss_overhead * missed(load, device)) * 1e3;
         terms[BOUND_LAUNCH] -= load->appended ? MIN(kernel->append_overhead, kernel->initialization_overhead) * 1e3 : 0;
         terms[BOUND_LAUNCH] =

@@ -29,8 +29,9 @@ struct load {
     double channels; /* of a batch norm; else 0 */
     double masked, elements, flops, mac_cost, vector_cost;
     double traffic_bytes, io_bytes, communication_bytes;
-    double cached_bytes; /* the part of traffic_bytes that the cache serves */
-    double tail_bytes;   /* what the nodes after a product would move as a kernel of their own */
+    double network_bytes, hosts; /* what leaves the host for each device, and how many hosts its ranks are on */
+    double cached_bytes;         /* the part of traffic_bytes that the cache serves */
+    double tail_bytes;           /* what the nodes after a product would move as a kernel of their own */
 };
 
 /* Of every field. Loads that differ in one field never share a hash. */
@@ -40,8 +41,17 @@ uint64_t load_hash(const struct load *load);
  */
 enum { ALIGNMENT_BITS = 128 };
 
-/* A price has no host term: only the schedule knows when the device waits for the host. */
-enum bound { BOUND_COMPUTE, BOUND_MEMORY, BOUND_LAUNCH, BOUND_COMMUNICATION, BOUND_IO, BOUND_HOST, BOUND_COUNT };
+/* A price has neither of the last two terms: only the schedule knows when the device waits. */
+enum bound {
+    BOUND_COMPUTE,
+    BOUND_MEMORY,
+    BOUND_LAUNCH,
+    BOUND_COMMUNICATION,
+    BOUND_IO,
+    BOUND_HOST,
+    BOUND_BUBBLE,
+    BOUND_COUNT
+};
 extern const char *const bound_names[BOUND_COUNT];
 
 struct price {

@@ -28,6 +28,8 @@ static const char *why_never(const struct result *result, int index)
         return "one of them has a stated cost";
     if (result->plan->nodes.at[index].phase == PHASE_UPDATE)
         return "the update is one pass already";
+    if (op->flags & OP_KEEPS_PLACE)
+        return "one of them comes from another device";
     if (op->flags & OP_APPENDS)
         return "a cache is appended to in place";
     if (op->family == FAMILY_GATHER && cost->work->updated)
@@ -37,7 +39,8 @@ static const char *why_never(const struct result *result, int index)
 
 static bool run_alike(const struct result *result, int a, int b)
 {
-    return result->plan->nodes.at[a].region == result->plan->nodes.at[b].region &&
+    const struct plan_node *nodes = result->plan->nodes.at;
+    return nodes[a].region == nodes[b].region && nodes[a].chunk == nodes[b].chunk &&
            result->nodes[a].runs == result->nodes[b].runs;
 }
 
@@ -188,7 +191,7 @@ static void number_steps(struct grouping *grouping)
     struct result *result = grouping->result;
     int steps = 0;
     for (int previous = -1, root; (root = dag_next(&grouping->dag, previous)) >= 0; previous = root) {
-        steps += !shares_step(result->plan, previous, root);
+        steps += !shares_step(result, previous, root);
         result->nodes[root].step = steps - 1;
     }
     result->step_count = MAX(steps, 1);

@@ -1,6 +1,7 @@
 #include "job/evaluate.h"
 
 #include "fuse/grouping.h"
+#include "job/pipeline.h"
 #include "job/serve.h"
 #include "rewrite/rewrites.h"
 #include "train/train.h"
@@ -82,6 +83,8 @@ static void make_plan(struct evaluation *evaluation)
     result->plan->references++;
     bind_frames(result);
     config_bind(&result->config, result->frames);
+    result->stages.count = (int)result->config.cluster.pp.value;
+    result->stages.at = NEW(&result->arena, struct stage, result->stages.count);
     struct plan *rewritten =
         apply_rewrites(result->plan, fault, (struct rewriting){&result->config, &evaluation->catalog->ops});
     rewritten->references++;
@@ -97,10 +100,16 @@ static void run_passes(struct evaluation *evaluation)
     struct pass *pass = &evaluation->pass;
     declare_tensors(pass);
     infer_shapes(pass);
+    for (int i = 0; pass->result->config.cluster.zero.value == 3 && i < pass->result->plan->nodes.count; i++)
+        if (pass->result->plan->nodes.at[i].op == &op_gather_params)
+            shape_again(pass, i);
     require_matched(pass->fault, &pass->result->config.dtypes, "declared tensor");
     require_matched(pass->fault, &pass->result->config.offloads, "param");
     struct step *step =
         pass->result->config.mode == MODE_TRAIN ? add_training_step(pass, &evaluation->catalog->ops) : NULL;
+    bool is_pipeline = pass->result->stages.count > 1;
+    if (is_pipeline)
+        add_bubble(pass);
     place_tensors(pass);
     if (step)
         settle_what_is_kept(step);
@@ -117,9 +126,14 @@ static void run_passes(struct evaluation *evaluation)
         price_fused(pass);
     }
     measure_memory(pass);
+    limit_power(pass);
     ask_preset(pass);
     schedule_launches(pass);
+    if (is_pipeline)
+        time_pipeline(pass);
     add_up(pass);
+    if (is_pipeline)
+        keep_listed_stage(pass);
     if (evaluation->measurer)
         evaluation->measurer->join(evaluation->measurer->context, pass->fault, pass->result);
 }

@@ -166,7 +166,7 @@ static void add_allocations(struct result *result, const struct piece *piece)
     EACH (const struct allocation, held, piece->shown->result->allocations)
         PUSH(&result->arena, result->allocations,
              (struct allocation){held->bytes, held->tensor + piece->at.tensor, held->first + piece->first_step,
-                                 held->last + piece->first_step, held->kind});
+                                 held->last + piece->first_step, held->kind, held->stage});
 }
 
 /* Each is said once. Only the fullest step speaks of the capacity, and the job itself of the sizes that it assumes. */

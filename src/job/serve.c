@@ -205,9 +205,7 @@ static void cost_request(void *context)
     join_samples(pass, &serving->samples);
     result->summary.first_token_ms = prefill_ms;
     result->summary.per_token_ms = generate > 1 ? decode_ms / (double)(generate - 1) : NAN;
-    result->summary.items_per_s = result->summary.unknown_nodes || !result->summary.total_latency_ms
-                                      ? NAN
-                                      : (double)batch * (double)generate / result->summary.total_latency_ms * 1e3;
+    set_rates(result, (double)batch * (double)generate);
 }
 
 void serve_request(struct pass *pass, const struct stepper *stepper)

@@ -218,6 +218,9 @@ enum class combining_class(enum arithmetic arithmetic);
 void count_reduction(struct call *call, enum class class, double outputs, double inputs, int axes);
 void count_sum_to(struct call *call, const struct tensor *x, const struct tensor *like);
 void count_gemm(struct call *call, struct gemm gemm, const struct tensor *a, const struct tensor *b);
+
+/* The call's collective, around a ring. `bytes` is the larger of its input and its output. */
+void count_ring(struct call *call, int64_t ranks, double bytes, double elements);
 void count_softmax(struct call *call, double rows, double width);
 void count_layer_norm(struct call *call, double rows, double width, int axes, bool centred);
 void count_activation(struct call *call, const char *name, double elements);

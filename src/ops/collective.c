@@ -3,6 +3,21 @@
 
 #include "base/units.h"
 
+static const char *const mesh_names[MESH_COUNT] = {"", "tp", "cp", "ep", "dp", "pp"};
+
+void count_ring(struct call *call, int64_t ranks, double bytes, double elements)
+{
+    enum collective kind = call->op->collective;
+    double r = (double)ranks, rounds = kind == ALL_REDUCE ? 2 : 1;
+    call->work->ranks = (int)MIN(ranks, INT32_MAX);
+    call->work->communication_bytes = rounds * bytes * (r - 1) / r;
+    if (kind == ALL_REDUCE || kind == REDUCE_SCATTER)
+        COUNT(call, ADD_SUB, "elements x (ranks - 1) / ranks", elements * (r - 1) / r);
+    if (call->notes)
+        text_printf(call->notes, "sent: rounds x bytes x (ranks - 1) / ranks = %g x %s x %g / %g = %s\n", rounds,
+                    format_grouped(bytes).text, r - 1, r, format_grouped(call->work->communication_bytes).text);
+}
+
 static void collective(struct call *call)
 {
     const struct tensor *x = operand(call, 0);
@@ -15,14 +30,10 @@ static void collective(struct call *call)
         *size = kind == ALL_GATHER ? checked_mul(call, *size, ranks) : exact_div(call, *size, ranks, "ranks");
     }
     emit(call, 0, x->dtype, &shape);
-    double r = (double)ranks, larger = x->bytes * (kind == ALL_GATHER ? r : 1), rounds = kind == ALL_REDUCE ? 2 : 1;
-    call->work->ranks = (int)MIN(ranks, INT32_MAX);
-    call->work->communication_bytes = rounds * larger * (r - 1) / r;
-    if (kind == ALL_REDUCE || kind == REDUCE_SCATTER)
-        COUNT(call, ADD_SUB, "elements x (ranks - 1) / ranks", (double)x->elements * (r - 1) / r);
-    if (call->notes)
-        text_printf(call->notes, "sent: rounds x bytes x (ranks - 1) / ranks = %g x %s x %g / %g = %s\n", rounds,
-                    format_grouped(larger).text, r - 1, r, format_grouped(call->work->communication_bytes).text);
+    count_ring(call, ranks, x->bytes * (kind == ALL_GATHER ? (double)ranks : 1), (double)x->elements);
+    for (enum mesh mesh = MESH_TP; mesh < MESH_COUNT; mesh++)
+        if (attr_is(call, "mesh", mesh_names[mesh]))
+            call->work->mesh = (uint8_t)mesh;
 }
 
 #define COLLECTIVE(name, description) \

@@ -55,6 +55,9 @@ struct gemm {
 
 enum { WRT_INPUT = 1, WRT_WEIGHTS = 2, WRT_BIAS = 4 };
 
+/* The axis of a cluster along which a collective's ranks lie. */
+enum mesh { MESH_NONE, MESH_TP, MESH_CP, MESH_EP, MESH_DP, MESH_PP, MESH_COUNT };
+
 /* What one run of a node does, on any device. */
 struct work {
     double counts[CLASS_COUNT];
@@ -66,6 +69,7 @@ struct work {
     int ranks;
     uint8_t dtype;
     uint8_t gradient; /* of a gradient node: for which parts of the forward node, whose geometry this is */
+    uint8_t mesh;
     bool depthwise;
 };
 
@@ -84,6 +88,7 @@ enum op_flag {
     OP_CHANNELS_LAST = 1 << 11,   /* the default of its `channels_last` */
     OP_TURNED_WEIGHTS = 1 << 12,  /* axis 1 of its weights comes last */
     OP_TAKES_UNKNOWN = 1 << 13,   /* its rule runs on operands of unknown shape, and emits what it still can */
+    OP_KEEPS_PLACE = 1 << 14,     /* it stays where it is in the running order, alone, even if it is free */
 };
 
 enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };

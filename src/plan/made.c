@@ -46,8 +46,8 @@ symbol plan_derived_name(struct plan *plan, int tensor, const char *suffix)
 
 struct plan_node plan_node_beside(const struct plan_node *node, const struct op *op, const char *suffix)
 {
-    return (struct plan_node){node->source,     op,       node->scope, node->region,        .output_count = 1,
-                              .suffix = suffix, .of = -1, .part = -1,  .phase = node->phase};
+    return (struct plan_node){node->source,     op,       node->scope, node->region,         .output_count = 1,
+                              .suffix = suffix, .of = -1, .part = -1,  .chunk = node->chunk, .phase = node->phase};
 }
 
 int plan_add_node(struct plan *plan, struct plan_node node, const int *operands, int count)

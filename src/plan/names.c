@@ -49,6 +49,8 @@ static const char *made_name(const struct plan *plan, struct arena *arena, int i
     const struct plan_tensor *tensor = &plan->tensors.at[index];
     if (tensor->name < NAMED_BY_PRODUCER) {
         struct derived_name name = plan->derived_names.at[NAMED_BY_PRODUCER - 1 - tensor->name];
+        if (name.tensor < 0 && tensor->producer < 0)
+            return name.suffix;
         return arena_printf(arena, "%s%s",
                             name.tensor < 0 ? plan_node_name(plan, arena, tensor->producer)
                                             : plan_tensor_name(plan, arena, name.tensor),

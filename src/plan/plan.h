@@ -32,10 +32,11 @@ struct plan_node {
     int of;             /* the forward node that it is a gradient, a repeat or an update of; else -1 */
     const char *suffix; /* if not NULL, it follows the name of `of`, or of the source */
     int part;           /* which operand of `of` it concerns, or -1 */
+    uint16_t chunk;     /* of a pipeline: chunks go round the stages in turn */
     uint8_t phase;
-    bool numbered;   /* its name ends with its part */
-    bool stashes;    /* its last output is written only for its gradient, and its rule does not see it */
-    bool as_written; /* it has the source's operands, so the source's cost, view and made params hold for it */
+    bool numbered : 1;   /* its name ends with its part */
+    bool stashes : 1;    /* its last output is written only for its gradient, and its rule does not see it */
+    bool as_written : 1; /* it has the source's operands, so the source's cost, view and made params hold for it */
 };
 
 /* A tensor's name is a symbol of the graph, 0 for an output that nothing asks for, this, or below this a derived name.
@@ -43,7 +44,7 @@ struct plan_node {
 enum { NAMED_BY_PRODUCER = -1 };
 
 struct derived_name {
-    int tensor; /* -1 for the producer's name */
+    int tensor; /* -1 for the producer's name, or for none if it has no producer */
     const char *suffix;
 };
 
@@ -54,6 +55,7 @@ struct plan_tensor {
     int producer;   /* -1 for what is declared */
     bool made;      /* a param that a node makes */
     bool frozen;    /* a param that training leaves as it is */
+    bool tied;      /* a param that another stage has a copy of */
     bool is_output; /* of the graph */
 };
 

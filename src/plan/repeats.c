@@ -30,11 +30,21 @@ int plan_number_blocks(const struct plan *plan, bool (*chooses)(const char *, vo
 {
     struct arena kept = {0}, scratch = {0};
     struct symbols blocks = {0};
+    int *of_scope =
+        NEW(&kept, int, plan->scopes.count); /* plus one, once a node with no path of its own has found it */
     for (int i = 0; i < plan->nodes.count; i++) {
+        const struct plan_node *node = &plan->nodes.at[i];
+        bool is_plain = node->source->op == node->op && !node->source->scope &&
+                        !strchr(graph_name(plan->graph, node->source->name), '/');
+        if (is_plain && of_scope[node->scope]) {
+            numbers[i] = of_scope[node->scope] - 1;
+            continue;
+        }
         const char *start = chosen_start(arena_strdup(&scratch, plan_block_path(plan, &scratch, i)), chooses, context);
         numbers[i] = start ? intern(&kept, &blocks, start) : 0;
-        if (i % 256 == 0)
-            arena_free(&scratch);
+        if (is_plain)
+            of_scope[node->scope] = numbers[i] + 1;
+        arena_free(&scratch);
     }
     int count = blocks.names.count;
     arena_free(&kept);

@@ -38,4 +38,23 @@ int weight_operand(const struct plan *plan, const enum origin *origins, int node
 /* The param that a tensor is made from, through first operands; -1 if there is none. */
 int underlying_param(const struct plan *plan, int tensor);
 
+/* stretches.c */
+
+/* Nodes first to end. A layer is a use of a repeated block with a product in it; in a graph with none, one product. */
+struct stretch {
+    int first, end;
+    bool is_layer;
+};
+
+struct stretches {
+    struct stretch *at;
+    int count, capacity;
+};
+
+/* They cover the plan, in order. */
+struct stretches plan_stretches(const struct plan *plan, struct arena *arena);
+
+/* By tensor: whether it is a param that tokens are routed to. */
+const bool *plan_expert_params(const struct plan *plan, struct arena *arena);
+
 #endif

@@ -184,6 +184,20 @@ static void turn_to_step(struct explanation *explanation)
     explanation->cost = &step->nodes[explanation->index];
 }
 
+static void say_stages(struct explanation *explanation)
+{
+    const struct result *result = explanation->result;
+    say(explanation, "  idle = the run's %s - this stage's work = %s", TIME(result->summary.total_latency_ms),
+        TIME(result->summary.bubble_ms));
+    say(explanation, "  run = microbatches x the slowest stage + the others / virtual_stages + the longest end");
+    say(explanation, "Stages, for one of %s microbatches", NUMBER(result_microbatches(result)));
+    for (int i = 0; i < result->stages.count; i++) {
+        const struct stage *stage = &result->stages.at[i];
+        say(explanation, "  %s %d: forward %s, backward %s, end %s; peak %s", i == result->stage ? "*" : " ", i,
+            TIME(stage->forward_ms), TIME(stage->backward_ms), TIME(stage->once_ms), BYTES(stage->peak_bytes));
+    }
+}
+
 string_array explain_node(const struct result *result, struct arena *arena, int index)
 {
     struct explanation explanation = {result, arena, index, &result->plan->nodes.at[index],
@@ -195,6 +209,10 @@ string_array explain_node(const struct result *result, struct arena *arena, int 
     if (explanation.node->of >= 0)
         say(&explanation, "  made for %s, in the %s phase", node_name(&explanation, explanation.node->of),
             phase_names[explanation.node->phase]);
+    if (explanation.cost->bound == BOUND_BUBBLE) {
+        say_stages(&explanation);
+        return explanation.lines;
+    }
     if (explanation.cost->status != STATUS_RUNS)
         say(&explanation, "  %s", status_sentence(explanation.cost, arena));
     if (explanation.cost->status != STATUS_SKIPPED)

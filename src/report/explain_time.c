@@ -77,7 +77,7 @@ static void say_remedies(struct explanation *explanation, const struct load *loa
 {
     const struct device *device = &explanation->result->config.device;
     struct load aligned = *load;
-    aligned.traits &= ~TRAIT(UNALIGNED);
+    aligned.traits &= ~(TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT));
     double ms = price(&aligned, device).latency_ms;
     if (ms < price(load, device).latency_ms)
         say(explanation, "  with n = %.0f and k = %.0f padded to multiples of %d, it would take about %s", load->gemm.n,
@@ -118,6 +118,9 @@ void say_time(struct explanation *explanation)
     say(explanation, "Time on %s, in %s%s", result->config.device.name, dtype_name(load.dtype),
         is_fused(result, explanation->index) ? ", for its whole group" : "");
     say_roofline(explanation, &load);
+    if (is_throttled(result, explanation->index))
+        say(explanation, "  the run's products hold the device at its power limit, which adds %s to their compute",
+            format_unit(result->slowdown, UNIT_SHARE).text);
     say(explanation, "  this node: %s, %s-bound; %s of peak arithmetic, %s of peak bandwidth", TIME(row.sum.latency_ms),
         bound_names[cost->bound], column_text(result, &row, COLUMN_PEAK_COMPUTE, arena),
         column_text(result, &row, COLUMN_PEAK_BANDWIDTH, arena));

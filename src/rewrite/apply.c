@@ -1,40 +1,57 @@
 /* The rewrites in their order, and the cache of their plans. */
 #include "rewrite/rewrites.h"
 
-static bool has_adapters(const struct config *config)
+static uint64_t adapter_rank(const struct config *config)
 {
-    return config->training.lora_rank.value;
+    return (uint64_t)config->training.lora_rank.value;
 }
 
-static bool has_unfused_attention(const struct config *config)
+static uint64_t has_unfused_attention(const struct config *config)
 {
     return !config->fused_attention;
 }
 
-static bool trains(const struct config *config)
+static uint64_t narrow_type(const struct config *config)
+{
+    return config->product_dtype == TF32 ? 0 : config->product_dtype;
+}
+
+static uint64_t pipeline_size(const struct config *config)
+{
+    const struct cluster *cluster = &config->cluster;
+    return cluster->pp.value > 1 ? (uint64_t)(cluster->pp.value << 32 | cluster->virtual_stages.value) : 0;
+}
+
+static uint64_t shard_counts(const struct config *config)
+{
+    uint64_t replicas = (uint64_t)cluster_replicas(&config->cluster, false);
+    return config->cluster.zero.value == 3 && replicas > 1
+               ? replicas << 32 | (uint64_t)cluster_replicas(&config->cluster, true)
+               : 0;
+}
+
+static uint64_t trains(const struct config *config)
 {
     return config->mode == MODE_TRAIN;
 }
 
-static bool has_narrow_products(const struct config *config)
-{
-    return config->product_dtype && config->product_dtype != TF32;
-}
-
+/* A rewrite's plan is kept while its number, its settings and the plan before it stay the same. */
 static const struct rewriter {
-    bool (*applies)(const struct config *);
+    uint64_t (*number)(const struct config *); /* 0 if it does not apply */
     void (*fill)(struct rewrite *, void *);
-    const char *settings; /* those that it reads, besides the rank of adapters, which may follow the dims */
+    const char *settings; /* that it reads besides */
 } rewriters[] = {
-    {has_adapters, add_adapters, "lora"},
+    {adapter_rank, add_adapters, "lora"},
     {has_unfused_attention, unfuse_attention, ""},
-    {has_narrow_products, narrow_products, "product_dtype param_dtype"},
+    {narrow_type, narrow_products, "param_dtype"},
+    {pipeline_size, split_into_stages, ""},
+    {shard_counts, shard_params, ""},
     {trains, prepare_training, "freeze recompute"},
 };
 
 static uint64_t key_of(const struct rewriter *rewriter, const struct config *config)
 {
-    uint64_t key = hash_mix((uint64_t)(rewriter - rewriters) + 1, (uint64_t)config->training.lora_rank.value);
+    uint64_t key = hash_mix((uint64_t)(rewriter - rewriters) + 1, rewriter->number(config));
     EACH (const struct setting, setting, config->settings)
         if (among_words(rewriter->settings, setting->key))
             key = hash_text(hash_text(key, setting->key, strlen(setting->key) + 1), setting->value,
@@ -45,7 +62,7 @@ static uint64_t key_of(const struct rewriter *rewriter, const struct config *con
 struct plan *apply_rewrites(struct plan *plan, struct fault *fault, struct rewriting rewriting)
 {
     for (const struct rewriter *rewriter = rewriters; rewriter < rewriters + LENGTH(rewriters); rewriter++) {
-        if (!rewriter->applies(rewriting.config))
+        if (!rewriter->number(rewriting.config))
             continue;
         uint64_t key = key_of(rewriter, rewriting.config);
         if (!plan->rewritten || plan->rewritten_key != key) {

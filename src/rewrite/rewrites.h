@@ -19,6 +19,8 @@ struct plan *apply_rewrites(struct plan *plan, struct fault *fault, struct rewri
 void add_adapters(struct rewrite *rewrite, void *rewriting);
 void unfuse_attention(struct rewrite *rewrite, void *rewriting);
 void narrow_products(struct rewrite *rewrite, void *rewriting);
+void split_into_stages(struct rewrite *rewrite, void *rewriting);
+void shard_params(struct rewrite *rewrite, void *rewriting);
 void prepare_training(struct rewrite *rewrite, void *rewriting);
 
 /* Fills in the plan's segments. */
@@ -26,5 +28,9 @@ void choose_segments(struct plan *plan, struct fault *fault, struct arena *scrat
 
 /* Stores a product's input in the type of its node's `body`. */
 extern const struct op op_narrow_input;
+
+/* transfers.c */
+extern const struct op op_send, op_receive, op_reduce_bucket, op_reduce_tied, op_scatter_bucket, op_scatter_shards,
+    op_gather_bucket, op_gather_params, op_await_params, op_release_params;
 
 #endif

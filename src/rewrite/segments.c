@@ -44,12 +44,11 @@ static int number_scores(const struct plan *plan, struct arena *scratch, int *nu
     return count;
 }
 
-void choose_segments(struct plan *plan, struct fault *fault, struct arena *scratch, const glob_array *recompute)
+static void follow_setting(struct plan *plan, struct fault *fault, struct arena *scratch, const glob_array *recompute)
 {
     const char *word = recompute->count == 1 ? recompute->at[0].glob : "";
     if (!recompute->count || loosely_equal(word, "none"))
         return;
-    plan->segments = NEW(&plan->arena, int, plan->nodes.count);
     if (loosely_equal(word, "selective")) {
         plan->segment_count = number_scores(plan, scratch, plan->segments);
         if (!plan->segment_count)
@@ -65,4 +64,44 @@ void choose_segments(struct plan *plan, struct fault *fault, struct arena *scrat
         plan->segment_count = plan_number_blocks(plan, path_matches, (void *)recompute, plan->segments);
         require_matched(fault, recompute, "block, and is not none, selective or full");
     }
+}
+
+static bool gathers_positions(const struct plan_node *node)
+{
+    const struct attr *mesh =
+        node->op->collective == ALL_GATHER && node->as_written ? node_attr(node->source, "mesh") : NULL;
+    return mesh && among_words("tp cp", mesh->text);
+}
+
+/* What is split by position is kept split, and gathered again for the gradients of the products that read it. */
+static void regather(struct plan *plan, struct arena *scratch)
+{
+    int *gathers = NEW(scratch, int, plan->nodes.count); /* the gather that a node is, or passes on, plus one */
+    for (int i = 0; i < plan->nodes.count; i++) {
+        const struct plan_node *node = &plan->nodes.at[i];
+        bool passes_on = node->op->family == FAMILY_VIEW || node->op == &op_narrow_input;
+        gathers[i] = !plan->segments[i] && gathers_positions(node) ? i + 1 : 0;
+        for (int j = 0; plan->segments[i] <= 0 && j < node->operand_count; j++) {
+            int tensor = plan_operands(plan, node)[j], from = tensor < 0 ? -1 : plan->tensors.at[tensor].producer;
+            if (from < 0 || !gathers[from])
+                continue;
+            if (passes_on)
+                gathers[i] = gathers[from];
+            if (!family_is_product(node->op->family))
+                continue;
+            int *first = &plan->segments[gathers[from] - 1];
+            *first = *first ? *first : plan->segments[i] ? -plan->segments[i] : ++plan->segment_count;
+            plan->segments[i] = -*first;
+        }
+    }
+    for (int i = 0; i < plan->nodes.count; i++)
+        if (gathers[i])
+            plan->segments[i] = plan->segments[gathers[i] - 1];
+}
+
+void choose_segments(struct plan *plan, struct fault *fault, struct arena *scratch, const glob_array *recompute)
+{
+    plan->segments = NEW(&plan->arena, int, plan->nodes.count);
+    follow_setting(plan, fault, scratch, recompute);
+    regather(plan, scratch);
 }

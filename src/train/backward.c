@@ -14,6 +14,17 @@ static bool is_idle(const struct node_cost *cost)
     return cost->status == STATUS_FOLDED || cost->status == STATUS_SKIPPED;
 }
 
+static bool is_transfer(const struct op *op)
+{
+    return op == &op_send || op == &op_receive;
+}
+
+/* These are made by the plan or a rewrite, and their outputs are their operands over again. */
+static bool passes_gradient(const struct op *op)
+{
+    return op == &op_body_input || op == &op_narrow_input || is_transfer(op);
+}
+
 /* How a gradient reaches an operand: FLOW_NONE if it needs none. */
 static enum flow flow_to(const struct step *step, int index, int operand)
 {
@@ -23,8 +34,7 @@ static enum flow flow_to(const struct step *step, int index, int operand)
         return FLOW_NONE;
     if (node->op->control)
         return operand < node->source->operand_count ? FLOW_NONE : FLOW_SUM;
-    enum flow flow =
-        node->op == &op_body_input || node->op == &op_narrow_input ? FLOW_SUM : gradient_flow(node->op, operand);
+    enum flow flow = passes_gradient(node->op) ? FLOW_SUM : gradient_flow(node->op, operand);
     bool is_opaque = step->result->nodes[index].status == STATUS_UNKNOWN || (node->as_written && node->source->stated);
     return flow != FLOW_NONE && is_opaque ? FLOW_UNKNOWN : flow;
 }
@@ -33,6 +43,7 @@ static enum flow flow_to(const struct step *step, int index, int operand)
 static void find_varying(struct step *step)
 {
     const struct result *result = step->result;
+    step->first_varying = step->forward_nodes;
     for (int id = 0; id < step->forward_tensors; id++)
         step->tracked[id] =
             (struct tracked){-1, -1, -1, result->tensors[id].trained && step->plan->tensors.at[id].producer < 0};
@@ -46,6 +57,7 @@ static void find_varying(struct step *step)
             operand->first_reader = operand->first_reader < 0 ? i : operand->first_reader;
             varies = true;
         }
+        step->first_varying = varies ? MIN(step->first_varying, i) : step->first_varying;
         for (int id = node->first_output; varies && id < node->first_output + node->output_count; id++)
             step->tracked[id].varies = has_gradient_type(&result->tensors[id]);
         if (node->op->control && vary_carried_inputs(step, i))
@@ -187,6 +199,16 @@ static void differentiate(struct step *step, int index)
             deliver(step, index, i, output_gradient(step, index, 0));
 }
 
+/* The gradient goes back the way that its tensor came. */
+static void transfer_back(struct step *step, int index)
+{
+    const struct plan_node node = step->plan->nodes.at[index];
+    struct plan_node made = made_for(step, index, node.op == &op_send ? &op_receive : &op_send, ".grad", -1);
+    made.body = node.body;
+    PUSH(&step->pass->scratch, step->operands, output_gradient(step, index, 0));
+    contribute(step, plan_operands(step->plan, &node)[0], step_add(step, made), index, 0);
+}
+
 static void visit(struct step *step, int index)
 {
     const struct plan_node node = step->plan->nodes.at[index];
@@ -197,6 +219,10 @@ static void visit(struct step *step, int index)
         enter_bodies(step, index);
     else if (reached && node.op == &op_body_input)
         leave_body(step, index);
+    else if (reached && is_transfer(node.op))
+        transfer_back(step, index);
+    else if (node.op == &op_await_params || node.op == &op_release_params)
+        mirror_hold(step, index);
     else if (reached)
         differentiate(step, index);
     else if (node.stashes)

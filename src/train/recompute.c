@@ -5,7 +5,7 @@
 
 static int segment_of(const struct step *step, int node)
 {
-    return step->plan->segments && node >= 0 && node < step->forward_nodes ? abs(step->plan->segments[node]) : 0;
+    return node >= 0 && node < step->forward_nodes ? abs(step->plan->segments[node]) : 0;
 }
 
 static bool can_run_again(const struct step *step, int index)
@@ -13,6 +13,7 @@ static bool can_run_again(const struct step *step, int index)
     const struct plan_node *node = &step->plan->nodes.at[index];
     const struct node_cost *cost = &step->result->nodes[index];
     bool has_effects = node->op->flags & OP_APPENDS || cost->work->updated;
+    has_effects |= node->op->flags & OP_KEEPS_PLACE || (node->op->family == FAMILY_COLLECTIVE && !node->as_written);
     bool is_plain = !node->op->control && node->op != &op_body_input && !has_effects;
     return is_plain && (cost->status == STATUS_RUNS || cost->status == STATUS_VIEW);
 }
@@ -21,7 +22,7 @@ void find_segments(struct step *step)
 {
     step->segments = NEW(&step->pass->scratch, struct segment, step->plan->segment_count + 1);
     for (int i = 0; i < step->forward_nodes; i++)
-        if (step->plan->segments && step->plan->segments[i] > 0 && can_run_again(step, i))
+        if (step->plan->segments[i] > 0 && can_run_again(step, i))
             PUSH(&step->pass->scratch, step->segments[segment_of(step, i)].nodes, i);
 }
 

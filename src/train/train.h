@@ -18,6 +18,13 @@ struct finished {
     int param, node, operand;
 };
 
+/* Gradients that are reduced over the replicas together. */
+struct bucket_of_gradients {
+    int_array params; /* positions among the finished */
+    double bytes;
+    int chunk;
+};
+
 /* The step while it is made. The result has a plan of its own, whose first nodes are the forward pass. */
 struct step {
     struct pass *pass;
@@ -29,6 +36,9 @@ struct step {
     struct tracked *tracked; /* by tensor of the forward pass */
     int_array operands;      /* of the node that is being made */
     ARRAY(struct finished) finished;
+    struct bucket_of_gradients buckets[2]; /* that are filling: of other params, and of experts */
+    ARRAY(struct bucket_of_gradients) sent;
+    int first_varying; /* the first node that has a gradient */
     struct segment {
         int_array nodes;
         int first_twin, end_twin; /* its recomputed nodes; none if they are equal */
@@ -84,6 +94,14 @@ void find_segments(struct step *step);
 /* What a gradient of `node` reads for a forward tensor: that tensor, or its twin. Recomputes the segment if need be. */
 int kept_form(struct step *step, int node, int tensor);
 void cancel_useless_recomputation(struct step *step);
+
+/* replicas.c */
+
+/* Takes the gradient that was finished last. */
+void reduce_gradient(struct step *step);
+void send_last_buckets(struct step *step);
+void gather_updated_params(struct step *step);
+void mirror_hold(struct step *step, int node);
 
 /* update.c */
 void require_trained_params(const struct step *step);

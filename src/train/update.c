@@ -24,16 +24,14 @@ _Noreturn static void fail_untrained(const struct step *step)
 void require_trained_params(const struct step *step)
 {
     const struct training *training = step->training;
-    struct summary *summary = &step->result->summary;
     struct fault *fault = step->pass->fault;
     bool any = false;
-    summary->trainable_params = summary->grad_bytes = summary->optimizer_bytes = summary->saved_bytes = 0;
+    step->result->summary.trainable_params = 0;
     for (int id = 0; id < step->forward_tensors; id++) {
         const struct tensor *param = &step->result->tensors[id];
         if (!param->trained || !plan_is_param(step->plan, id))
             continue;
         any = true;
-        summary->trainable_params += (double)param->elements;
         if (param->on_host)
             fail(fault, NOWHERE, "'%s' is kept on the host, where it cannot be trained; freeze it",
                  param_name(step, id));
@@ -52,7 +50,8 @@ static bool can_be_kept_as_it_is(const struct step *step, int gradient, enum dty
     int storage = viewed_tensor(step->result, gradient);
     const struct tensor *tensor = &step->result->tensors[storage];
     bool is_free = step->plan->tensors.at[storage].producer >= 0 && tensor->holds != MEMORY_GRADIENTS;
-    return !tensor->known || (is_free && tensor->stored == dtype);
+    return !tensor->known ||
+           (is_free && tensor->stored == dtype && tensor->elements == step->result->tensors[gradient].elements);
 }
 
 void finish_gradient(struct step *step, int param, int node, int operand)
@@ -66,7 +65,9 @@ void finish_gradient(struct step *step, int param, int node, int operand)
         return;
     made.region = 0;
     made.body = (int)dtype;
-    if (step->training->microbatches.value > 1) {
+    bool is_reduced = param_replicas(step->pass, param) > 1,
+         is_sharded = is_reduced && step->result->config.cluster.zero.value >= 2;
+    if (step->training->microbatches.value > 1 && !is_sharded) {
         kept = step_buffer(step, param, ".grad", dtype);
         step->result->tensors[kept].persistent = true;
         made.op = &op_accumulate;
@@ -78,11 +79,29 @@ void finish_gradient(struct step *step, int param, int node, int operand)
     /* It happens once, even if the param's first reader is in a loop. */
     if (step->plan->nodes.count > nodes)
         step->result->nodes[nodes].runs = 1;
-    step->result->tensors[viewed_tensor(step->result, kept)].holds = MEMORY_GRADIENTS;
-    step->plan->tensors.at[tracked->gradient].is_output = true;
-    step->result->summary.grad_bytes +=
-        tensor_bytes(step->result, (double)step->result->tensors[param].elements, dtype);
+    struct tensor *storage = &step->result->tensors[viewed_tensor(step->result, kept)];
+    storage->holds = MEMORY_GRADIENTS;
+    storage->persistent |= is_reduced && !is_sharded;
     PUSH(&step->pass->scratch, step->finished, (struct finished){param, node, operand});
+    reduce_gradient(step);
+}
+
+/* This replica's part of a param, or of its gradient, under ZeRO. It has no memory of its own. */
+static int shard_of(struct step *step, int tensor, int param)
+{
+    int replicas = step->result->config.cluster.zero.value ? param_replicas(step->pass, param) : 1;
+    int64_t elements = ceil_div(step->result->tensors[param].elements, replicas);
+    if (step->result->tensors[tensor].elements <= elements)
+        return tensor;
+    int id = step_buffer(step, tensor, ".shard", step->result->tensors[tensor].stored);
+    struct tensor *shard = &step->result->tensors[id];
+    shard->dims = COPY(&step->result->arena, int64_t, &elements, 1);
+    shard->rank = 1;
+    shard->elements = elements;
+    shard->bytes = tensor_bytes(step->result, (double)elements, shard->stored);
+    shard->borrowed = true;
+    shard->storage = tensor;
+    return id;
 }
 
 /* One buffer for a param's moments and its master copy; -1 if it has neither. */
@@ -108,31 +127,41 @@ static int add_state(struct step *step, int param)
     state->bytes = bytes;
     state->persistent = true;
     state->holds = MEMORY_OPTIMIZER;
-    step->result->summary.optimizer_bytes += bytes;
     return id;
 }
 
-/* Each param has a node, so that its block shows its part. They are all one launch. */
+static void update_param(struct step *step, const struct op *op, const struct finished *each)
+{
+    struct plan_node made = made_for(step, each->node, op, ".update", each->operand);
+    int param = shard_of(step, each->param, each->param),
+        gradient = shard_of(step, step->tracked[each->param].gradient, each->param);
+    const int operands[] = {param, gradient, add_state(step, param)};
+    made.phase = PHASE_UPDATE;
+    made.region = 0;
+    made.body = (int)step->training->optimizer;
+    made.output_count = 1 + (operands[2] >= 0);
+    for (int i = 0; i <= made.output_count; i++)
+        PUSH(&step->pass->scratch, step->operands, operands[i]);
+    step_add(step, made);
+    int index = step->plan->nodes.count - 1;
+    step->result->nodes[index].runs = 1;
+    step->result->nodes[index].once = true;
+    /* With a master copy, the param is only written. */
+    if (step->training->master_dtype)
+        step->result->read[step->plan->nodes.at[index].first_operand] = 0;
+}
+
+/* Each param has a node, so that its block shows its part. Those of a stage stand together, and are one launch. */
 void add_update(struct step *step)
 {
     const struct op *op = op_find(step->ops, "optimizer_step");
+    EACH (const struct finished, each, step->finished)
+        step->plan->tensors.at[step->tracked[each->param].gradient].is_output = true;
     if (step->training->optimizer == STEP_NONE)
         return;
-    EACH (const struct finished, each, step->finished) {
-        struct plan_node made = made_for(step, each->node, op, ".update", each->operand);
-        int state = add_state(step, each->param);
-        const int operands[] = {each->param, step->tracked[each->param].gradient, state};
-        made.phase = PHASE_UPDATE;
-        made.region = 0;
-        made.body = (int)step->training->optimizer;
-        made.output_count = 1 + (state >= 0);
-        for (int i = 0; i <= made.output_count; i++)
-            PUSH(&step->pass->scratch, step->operands, operands[i]);
-        step_add(step, made);
-        int index = step->plan->nodes.count - 1;
-        step->result->nodes[index].runs = 1;
-        /* With a master copy, the param is only written. */
-        if (step->training->master_dtype)
-            step->result->read[step->plan->nodes.at[index].first_operand] = 0;
-    }
+    for (int stage = 0; stage < step->result->stages.count; stage++)
+        EACH (const struct finished, each, step->finished)
+            if (node_stage(step->result, each->node) == stage)
+                update_param(step, op, each);
+    gather_updated_params(step);
 }

@@ -1,0 +1,118 @@
+/* A cluster's layout: how many devices it has, and which of a collective's bytes leave a host. Ranks are placed in the
+ * order tp, cp, dp, pp. */
+#include "cost/passes.h"
+
+#include <math.h>
+
+enum { MOST_DEVICES = 1 << 24, MOST_CHUNKS = UINT16_MAX };
+
+static int64_t size_of_dim(const struct frame *top, const char *name, int64_t otherwise)
+{
+    int index = graph_find_dim(top->context->graph, name);
+    return index < 0 ? otherwise : MIN(MAX(frame_dim(top, index), 1), MOST_DEVICES + 1);
+}
+
+static void require_experts_fit(const struct cluster *cluster, struct fault *fault)
+{
+    int64_t others = cluster->tp * cluster->cp, dp = cluster->dp.value;
+    if (others * dp % cluster->ep == 0)
+        return;
+    while (others * ++dp % cluster->ep != 0)
+        continue;
+    fail(fault, NOWHERE,
+         "ep=%" PRId64 " is carved out of the %" PRId64
+         " devices that tp, cp and dp use, so it must divide them; try dp=%" PRId64,
+         cluster->ep, others * cluster->dp.value, dp);
+}
+
+void cluster_bind(struct cluster *cluster, const struct frame *top)
+{
+    struct fault *fault = top->context->fault;
+    const struct graph *graph = top->context->graph;
+    /* A graph that has only a dim called ep writes its own collectives, and says nothing of the other devices. */
+    bool has_mesh = graph_find_dim(graph, "tp") >= 0 && graph_find_dim(graph, "cp") >= 0;
+    cluster->tp = size_of_dim(top, "tp", 1);
+    cluster->cp = has_mesh ? size_of_dim(top, "cp", 1) : 1;
+    cluster->ep = has_mesh ? size_of_dim(top, "ep", 1) : 1;
+    int sequence_parallel = graph_find_dim(graph, "sequence_parallel");
+    cluster->sequence_parallel = sequence_parallel >= 0 && frame_dim(top, sequence_parallel);
+    cluster->devices =
+        (double)cluster->tp * (double)cluster->cp * (double)cluster->dp.value * (double)cluster->pp.value;
+    if (cluster->devices > MOST_DEVICES ||
+        (double)cluster->pp.value * (double)cluster->virtual_stages.value > MOST_CHUNKS)
+        fail(fault, NOWHERE,
+             "a cluster may have 16 million devices, and a pipeline 65,535 chunks; lower tp, cp, dp or pp");
+    if (cluster->zero.value > 3)
+        fail(fault, cluster->zero.expr->place,
+             "zero is 0, 1 (the optimiser is sharded), 2 (the gradients too) or 3 (the params too)");
+    if (cluster->stage.value >= cluster->pp.value)
+        fail(fault, cluster->stage.expr->place,
+             "stage=%" PRId64 " is not among the stages of pp=%" PRId64 ", which count from 0; try stage=%" PRId64,
+             cluster->stage.value, cluster->pp.value, cluster->pp.value - 1);
+    if (cluster->virtual_stages.value > 1 && cluster->pp.value == 1)
+        fail(fault, cluster->virtual_stages.expr->place,
+             "virtual_stages interleaves a pipeline, so it needs pp above 1; try virtual_stages=1");
+    if (graph->unconnected && cluster->devices > 1)
+        fail(fault, graph->top.place,
+             "a trace has no dataflow to lay out over devices; open the model's archive or config");
+    require_experts_fit(cluster, fault);
+}
+
+/* Experts are spread over ep devices, of which tensor parallelism gives as many as it has. */
+int cluster_replicas(const struct cluster *cluster, bool of_experts)
+{
+    int64_t replicas = cluster->dp.value * cluster->cp;
+    return (int)(of_experts ? MAX(replicas * MIN(cluster->tp, cluster->ep) / cluster->ep, 1) : replicas);
+}
+
+/* How far apart the ranks of a collective are. One that names no axis has neighbours. */
+static double stride_of(const struct cluster *cluster, const struct work *work)
+{
+    double stage = cluster->devices / (double)cluster->pp.value;
+    const double strides[MESH_COUNT] = {
+        [MESH_CP] = (double)cluster->tp,
+        [MESH_EP] = (double)cluster->ep / work->ranks,
+        [MESH_DP] = stage / work->ranks,
+        [MESH_PP] = stage * (double)(cluster->pp.value - 1),
+    };
+    return MAX(strides[work->mesh], 1);
+}
+
+/* Every tensor-parallel rank holds the same activations, so each sends its part and they share it on arrival. */
+static struct crossing send_crossing(const struct result *result, const struct plan_node *node, double bytes)
+{
+    const struct cluster *cluster = &result->config.cluster;
+    double per_host = result->config.device.devices_per_host, stage = cluster->devices / (double)cluster->pp.value;
+    double from = (double)(node->chunk % cluster->pp.value) * stage,
+           to = (double)(node->body % cluster->pp.value) * stage;
+    if (floor(from / per_host) == floor(to / per_host))
+        return (struct crossing){0, 1};
+    return (struct crossing){bytes / (cluster->sequence_parallel ? 1 : MIN((double)cluster->tp, per_host)), 2};
+}
+
+struct crossing network_crossing(const struct result *result, int index, double bytes)
+{
+    const struct plan_node *node = &result->plan->nodes.at[index];
+    const struct work *work = result->nodes[index].work;
+    double per_host = result->config.device.devices_per_host, ranks = work->ranks;
+    if (ranks < 2 || !per_host || !result->config.device.network_bandwidth)
+        return (struct crossing){0, 1};
+    if (!node->op->collective)
+        return send_crossing(result, node, bytes);
+    double together = MAX(floor(per_host / stride_of(&result->config.cluster, work)), 1);
+    if (ranks <= together)
+        return (struct crossing){0, 1};
+    /* A ring crosses once for each host, and its ranks there share that. An all-to-all sends to each peer directly. */
+    return (struct crossing){node->op->collective == ALL_TO_ALL ? bytes * (ranks - together) / (ranks - 1)
+                                                                : bytes / together,
+                             ceil(ranks / together)};
+}
+
+/* One forward, one backward: a stage runs ahead by the stages after it, and with chunks by a round of each as well. */
+double microbatches_in_flight(const struct result *result, int stage)
+{
+    const struct cluster *cluster = &result->config.cluster;
+    double later = (double)(cluster->pp.value - 1 - stage), chunks = (double)cluster->virtual_stages.value;
+    double ahead = chunks > 1 ? (2 * later + (chunks - 1) * (double)cluster->pp.value + 1) / chunks : later + 1;
+    return MAX(MIN(ahead, result_microbatches(result)), 1);
+}

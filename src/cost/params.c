@@ -1,0 +1,56 @@
+/* The totals of params: how many there are, how many an item uses, and what one device stores of them. */
+#include "cost/passes.h"
+
+#include "plan/rewrite.h"
+
+#include <math.h>
+
+double param_bytes(struct pass *pass, int param)
+{
+    const struct cluster *cluster = &pass->result->config.cluster;
+    double bytes = pass->result->tensors[param].bytes;
+    return cluster->zero.value == 3 ? ceil(bytes / param_replicas(pass, param)) : bytes;
+}
+
+int param_replicas(struct pass *pass, int param)
+{
+    const struct cluster *cluster = &pass->result->config.cluster;
+    if (cluster->ep > 1 && !pass->experts)
+        pass->experts = plan_expert_params(pass->result->plan, &pass->scratch);
+    return cluster_replicas(cluster, pass->experts && pass->experts[param]);
+}
+
+/* For each tensor, the share of it that one item uses: all, but for experts and what does not run. */
+static const double *used_shares(struct pass *pass)
+{
+    const struct result *result = pass->result;
+    const struct plan *plan = result->plan;
+    double *used = NEW(&pass->scratch, double, plan->tensors.count);
+    for (int i = plan->nodes.count - 1; i >= 0; i--) {
+        const struct plan_node *node = &plan->nodes.at[i];
+        const struct node_cost *cost = &result->nodes[i];
+        if (cost->status == STATUS_SKIPPED || node->phase != PHASE_FORWARD || node->op->collective)
+            continue;
+        double share = cost->ordered ? 1 - cost->work->idle : 0;
+        for (int id = node->first_output; !cost->ordered && id < node->first_output + node->output_count; id++)
+            share = plan->tensors.at[id].is_output ? 1 : MAX(share, used[id]);
+        for (const int *id = plan_operands(plan, node), *end = id + node->operand_count; id < end; id++)
+            if (*id >= 0)
+                used[*id] = MAX(used[*id], share);
+    }
+    return used;
+}
+
+void count_params(struct pass *pass, const uint16_t *stages)
+{
+    struct result *result = pass->result;
+    const double *used = used_shares(pass);
+    for (int i = 0; i < result->plan->tensors.count; i++) {
+        if (!plan_is_param(result->plan, i) || (stages && stages[i] != result->fullest_stage))
+            continue;
+        result->summary.param_count += (double)result->tensors[i].elements;
+        result->summary.active_params += round(used[i] * (double)result->tensors[i].elements);
+        result->summary.trainable_params += result->tensors[i].trained ? (double)result->tensors[i].elements : 0;
+        result->summary.param_bytes += param_bytes(pass, i);
+    }
+}

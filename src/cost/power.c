@@ -1,0 +1,49 @@
+/* A run that is mostly products meets the device's power limit, and its clock falls. Kernels are timed in bursts,
+ * which do not. */
+#include "cost/passes.h"
+
+/* A product of the graph's own inputs follows nothing, so it is a burst, as a row of a table or a trace's call is. */
+static bool is_sustained(const struct result *result, const struct launch *launch)
+{
+    const struct plan_node *node = &result->plan->nodes.at[launch->lead];
+    const struct node_cost *cost = &result->nodes[launch->lead];
+    if (!family_is_product(node->op->family) || cost->bound != BOUND_COMPUTE || is_stated(cost, STATED_LATENCY))
+        return false;
+    int input = node->operand_count ? plan_operands(result->plan, node)[0] : -1;
+    return input >= 0 && result_source(result, input) >= 0;
+}
+
+static double products_share(const struct result *result)
+{
+    double products = 0, all = 0;
+    EACH (const struct launch, launch, result->launches) {
+        double runs = result->nodes[launch->lead].runs;
+        all += launch->duration_ms * runs;
+        for (int i = 0, count = is_sustained(result, launch) ? launch->count : 0; i < count; i++)
+            products += result->nodes[launch_members(result, launch)[i]].run.compute_ms * runs;
+    }
+    return products > 0 ? MIN(products / all, 1) : 0;
+}
+
+void limit_power(struct pass *pass)
+{
+    struct result *result = pass->result;
+    double kept = result->config.device.sustained_share;
+    if (kept >= 1 || !(result->slowdown = (1 / kept - 1) * products_share(result)))
+        return;
+    EACH (struct launch, launch, result->launches) {
+        for (int i = 0, count = is_sustained(result, launch) ? launch->count : 0; i < count; i++) {
+            struct figures *run = &result->nodes[launch_members(result, launch)[i]].run;
+            double lost = run->compute_ms * result->slowdown;
+            run->compute_ms += lost;
+            run->alone_ms += lost;
+            run->duration_ms += lost;
+            launch->duration_ms += lost;
+        }
+    }
+}
+
+bool is_throttled(const struct result *result, int node)
+{
+    return result->slowdown && launch_of(result, node) && is_sustained(result, launch_of(result, node));
+}

@@ -1,0 +1,44 @@
+/* Stretches: the parts of a plan at whose ends it may be cut, into stages or into gathers of params. */
+#include "plan/rewrite.h"
+
+/* A loop or a branch stays whole, so nothing starts inside one or at the node that ends it. */
+static bool can_cut_before(const struct plan *plan, int node)
+{
+    return node && !plan->nodes.at[node - 1].region;
+}
+
+struct stretches plan_stretches(const struct plan *plan, struct arena *arena)
+{
+    const enum origin *origins = plan_origins(plan, arena);
+    int *repeats = NEW(arena, int, plan->nodes.count), latest = 0, current = 0;
+    bool has_repeats = plan_number_blocks(plan, path_is_repeat, NULL, repeats);
+    struct stretches stretches = {0};
+    PUSH(arena, stretches, (struct stretch){0});
+    for (int i = 0; i < plan->nodes.count; i++) {
+        bool has_weights = weight_operand(plan, origins, i) >= 0;
+        /* An exporter may leave stray nodes among a block's, so only a later block or a product ends one. */
+        bool enters = repeats[i] > latest, leaves = current && !repeats[i] && has_weights;
+        bool starts = has_repeats ? enters || leaves : has_weights && stretches.at[stretches.count - 1].is_layer;
+        if (starts && can_cut_before(plan, i))
+            PUSH(arena, stretches, (struct stretch){.first = i});
+        if (starts)
+            latest = MAX(latest, current = repeats[i]);
+        stretches.at[stretches.count - 1].end = i + 1;
+        stretches.at[stretches.count - 1].is_layer |= has_weights && (current || !has_repeats);
+    }
+    return stretches;
+}
+
+const bool *plan_expert_params(const struct plan *plan, struct arena *arena)
+{
+    bool *experts = NEW(arena, bool, plan->tensors.count);
+    EACH (const struct plan_node, node, plan->nodes) {
+        bool routes = node->as_written && node_attr(node->source, "experts") && node->op->roles.weights;
+        for (int i = node->op->roles.weights; routes && i < node->operand_count; i++) {
+            int param = underlying_param(plan, plan_operands(plan, node)[i]);
+            if (param >= 0)
+                experts[param] = true;
+        }
+    }
+    return experts;
+}

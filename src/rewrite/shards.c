@@ -1,0 +1,76 @@
+/* zero=3: each stretch's params are gathered while the stretch before it runs, and freed when it ends. */
+#include "rewrite/rewrites.h"
+
+struct sharding {
+    const struct cluster *cluster;
+    struct stretches stretches;
+    const bool *experts;
+    int *listed;                   /* by tensor: the last stretch that gathered it, plus one */
+    int current;                   /* stretch */
+    int gathered[2][2], counts[2]; /* of this stretch and the next: a tensor for experts, which have fewer replicas, and
+                                      one for the rest */
+};
+
+static void gather(struct rewrite *rewrite, struct sharding *sharding, int number)
+{
+    const struct plan *plan = rewrite->from;
+    struct stretch stretch = sharding->stretches.at[number];
+    int_array params[2] = {0};
+    int *count = &sharding->counts[number % 2];
+    for (int i = stretch.first; i < stretch.end; i++) {
+        for (const int *id = plan_operands(plan, &plan->nodes.at[i]), *end = id + plan->nodes.at[i].operand_count;
+             id < end; id++) {
+            if (*id < 0 || !plan_is_param(plan, *id) || sharding->listed[*id] == number + 1)
+                continue;
+            sharding->listed[*id] = number + 1;
+            PUSH(&rewrite->scratch, params[sharding->experts[*id]], rewrite->tensors[*id]);
+        }
+    }
+    *count = 0;
+    for (int expert = 0; expert < 2; expert++) {
+        int ranks = cluster_replicas(sharding->cluster, expert);
+        if (!params[expert].count || ranks == 1)
+            continue;
+        sharding->gathered[number % 2][(*count)++] =
+            rewrite_add(rewrite, stretch.end - 1, &op_gather_params, expert ? ".gather_experts" : ".gather",
+                        params[expert].at, params[expert].count);
+        struct plan_node *node = &rewrite->to->nodes.at[rewrite->to->nodes.count - 1];
+        node->body = ranks;
+        node->region = 0;
+    }
+}
+
+static void hold(struct rewrite *rewrite, const struct sharding *sharding, const struct op *op, const char *suffix)
+{
+    int side = sharding->current % 2;
+    if (sharding->counts[side])
+        rewrite_add(rewrite, sharding->stretches.at[sharding->current].end - 1, op, suffix, sharding->gathered[side],
+                    sharding->counts[side]);
+}
+
+static void visit(struct rewrite *rewrite, int index, void *context)
+{
+    struct sharding *sharding = context;
+    struct stretch stretch = sharding->stretches.at[sharding->current];
+    if (!index)
+        gather(rewrite, sharding, 0);
+    if (index == stretch.first) {
+        hold(rewrite, sharding, &op_await_params, ".await");
+        if (sharding->current + 1 < sharding->stretches.count)
+            gather(rewrite, sharding, sharding->current + 1);
+    }
+    rewrite_keep(rewrite, index, rewrite->from->nodes.at[index].op, 0);
+    if (index + 1 == stretch.end) {
+        hold(rewrite, sharding, &op_release_params, ".release");
+        sharding->current++;
+    }
+}
+
+void shard_params(struct rewrite *rewrite, void *rewriting)
+{
+    const struct plan *plan = rewrite->from;
+    struct sharding sharding = {&((struct rewriting *)rewriting)->config->cluster,
+                                plan_stretches(plan, &rewrite->scratch), plan_expert_params(plan, &rewrite->scratch),
+                                .listed = NEW(&rewrite->scratch, int, plan->tensors.count)};
+    rewrite_each(rewrite, visit, &sharding);
+}
