@@ -118,7 +118,7 @@ script_tests = \
 	t/models-families.t t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t \
 	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t \
 	t/operators.t t/outputs.t t/quantisation.t t/scans.t t/serve.t t/terminal.t t/trace-calls.t t/trace-join.t \
-	t/trace.t t/train.t
+	t/trace.t t/train.t t/vacuous.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a
