@@ -52,10 +52,11 @@ libgraphcost_a_SOURCES = \
 	src/report/convert.c src/report/diff.c src/report/diff.h src/report/explain.c src/report/explain_time.c \
 	src/report/explanation.h src/report/flow.c src/report/flow.h src/report/flow_draw.c src/report/flow_layout.c \
 	src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h src/report/list_trees.c \
-	src/report/memory.c src/report/memory.h src/report/memory_chart.c src/report/memory_chart.h src/report/plot.c \
-	src/report/plot.h src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c \
-	src/report/report.h src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h \
-	src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
+	src/report/memory.c src/report/memory.h src/report/memory_chart.c src/report/memory_chart.h \
+	src/report/phases.c src/report/phases.h src/report/plot.c src/report/plot.h src/report/preset.c \
+	src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c \
+	src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c \
+	src/report/table.h src/report/tree.c src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
 	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/stages.c src/rewrite/training.c \
 	src/rewrite/transfers.c \

@@ -15,7 +15,9 @@ costs "--by block" '[.rows[].name] == ["layer.0", "layer.1"]' --by block
 costs "--top shortens the list, not the summary" '[.nodes[].name] == ["layer.0/act"], .summary.node_count == 4' --sort name --top 1
 prints "for people, --top folds repeats" '^layer.0-1/fc x2 +linear +100x12 +57.6 k' report graph.yaml --top 1
 prints "as does --by block" '^layer.0-1 x2 +4 +60.0 k' report graph.yaml --by block
-prints "unless told not to" '^layer.1 +2 +30.0 k' report graph.yaml --by block --unfold
+prints "a block's row splits into its phases" '^layer.1 .* 50.0 us +20.0 us +30.0 us ' report graph.yaml --by block --unfold \
+    mode=train optimizer=none throughput_gflops=1e9 memory_bandwidth=1e18
+prints "--unfold parts the repeats" '^layer.1 +2 +30.0 k' report graph.yaml --by block --unfold
 prints "a fused group goes by its operators" '^linear\+relu at fc x2 ' report graph.yaml --by group -f compiler
 echo '{inputs: {x: [4]}, blocks: {b: {inputs: [h], nodes: [{name: fc, op: linear, features: 4 + index%2*4}]}}, nodes: [{name: l, block: b, repeat: 7}]}' >odd.yaml
 prints "a row says which copies it stands for" '^l.1,3..5/fc x3 ' report odd.yaml --top 3

@@ -77,6 +77,14 @@ bool text_matches(const char *text, const char *wanted)
     return strcasestr(text, wanted);
 }
 
+const char *capitals(struct arena *arena, const char *string)
+{
+    char *copy = arena_strdup(arena, string);
+    for (char *at = copy; *at; at++)
+        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
+    return copy;
+}
+
 const char *trimmed(struct arena *arena, const char *start, size_t length)
 {
     for (; length && strchr(" \t\r\n", *start); length--)

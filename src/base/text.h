@@ -40,6 +40,7 @@ const char *after_prefix(const char *string, const char *prefix);
 bool has_suffix(const char *string, const char *suffix);
 /* Whether the text holds what a user searched for, in any letter case. */
 bool text_matches(const char *text, const char *wanted);
+const char *capitals(struct arena *arena, const char *string);
 const char *trimmed(struct arena *arena, const char *start, size_t length);
 
 /* The trimmed pieces between any of the separators, outside parentheses. */

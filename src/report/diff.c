@@ -159,7 +159,7 @@ struct table diff_nodes(const struct diff *diff, const char *a, const char *b)
 static void write_for_people(FILE *out, struct diff *diff, struct arena *arena, const struct report_options *options)
 {
     struct table sums = diff_totals(diff, "A", "B", false), nodes = diff_nodes(diff, "TIME A", "TIME B");
-    nodes.headings[0].title = rollup_title(arena, options->by);
+    nodes.headings[0].title = capitals(arena, rollup_names[options->by]);
     write_paragraph(out,
                     "A: ", arena_printf(arena, "%s  %s", describe_setup(diff->a, arena), describe_dims(diff->a, arena)),
                     options);

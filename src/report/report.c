@@ -3,8 +3,8 @@
 
 #include "base/quote.h"
 #include "report/json.h"
+#include "report/phases.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -94,19 +94,19 @@ static void write_json(FILE *out, const struct result *result, struct arena *are
 struct grid {
     struct table table;
     struct listing listing;
-    enum column_id shown[MOST_TABLE_COLUMNS];
+    int shown[MOST_TABLE_COLUMNS]; /* a column, or COLUMN_COUNT plus a phase */
     bool for_people;
 };
 
 static void add_column(struct grid *grid, enum column_id id, int priority)
 {
     for (int i = 0; i < grid->table.column_count; i++) {
-        if (grid->shown[i] == id) {
+        if (grid->shown[i] == (int)id) {
             grid->table.headings[i].priority = MIN(grid->table.headings[i].priority, priority);
             return;
         }
     }
-    grid->shown[grid->table.column_count] = id;
+    grid->shown[grid->table.column_count] = (int)id;
     table_add_heading(&grid->table, (struct heading){columns[id].key, columns[id].title, !columns[id].text, priority});
 }
 
@@ -117,7 +117,11 @@ static void fill_cells(const void *context, int i, struct cell *cells, struct ar
     const struct repeat_index *repeats = &grid->listing.repeats;
     struct row row = listed_row(&grid->listing, i);
     for (int j = 0; j < grid->table.column_count; j++) {
-        enum column_id id = grid->shown[j];
+        if (grid->shown[j] >= COLUMN_COUNT) {
+            cells[j].text = phase_text(arena, &row, (enum phase)(grid->shown[j] - COLUMN_COUNT));
+            continue;
+        }
+        enum column_id id = (enum column_id)grid->shown[j];
         cells[j].value = columns[id].text ? NAN : column_value(result, &row, id);
         if (columns[id].text || grid->for_people)
             cells[j].text = column_text(result, &row, id, arena);
@@ -128,8 +132,21 @@ static void fill_cells(const void *context, int i, struct cell *cells, struct ar
         cells[0].text = arena_printf(arena, "%s (%d unknown)", cells[0].text, row.unknown);
 }
 
+static void add_phases(struct grid *grid, const struct result *result, struct arena *arena)
+{
+    struct row total = total_row(result);
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!(phases_to_show(&total) >> phase & 1))
+            continue;
+        grid->shown[grid->table.column_count] = COLUMN_COUNT + phase;
+        table_add_heading(&grid->table,
+                          (struct heading){phase_names[phase], phase_title(arena, (enum phase)phase), true, 0});
+    }
+}
+
 /* A priority of -1 leaves a column out. */
-static void choose_columns(struct grid *grid, const struct result *result, const struct report_options *options)
+static void choose_columns(struct grid *grid, const struct result *result, struct arena *arena,
+                           const struct report_options *options)
 {
     static const struct {
         enum column_id id;
@@ -163,6 +180,8 @@ static void choose_columns(struct grid *grid, const struct result *result, const
         bool yields = usual[i].id == COLUMN_WEIGHTED && !result->config.device.generic;
         if (priority >= 0)
             add_column(grid, usual[i].id, yields ? MAX(priority, 7) : priority);
+        if (usual[i].id == COLUMN_LATENCY && options->by == BY_BLOCK && grid->for_people)
+            add_phases(grid, result, arena);
     }
     if (result->summary.total_communication_bytes)
         add_column(grid, COLUMN_COMMUNICATION, 4);
@@ -176,14 +195,6 @@ static void choose_columns(struct grid *grid, const struct result *result, const
     }
     if (options->sort >= 0)
         add_column(grid, (enum column_id)options->sort, 0);
-}
-
-const char *rollup_title(struct arena *arena, enum rollup by)
-{
-    char *title = arena_strdup(arena, rollup_names[by]);
-    for (char *at = title; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
-    return title;
 }
 
 const char *describe_setup(const struct result *result, struct arena *arena)
@@ -273,9 +284,9 @@ static void write_grid(FILE *out, const struct result *result, struct arena *are
     struct grid grid = {.listing = list_rows(result, arena, options, options->by),
                         .for_people = options->format != FORMAT_CSV};
     grid.table = (struct table){.row_count = grid.listing.count, .fill = fill_cells, .context = &grid};
-    choose_columns(&grid, result, options);
+    choose_columns(&grid, result, arena, options);
     if (options->by != BY_NODE && grid.shown[0] == COLUMN_NAME)
-        grid.table.headings[0].title = rollup_title(arena, options->by);
+        grid.table.headings[0].title = capitals(arena, rollup_names[options->by]);
     if (grid.for_people) {
         write_paragraph(out, "",
                         arena_printf(arena, "%s  %s", describe_setup(result, arena), describe_dims(result, arena)),

@@ -42,7 +42,6 @@ struct listing {
 
 struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
                          enum rollup by);
-const char *rollup_title(struct arena *arena, enum rollup by);
 struct row listed_row(const struct listing *listing, int i);
 
 /* "gpt2  default (generic)  fusion none  f32", and "batch=1 seq=128". */

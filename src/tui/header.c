@@ -61,7 +61,8 @@ static figure_array list_figures(struct app *app, const struct result *result)
     figure_array figures = {0};
     bool trains = is_training(result);
     add_figure(app, &figures, "total_latency_ms", trains ? "step" : "time");
-    add_figure(app, &figures, "total_measured_ms", NULL);
+    if (!result->summary.unknown_nodes)
+        add_figure(app, &figures, "total_measured_ms", NULL);
     add_figure(app, &figures, "items_per_s", NULL);
     if (trains && !result->config.device.generic)
         add_figure(app, &figures, "mfu", NULL);
@@ -110,12 +111,19 @@ static void draw_totals(struct app *app, struct canvas *canvas, struct box box, 
     double unknown = result->summary.unknown_nodes;
     const char *lacking =
         unknown ? arena_printf(&app->frame, "without %.0f unknown node%s: ", unknown, unknown == 1 ? "" : "s") : "";
+    /* What was measured includes the unknown nodes, so it comes before that warning. */
+    const char *measured =
+        unknown && result->measured_ms
+            ? arena_printf(&app->frame, "measured %s   ", format_unit(result->summary.total_measured_ms, UNIT_MS).text)
+            : "";
+    int start = 1 + display_width(measured) + display_width(lacking);
     int rest_width = MIN(display_width(rest), box.width * 2 / 3), last_end = box.width - (*rest ? rest_width + GAP : 0);
-    if (*rest || !flow(canvas, box, 1 + display_width(lacking), last_end, &figures, true)) {
+    if (*rest || !flow(canvas, box, start, last_end, &figures, true)) {
         canvas_clear(canvas, box);
-        flow(canvas, box, 1 + display_width(lacking), last_end, &figures, false);
+        flow(canvas, box, start, last_end, &figures, false);
     }
-    canvas_text(canvas, 1, box.y, box.width, lacking, STYLE_WARNING);
+    canvas_text(canvas, canvas_text(canvas, 1, box.y, box.width, measured, STYLE_STRONG), box.y, box.width, lacking,
+                STYLE_WARNING);
     draw_words(app, canvas, (struct box){box.width - 1 - rest_width, box.y + box.height - 1, rest_width, 1}, rest,
                STYLE_PLAIN);
 }

@@ -18,6 +18,7 @@ struct outline {
     int sort;          /* a column, or -1 */
     bool about_fusion; /* it has fixed columns and order */
     bool hides_op, has_short_names;
+    bool has_phases; /* its rows' times are split by phase, where there are several */
 };
 
 /* Finishes the tree, opens what was open, and puts the cursor back on its row. Of `outline`, the caller fills in the

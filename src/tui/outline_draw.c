@@ -1,12 +1,18 @@
 /* An outline's rows on the screen. Only those that show are looked at. */
 #include "tui/outline.h"
 
+#include "report/phases.h"
+
 enum { SHARE_WIDTH = 6, BAR_WIDTH = 8, WIDE_BAR = 16 };
 
+enum { MOST_SHOWN = COLUMN_COUNT + PHASE_COUNT };
+
+/* The columns on the screen. One that is dropped has width 0. */
 struct layout {
-    enum column_id shown[COLUMN_COUNT];
-    struct heading headings[COLUMN_COUNT];
-    int widths[COLUMN_COUNT], count;
+    enum column_id shown[MOST_SHOWN];
+    int phases[MOST_SHOWN]; /* the phase whose part of the time it shows, or -1 */
+    struct heading headings[MOST_SHOWN];
+    int widths[MOST_SHOWN], count;
 };
 
 /* Lower priorities stay longer as the screen narrows. Widths are fixed, so that scrolling moves no column. */
@@ -49,13 +55,32 @@ static void add_column(struct layout *layout, const struct outline *outline, enu
             : id == COLUMN_OP    ? MIN(outline->widest_op, 16)
             : id == COLUMN_SHAPE ? outline->widest_shape
                                  : width;
+    /* Beside the phases' times, the share outlasts the other figures. */
+    if (priority && outline->has_phases && phases_to_show(outline->tree.items.at[0].sum))
+        priority += id == COLUMN_SHARE ? 0 : 2;
     layout->shown[layout->count] = id;
+    layout->phases[layout->count] = -1;
     layout->headings[layout->count] =
         (struct heading){"", columns[id].title, !columns[id].text, pinned || sorted ? 0 : priority};
     layout->widths[layout->count++] = MAX(width, (int)strlen(columns[id].title) + sorted);
 }
 
-static struct layout lay_out(const struct app *app, const struct outline *outline, int sort, int width)
+static void add_phases(struct app *app, struct layout *layout, const struct outline *outline)
+{
+    enum { WIDTH = 6 };
+    unsigned phases = outline->has_phases ? phases_to_show(outline->tree.items.at[0].sum) : 0;
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!(phases >> phase & 1))
+            continue;
+        const char *title = phase_title(&app->frame, (enum phase)phase);
+        layout->shown[layout->count] = COLUMN_LATENCY;
+        layout->phases[layout->count] = phase;
+        layout->headings[layout->count] = (struct heading){"", title, true, 1};
+        layout->widths[layout->count++] = MAX(WIDTH, display_width(title));
+    }
+}
+
+static struct layout lay_out(struct app *app, const struct outline *outline, int sort, int width)
 {
     struct layout layout = {0};
     for (enum column_id id = COLUMN_NAME; id < COLUMN_COUNT; id++) {
@@ -67,6 +92,8 @@ static struct layout lay_out(const struct app *app, const struct outline *outlin
         if (id == COLUMN_NAME || (int)id == sort || (wanted && (pinned || has_figures(outline->tree.result, id))))
             add_column(&layout, outline, id, pinned || (outline->about_fusion && id >= COLUMN_SAVED_BYTES),
                        (int)id == sort);
+        if (id == COLUMN_LATENCY && wanted)
+            add_phases(app, &layout, outline);
     }
     fit_columns(layout.headings, layout.widths, layout.count, width - 2, outline->has_short_names ? 20 : 32);
     int spare = width - 2;
@@ -115,7 +142,7 @@ static void draw_cell(struct app *app, const struct result *result, struct canva
 static void draw_titles(struct app *app, struct canvas *canvas, struct box box, const struct layout *layout, int sort)
 {
     for (int i = 0, x = box.x + 1; i < layout->count; x += layout->widths[i] ? layout->widths[i] + 2 : 0, i++) {
-        bool sorted = (int)layout->shown[i] == sort;
+        bool sorted = (int)layout->shown[i] == sort && layout->phases[i] < 0;
         const char *title = arena_printf(&app->frame, "%s%s%s", i ? "" : "  ", layout->headings[i].title,
                                          !sorted                ? ""
                                          : app->tables.reversed ? "^"
@@ -150,6 +177,12 @@ void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box
             x += layout.widths[i - 1] ? layout.widths[i - 1] + 2 : 0;
             if (!layout.widths[i] || x + layout.widths[i] > box.x + box.width)
                 continue;
+            if (layout.phases[i] >= 0) {
+                const char *text = compact(&app->frame, phase_text(&app->frame, &row, (enum phase)layout.phases[i]));
+                canvas_text(canvas, x + layout.widths[i] - display_width(text), y, x + layout.widths[i], text,
+                            STYLE_PLAIN);
+                continue;
+            }
             if (layout.shown[i] == COLUMN_SHARE)
                 bar = (struct box){x + SHARE_WIDTH + 1, y, layout.widths[i] - SHARE_WIDTH - 1, 1};
             draw_cell(app, outline->tree.result, canvas,

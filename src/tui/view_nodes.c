@@ -6,9 +6,10 @@ static void *build(struct app *app)
 {
     const struct outline_state *state = view_state(app);
     struct tree tree = (state->flat ? tree_flat : tree_by_block)(app_result(app), &app->derived, &app->selection);
-    return outline_new(
-        app, (struct outline){tree, .has_short_names = !state->flat && !result_graph(app_result(app))->unconnected},
-        true);
+    bool has_blocks = !state->flat && !result_graph(app_result(app))->unconnected;
+    struct outline outline = {tree, .has_short_names = has_blocks,
+                              .has_phases = has_blocks && !app->selection.parts_phases};
+    return outline_new(app, outline, true);
 }
 
 static void toggle_flat(struct app *app, const char *unused)
