@@ -1,6 +1,8 @@
 /* The explorer's screens, after scripted keys. On the default preset a launch takes 10 us, and 100 MFLOP 1 ms. */
 #include "harness.h"
 
+#include "base/stop.h"
+
 #include <locale.h>
 
 static const char graph[] =
@@ -87,7 +89,9 @@ static const struct scene {
     {"a step says whether it fits", "mode=train memory_capacity=1GB", "", "of 1.00 GB, fits"},
     {"or not", "mode=train memory_capacity=1MB", "", "of 1.00 MB, does not fit"},
     {"a node's row opens onto its phases", "mode=train", "/ =grad_weight Enter",
-     "- fc\nforward 600M\ngrad_weight 600M\nupdate.1"},
+     "- fc\nforward 600M 6.03ms 6.03ms\ngrad_weight 600M\nupdate.1"},
+    {"a block's row splits into its phases", "mode=train optimizer=none", "",
+     "FWD BWD\nlayer.0 400M 401M 4.06ms 2.03ms 2.03ms"},
     {"P parts the whole tree by phase", "mode=train", "P H", "+ forward 800M\n+ backward\n+ update"},
     {"training's settings edit live", "mode=train", "Tab j j j j + + + Tab 4",
      "optimizer=sgd\n+ gradients 16.0 MB\n!+ optimizer"},
@@ -173,6 +177,32 @@ static void press_at_random(struct test *test, const char *path)
     app_close(app);
 }
 
+static int stops_left;
+
+static bool key_is_waiting(void)
+{
+    return stops_left > 0 && stops_left-- % 2;
+}
+
+/* Every other try at slow work meets a key. The screen must end as it does when none comes. */
+static void give_way(struct test *test, const char *path, const char *keys)
+{
+    const char *screens[2];
+    for (int interrupted = 0; interrupted < 2; interrupted++) {
+        struct app *app = open_app(test, path, "");
+        string_array words = split_list(&test->arena, keys, " ");
+        for (int i = 0; i < words.count; i++)
+            press(test, app, words.at[i]);
+        stop_when(key_is_waiting);
+        stops_left = interrupted ? 41 : 0;
+        screens[interrupted] = screen_of(test, app, LEAST_WIDTH, LEAST_HEIGHT);
+        stop_when(NULL);
+        app_close(app);
+    }
+    check(test, stops_left < 41 && equal(screens[0], screens[1]),
+          "work after '%s' gives way to keys, and is done later", keys);
+}
+
 static void wide_characters(struct test *test)
 {
     struct canvas canvas = canvas_new(&test->arena, 6, 1, false);
@@ -186,6 +216,8 @@ static void all(void *test)
     const char *path = write_text(test, "toy.yaml", graph);
     for (size_t i = 0; i < LENGTH(scenes); i++)
         play(test, path, &scenes[i]);
+    for (const char *const *keys = (const char *const[]){"p j", "Tab Enter =200", "5", "6", "7", NULL}; *keys; keys++)
+        give_way(test, path, *keys);
     press_at_random(test, path);
     if (setlocale(LC_CTYPE, "C.UTF-8"))
         wide_characters(test);

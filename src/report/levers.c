@@ -1,5 +1,6 @@
 #include "report/levers.h"
 
+#include "base/stop.h"
 #include "report/diff.h"
 
 #include <math.h>
@@ -60,12 +61,14 @@ bool heuristic_trials_step(struct heuristic_trials *trials)
 {
     if (trials->done == trials->count)
         return false;
-    struct trial *trial = &trials->at[trials->done++];
+    struct trial *trial = &trials->at[trials->done];
     struct arena scratch = {0};
     struct fault fault = {0};
     setting_array choice = {&(struct setting){.key = "fusion", .value = trial->name}, 1, 1};
     setting_array settings = settings_overlaid(&scratch, &trials->costing->settings, &choice);
+    stop_allow();
     struct costing *costing = costing_try(&fault, trials->costing->project, &settings);
+    trials->done += !stop_forbid();
     trial->failed = !costing;
     if (costing)
         trial->summary = costing->result->summary;

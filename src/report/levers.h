@@ -24,7 +24,7 @@ struct heuristic_trials {
 
 struct heuristic_trials heuristic_trials_new(const struct costing *costing, struct arena *arena);
 
-/* False if all are done. */
+/* False if all are done. One that gives way to a key is left for the next call. */
 bool heuristic_trials_step(struct heuristic_trials *trials);
 struct table heuristic_trials_table(const struct heuristic_trials *trials);
 

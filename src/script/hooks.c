@@ -1,6 +1,7 @@
 /* The engine's calls into scripts, and the checks on what they return. */
 #include "script/state.h"
 
+#include "base/stop.h"
 #include "ops/gradient.h"
 
 #include <math.h>
@@ -16,7 +17,10 @@ struct request {
 static void call_hook(struct request *request, struct fault *fault, const struct result *result,
                       struct grouping *grouping, lua_CFunction body)
 {
+    enum { CALLS_PER_STOP = 512 };
     struct script *script = request->hooks->script;
+    if (++script->hook_calls % CALLS_PER_STOP == 0)
+        stop_point(fault);
     script->result = result;
     script->grouping = grouping;
     script->nodes = (size_t)result->plan->nodes.count;

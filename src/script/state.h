@@ -49,7 +49,7 @@ struct script {
     /* What handles refer to, during a hook. */
     const struct result *result;
     struct grouping *grouping;
-    unsigned generation, tables_generation;
+    unsigned generation, tables_generation, hook_calls;
     int device_table, options_table;
 };
 

@@ -1,5 +1,7 @@
 #include "tui/app.h"
 
+#include "base/stop.h"
+
 const struct view *const views[VIEW_COUNT] = {&nodes_view,  &ops_view,   &roofline_view, &memory_view,
                                               &fusion_view, &sweep_view, &compare_view};
 
@@ -231,8 +233,11 @@ static void work(void *context)
     struct working *working = context;
     struct app *app = working->app;
     const struct view *view = views[app->view];
-    working->had_any =
-        app->picker.title ? picker_work(app) : view->work && view_data(app) && view->work(app, view_data(app));
+    if (app->picker.title)
+        working->had_any = picker_work(app);
+    else
+        working->had_any =
+            settle_prompt(app, true) || (view->work && view_data(app) && view->work(app, view_data(app)));
 }
 
 bool app_work(struct app *app)
@@ -240,6 +245,7 @@ bool app_work(struct app *app)
     struct working working = {app, false};
     if (!attempt(&app->fault, work, &working))
         app_say(app, true, "%s", app->fault.message);
+    stop_forbid();
     return working.had_any;
 }
 

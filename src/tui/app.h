@@ -78,7 +78,8 @@ struct view {
     int (*node_at)(const void *data, int row); /* -1 if the row is no node */
     uint64_t (*key_at)(const void *data, int row);
     const char *(*describe)(struct app *, void *data, int row);
-    bool (*work)(struct app *, void *data);   /* one more piece of slow work; false if none is left */
+    bool (*work)(struct app *, void *data);   /* one more piece of slow work, which should give way to a key as
+                                                 base/stop.h says; false if none is left */
     bool (*open)(struct app *, bool toggles); /* false if the cursor's row does not open */
     bool (*find)(struct app *, const char *text, int direction); /* a direction of 0 starts at the cursor's row */
     bool (*go_to)(struct app *, int node);                       /* false if it does not show the node */
@@ -96,6 +97,7 @@ struct prompt_kind {
     void (*cancel)(struct app *);
     void (*complete)(struct app *, const char *text, string_array *choices); /* whole lines */
     bool one_key;
+    bool previews; /* `change` costs the graph, so it runs between keys; else it runs before each drawing */
 };
 
 struct prompt {
@@ -125,7 +127,7 @@ struct picker {
     bool stays_open;
     ARRAY(struct pick) picks;
     struct cursor cursor;
-    int previewed, priced;
+    int previewed; /* the choice whose costs are on the screen */
 };
 
 /* Text to scroll through. A line that starts without a space is a heading. */
@@ -254,7 +256,7 @@ void picker_draw(struct app *app, struct canvas *canvas, struct box box);
 void pager_open(struct app *app, const char *title);
 void pager_draw(struct app *app, struct canvas *canvas, struct box box);
 
-/* Brings previews and searches up to date with what was typed, once typing pauses. */
-void settle_modals(struct app *app);
+/* Tells the prompt of what was typed since it was last told, if it is of the kind that `previews` says. */
+bool settle_prompt(struct app *app, bool previews);
 
 #endif

@@ -173,7 +173,7 @@ static void draw_screen(void *context)
 {
     struct app *app = ((struct drawing *)context)->app;
     struct canvas *canvas = ((struct drawing *)context)->canvas;
-    settle_modals(app);
+    settle_prompt(app, false);
     if (canvas->width < LEAST_WIDTH || canvas->height < LEAST_HEIGHT) {
         const char *notice = arena_printf(
             &app->frame, "graphcost needs %dx%d, but this terminal is %dx%d. Enlarge it, or press q to quit.",

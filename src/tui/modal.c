@@ -1,6 +1,8 @@
 /* What takes the keys for a while: the prompt, pickers and the pager. */
 #include "tui/app.h"
 
+#include "base/stop.h"
+
 #include <assert.h>
 
 void prompt_open(struct app *app, const struct prompt_kind *kind, const char *label, const char *text)
@@ -163,43 +165,65 @@ void picker_key(struct app *app, int key)
         picker.choose(app, pick);
 }
 
-/* Works out one more choice's total. */
+static void note_totals(struct app *app, struct pick *pick, const struct costing *costing)
+{
+    pick->time = "fails";
+    if (!costing)
+        return;
+    const struct summary *summary = &costing->result->summary;
+    double capacity = costing->result->config.device.memory_capacity;
+    pick->time = arena_strdup(&app->modal, format_unit(summary->total_latency_ms, UNIT_MS).text);
+    pick->peak =
+        arena_printf(&app->modal, "%s%s", capacity && summary->total_memory_bytes > capacity ? "no room: " : "",
+                     format_unit(summary->total_memory_bytes, UNIT_BYTES).text);
+}
+
+/* The choice under the cursor until it has been previewed, and then the first without totals; -1 when all is done. */
+static int next_to_cost(const struct picker *picker)
+{
+    if (picker->previewed != picker->cursor.at)
+        return picker->cursor.at;
+    for (int i = 0; i < picker->picks.count; i++)
+        if (!*picker->picks.at[i].time && !picker->picks.at[i].is_typed)
+            return i;
+    return -1;
+}
+
 bool picker_work(struct app *app)
 {
     struct picker *picker = &app->picker;
-    if (!picker->key || picker->priced == picker->picks.count)
+    int index = picker->key ? next_to_cost(picker) : -1;
+    if (index < 0)
         return false;
-    struct pick *pick = &picker->picks.at[picker->priced++];
-    if (pick->is_typed)
+    struct pick *pick = &picker->picks.at[index];
+    stop_allow();
+    struct costing *costing =
+        pick->is_typed ? NULL : history_preview(app->history, &app->fault, picker->key, pick->value);
+    if (stop_forbid()) {
+        costing_release(costing);
         return true;
-    struct costing *costing = history_preview(app->history, &app->fault, picker->key, pick->value);
-    pick->time = "fails";
-    if (costing) {
-        const struct summary *summary = &costing->result->summary;
-        double capacity = costing->result->config.device.memory_capacity;
-        pick->time = arena_strdup(&app->modal, format_unit(summary->total_latency_ms, UNIT_MS).text);
-        pick->peak =
-            arena_printf(&app->modal, "%s%s", capacity && summary->total_memory_bytes > capacity ? "no room: " : "",
-                         format_unit(summary->total_memory_bytes, UNIT_BYTES).text);
     }
-    costing_release(costing);
+    if (!pick->is_typed)
+        note_totals(app, pick, costing);
+    if (picker->previewed == picker->cursor.at) {
+        costing_release(costing);
+        return true;
+    }
+    picker->previewed = index;
+    app_set_preview(app, costing);
+    if (!costing && !pick->is_typed)
+        app_say(app, true, "%s", app->fault.message);
     return true;
 }
 
-void settle_modals(struct app *app)
+bool settle_prompt(struct app *app, bool previews)
 {
-    struct picker *picker = &app->picker;
-    bool changed = app->prompt.changed;
-    app->prompt.changed = false;
-    if (changed && app->prompt.kind && app->prompt.kind->change)
-        app->prompt.kind->change(app, text_string(&app->prompt.text));
-    if (!picker->title || !picker->key || picker->previewed == picker->cursor.at)
-        return;
-    picker->previewed = picker->cursor.at;
-    const struct pick *pick = &picker->picks.at[picker->cursor.at];
-    app_set_preview(app, pick->is_typed ? NULL : history_preview(app->history, &app->fault, picker->key, pick->value));
-    if (!app->preview && !pick->is_typed)
-        app_say(app, true, "%s", app->fault.message);
+    struct prompt *prompt = &app->prompt;
+    if (!prompt->kind || !prompt->kind->change || !prompt->changed || prompt->kind->previews != previews)
+        return false;
+    prompt->changed = false;
+    prompt->kind->change(app, text_string(&prompt->text));
+    return true;
 }
 
 static void fill_pick(const void *context, int row, struct cell *cells, struct arena *arena)

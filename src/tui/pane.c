@@ -1,6 +1,8 @@
 /* The settings pane, and editing a setting from it or from a node. */
 #include "tui/knobs.h"
 
+#include "base/stop.h"
+
 #include <math.h>
 
 static uint64_t knob_key(const struct knob *knob)
@@ -67,7 +69,13 @@ const char *pane_describe(struct app *app)
 
 static void preview_typed(struct app *app, const char *text)
 {
+    stop_allow();
     struct costing *costing = *text ? history_preview(app->history, &app->fault, app->prompt.key, text) : NULL;
+    if (stop_forbid()) {
+        costing_release(costing);
+        app->prompt.changed = true;
+        return;
+    }
     if (costing || !*text)
         app_set_preview(app, costing);
     else
@@ -98,7 +106,7 @@ static const char *tensor_shape_text(struct app *app, const char *name)
 
 void type_setting(struct app *app, const char *name)
 {
-    static const struct prompt_kind kind = {accept_typed, .change = preview_typed};
+    static const struct prompt_kind kind = {accept_typed, .change = preview_typed, .previews = true};
     const char *key = arena_strdup(&app->modal, name), *tensor = after_prefix(key, "shape.");
     const struct knob *knob = find_knob(app, key);
     const char *text = knob ? arena_strdup(&app->frame, knob->typed) : tensor ? tensor_shape_text(app, tensor) : "";

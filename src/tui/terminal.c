@@ -2,6 +2,8 @@
 #include "tui/app.h"
 #include "tui/tui.h"
 
+#include "base/stop.h"
+
 #include <curses.h>
 #include <poll.h>
 #include <signal.h>
@@ -137,10 +139,18 @@ static bool read_keys(struct app *app)
     return any;
 }
 
+static int input_descriptor;
+
+static bool user_is_waiting(void)
+{
+    return interrupts || ending_signal || poll(&(struct pollfd){input_descriptor, POLLIN, 0}, 1, 0) > 0;
+}
+
 static void run(const struct terminal *terminal)
 {
     struct app *app = terminal->app;
-    struct pollfd input = {fileno(terminal->input), POLLIN, 0};
+    struct pollfd input = {input_descriptor = fileno(terminal->input), POLLIN, 0};
+    stop_when(user_is_waiting);
     for (bool changed = true; !app->quit && !ending_signal;) {
         if (changed)
             show(terminal);

@@ -1,6 +1,7 @@
 /* The Compare view: now against the baseline, and which lever would gain the most. */
 #include "tui/actions.h"
 
+#include "base/stop.h"
 #include "report/diff.h"
 #include "report/levers.h"
 
@@ -29,8 +30,10 @@ static bool work(struct app *app, void *data)
     struct comparison *comparison = data;
     if (comparison->levers_pulled == LEVER_COUNT)
         return !comparison->diff.changes.count && heuristic_trials_step(&comparison->trials);
-    enum lever lever = (enum lever)comparison->levers_pulled++;
+    enum lever lever = (enum lever)comparison->levers_pulled;
+    stop_allow();
     comparison->gains[lever] = lever_change_ms(app_costing(app), lever);
+    comparison->levers_pulled += !stop_forbid();
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* The Sweep view: a total against one setting, with a line for each value of a second. Its points are costed one by
  * one, between keys. */
+#include "base/stop.h"
 #include "report/plot.h"
 #include "tui/actions.h"
 
@@ -88,14 +89,29 @@ static void *build(struct app *app)
     return sweeping;
 }
 
-static bool work(struct app *app, void *data)
+static bool is_done(const struct sweeping *sweeping)
 {
-    struct sweeping *sweeping = data;
-    if (sweeping->error || sweeping->sweep.points.count == sweep_size(&sweeping->sweep))
-        return false;
+    return sweeping->error || sweeping->sweep.points.count == sweep_size(&sweeping->sweep);
+}
+
+static void cost_point(struct app *app, struct sweeping *sweeping)
+{
     if (!sweep_step(&sweeping->sweep, &app->derived, &app->fault, app->history->project, &app_costing(app)->settings) &&
         !fault_is_of_sizes(&app->fault))
         sweeping->error = arena_strdup(&app->derived, app->fault.message);
+}
+
+static bool work(struct app *app, void *data)
+{
+    struct sweeping *sweeping = data;
+    if (is_done(sweeping))
+        return false;
+    stop_allow();
+    cost_point(app, sweeping);
+    if (stop_forbid()) {
+        sweeping->sweep.points.count--;
+        sweeping->error = NULL;
+    }
     return true;
 }
 
@@ -207,8 +223,8 @@ static const char *describe(struct app *app, void *data, int row)
 static void export_sweep(struct app *app, FILE *out, const struct report_options *options)
 {
     struct sweeping *sweeping = view_data(app);
-    while (!ferror(out) && work(app, sweeping))
-        continue;
+    while (!ferror(out) && !is_done(sweeping))
+        cost_point(app, sweeping);
     if (sweeping->error)
         fail(&app->fault, NOWHERE, "%s", sweeping->error);
     write_sweep(out, &sweeping->sweep, sweeping->shown[0], options);

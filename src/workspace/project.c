@@ -1,5 +1,7 @@
 #include "workspace/project.h"
 
+#include "base/stop.h"
+
 #include <glob.h>
 #include <stdlib.h>
 
@@ -209,6 +211,7 @@ static void evaluate_costing(void *context)
     struct evaluating *evaluating = context;
     struct costing *costing = evaluating->costing;
     struct project *project = costing->project;
+    stop_point(evaluating->fault);
     load_named_scripts(project, evaluating->fault, &costing->settings);
     script_begin(project->script);
     setting_array settings = with_assumed_dims(project, evaluating->fault, &costing->arena, &costing->settings);

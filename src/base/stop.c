@@ -1,0 +1,32 @@
+#include "base/stop.h"
+
+static struct {
+    bool (*is_wanted)(void);
+    bool allowed, stopped;
+} stop;
+
+void stop_when(bool (*is_wanted)(void))
+{
+    stop.is_wanted = is_wanted;
+}
+
+void stop_allow(void)
+{
+    stop.allowed = stop.is_wanted != NULL;
+    stop.stopped = false;
+}
+
+bool stop_forbid(void)
+{
+    stop.allowed = false;
+    return stop.stopped;
+}
+
+void stop_point(struct fault *fault)
+{
+    if (!stop.allowed)
+        return;
+    stop.stopped = stop.stopped || stop.is_wanted();
+    if (stop.stopped)
+        fail(fault, NOWHERE, "stopped");
+}
