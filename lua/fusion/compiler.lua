@@ -33,6 +33,8 @@ graphcost.fusion {
       return edge.gain_ms -- Cross-entropy picks from each row while it is at hand.
     elseif not LOOP[to] or not (LOOP[from] or PRODUCT[from]) then
       return false, "gathers and opaque operators run alone"
+    elseif from == "reduction" and consumer.op == "rotary_embedding" then
+      return false, "a rotation pairs values across a row, so it needs the whole row first"
     elseif from ~= "elementwise" and to ~= "elementwise" then
       return false, "neither is elementwise"
     end

@@ -37,6 +37,14 @@ static void read_budget(struct check *check, const char *text, bool is_floor)
     PUSH(&invocation->arena, check->budgets, budget);
 }
 
+void read_budgets(struct check *check)
+{
+    EACH (const char *const, text, check->invocation->ceilings)
+        read_budget(check, *text, false);
+    EACH (const char *const, text, check->invocation->floors)
+        read_budget(check, *text, true);
+}
+
 /* The device's memory is the budget when there is no other, and always bounds --largest. */
 static void add_capacity(struct check *check, const struct project *project)
 {
@@ -169,10 +177,7 @@ static void judge(void *context)
 {
     struct check *check = context;
     struct invocation *invocation = check->invocation;
-    EACH (const char *const, text, invocation->ceilings)
-        read_budget(check, *text, false);
-    EACH (const char *const, text, invocation->floors)
-        read_budget(check, *text, true);
+    read_budgets(check);
     if (invocation->baseline)
         read_baseline(check);
     struct project *project = open_project(invocation, invocation->operands.at[0]);

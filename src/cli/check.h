@@ -22,6 +22,9 @@ struct check {
     string_array differences;      /* from the baseline's settings, such as "preset: a100 there, h100 here" */
 };
 
+/* check.c: those of --max and --min. */
+void read_budgets(struct check *check);
+
 /* baseline.c */
 void read_baseline(struct check *check);
 void compare_settings(struct check *check);

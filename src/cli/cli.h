@@ -19,6 +19,7 @@ struct invocation {
     string_array bare_settings;      /* the arguments that were taken as KEY=VALUE */
     bool format_given, wants_report; /* an option that only a report honours was given */
     bool keep_rates, wants_help, wants_version;
+    int devices, global_batch; /* 0 if not given */
     int status;
 
     /* Released when the command ends, however it ends. */
@@ -63,6 +64,7 @@ void run_explain(struct invocation *invocation);
 void run_diff(struct invocation *invocation);
 void run_sweep(struct invocation *invocation);
 void run_check(struct invocation *invocation);
+void run_plan(struct invocation *invocation);
 void run_convert(struct invocation *invocation);
 void run_fit(struct invocation *invocation);
 void run_list(struct invocation *invocation);
