@@ -65,6 +65,7 @@ void run_diff(struct invocation *invocation);
 void run_sweep(struct invocation *invocation);
 void run_check(struct invocation *invocation);
 void run_plan(struct invocation *invocation);
+void run_advise(struct invocation *invocation);
 void run_convert(struct invocation *invocation);
 void run_fit(struct invocation *invocation);
 void run_list(struct invocation *invocation);

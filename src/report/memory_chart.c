@@ -87,7 +87,7 @@ struct memory_chart draw_memory_chart(struct canvas *canvas, struct arena *arena
     struct memory_column *series = memory_series(result, arena, area.width);
     double hidden = zooms ? hide_constant(series, area.width) : 0;
     double peak = result->summary.total_memory_bytes - hidden, room = result->config.device.memory_capacity - hidden;
-    bool shows_capacity = room > 0 && room < 8 * peak;
+    bool shows_capacity = room > 0 && room < 3 * peak;
     struct scale y = {"", UNIT_BYTES, 0, fmax(fmax(peak, shows_capacity ? room : 0), 1) * 1.04, false};
     struct plot plot =
         plot_axes(canvas, box, (struct scale){"step", UNIT_PLAIN, 0, MAX(result->step_count, 4), false}, y);

@@ -180,7 +180,7 @@ static void choose_columns(struct grid *grid, const struct result *result, struc
         bool yields = usual[i].id == COLUMN_WEIGHTED && !result->config.device.generic;
         if (priority >= 0)
             add_column(grid, usual[i].id, yields ? MAX(priority, 7) : priority);
-        if (usual[i].id == COLUMN_LATENCY && options->by == BY_BLOCK && grid->for_people)
+        if (usual[i].id == COLUMN_LATENCY && options->by == BY_BLOCK && grid->for_people && !result->parts.count)
             add_phases(grid, result, arena);
     }
     if (result->summary.total_communication_bytes)

@@ -87,7 +87,8 @@ struct view {
     void (*export)(struct app *, FILE *out, const struct report_options *); /* in place of the report */
 };
 
-extern const struct view nodes_view, ops_view, roofline_view, memory_view, fusion_view, sweep_view, compare_view;
+extern const struct view nodes_view, ops_view, roofline_view, memory_view, fusion_view, sweep_view, compare_view,
+    advice_view;
 extern const struct view *const views[VIEW_COUNT];
 
 /* A line being typed. */

@@ -16,9 +16,9 @@ struct figure {
 
 typedef ARRAY(struct figure) figure_array;
 
-static bool is_training(const struct result *result)
+static bool is_job(const struct result *result)
 {
-    return result->config.mode == MODE_TRAIN;
+    return result->config.mode != MODE_INFER;
 }
 
 static void add_capacity(struct app *app, const struct result *result, struct figure *figure)
@@ -29,7 +29,7 @@ static void add_capacity(struct app *app, const struct result *result, struct fi
     bool fits = result->summary.total_memory_bytes <= capacity;
     figure->value = arena_printf(&app->frame, "%s of %s", figure->value, format_unit(capacity, UNIT_BYTES).text);
     figure->value_style = fits ? STYLE_STRONG : STYLE_WARNING;
-    figure->verdict = !fits ? ", does not fit" : is_training(result) && !result->summary.unknown_nodes ? ", fits" : "";
+    figure->verdict = !fits ? ", does not fit" : is_job(result) && !result->summary.unknown_nodes ? ", fits" : "";
 }
 
 static void add_figure(struct app *app, figure_array *figures, const char *key, const char *label)
@@ -55,23 +55,25 @@ static void add_figure(struct app *app, figure_array *figures, const char *key, 
     PUSH(&app->frame, *figures, figure);
 }
 
-/* The last ones are lost first when room runs out. A step leads with what decides it: its time, and whether it fits. */
+/* The last ones are lost first when room runs out. A job leads with what decides it: its time, and whether it fits. */
 static figure_array list_figures(struct app *app, const struct result *result)
 {
     figure_array figures = {0};
-    bool trains = is_training(result);
+    bool trains = result->config.mode == MODE_TRAIN;
     add_figure(app, &figures, "total_latency_ms", trains ? "step" : "time");
     if (!result->summary.unknown_nodes)
         add_figure(app, &figures, "total_measured_ms", NULL);
+    add_figure(app, &figures, "first_token_ms", NULL);
+    add_figure(app, &figures, "per_token_ms", NULL);
     add_figure(app, &figures, "items_per_s", NULL);
     if (trains && !result->config.device.generic)
         add_figure(app, &figures, "mfu", NULL);
-    if (trains)
+    if (is_job(result))
         add_figure(app, &figures, "total_memory_bytes", "peak");
     add_figure(app, &figures, "total_flops", NULL);
     add_figure(app, &figures, "total_weighted_cost", "cost");
     add_figure(app, &figures, "total_traffic_bytes", "moved");
-    if (!trains)
+    if (!is_job(result))
         add_figure(app, &figures, "total_memory_bytes", "peak");
     add_figure(app, &figures, "total_communication_bytes", "comm");
     add_figure(app, &figures, "total_io_bytes", "I/O");

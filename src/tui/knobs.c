@@ -122,14 +122,14 @@ static bool is_of_use(const struct lister *lister, const struct setting_kind *ki
 {
     const struct result *result = lister->result;
     if (!result)
-        return kind->group != GROUP_TRAINING || equal(setting_or(lister, "", "mode", ""), "train");
+        return true;
     if (equal(kind->pattern, "mode"))
         return !result_graph(result)->unconnected;
     if (equal(kind->pattern, "state_dtype"))
         return result->summary.state_bytes;
     if (equal(kind->pattern, "product_dtype"))
         return has_matrix_rates(&result->config.device);
-    return kind->group != GROUP_TRAINING || result->config.mode == MODE_TRAIN;
+    return true;
 }
 
 /* The rows of the engine's table that stand for one key each. A NULL heading carries on under the last. */
@@ -143,8 +143,12 @@ static void add_group(struct lister *lister, enum setting_group group, const cha
 
 static void add_job(struct lister *lister)
 {
+    const char *mode = setting_or(lister, "", "mode", "");
     add_group(lister, GROUP_JOB, "job");
-    add_group(lister, GROUP_TRAINING, "training");
+    if (loosely_equal(mode, "train"))
+        add_group(lister, GROUP_TRAINING, "training");
+    if (loosely_equal(mode, "serve"))
+        add_group(lister, GROUP_SERVING, "serving");
 }
 
 static void add_model(struct lister *lister)

@@ -178,14 +178,17 @@ static void note_totals(struct app *app, struct pick *pick, const struct costing
                      format_unit(summary->total_memory_bytes, UNIT_BYTES).text);
 }
 
-/* The choice under the cursor until it has been previewed, and then the first without totals; -1 when all is done. */
+/* The choice under the cursor until it has been previewed, then those on the screen, then the rest; -1 when all is
+ * done. */
 static int next_to_cost(const struct picker *picker)
 {
     if (picker->previewed != picker->cursor.at)
         return picker->cursor.at;
-    for (int i = 0; i < picker->picks.count; i++)
-        if (!*picker->picks.at[i].time && !picker->picks.at[i].is_typed)
-            return i;
+    for (int i = 0; i < picker->picks.count; i++) {
+        int index = (picker->cursor.top + i) % picker->picks.count;
+        if (!*picker->picks.at[index].time && !picker->picks.at[index].is_typed)
+            return index;
+    }
     return -1;
 }
 

@@ -8,7 +8,8 @@ static void *build(struct app *app)
     struct tree tree = (state->flat ? tree_flat : tree_by_block)(app_result(app), &app->derived, &app->selection);
     bool has_blocks = !state->flat && !result_graph(app_result(app))->unconnected;
     struct outline outline = {tree, .has_short_names = has_blocks,
-                              .has_phases = has_blocks && !app->selection.parts_phases};
+                              .has_phases =
+                                  has_blocks && !app->selection.parts_phases && !app_result(app)->parts.count};
     return outline_new(app, outline, true);
 }
 
