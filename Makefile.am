@@ -9,9 +9,9 @@ libraries = libgraphcost.a $(CURSES_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) $(LUA_LIB
 bin_PROGRAMS = graphcost
 graphcost_LDADD = $(libraries)
 graphcost_SOURCES = \
-	src/cli/baseline.c src/cli/check.c src/cli/check.h src/cli/cli.h src/cli/common.c src/cli/convert.c \
-	src/cli/diff.c src/cli/fit.c src/cli/fit_samples.c src/cli/fit_samples.h src/cli/list.c src/cli/main.c \
-	src/cli/options.c src/cli/output.c src/cli/report.c src/cli/run.c src/cli/sweep.c
+	src/cli/advise.c src/cli/baseline.c src/cli/check.c src/cli/check.h src/cli/cli.h src/cli/common.c \
+	src/cli/convert.c src/cli/diff.c src/cli/fit.c src/cli/fit_samples.c src/cli/fit_samples.h src/cli/list.c \
+	src/cli/main.c src/cli/options.c src/cli/output.c src/cli/report.c src/cli/run.c src/cli/sweep.c
 
 noinst_LIBRARIES = libgraphcost.a
 nodist_libgraphcost_a_SOURCES = src/script/shipped.c
@@ -48,15 +48,15 @@ libgraphcost_a_SOURCES = \
 	src/ops/training.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
 	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/repeats.c src/plan/rewrite.c \
 	src/plan/rewrite.h src/plan/stretches.c \
-	src/report/block_tree.c src/report/canvas.c src/report/canvas.h src/report/changes.c src/report/columns.c \
-	src/report/convert.c src/report/diff.c src/report/diff.h src/report/explain.c src/report/explain_time.c \
-	src/report/explanation.h src/report/flow.c src/report/flow.h src/report/flow_draw.c src/report/flow_layout.c \
-	src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h src/report/list_trees.c \
-	src/report/memory.c src/report/memory.h src/report/memory_chart.c src/report/memory_chart.h \
-	src/report/phases.c src/report/phases.h src/report/plot.c src/report/plot.h src/report/preset.c \
-	src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c \
-	src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c \
-	src/report/table.h src/report/tree.c src/report/tree.h \
+	src/report/advice.c src/report/advice.h src/report/block_tree.c src/report/canvas.c src/report/canvas.h \
+	src/report/changes.c src/report/columns.c src/report/convert.c src/report/diff.c src/report/diff.h \
+	src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c src/report/flow.h \
+	src/report/flow_draw.c src/report/flow_layout.c src/report/json.c src/report/json.h src/report/levers.c \
+	src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
+	src/report/memory_chart.h src/report/phases.c src/report/phases.h src/report/plot.c src/report/plot.h \
+	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
+	src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c \
+	src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
 	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/stages.c src/rewrite/training.c \
 	src/rewrite/transfers.c \
@@ -75,13 +75,15 @@ libgraphcost_a_SOURCES = \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/header.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c \
 	src/tui/outline.c src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c \
-	src/tui/terminal.c src/tui/tui.h src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_graph.c \
-	src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c src/tui/view_roofline.c src/tui/view_sweep.c \
-	src/workspace/assume.c src/workspace/comments.c src/workspace/comments.h src/workspace/history.c \
-	src/workspace/history.h src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c \
-	src/workspace/measured.h src/workspace/measured_names.c src/workspace/measured_open.c \
-	src/workspace/measured_order.c src/workspace/measured_passes.c src/workspace/project.c src/workspace/project.h \
-	src/workspace/save.c src/workspace/scenario.c src/workspace/sweep.c src/workspace/sweep.h
+	src/tui/terminal.c src/tui/tui.h src/tui/view_advice.c src/tui/view_compare.c src/tui/view_fusion.c \
+	src/tui/view_graph.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c src/tui/view_roofline.c \
+	src/tui/view_sweep.c \
+	src/workspace/advice.c src/workspace/advice.h src/workspace/advice_proposals.c src/workspace/assume.c \
+	src/workspace/comments.c src/workspace/comments.h src/workspace/history.c src/workspace/history.h \
+	src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c src/workspace/measured.h \
+	src/workspace/measured_names.c src/workspace/measured_open.c src/workspace/measured_order.c \
+	src/workspace/measured_passes.c src/workspace/project.c src/workspace/project.h src/workspace/save.c \
+	src/workspace/scenario.c src/workspace/sweep.c src/workspace/sweep.h
 
 # Compiled into the program, and run in this order.
 include lua/presets/presets.am
@@ -117,9 +119,9 @@ script_tests = \
 	t/archive-calls.t t/archive-operators.t t/archive.t t/clusters.t t/commands.t t/costs.t t/engine.t \
 	t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t \
 	t/models-families.t t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t \
-	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-shapes.t t/operators-values.t \
-	t/operators.t t/outputs.t t/quantisation.t t/scans.t t/serve.t t/terminal.t t/trace-calls.t t/trace-join.t \
-	t/trace.t t/train.t t/vacuous.t
+	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-saved.t t/operators-shapes.t \
+	t/operators-values.t t/operators.t t/outputs.t t/quantisation.t t/scans.t t/serve.t t/terminal.t \
+	t/trace-calls.t t/trace-join.t t/trace.t t/train.t t/vacuous.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test
 check_LIBRARIES = t/libharness.a
