@@ -24,4 +24,47 @@ graphcost fit -o thin.lua graph.yaml one.csv >/dev/null
 costs "one row moves what it timed, and little else" \
     '(node("p").latency_ms / 135.02 - 1 | fabs < 0.05), (node("s").latency_ms / 0.28 | . > 0.5 and . < 2)' -p thin.lua
 
+# The same machine, with convolutions whose two gradients each take three times as long as the forward product.
+awk 'BEGIN {
+    print "op,dtype,batch,channels,features,height,kernel,latency_us,with_backward_us"
+    for (c = 64; c < 600; c *= 2) for (side = 16; side < 100; side += 8) {
+        compute = 2 * side * side * c * c * 9 / 400e3
+        print "conv,f32,1," c "," c "," side ",3," 50 + compute "," 150 + 7 * compute
+    }
+}' >conv.csv
+cat >start.lua <<'E'
+graphcost.preset {
+  name = "start", throughput_gflops = 500, launch_us = 50,
+  kernels = { { name = "forward", except = { "gradient" } }, { name = "backward", needs = { "gradient" } } },
+}
+E
+prints "a table's gradients are reported apart" "conv.csv, gradients +44 " fit --keep-rates -p start.lua -o conv.lua conv.csv
+given <<<'{params: {x: [1, 100, 50, 50], w: [100, 100, 3, 3]}, nodes: [{name: y, op: conv, in: [x, w], pads: 1}]}'
+costs "and fitted to kernels of their own" \
+    '(.device.kernels | map(.parallelization_efficiency) | (.[0] - 400/500 | fabs < 0.01), (.[1] - 400/500/3 | fabs < 0.01)),
+     (total("latency_ms") / (0.15 + 7*2*2500*100*100*9/400e6) - 1 | fabs < 0.02), all(.nodes[]; .basis == "measured" or .latency_ms == 0)' \
+    -p conv.lua -s mode=train -s optimizer=none
+
+printf 'op,dtype,m,n,k,latency_us\nmatmul,tf32,1000,1000,1000,2000\n' >tf32.csv
+graphcost fit -p h100 --keep-rates -o tf32.lua tf32.csv >/dev/null
+given <<<'{inputs: {x: [1000, 1000]}, nodes: [{name: y, op: linear, features: 1000}]}'
+costs "a tf32 row is evidence for tf32" 'node("y").basis == "measured"' -p tf32.lua -s product_dtype=tf32
+costs "and not for f32" 'node("y").basis == "related"' -p tf32.lua
+printf 'op,dtype,rows,cols,latency_us,with_backward_us\narg_max,f32,8,8,2,5\n' >bad.csv
+fails "a gradient that does not exist is refused" "bad.csv:2:1: arg_max has no gradient" fit -o bad.lua bad.csv
+
+# Calls of relu at 20 GB/s, each of which reads and writes n floats.
+jq -n '{traceEvents: [range(1; 13) as $i | ($i * 1e6) as $n |
+    {ph: "X", cat: "cpu_op", name: "aten::relu", pid: 1, tid: 1, ts: ($i * 1e4), dur: 10,
+     args: {"External id": $i, "Input Dims": [[$n]], "Input type": ["float"], "Input Strides": [[1]]}},
+    {ph: "X", cat: "kernel", name: "relu", pid: 0, tid: 7, ts: ($i * 1e4), dur: (8 * $n / 20e3), args: {"External id": $i}}]}' >trace.json
+echo 'graphcost.preset { name = "bare", launch_us = 0, kernels = { { name = "relu", ops = { "relu" } } } }' >bare.lua
+prints "a trace needs no partner" "trace.json +12 " fit --keep-rates -p bare.lua -o traced.lua trace.json
+costs "and its calls fit the kernels that name their operators" \
+    '.device.kernels | length == 1, (.[0].memory_bandwidth_utilization - 20/100 | fabs < 0.005)' -p traced.lua
+
+graphcost fit --keep-rates -p h200 --name h200 -o again.lua tf32.csv timings.csv >/dev/null
+holds "a preset that is fitted again keeps its base, and only the kernels that differ" \
+    bash -c 'grep -q "base = \"h100\"" again.lua && grep -q sgemm- again.lua && ! grep -q depthwise-small again.lua'
+
 finish

@@ -127,6 +127,31 @@ cache "but nothing that the same launch pushed out" 7MB 'total("cached_bytes") =
 given <<<'{inputs: {x: [1, 1000]}, state: {s: [999, 1000]}, nodes: [{name: a, op: cache_append, in: [s, x], axis: 0}, {name: b, op: relu}]}'
 cache "of a state, it holds only what was appended" 16MB 'node("b").cached_bytes == 4000'
 
+# Each product moves three tensors, and the bias's sum reads one.
+given <<'E'
+inputs: {x: [1000, 1000], w: [1000, 1000], b: [1000], dy: [1000, 1000]}
+nodes: [{name: g, op: linear_grad, in: [x, w, b, dy], wrt: [0, 1, 2], out: [dx, dw, db]}]
+E
+costs "a product's gradient is a kernel for each operand" 'total("latency_ms") | near(3*7 + 12 + 12 + 4)' \
+    -p device.lua "${plain[@]}" -s kernel.k.initialization_overhead=7ms
+
+given <<'E'
+inputs: {q: [1, 1, 1, 8], new: [1, 1, 1, 8], whole: [1, 1, 100, 8]}
+state: {s: [1, 1, 99, 8]}
+nodes:
+  - {name: k, op: cache_append, in: [s, new], axis: 2}
+  - {name: after, op: attention, in: [q, k, k]}
+  - {name: alone, op: attention, in: [q, whole, whole]}
+E
+costs "attention does not append what another node has" 'node("alone").latency_ms - node("after").latency_ms | near(2)' \
+    -p device.lua -s kernel.k.initialization_overhead=5ms -s kernel.k.append_overhead=2ms
+given <<<'{inputs: {x: [1, 10, 1024]}, nodes: [{op: batch_norm}]}'
+costs "a batch norm of few channels waits longer" 'total("latency_ms") | near(2 * 40/10)' \
+    -p device.lua -s throughput_gflops=1e18 -s kernel.k.wave_overhead=2ms -s kernel.k.saturating_channels=40
+given <<<'{inputs: {q: [1, 1, 1000, 10]}, nodes: [{op: attention, in: [q, q, q], is_causal: 1}]}'
+costs "one wave of masked tiles waits for the longest" 'total("latency_ms") | near(10)' \
+    -p device.lua -s throughput_gflops=1e18 -s kernel.k.tile=100x10x100 -s kernel.k.step_overhead=1ms -s kernel.k.imbalance=1
+
 given <<<'{dtype: f16, inputs: {x: [100000, 96]}, nodes: [{name: y, op: layer_norm}]}'
 costs "a narrow norm waits for memory, not for arithmetic" 'node("y").bound == "memory"' -p a100
 given <<<'{inputs: {x: [0, 4096]}, nodes: [{op: linear, features: 4096}]}'

@@ -222,6 +222,10 @@ static void add_kernel_unknowns(struct fitting *fitting, int index)
     for (const struct field *field = kernel_fields; field->name; field++) {
         bool always = kernel->link_utilization == 1 &&
                       among_words("parallelization_efficiency memory_bandwidth_utilization", field->name);
+        /* A step's arithmetic takes a fixed time, so its efficiency and its overhead cannot be told apart. The overhead
+         * is the one to fit, since it stays as it is on a device with other matrix rates. */
+        if (kernel->tile[2] && kernel->step_overhead && equal(field->name, "parallelization_efficiency"))
+            continue;
         bool given = field->fitted && *field_in(kernel, field) != field->neutral;
         if ((always || given) && !settings_find(fitting->request->pinned, arena_printf(&fitting->arena, "kernel.%s.%s",
                                                                                        kernel->name, field->name)))
