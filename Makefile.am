@@ -11,7 +11,8 @@ graphcost_LDADD = $(libraries)
 graphcost_SOURCES = \
 	src/cli/advise.c src/cli/baseline.c src/cli/check.c src/cli/check.h src/cli/cli.h src/cli/common.c \
 	src/cli/convert.c src/cli/diff.c src/cli/fit.c src/cli/fit_samples.c src/cli/fit_samples.h src/cli/list.c \
-	src/cli/main.c src/cli/options.c src/cli/output.c src/cli/report.c src/cli/run.c src/cli/sweep.c
+	src/cli/main.c src/cli/options.c src/cli/output.c src/cli/plan.c src/cli/report.c src/cli/run.c \
+	src/cli/sweep.c
 
 noinst_LIBRARIES = libgraphcost.a
 nodist_libgraphcost_a_SOURCES = src/script/shipped.c
@@ -53,10 +54,10 @@ libgraphcost_a_SOURCES = \
 	src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c src/report/flow.h \
 	src/report/flow_draw.c src/report/flow_layout.c src/report/json.c src/report/json.h src/report/levers.c \
 	src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
-	src/report/memory_chart.h src/report/phases.c src/report/phases.h src/report/plot.c src/report/plot.h \
-	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
-	src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c \
-	src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
+	src/report/memory_chart.h src/report/phases.c src/report/phases.h src/report/plans.c src/report/plans.h \
+	src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c src/report/repeats.h \
+	src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h src/report/rows.c \
+	src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
 	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/stages.c src/rewrite/training.c \
 	src/rewrite/transfers.c \
@@ -83,7 +84,9 @@ libgraphcost_a_SOURCES = \
 	src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c src/workspace/measured.h \
 	src/workspace/measured_names.c src/workspace/measured_open.c src/workspace/measured_order.c \
 	src/workspace/measured_passes.c src/workspace/project.c src/workspace/project.h src/workspace/save.c \
-	src/workspace/scenario.c src/workspace/sweep.c src/workspace/sweep.h
+	src/workspace/scenario.c src/workspace/search.c src/workspace/search.h src/workspace/search_probe.c \
+	src/workspace/search_ranking.c src/workspace/search_serving.c src/workspace/search_space.c \
+	src/workspace/search_state.h src/workspace/search_training.c src/workspace/sweep.c src/workspace/sweep.h
 
 # Compiled into the program, and run in this order.
 include lua/presets/presets.am

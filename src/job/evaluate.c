@@ -1,5 +1,6 @@
 #include "job/evaluate.h"
 
+#include "base/stop.h"
 #include "fuse/grouping.h"
 #include "job/pipeline.h"
 #include "job/serve.h"
@@ -100,6 +101,7 @@ static void run_passes(struct evaluation *evaluation)
     struct pass *pass = &evaluation->pass;
     declare_tensors(pass);
     infer_shapes(pass);
+    stop_point(pass->fault);
     for (int i = 0; pass->result->config.cluster.zero.value == 3 && i < pass->result->plan->nodes.count; i++)
         if (pass->result->plan->nodes.at[i].op == &op_gather_params)
             shape_again(pass, i);
@@ -111,21 +113,26 @@ static void run_passes(struct evaluation *evaluation)
     if (is_pipeline)
         add_bubble(pass);
     place_tensors(pass);
+    stop_point(pass->fault);
     if (step)
         settle_what_is_kept(step);
     index_readers(pass);
     find_edges(pass->result);
+    stop_point(pass->fault);
     order_as_planned(pass);
     build_launches(pass);
     price_unfused(pass);
+    stop_point(pass->fault);
     if (heuristic_fuses(&pass->result->config.heuristic) && !evaluation->graph->unconnected) {
         fuse_nodes(pass);
+        stop_point(pass->fault);
         build_launches(pass);
         if (step)
             remake_fused_tensors(step);
         price_fused(pass);
     }
     measure_memory(pass);
+    stop_point(pass->fault);
     limit_power(pass);
     ask_preset(pass);
     schedule_launches(pass);

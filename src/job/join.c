@@ -212,14 +212,27 @@ static void add_up_samples(struct result *result, const sample_array *samples)
     }
     summary->mfu = useful_ms / summary->total_latency_ms;
     summary->node_count = result->plan->nodes.count;
-    summary->unknown_nodes = 0;
     result->slowest = -1;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
-        summary->unknown_nodes += cost->status == STATUS_UNKNOWN;
-        if (cost->status == STATUS_RUNS && cost->run.latency_ms * cost->runs > longest) {
+        if (cost->status == STATUS_RUNS && cost->bound != BOUND_BUBBLE && cost->run.latency_ms * cost->runs > longest) {
             longest = cost->run.latency_ms * cost->runs;
             result->slowest = i;
+        }
+    }
+}
+
+static void join_stages(struct result *result, const sample_array *samples, const struct piece *fullest)
+{
+    result->stage = fullest->shown->result->stage;
+    result->fullest_stage = fullest->shown->result->fullest_stage;
+    EACH (const struct sample, sample, *samples) {
+        for (int i = 0; i < result->stages.count; i++) {
+            const struct stage *own = &sample->result->stages.at[i];
+            struct stage *stage = &result->stages.at[i];
+            stage->forward_ms += own->forward_ms * sample->steps;
+            stage->once_ms += own->once_ms * sample->steps;
+            stage->peak_bytes = MAX(stage->peak_bytes, own->peak_bytes);
         }
     }
 }
@@ -242,8 +255,11 @@ void join_samples(struct pass *pass, sample_array *samples)
         fullest = memory_of(piece->shown) > memory_of(fullest->shown) ? piece : fullest;
     }
     result->peak_step = fullest->first_step + fullest->shown->result->peak_step;
+    join_stages(result, samples, fullest);
     add_up_samples(result, samples);
+    result->summary.unknown_nodes = 0;
     EACH (struct piece, piece, pieces) {
+        result->summary.unknown_nodes += piece->shown->result->summary.unknown_nodes;
         add_warnings(result, piece->shown->result, piece == fullest);
         PUSH(&result->arena, result->parts, (struct job_part){piece->shown->result, piece->at.node, piece->steps});
         piece->shown->result = NULL;

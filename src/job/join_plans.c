@@ -42,6 +42,9 @@ static void add_nodes(struct plan *plan, const struct plan *part, enum phase pha
         node.first_output += at.tensor;
         node.of = shifted(node.of, at.node);
         node.phase = (uint8_t)phase;
+        /* One that no file wrote, such as a pipeline's bubble, is named by its suffix alone. */
+        if (!node.source->name && node.suffix && node.of < 0)
+            node.suffix = arena_printf(&plan->arena, "%s/%s", plan->scopes.at[at.scope].label, node.suffix);
         PUSH(&plan->arena, plan->nodes, node);
     }
     RESERVE(&plan->arena, plan->operands, at.operand + part->operands.count);

@@ -35,11 +35,15 @@ struct serving {
     sample_array samples;
 };
 
+static const struct expr *literal(struct arena *arena, const struct graph *graph, int64_t value)
+{
+    return graph_outside_expr(graph, arena, NULL, NOWHERE, arena_printf(arena, "%" PRId64, value));
+}
+
 static void set_size(struct config *config, struct arena *arena, const struct graph *graph, const char *name,
                      int64_t size)
 {
-    config->dims[graph_find_dim(graph, name)] = (struct dim_edit){
-        .value = graph_outside_expr(graph, arena, NULL, NOWHERE, arena_printf(arena, "%" PRId64, size))};
+    config->dims[graph_find_dim(graph, name)] = (struct dim_edit){.value = literal(arena, graph, size)};
 }
 
 static bool reads_length(const struct expr *size)
@@ -68,6 +72,8 @@ void configure_step(struct config *config, struct arena *arena, const struct gra
     set_size(config, arena, graph, "past", size.past);
     if (logits >= 0 && !config->dims[logits].value)
         set_size(config, arena, graph, "logits", 1);
+    if (size.stage >= 0)
+        config->cluster.stage.expr = literal(arena, graph, size.stage);
     /* Such a shape has set the request's dims, and would contradict the step's. */
     EACH (const struct tensor_edit, edit, config->shapes)
         if (!changes_by_step(graph, edit->tensor))
@@ -84,6 +90,7 @@ static void insert_sample(struct serving *serving, struct series *series, int at
 {
     struct step_size size = series->first;
     size.past += step * size.seq;
+    size.stage = serving->samples.count ? serving->samples.at->result->stage : -1;
     struct sample taken = {serving->stepper->cost(serving->stepper->context, size), .phase = series->phase};
     PUSH(&serving->pass->scratch, serving->samples, taken);
     struct sample *samples = samples_of(serving, series);
@@ -196,9 +203,9 @@ static void cost_request(void *context)
     if ((double)past + (double)seq + (double)generate > 0x1p53)
         fail(pass->fault, NOWHERE, "past, seq and generate add up to more than 2^53 tokens");
     chunk = chunk ? MIN(chunk, seq) : seq;
-    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, chunk, past}, seq / chunk);
-    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, seq % chunk, past + seq - seq % chunk}, 1);
-    cost_series(serving, PHASE_DECODE, (struct step_size){batch, 1, past + seq}, generate - 1);
+    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, chunk, .past = past}, seq / chunk);
+    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, seq % chunk, .past = past + seq - seq % chunk}, 1);
+    cost_series(serving, PHASE_DECODE, (struct step_size){batch, 1, .past = past + seq}, generate - 1);
 
     double prefill_ms = phase_ms(&serving->samples, PHASE_PREFILL),
            decode_ms = phase_ms(&serving->samples, PHASE_DECODE);

@@ -7,6 +7,7 @@
 /* One step takes `seq` new tokens of each of `batch` requests, after `past` cached ones. */
 struct step_size {
     int64_t batch, seq, past;
+    int stage; /* of a pipeline, whose nodes are listed; -1 for the one that the settings choose */
 };
 
 /* Costs one step, or fails. The caller owns the result. */

@@ -1,0 +1,53 @@
+/* `graphcost plan`: the best layouts of a job on a cluster. */
+#include "cli/check.h"
+
+#include "report/plans.h"
+
+struct planning {
+    struct invocation *invocation;
+    struct sweep over;
+    struct layout_search *search;
+};
+
+static void show_plans(FILE *out, void *context)
+{
+    write_plans(out, context);
+}
+
+static struct search_goal read_goal(struct planning *planning, const struct project *project)
+{
+    struct invocation *invocation = planning->invocation;
+    struct check check = {.invocation = invocation};
+    read_budgets(&check);
+    struct total_bound *bounds = NEW(&invocation->arena, struct total_bound, check.budgets.count);
+    for (int i = 0; i < check.budgets.count; i++)
+        bounds[i] =
+            (struct total_bound){check.budgets.at[i].figure, check.budgets.at[i].limit, check.budgets.at[i].is_floor};
+    EACH (const char *const, text, invocation->over)
+        sweep_add_axis(&planning->over, &invocation->arena, &invocation->fault, project, *text);
+    return (struct search_goal){invocation->devices, invocation->global_batch, invocation->report.top, bounds,
+                                check.budgets.count, &planning->over};
+}
+
+static void plan(void *context)
+{
+    struct planning *planning = context;
+    struct invocation *invocation = planning->invocation;
+    struct project *project = open_project(invocation, invocation->operands.at[0]);
+    struct search_goal goal = read_goal(planning, project);
+    struct progress progress = begin_progress(invocation);
+    planning->search = search_new(project, &project->settings, &goal);
+    search_run(planning->search, &invocation->fault, &progress);
+    invocation->status = search_ranking(planning->search, &invocation->arena).count ? EXIT_DONE : EXIT_OVER_BUDGET;
+    write_output(invocation, show_plans,
+                 &(struct plan_report){planning->search, &planning->over, project->graph, &invocation->report});
+}
+
+void run_plan(struct invocation *invocation)
+{
+    struct planning planning = {.invocation = invocation};
+    bool done = attempt(&invocation->fault, plan, &planning);
+    search_free(planning.search);
+    if (!done)
+        fail_again(&invocation->fault);
+}
