@@ -70,6 +70,7 @@ call "aten::cat list: =1" '.unknown'
 call "aten::arange =0 =10 =3 i64:0" '.traffic_bytes == 4*8'
 call "aten::_foreach_norm list:5x6,10 =2 _" '.op == "reduce_l2", .traffic_bytes == (40 + 1) * 4' 'apply<float,1>'
 call "aten::_fused_adamw_ list:5x6,10 list:5x6,10 list:5x6,10 list:5x6,10 list: list:1,1" '.traffic_bytes == (4 + 3) * 40*2' 'Adam<c10::BFloat16,4>'
+call "aten::_fused_adam_ _" .unknown
 call "aten::_fused_sgd_ list:40 list:40 list:40 =0. =0.9" '.traffic_bytes == (3 + 2) * 40*4' 'Sgd<float,3>'
 
 call "_C::rms_norm $rows $rows $c =1e-5" '.op == "rms_norm", .traffic_bytes == (30 + 6 + 30) * 2'

@@ -96,7 +96,7 @@ static int read_sizes(const json_t *list, int64_t sizes[MAX_RANK])
 static struct aten_tensor *read_tensor(struct arena *arena, enum dtype dtype, const json_t *sizes,
                                        const json_t *strides)
 {
-    int64_t numbers[MAX_RANK];
+    int64_t numbers[MAX_RANK] = {0};
     int rank = read_sizes(sizes, numbers);
     struct aten_tensor *tensor = sized_tensor(arena, dtype, numbers, rank);
     if (tensor && read_sizes(strides, numbers) == rank)

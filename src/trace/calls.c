@@ -7,6 +7,7 @@ static const struct host_frame *frame_at(const struct trace_reader *reader, int 
     return &reader->trace->frames.at[frame];
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the second arguments are new names */
 #define EACH_CHILD(reader, child, frame) \
     for (int child = (frame) + 1; (child) < frame_at(reader, frame)->end; (child) = frame_at(reader, child)->end)
 
@@ -14,6 +15,7 @@ static const struct host_frame *frame_at(const struct trace_reader *reader, int 
     for (int kernel = kernels_before((reader)->trace, frame); \
          (kernel) < kernels_before((reader)->trace, frame_at(reader, frame)->end); (kernel)++) \
         if (!(reader)->counted[kernel])
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ATen's own operators go without their namespace. */
 static const char *operator_name(const struct trace_reader *reader, int frame)

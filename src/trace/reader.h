@@ -102,7 +102,7 @@ void bind_flash_operands(struct aten_call *call);
 void find_stepped_params(struct trace_reader *reader);
 
 /* strays.c: lists the kernel as an unknown node. `call` is the frame that could not be costed, or -1. */
-void add_stray(struct trace_reader *reader, int kernel, int call, enum lack lack);
+void add_stray(struct trace_reader *reader, int index, int call, enum lack lack);
 void explain_strays(struct trace_reader *reader);
 
 /* read.c: a free name, STEM or STEM_N. It is taken once `take_name` is called with the same stem. */

@@ -44,7 +44,8 @@ static void add_step(struct aten_call *call, enum dtype dtype, int64_t elements,
 static void lower_fused(struct aten_call *call)
 {
     int moments = strstr(call->op, "adam") ? 2 : aten_real(call, "momentum", 0) > 0;
-    add_step(call, aten_tensor(call, "self")->dtype, elements_in(aten_arg(call, "self")), moments);
+    enum dtype dtype = aten_tensor(call, "self")->dtype;
+    add_step(call, dtype, elements_in(aten_arg(call, "self")), moments);
 }
 
 /* A whole step is one node only if one of its calls has no sizes. SGD with momentum scales its buffers in place. */
