@@ -110,4 +110,23 @@ stopped_cleanly() {
 }
 holds "and stops on Ctrl-C, leaving no file" stopped_cleanly
 
+# From 250,000 nodes, one result is kept at a time.
+given <<'E'
+dims: {n: 4}
+inputs: {x: [n]}
+blocks: {step: {inputs: [h], nodes: [{op: relu}]}}
+nodes: [{op: reshape, shape: [2, n/2]}, {block: step, repeat: 250000}]
+E
+explore 120x30 "graphcost graph.yaml"
+shows "a very large graph opens" "FLOPs 1.00 M"
+press ":set n=12" Enter
+shows "an edit of it is shown against the baseline" "FLOPs 3.00 M \(\+2.00M\)"
+press ":set n=5" Enter
+shows "a refused one" "refused"
+shows "keeps the costs" "FLOPs 3.00 M"
+press 7
+shows "Compare costs the baseline again" "Since the baseline"
+press u
+shows "and undo returns to it" "FLOPs 1.00 M"
+
 finish

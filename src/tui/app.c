@@ -161,7 +161,11 @@ bool app_edit_all(struct app *app, const setting_array *edits)
         text_printf(&said, "%s%s%s%s", said.count ? ", " : "", edit->key, edit->value ? " = " : " is unset",
                     edit->value ? edit->value : "");
     }
-    if (!history_edit_all(app->history, &app->fault, edits)) {
+    /* The edits may lie in what the views made of the result, which goes when the result does. */
+    setting_array own = settings_copy(&app->frame, edits);
+    if (history_is_lean(app->history))
+        app_refresh(app);
+    if (!history_edit_all(app->history, &app->fault, &own)) {
         app_say(app, true, "refused: %s", app->fault.message);
         return false;
     }

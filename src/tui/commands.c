@@ -120,12 +120,12 @@ void do_step_history(struct app *app, const char *argument)
 {
     struct costing *before = costing_hold(app->history->current);
     bool undoes = *argument == '-';
+    app_refresh(app);
     if (!history_step(app->history, undoes ? -1 : 1))
         app_say(app, false, "There is nothing to %s.", undoes ? "undo" : "redo");
     else if (before->result && app_result(app))
         app_say(app, false, "%s: %s", undoes ? "Undone, back to" : "Redone",
                 describe_differences(before->result, app_result(app), &app->frame));
-    app_refresh(app);
     costing_release(before);
 }
 

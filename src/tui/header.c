@@ -34,10 +34,10 @@ static void add_capacity(struct app *app, const struct result *result, struct fi
 
 static void add_figure(struct app *app, figure_array *figures, const char *key, const char *label)
 {
-    const struct result *result = app_result(app), *baseline = app->history->baseline->result;
+    const struct result *result = app_result(app);
     const struct total *total = total_find(&app->fault, key);
     double value = total_value(&result->summary, total),
-           before = baseline ? total_value(&baseline->summary, total) : value;
+           before = app->history->baseline->error ? value : total_value(&app->history->baseline_totals, total);
     if (isnan(value))
         return;
     struct figure figure = {label ? label : total_title(result, total, &app->frame),

@@ -195,7 +195,7 @@ static int next_to_cost(const struct picker *picker)
 bool picker_work(struct app *app)
 {
     struct picker *picker = &app->picker;
-    int index = picker->key ? next_to_cost(picker) : -1;
+    int index = picker->key && !history_is_lean(app->history) ? next_to_cost(picker) : -1;
     if (index < 0)
         return false;
     struct pick *pick = &picker->picks.at[index];

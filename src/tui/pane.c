@@ -69,6 +69,8 @@ const char *pane_describe(struct app *app)
 
 static void preview_typed(struct app *app, const char *text)
 {
+    if (history_is_lean(app->history))
+        return;
     stop_allow();
     struct costing *costing = *text ? history_preview(app->history, &app->fault, app->prompt.key, text) : NULL;
     if (stop_forbid()) {

@@ -17,7 +17,7 @@ struct comparison {
 static void *build(struct app *app)
 {
     struct comparison *comparison = NEW(&app->derived, struct comparison, 1);
-    const struct result *before = app->history->baseline->result ? app->history->baseline->result : app_result(app);
+    const struct result *before = history_baseline(app->history) ? history_baseline(app->history) : app_result(app);
     struct report_options options = DEFAULT_REPORT_OPTIONS;
     options.unfold = app->selection.unfolds_repeats;
     comparison->diff = diff_by(before, app_result(app), &app->derived, &options);

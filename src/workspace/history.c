@@ -11,8 +11,39 @@ static void make_current(struct history *history, struct costing *costing)
     costing_release(history->current);
     history->current = costing;
     history->retries = history->reload_failed;
-    if (!history->baseline || !history->baseline->result)
+    if (!history->baseline || history->baseline->error)
         history_pin(history);
+}
+
+bool history_is_lean(const struct history *history)
+{
+    enum { LEAN_FROM_NODES = 250000 };
+    return history->current->result && history->current->result->plan->nodes.count >= LEAN_FROM_NODES;
+}
+
+/* Returns whether it did. */
+static bool free_results_if_lean(struct history *history)
+{
+    if (!history_is_lean(history))
+        return false;
+    costing_drop_result(history->baseline);
+    costing_drop_result(history->current);
+    return true;
+}
+
+static void cost_again(struct costing **costing)
+{
+    struct fault fault = {0};
+    struct costing *old = *costing;
+    *costing = cost_or_invalid(old->project, &old->settings, &fault);
+    costing_release(old);
+}
+
+const struct result *history_baseline(struct history *history)
+{
+    if (!history->baseline->result && !history->baseline->error)
+        cost_again(&history->baseline);
+    return history->baseline->result;
 }
 
 struct history *history_open(struct fault *fault, const struct request *request)
@@ -103,7 +134,10 @@ void history_commit(struct history *history, struct costing *costing)
 
 bool history_edit_all(struct history *history, struct fault *fault, const setting_array *edits)
 {
+    bool freed = free_results_if_lean(history);
     struct costing *costing = history_preview_all(history, fault, edits);
+    if (!costing && freed)
+        cost_again(&history->current);
     if (!costing && !history->current->result && fault_is_of_sizes(fault)) {
         setting_array settings = edited(&history->arena, &history->current->settings, edits);
         costing = costing_invalid(history->project, &settings, fault->message);
@@ -125,6 +159,7 @@ bool history_step(struct history *history, int step)
     if (position < 0 || position >= history->states.count)
         return false;
     history->position = position;
+    free_results_if_lean(history);
     make_current(history, cost_or_invalid(history->project, &history->states.at[position], &fault));
     return true;
 }
@@ -133,6 +168,7 @@ void history_pin(struct history *history)
 {
     struct costing *old = history->baseline;
     history->baseline = costing_hold(history->current);
+    history->baseline_totals = history->baseline->result ? history->baseline->result->summary : summary_new();
     costing_release(old);
 }
 

@@ -10,6 +10,7 @@ struct history {
     struct request request;
     struct project *project;
     struct costing *current, *baseline;
+    struct summary baseline_totals; /* kept when the baseline's result is not */
     ARRAY(setting_array) states;
     int position;        /* of the current settings among the states */
     setting_array saved; /* as last opened or written */
@@ -21,6 +22,13 @@ struct history {
 /* Opens even if the graph is invalid under the settings; current->result is then NULL. */
 struct history *history_open(struct fault *fault, const struct request *request);
 void history_close(struct history *history);
+
+/* A graph so large that only one of its results is kept at a time. An edit or a step then frees the current result
+ * before it costs the next, even if the edit is refused, and callers ask for no previews. */
+bool history_is_lean(const struct history *history);
+
+/* Costed again if it was freed. NULL if the baseline is invalid. */
+const struct result *history_baseline(struct history *history);
 
 /* The costs with these settings changed, or removed where the value is NULL. NULL if that fails. Options of a
  * preset or a heuristic that the new one lacks are dropped. */

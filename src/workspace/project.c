@@ -249,6 +249,12 @@ struct costing *costing_hold(struct costing *costing)
     return costing;
 }
 
+void costing_drop_result(struct costing *costing)
+{
+    result_free(costing->result);
+    costing->result = NULL;
+}
+
 void costing_release(struct costing *costing)
 {
     if (!costing || --costing->references)

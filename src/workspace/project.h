@@ -65,6 +65,9 @@ struct costing *costing_try(struct fault *fault, struct project *project, const 
 /* Stands for settings that fail, so that the explorer can open and mend them. */
 struct costing *costing_invalid(struct project *project, const setting_array *settings, const char *error);
 struct costing *costing_hold(struct costing *costing);
+
+/* Leaves it with its settings alone, and no error. */
+void costing_drop_result(struct costing *costing);
 void costing_release(struct costing *costing);
 
 /* scenario.c */
