@@ -95,7 +95,8 @@ static const struct scene {
     {"P parts the whole tree by phase", "mode=train", "P H", "+ forward 800M\n+ backward\n+ update"},
     {"training's settings edit live", "mode=train", "Tab j j j j + + + Tab 4",
      "optimizer=sgd\n+ gradients 16.0 MB\n!+ optimizer"},
-    {"and show only in training", "", "Tab G", "!optimizer"},
+    {"a cluster shows its devices", "mode=train dp=4", "", "devices 4"},
+    {"training's settings show only in training", "", "Tab G", "!optimizer"},
     {"an invalid graph opens", "dim.n=7", "", "not valid\n7 does not divide by 2"},
     {"to be mended", "dim.n=7", "+", "n=8\nlayer x4"},
 };

@@ -12,7 +12,8 @@ struct cell change_cell(struct arena *arena, double change, enum unit unit)
 
 bool more_is_better(const struct total *total)
 {
-    return total->flags & TOTAL_PER_ITEM || total->unit == UNIT_SHARE;
+    return total->flags & TOTAL_PER_ITEM || total->unit == UNIT_SHARE ||
+           total->offset == offsetof(struct summary, items_per_device_s);
 }
 
 const char *describe_change(struct arena *arena, double before, double after, enum unit unit)

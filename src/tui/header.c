@@ -70,6 +70,11 @@ static figure_array list_figures(struct app *app, const struct result *result)
         add_figure(app, &figures, "mfu", NULL);
     if (is_job(result))
         add_figure(app, &figures, "total_memory_bytes", "peak");
+    if (result->summary.devices > 1)
+        add_figure(app, &figures, "devices", NULL);
+    if (result->summary.bubble_ms > 0)
+        add_figure(app, &figures, "bubble_ms", NULL);
+    add_figure(app, &figures, "price_per_million", NULL);
     add_figure(app, &figures, "total_flops", NULL);
     add_figure(app, &figures, "total_weighted_cost", "cost");
     add_figure(app, &figures, "total_traffic_bytes", "moved");

@@ -151,6 +151,12 @@ static void add_job(struct lister *lister)
         add_group(lister, GROUP_SERVING, "serving");
 }
 
+static void add_cluster(struct lister *lister)
+{
+    if (!lister->costing->project->graph->unconnected)
+        add_group(lister, GROUP_CLUSTER, "cluster");
+}
+
 static void add_model(struct lister *lister)
 {
     const struct config *config = &lister->result->config;
@@ -203,9 +209,9 @@ static void add_sizes(struct lister *lister)
 static void add_sections(struct lister *lister)
 {
     typedef void section(struct lister *);
-    static section *const invalid[] = {add_sizes, add_job, NULL};
+    static section *const invalid[] = {add_sizes, add_job, add_cluster, NULL};
     static section *const generic[] = {add_model, add_weights, add_job, add_sizes, add_hardware, NULL};
-    static section *const job[] = {add_job, add_model, add_hardware, add_sizes, add_weights, NULL};
+    static section *const job[] = {add_job, add_model, add_hardware, add_cluster, add_sizes, add_weights, NULL};
     bool is_plain =
         lister->result && lister->result->config.device.generic && lister->result->config.mode == MODE_INFER;
     for (section *const *each = !lister->result ? invalid : is_plain ? generic : job; *each; each++)
