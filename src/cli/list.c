@@ -40,11 +40,12 @@ static void list_presets(struct list *list)
         const struct device *device = list->catalog->presets.at[i];
         struct text text = {.arena = list->arena};
         text_add(&text, device->description);
-        EACH (const struct evidence, each, device->measured) {
-            if (each == device->measured.at || each[-1].dtype != each->dtype)
-                text_printf(&text, "; timed in %s:", dtype_name(each->dtype));
-            text_printf(&text, " %s", each->op);
-        }
+        unsigned timed = 0;
+        EACH (const struct evidence, each, device->measured)
+            timed |= (unsigned)(dtype_is_float(each->dtype) || each->dtype == TF32) << each->dtype;
+        for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
+            if (timed >> dtype & 1)
+                text_printf(&text, "%s%s", timed & ((1U << dtype) - 1) ? ", " : "; timed in ", dtype_name(dtype));
         add(list, device->name, basis_names[device_basis(device, NULL, DTYPE_DEFAULT)],
             with_options(list, text_string(&text), &device->options));
     }

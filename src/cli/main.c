@@ -18,6 +18,8 @@ const struct command commands[] = {
     {"check", "FILE", "budgets for CI, and the largest size within them",
      "config.json -p h100 --max time=50ms --largest batch",
      1, 1, "format max min baseline largest measured", "", run_check},
+    {"advise", "FILE", "the edits that would save most, ranked", "config.json -p h100 mode=train seq=8k",
+     1, 1, "format top", "", run_advise},
     {"convert", "FILE", "any input as graph YAML", "model.onnx -o model.yaml",
      1, 1, "", "yaml yml", run_convert},
     {"fit", "MEASUREMENTS...", "a preset fitted to timings", "-p h100 -o mine.lua timings.csv",

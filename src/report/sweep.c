@@ -85,9 +85,18 @@ static int priority_of(const struct sweep *sweep, const struct total *total, con
         const char *key;
         int priority;
     } usual[] = {
-        {"total_latency_ms", 0},    {"unknown_nodes", 0},       {"total_memory_bytes", 1},        {"total_flops", 2},
-        {"items_per_s", 2},         {"total_traffic_bytes", 3}, {"total_communication_bytes", 3}, {"total_io_bytes", 3},
+        {"total_latency_ms", 0},
+        {"unknown_nodes", 0},
+        {"total_memory_bytes", 1},
+        {"total_flops", 3},
+        {"items_per_s", 2},
+        {"total_traffic_bytes", 3},
+        {"total_communication_bytes", 3},
+        {"total_io_bytes", 3},
         {"total_weighted_cost", 4},
+        {"per_token_ms", 1},
+        {"first_token_ms", 2},
+        {"price_per_million", 1},
     };
     bool any = false;
     for (int i = 0; i < sweep->points.count; i++)

@@ -66,6 +66,9 @@ struct app *app_open(struct fault *fault, const struct request *request, const s
 
 void app_close(struct app *app)
 {
+    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
+        if (views[id]->close)
+            views[id]->close(app->slots[id].state);
     costing_release(app->preview);
     history_close(app->history);
     arena_free(&app->derived);

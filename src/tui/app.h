@@ -84,6 +84,7 @@ struct view {
     bool (*find)(struct app *, const char *text, int direction); /* a direction of 0 starts at the cursor's row */
     bool (*go_to)(struct app *, int node);                       /* false if it does not show the node */
     void (*follow)(struct app *); /* it is about to replace the current view, whose cursor it may take up */
+    void (*close)(void *state);   /* frees what its state owns */
     void (*export)(struct app *, FILE *out, const struct report_options *); /* in place of the report */
 };
 
