@@ -40,6 +40,7 @@ libgraphcost_a_SOURCES = \
 	src/load/onnx_dims.c src/load/onnx_node.c src/load/onnx_parse.c src/load/onnx_tensor.c src/load/onnx_uses.c \
 	src/load/op_node.c src/load/profile.c src/load/profile.h src/load/runtime_profile.c src/load/span.c \
 	src/load/span.h src/load/timings.c src/load/timings.h src/load/values.c src/load/wire.c src/load/wire.h \
+	src/load/written.c \
 	src/ops/arithmetic.h src/ops/aten.c src/ops/aten_elementwise.c src/ops/attention.c src/ops/attention.h \
 	src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c \
 	src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c \

@@ -56,6 +56,13 @@ lowers masked_fill.Scalar 'self: "m", mask: "v", value: {as_float: "-Infinity"}'
 lowers dropout.default 'input: "m", p: 0.1, train: false' 'y: [6, 8]' 'total("traffic_bytes") == 0'
 lowers dropout.default 'input: "m", p: 0.1, train: true' 'y: [6, 8]' 'total("traffic_bytes") >= 2 * 48 * 4'
 lowers mse_loss.default 'self: "m", target: "m"' 'y: []' 'total("flops") == 2 * 48 + 47 + 1'
+lowers normal.float_float 'mean: 0.5, std: 1.5, size: [3, 5]' 'y: [3, 5]' 'total("traffic_bytes") == 15 * 4'
+lowers _c10d_functional.all_gather_into_tensor.default 'input: "m", group_size: 4' 'y: [24, 8]' \
+    'total("communication_bytes") == 3 * 48 * 4'
+lowers quantized_decomposed.quantize_per_tensor.default 'input: "m", scale: 0.1' 'y: {dtype: 2, sizes: [6, 8]}' \
+    'total("traffic_bytes") == 48 * (4 + 1)'
+lowers torchvision.roi_align.default 'input: "x", rois: "m", pooled_height: 2, pooled_width: 3, sampling_ratio: 2' \
+    'y: [6, 4, 2, 3]' 'node("y").op == "roi_align"'
 lowers select.int 'self: "x", dim: 2, index: -1' 'y: [2, 4, 8]' 'total("traffic_bytes") == 0'
 lowers narrow.default 'self: "x", dim: 3, start: -3, length: 3' 'y: [2, 4, 6, 3]' 'total("traffic_bytes") == 0'
 lowers movedim.int 'self: "x", source: 1, destination: -1' 'y: [2, 6, 8, 4]' 'total("traffic_bytes") == 0'

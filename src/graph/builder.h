@@ -38,7 +38,7 @@ bool tolerate(struct mistakes *mistakes, struct fault *fault, void (*body)(void 
 /* Runs the whole, and then fails with the first mistake, if there was any, and the later ones as lines under it. */
 void report_mistakes(struct mistakes *mistakes, struct fault *fault, void (*body)(void *), void *context);
 
-/* As graph_resolve, for a graph that a person wrote: it goes on past an unknown tensor, and warns of a loose end. */
-void graph_resolve_written(struct graph *graph, struct fault *fault, struct mistakes *mistakes);
+/* As graph_resolve, but it goes on past an unknown tensor. */
+void graph_resolve_past(struct graph *graph, struct fault *fault, struct mistakes *mistakes);
 
 #endif

@@ -415,7 +415,7 @@ static void resolve_all(void *context)
             resolve_block(resolver, graph->blocks.at[i], 1);
 }
 
-static void resolve(struct graph *graph, struct fault *fault, struct mistakes *mistakes)
+void graph_resolve_past(struct graph *graph, struct fault *fault, struct mistakes *mistakes)
 {
     struct resolver resolver = {.graph = graph, .fault = fault, .mistakes = mistakes};
     bool done = attempt(fault, resolve_all, &resolver);
@@ -426,40 +426,5 @@ static void resolve(struct graph *graph, struct fault *fault, struct mistakes *m
 
 void graph_resolve(struct graph *graph, struct fault *fault)
 {
-    resolve(graph, fault, NULL);
-}
-
-/* Without `outputs`, all that nothing reads is an output. If only some of those nodes have names, one was most likely
- * meant to be read: the first, since a graph ends with its result. */
-static void warn_of_loose_end(struct graph *graph, struct arena *scratch, const bool *named)
-{
-    const struct block *top = &graph->top;
-    bool *read = NEW(scratch, bool, top->nodes.count);
-    EACH (const struct node, node, top->nodes)
-        for (int i = 0; i < node->operand_count; i++)
-            if (awaited(top, node, i) >= 0)
-                read[awaited(top, node, i)] = true;
-    int first = 0, other;
-    while (first < top->nodes.count && read[first])
-        first++;
-    for (other = first + 1; other < top->nodes.count && (read[other] || named[other] == named[first]);)
-        other++;
-    if (other < top->nodes.count)
-        PUSH(&graph->arena, graph->warnings,
-             arena_printf(&graph->arena,
-                          "nothing reads the node '%s' on line %d, so it is an output beside '%s'; give it to a node's "
-                          "`in`, or list the graph's `outputs`",
-                          graph_name(graph, top->nodes.at[first].name), top->nodes.at[first].place.line,
-                          graph_name(graph, top->nodes.at[other].name)));
-}
-
-void graph_resolve_written(struct graph *graph, struct fault *fault, struct mistakes *mistakes)
-{
-    const struct block *top = &graph->top;
-    bool *named = NEW(mistakes->arena, bool, top->nodes.count);
-    for (int i = 0; i < top->nodes.count; i++)
-        named[i] = top->nodes.at[i].name || top->nodes.at[i].outputs;
-    resolve(graph, fault, mistakes);
-    if (!top->lists_outputs && !mistakes->count)
-        warn_of_loose_end(graph, mistakes->arena, named);
+    graph_resolve_past(graph, fault, NULL);
 }

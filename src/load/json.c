@@ -4,19 +4,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Without its end, since the text goes on. */
+static void overwrite(char *at, const char *with)
+{
+    while (*with)
+        *at++ = *with++;
+}
+
 /* Rewrites the number at `at` if Jansson would refuse it, and returns its length, which stays as it was. */
 static size_t mend_number(char *at)
 {
     size_t length = strspn(at, "-+.0123456789eENaInfity");
     if (length == strlen("NaN") && memcmp(at, "NaN", length) == 0)
-        memcpy(at, (char[]){'"', '"', ' '}, length);
+        overwrite(at, "\"\" ");
     else if (length >= 8 && memcmp(at + length - 8, "Infinity", 8) == 0)
-        memcpy(at + length - 8, (char[8]){"1.00e308"}, 8);
+        overwrite(at + length - 8, "1.00e308");
     char *end;
     errno = 0;
     (void)strtoll(at, &end, 10);
     if (errno == ERANGE && end == at + length)
-        memcpy(end - 2, (char[2]){"e2"}, 2);
+        overwrite(end - 2, "e2");
     return length;
 }
 

@@ -182,7 +182,7 @@ static void read_and_resolve(void *context)
         reader++;
     reader->read(loader, root);
     if (loader->kind == LOADED_GRAPH)
-        graph_resolve_written(loader->graph, loader->fault, loader->mistakes);
+        resolve_written(loader);
 }
 
 static void read_document(struct loader *loader, struct bytes bytes)

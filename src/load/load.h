@@ -38,6 +38,7 @@ void read_einsum_graph(struct loader *loader, const struct datum *root);
 /* For a file that has a PyTorch model but not its graph: says why, and shows the lines that export one. */
 _Noreturn void fail_unexported(const struct loader *loader, const char *why);
 
+void resolve_written(struct loader *loader);
 void read_node(struct loader *loader, struct block *block, const struct datum *map);
 void read_dims(struct loader *loader, struct block *scope, const struct datum *map, struct dims *dims);
 void require_version(struct fault *fault, const struct datum *root);

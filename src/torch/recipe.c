@@ -135,7 +135,7 @@ static enum dtype promoted_dtype(const struct step *step)
     bool names_own = op_find_attr(op, "dtype", &schema) || op_find_attr(op, "to", &schema);
     if (names_own || op->family == FAMILY_VIEW || op->family == FAMILY_GATHER)
         return DTYPE_DEFAULT;
-    if (step->read.count && step->read.at[0]->name != step->operands.at[0])
+    if (step->read.count && step->operands.count && step->read.at[0]->name != step->operands.at[0])
         return recorded;
     EACH (struct aten_tensor *const, operand, step->read)
         if ((*operand)->dtype && (*operand)->dtype != recorded)

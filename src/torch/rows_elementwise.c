@@ -29,6 +29,13 @@ static void lower_dropout(struct aten_call *call)
     aten_follow(call, "%s", drops ? "training_dropout input ratio=p >0 >1" : "identity input");
 }
 
+/* The mean may be a number. */
+static void lower_normal(struct aten_call *call)
+{
+    aten_follow(call, "%s",
+                aten_optional(call, "self") ? call->row->recipe : "random_normal shape=result! dtype=result");
+}
+
 /* The row's recipe is the step that gives each element's loss. */
 static void lower_loss(struct aten_call *call)
 {
@@ -204,7 +211,7 @@ const struct aten_row aten_elementwise_rows[] = {
     MADE("rand randint randperm", "size", "random_uniform shape=result|size! dtype=result"),
     MADE("randn", "size", "random_normal shape=result|size! dtype=result"),
     ROW("rand_like randint_like uniform random exponential", "self", "random_uniform_like self dtype=result"),
-    ROW("randn_like normal normal_functional", "self", "random_normal_like self dtype=result"),
+    {"randn_like normal normal_functional", "self", "random_normal_like self dtype=result", LAYOUT_KEPT, lower_normal},
     UNARY("bernoulli", "bernoulli"),
     {0},
 };

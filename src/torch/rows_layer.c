@@ -214,9 +214,9 @@ static void lower_recurrent(struct aten_call *call)
         text_printf(&cells, " c%d", i);
     }
     aten_follow(call, "output: %s x%d >0", batch_first ? "transpose perm=steps_first view" : "identity", layers);
-    gather_states(call, 1, "hidden", hidden.at);
+    gather_states(call, 1, "hidden", text_string(&hidden));
     if (has_cell)
-        gather_states(call, 2, "cells", cells.at);
+        gather_states(call, 2, "cells", text_string(&cells));
 }
 
 /* Two linear layers and the gates' arithmetic, which the row's recipe gives. */

@@ -254,6 +254,9 @@ const struct aten_row aten_layout_rows[] = {
     {"affine_grid_generator", "self size", .recipe = "affine_grid self size=size!"},
     {"torchvision.roi_align", "input rois spatial_scale pooled_height pooled_width sampling_ratio",
      .recipe = "roi_align input rois rois output_height=pooled_height output_width=pooled_width sampling_ratio=sampling_ratio"},
+    {"_c10d_functional.all_gather_into_tensor", "input group_size", .recipe = "all_gather input ranks=group_size!"},
+    {"_c10d_functional.reduce_scatter_tensor", "input reduce_op group_size",
+     .recipe = "reduce_scatter input ranks=group_size!"},
     {"torchvision.nms", "self scores", .recipe = "non_max_suppression scores self"},
     {0},
 };

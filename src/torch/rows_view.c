@@ -323,11 +323,11 @@ const struct aten_row aten_view_rows[] = {
     {"unflatten", "self dim sizes", NULL, LAYOUT_RESHAPED, lower_view},
     {"reshape reshape_as", "self shape", .lower = lower_reshape},
     {"flatten ravel", "self start_dim end_dim", .lower = lower_reshape},
-    {"alias alias_copy lift_fresh positive resolve_conj resolve_neg conj _conj", "self",
+    {"alias alias_copy lift_fresh positive resolve_conj resolve_neg conj _conj _c10d_functional.wait_tensor", "self",
      "identity self", .layout = LAYOUT_RESHAPED},
     {"detach detach_copy", "self", "aten.detach self", .layout = LAYOUT_RESHAPED},
     {"contiguous", "self memory_format", "identity self", .lower = lower_format},
-    {"to type_as", "self", "identity self", .lower = lower_format},
+    {"to type_as prims.convert_element_type", "self", "identity self", .lower = lower_format},
     {"clone _to_copy lift_fresh_copy", "self", .lower = lower_format},
     {"as_strided as_strided_copy diagonal diagonal_copy unfold unfold_copy view_as_real view_as_complex real imag "
      "resize resize_as", "self", .lower = lower_restride},

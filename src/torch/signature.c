@@ -99,7 +99,7 @@ struct index {
 static struct feed *index_find(const struct index *index, const char *key)
 {
     symbol id = symbol_find(&index->keys, key);
-    return id ? index->feeds.at[id - 1] : NULL;
+    return id && index->feeds.count ? index->feeds.at[id - 1] : NULL;
 }
 
 static void index_add(struct arena *arena, struct index *index, const char *key, struct feed *feed)
