@@ -53,12 +53,15 @@ libgraphcost_a_SOURCES = \
 	src/report/advice.c src/report/advice.h src/report/block_tree.c src/report/canvas.c src/report/canvas.h \
 	src/report/changes.c src/report/columns.c src/report/convert.c src/report/diff.c src/report/diff.h \
 	src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c src/report/flow.h \
-	src/report/flow_draw.c src/report/flow_layout.c src/report/json.c src/report/json.h src/report/levers.c \
-	src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
-	src/report/memory_chart.h src/report/phases.c src/report/phases.h src/report/plans.c src/report/plans.h \
-	src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c src/report/repeats.h \
-	src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h src/report/rows.c \
-	src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h src/report/tree.c src/report/tree.h \
+	src/report/flow_draw.c src/report/flow_layout.c src/report/html_assets.c src/report/json.c src/report/json.h \
+	src/report/levers.c src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h \
+	src/report/memory_chart.c src/report/memory_chart.h src/report/perfetto.c src/report/phases.c \
+	src/report/phases.h src/report/plans.c src/report/plans.h src/report/plot.c src/report/plot.h \
+	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
+	src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c \
+	src/report/table.c src/report/table.h src/report/timeline.c src/report/timeline.h src/report/timeline_chart.c \
+	src/report/timeline_legs.c src/report/timeline_legs.h src/report/timeline_pipeline.c \
+	src/report/timeline_query.c src/report/tree.c src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
 	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/stages.c src/rewrite/training.c \
 	src/rewrite/transfers.c \
@@ -79,7 +82,7 @@ libgraphcost_a_SOURCES = \
 	src/tui/outline.c src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c \
 	src/tui/terminal.c src/tui/tui.h src/tui/view_advice.c src/tui/view_compare.c src/tui/view_fusion.c \
 	src/tui/view_graph.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c src/tui/view_roofline.c \
-	src/tui/view_sweep.c \
+	src/tui/view_sweep.c src/tui/view_timeline.c \
 	src/workspace/advice.c src/workspace/advice.h src/workspace/advice_proposals.c src/workspace/assume.c \
 	src/workspace/comments.c src/workspace/comments.h src/workspace/history.c src/workspace/history.h \
 	src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c src/workspace/measured.h \
@@ -101,7 +104,8 @@ src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 
 dist_man_MANS = \
 	man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 man/graphcost-models.5 \
-	man/graphcost-onnx.5 man/graphcost-torch.5 man/graphcost.1 man/graphcost.5 man/graphcost.7
+	man/graphcost-onnx.5 man/graphcost-torch.5 man/graphcost-views.7 man/graphcost.1 man/graphcost.5 \
+	man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \

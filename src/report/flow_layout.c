@@ -77,7 +77,7 @@ static void place_with_ports(struct layout *layout, int index)
         goes_on |= flow->arrows.at[i].to < flow->inner;
     for (int i = box->first_out; i >= 0; i = flow->arrows.at[i].next_out)
         if (flow->arrows.at[i].to >= flow->inner && flow->boxes.at[flow->arrows.at[i].to].layer < 0)
-            put_box(layout, flow->arrows.at[i].to, box->layer + 1, box->column + goes_on);
+            put_box(layout, flow->arrows.at[i].to, box->layer + 1, MIN(box->column + goes_on, layout->columns - 1));
 }
 
 static void place_boxes(struct layout *layout)

@@ -8,7 +8,7 @@ const colours = {
     compute: "purple", memory: "blue", launch: "amber", io: "pink", host: "orange", communication: "green",
     unknown: "red", bubble: "red",
     "compute-bound": "purple", "memory-bound": "blue", "launch-bound": "amber", "I/O-bound": "pink",
-    "host-bound": "amber", "waits for the host": "orange", "exposed communication": "red",
+    "host-bound": "amber", "waits for the host": "orange", "waits for communication": "red",
     forward: "blue", backward: "purple", update: "amber",
     params: "blue", gradients: "amber", optimizer: "grey", saved: "green", cache: "orange", temporaries: "purple",
 };

@@ -209,7 +209,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     if (diagram->width != box.width || flow->box_height != box_height)
         flow_lay_out(flow, &app->derived, state->width = diagram->width = box.width, box_height);
     put_cursor(app, flow, chosen);
-    struct canvas part = canvas_new(&app->frame, box.width, box.height - 1, app->ascii);
+    struct canvas part = canvas_new(&app->frame, box.width, box.height - 1, canvas->ascii);
     int y = flow->boxes.at[chosen].y, margin = (part.height - box_height) / 3;
     cursor->top = MAX(MIN(cursor->top, y - margin), y + box_height + margin - part.height);
     cursor->top = MAX(MIN(cursor->top, flow->height - part.height), 0);

@@ -1,0 +1,123 @@
+/* A timeline's tracks on a canvas. */
+#include "base/file.h"
+#include "report/plot.h"
+#include "report/timeline.h"
+
+#include <math.h>
+
+/* Kinds that share a track differ in pattern too, for a screen without colour. */
+static const struct look {
+    uint32_t fancy;
+    char plain;
+    int style;
+} looks[SPAN_KIND_COUNT] = {
+    [SPAN_COMPUTE] = {0x2588, '#', STYLE_COMPUTE},   [SPAN_MEMORY] = {0x2593, '=', STYLE_MEMORY},
+    [SPAN_LAUNCH] = {0x2592, '+', STYLE_OVERHEAD},   [SPAN_IO] = {0x259E, '%', STYLE_OVERHEAD},
+    [SPAN_LATE] = {0x259A, '*', STYLE_OVERHEAD},     [SPAN_WAIT_HOST] = {0x2592, 'h', STYLE_WORSE},
+    [SPAN_WAIT_LINKS] = {0x2593, 'x', STYLE_WORSE},  [SPAN_BUBBLE] = {0x2591, 'o', STYLE_WORSE},
+    [SPAN_COLLECTIVE] = {0x2588, '~', STYLE_BETTER}, [SPAN_CALL] = {0x2592, ':', STYLE_PLAIN},
+    [SPAN_MEASURED] = {0x2593, 'm', STYLE_PLAIN},    [SPAN_FORWARD] = {0x2592, 'f', STYLE_MEMORY},
+    [SPAN_BACKWARD] = {0x2588, 'B', STYLE_COMPUTE},  [SPAN_UPDATE] = {0x259A, 'u', STYLE_OVERHEAD},
+    [SPAN_BLOCK] = {0x2500, '-', STYLE_DIM},
+};
+
+void mark_span_kind(struct canvas *canvas, int x, int y, enum span_kind kind)
+{
+    canvas_mark(canvas, x, y, looks[kind].fancy, looks[kind].plain, looks[kind].style);
+}
+
+/* A time outside the window gives the column just beyond that end of the box. */
+int window_column(struct time_window window, struct box box, double ms)
+{
+    return box.x + (int)fmax(fmin(floor((ms - window.from_ms) / window.ms * box.width + 1e-6), box.width), -1);
+}
+
+/* Far into a long run, three digits would give every tick the same label, so there they count from the window's edge.
+ */
+void draw_ruler(struct canvas *canvas, struct box box, struct time_window window)
+{
+    bool is_relative = window.from_ms > 4 * window.ms;
+    double origin = is_relative ? window.from_ms : 0, ticks[64];
+    struct scale scale = {"", UNIT_MS, window.from_ms - origin, window.from_ms - origin + window.ms, false};
+    int end = box.x + box.width, written = box.x - 1;
+    canvas_rule(canvas, (struct box){box.x, box.y + 1, box.width, 1});
+    for (int i = 0, count = find_ticks(scale, box.width / 9 + 1, ticks); i < count; i++) {
+        struct label label = is_relative && !i ? format_unit(origin, UNIT_MS) : tick_label(ticks[i], UNIT_MS);
+        int x = MAX(window_column(window, box, origin + ticks[i]), box.x);
+        if (x < end)
+            canvas_mark(canvas, x, box.y + 1, 0x2534, '+', STYLE_DIM);
+        if (x <= written || x + display_width(label.text) + is_relative > end)
+            continue;
+        x = canvas_text(canvas, x, box.y, end, is_relative && i ? "+" : "", STYLE_PLAIN);
+        written = canvas_text(canvas, x, box.y, end, label.text, STYLE_PLAIN);
+    }
+}
+
+/* Each cell shows the kind that has most of it, and the top one is drawn in eighths. Any work at all leaves a mark. */
+static void draw_column(struct canvas *canvas, struct box box, const struct track *track, struct time_window slice)
+{
+    double kind_ms[SPAN_KIND_COUNT] = {0}, cell = slice.ms / box.height;
+    double busy = track_time(track, slice.from_ms, slice.from_ms + slice.ms, kind_ms);
+    for (int row = 0; row < box.height && busy - row * cell > (row ? cell / 16 : cell * 1e-6); row++) {
+        double below = 0, most = 0;
+        struct look look = looks[0];
+        for (int kind = 0; kind < SPAN_KIND_COUNT; below += kind_ms[kind++]) {
+            double part = fmin(below + kind_ms[kind], (row + 1) * cell) - fmax(below, row * cell);
+            look = part > most ? looks[kind] : look;
+            most = fmax(most, part);
+        }
+        int eighths = MAX((int)lround(fmin(busy / cell - row, 1) * 8), 1);
+        canvas_mark(canvas, box.x, box.y + box.height - 1 - row,
+                    eighths < 7 ? (uint32_t)(0x2580 + eighths) : look.fancy, (char)(eighths < 4 ? '_' : look.plain),
+                    look.style);
+    }
+}
+
+/* The longest of a span's names that fits; "" if none does. */
+static const char *fitting_name(const struct result *result, struct arena *arena, const struct timed_span *span,
+                                int room)
+{
+    enum { SHORTEST_CUT = 8 };
+    const char *name = span_name(result, arena, span);
+    if (display_width(name) > room && span->node >= 0)
+        name = path_base(name);
+    if (display_width(name) > room && span->kind >= SPAN_FORWARD && span->kind < SPAN_BLOCK && span->round)
+        name = strrchr(name, ' ') + 1;
+    return display_width(name) <= room ? name : room >= SHORTEST_CUT ? shortened(arena, name, room) : "";
+}
+
+/* Over a bar, a name leaves half of it to be seen. */
+static void draw_names(struct canvas *canvas, struct arena *arena, struct box box, const struct result *result,
+                       const struct track *track, struct time_window window)
+{
+    bool covers_bar = box.height == 1 && !is_heading(track);
+    int y = box.y + box.height - 1, end = box.x + box.width;
+    for (int x = box.x; x < end;) {
+        int index = span_after(track, window.from_ms + (x + 0.5 - box.x) * window.ms / box.width);
+        if (index == track->spans.count)
+            return;
+        const struct timed_span *span = &track->spans.at[index];
+        double half_cell = window.ms / box.width / 2;
+        int left = window_column(window, box, span->start_ms + half_cell), from = MAX(left, x);
+        int right = MIN(window_column(window, box, span_end(span) + half_cell), end), width = right - from;
+        x = MAX(right, x + 1);
+        for (int at = from; is_heading(track) && at < right; at++)
+            mark_span_kind(canvas, at, y, SPAN_BLOCK);
+        bool is_marked = left >= from && width >= (covers_bar ? 4 : 2) && !(covers_bar && track->id >= TRACK_STAGES);
+        if (is_marked)
+            canvas_mark(canvas, from++, y, covers_bar ? 0x258F : 0x2502, '|', STYLE_DIM);
+        if (width >= 2 && (is_marked || left < box.x || track->id >= TRACK_STAGES))
+            canvas_text(canvas, from, y, right,
+                        fitting_name(result, arena, span, covers_bar ? width / 2 : right - from), STYLE_PLAIN);
+    }
+}
+
+void draw_track(struct canvas *canvas, struct arena *arena, struct box box, const struct result *result,
+                const struct track *track, struct time_window window)
+{
+    double step = window.ms / box.width;
+    for (int x = 0; x < box.width && !is_heading(track); x++)
+        draw_column(canvas, (struct box){box.x + x, box.y, 1, MAX(box.height - 1, 1)}, track,
+                    (struct time_window){window.from_ms + x * step, step});
+    draw_names(canvas, arena, box, result, track, window);
+}
