@@ -53,15 +53,16 @@ libgraphcost_a_SOURCES = \
 	src/report/advice.c src/report/advice.h src/report/block_tree.c src/report/canvas.c src/report/canvas.h \
 	src/report/changes.c src/report/columns.c src/report/convert.c src/report/diff.c src/report/diff.h \
 	src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c src/report/flow.h \
-	src/report/flow_draw.c src/report/flow_layout.c src/report/html_assets.c src/report/json.c src/report/json.h \
-	src/report/levers.c src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h \
-	src/report/memory_chart.c src/report/memory_chart.h src/report/perfetto.c src/report/phases.c \
-	src/report/phases.h src/report/plans.c src/report/plans.h src/report/plot.c src/report/plot.h \
-	src/report/preset.c src/report/repeats.c src/report/repeats.h src/report/report.c src/report/report.h \
-	src/report/roofline.c src/report/roofline.h src/report/rows.c src/report/rows.h src/report/sweep.c \
-	src/report/table.c src/report/table.h src/report/timeline.c src/report/timeline.h src/report/timeline_chart.c \
-	src/report/timeline_legs.c src/report/timeline_legs.h src/report/timeline_pipeline.c \
-	src/report/timeline_query.c src/report/tree.c src/report/tree.h \
+	src/report/flow_draw.c src/report/flow_layout.c src/report/html.c src/report/html.h src/report/html_assets.c \
+	src/report/html_data.c src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h \
+	src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
+	src/report/memory_chart.h src/report/perfetto.c src/report/phases.c src/report/phases.h src/report/plans.c \
+	src/report/plans.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c \
+	src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h \
+	src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h \
+	src/report/timeline.c src/report/timeline.h src/report/timeline_chart.c src/report/timeline_legs.c \
+	src/report/timeline_legs.h src/report/timeline_pipeline.c src/report/timeline_query.c src/report/tree.c \
+	src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
 	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/stages.c src/rewrite/training.c \
 	src/rewrite/transfers.c \
