@@ -10,7 +10,9 @@
 # shellcheck disable=SC2034
 file=trace.json
 
+# trace [FILE]
+# shellcheck disable=SC2120
 trace() {
     jq -Rn --arg device "${DEVICE:-NVIDIA H100 80GB HBM3}" --argjson memory "${MEMORY:-85e9}" -f "$SOURCE/t/trace/events.jq" |
-        jq "${FILTER:-.}" >trace.json
+        jq "${FILTER:-.}" >"${1:-trace.json}"
 }
