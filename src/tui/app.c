@@ -165,7 +165,11 @@ bool app_edit_all(struct app *app, const setting_array *edits)
                     edit->value ? edit->value : "");
     }
     /* The edits may lie in what the views made of the result, which goes when the result does. */
-    setting_array own = settings_copy(&app->frame, edits);
+    setting_array own = {0};
+    EACH (const struct setting, edit, *edits)
+        PUSH(&app->frame, own,
+             (struct setting){.key = arena_strdup(&app->frame, edit->key),
+                              .value = edit->value ? arena_strdup(&app->frame, edit->value) : NULL});
     if (history_is_lean(app->history))
         app_refresh(app);
     if (!history_edit_all(app->history, &app->fault, &own)) {
