@@ -10,6 +10,7 @@
 ---@field name string
 ---@field op string
 ---@field family graphcost.Family
+---@field phase string Such as "forward" or "backward".
 ---@field index integer Position before fusion; a producer's is below its consumers'.
 ---@field attrs table<string, number|number[]|string|boolean>
 ---@field inputs (graphcost.Tensor|false)[] false where one is left out.

@@ -76,6 +76,10 @@ with_gradient "it may keep the output" '{ keeps = {}, keeps_output = true }' '.s
 with_gradient "or pass none on" false "$made == [], .summary.unknown_nodes == 0"
 with_gradient "without one the step has an unknown node" nil '.summary.unknown_nodes > 0'
 
+echo 'graphcost.preset { name = "p", cost = function(node) return { latency_ms = node.phase == "backward" and 2 or 1 } end }' >phased.lua
+echo '{inputs: {x: [2, 2]}, nodes: [{op: linear, features: 2}]}' >one.yaml
+holds "a node knows its phase" satisfies 'total("latency_ms") == 1 + 2' report one.yaml -p phased.lua mode=train optimizer=none
+
 op_gives() { # op_gives LABEL PATTERN VALUES
     echo "graphcost.op { name = 'halves', shape = function() return $3 end }" >wrong.lua
     refuses "$1" "^wrong.lua:1: $2" --lua wrong.lua

@@ -13,7 +13,8 @@ enum node_field {
     NODE_OUTPUTS,
     NODE_GROUP,
     NODE_GEMM,
-    NODE_INDEX
+    NODE_INDEX,
+    NODE_PHASE
 };
 enum tensor_field {
     TENSOR_NAME,
@@ -40,7 +41,7 @@ enum edge_field {
 
 /* In the order of the enums above. */
 static const char *const node_fields[] = {"name",    "op",    "family", "attrs", "inputs",
-                                          "outputs", "group", "gemm",   "index"};
+                                          "outputs", "group", "gemm",   "index", "phase"};
 static const char *const tensor_fields[] = {"name",  "shape",    "dtype",    "elements",
                                             "bytes", "is_param", "producer", "consumers"};
 static const char *const edge_fields[] = {
@@ -147,6 +148,7 @@ static void push_node_field(lua_State *lua, int id, int field)
     case NODE_NAME: push_name(lua, plan_node_name, id); return;
     case NODE_OP: lua_pushstring(lua, node->op->name); return;
     case NODE_FAMILY: lua_pushstring(lua, family_names[node->op->family]); return;
+    case NODE_PHASE: lua_pushstring(lua, phase_names[node->phase]); return;
     case NODE_INDEX: lua_pushinteger(lua, id + 1); return;
     case NODE_ATTRS:
         lua_createtable(lua, 0, node->source->attr_count);
