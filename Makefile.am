@@ -18,9 +18,9 @@ noinst_LIBRARIES = libgraphcost.a
 nodist_libgraphcost_a_SOURCES = src/script/shipped.c
 libgraphcost_a_SOURCES = \
 	src/base/arena.c src/base/arena.h src/base/bounds.h src/base/datum.c src/base/datum.h src/base/fault.c \
-	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/quote.c \
-	src/base/quote.h src/base/stop.c src/base/stop.h src/base/symbols.c src/base/symbols.h src/base/text.c \
-	src/base/text.h src/base/units.c src/base/units.h src/base/write.c \
+	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/nearest.c \
+	src/base/quote.c src/base/quote.h src/base/stop.c src/base/stop.h src/base/symbols.c src/base/symbols.h \
+	src/base/text.c src/base/text.h src/base/units.c src/base/units.h src/base/write.c \
 	src/cost/cache.c src/cost/cluster.c src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h \
 	src/cost/launches.c src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/params.c src/cost/passes.h \
 	src/cost/placement.c src/cost/power.c src/cost/prices.c src/cost/regions.c src/cost/result.c src/cost/result.h \

@@ -92,6 +92,7 @@ static const struct scene {
      "- fc\nforward 600M 6.03ms 6.03ms\ngrad_weight 600M\nupdate.1"},
     {"a block's row splits into its phases", "mode=train optimizer=none", "",
      "FWD BWD\nlayer.0 400M 401M 4.06ms 2.03ms 2.03ms"},
+    {"a view and its gradient are one row", "mode=train", "", "halves 0\n!+ halves"},
     {"P parts the whole tree by phase", "mode=train", "P H", "+ forward 800M\n+ backward\n+ update"},
     {"training's settings edit live", "mode=train", "Tab j j j j + + + Tab 4",
      "optimizer=sgd\n+ gradients 16.0 MB\n!+ optimizer"},

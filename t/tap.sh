@@ -63,13 +63,21 @@ costs() {
     holds "$1" satisfies "$2" report "$file" "${@:3}"
 }
 
-exits_saying() {
-    local status=$1 pattern=$2 said got
-    shift 2
-    said=$(timeout 60 graphcost "$@" 2>&1)
-    got=$?
+# exits_with STATUS ARGS...: leaves all that graphcost printed in `said`.
+exits_with() {
+    said=$(timeout 60 graphcost "${@:2}" 2>&1)
+    local got=$?
     echo "exit $got: $said"
-    [ "$got" = "$status" ] && grep -Eq -- "$pattern" <<<"$said"
+    [ "$got" = "$1" ]
+}
+
+# Both take STATUS PATTERN ARGS...
+exits_saying() {
+    exits_with "$1" "${@:3}" && grep -Eq -- "$2" <<<"$said"
+}
+
+exits_without() {
+    exits_with "$1" "${@:3}" && [ -n "$said" ] && [ "$(grep -Ec -- "$2" <<<"$said")" = 0 ]
 }
 
 # prints LABEL PATTERN ARGS..., and fails LABEL PATTERN ARGS...
@@ -79,15 +87,6 @@ prints() {
 
 fails() {
     holds "$1" exits_saying 2 "${@:2}"
-}
-
-exits_without() {
-    local status=$1 pattern=$2 said got
-    shift 2
-    said=$(timeout 60 graphcost "$@" 2>&1)
-    got=$?
-    echo "exit $got: $said"
-    [ "$got" = "$status" ] && [ -n "$said" ] && { grep -Eq -- "$pattern" <<<"$said"; [ $? = 1 ]; }
 }
 
 # omits LABEL PATTERN ARGS...: graphcost succeeds and prints something, but not that.

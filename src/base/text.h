@@ -56,7 +56,7 @@ bool loosely_equal(const char *a, const char *b);
 /* Whether a list of words, separated by spaces or bars, loosely holds the word. */
 bool among_words(const char *words, const char *word);
 
-/* Finds the known name nearest to a mistaken one: start as {.wanted = NAME}, then offer each. */
+/* nearest.c. Finds the known name nearest to a mistaken one: start as {.wanted = NAME}, then offer each. */
 struct nearest {
     const char *wanted;
     char best[128];

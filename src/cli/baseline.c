@@ -35,19 +35,22 @@ void read_baseline(struct check *check)
     file_read(&check->invocation->fault, check->invocation->baseline, parse_report, check);
 }
 
-static const char *value_text(struct arena *arena, const json_t *value)
+static const char *value_text(struct arena *arena, const char *key, const json_t *value)
 {
     if (json_is_number(value))
         return arena_strdup(arena, format_exact(json_number_value(value)).text);
     if (json_is_boolean(value))
         return json_is_true(value) ? "true" : "false";
-    return json_is_string(value) ? arena_strdup(arena, json_string_value(value)) : "unset";
+    if (json_is_string(value))
+        return arena_strdup(arena, json_string_value(value));
+    const struct setting_kind *kind = setting_kind_of(key);
+    return kind && kind->initial ? kind->initial : "unset";
 }
 
 static void compare_setting(struct check *check, const char *key, const json_t *there, const json_t *here)
 {
     struct arena *arena = &check->invocation->arena;
-    const char *before = value_text(arena, there), *now = value_text(arena, here);
+    const char *before = value_text(arena, key, there), *now = value_text(arena, key, here);
     if (!equal(before, now))
         PUSH(arena, check->differences, arena_printf(arena, "%s is %s here, and %s in the baseline", key, now, before));
 }

@@ -85,6 +85,17 @@ static void add_to_family(struct builder *builder, int index, int origin)
              index);
 }
 
+/* A view and its gradient cost nothing, so they are one row with nothing to open. */
+static void add_to_view(struct builder *builder, int index, int origin)
+{
+    struct tree *tree = builder->tree;
+    if (builder->families[origin])
+        tree_add_twin(tree, builder->families[origin], index);
+    else
+        builder->families[origin] =
+            tree_add(tree, block_branch(builder, origin), short_name(tree->result->plan, tree->arena, origin), index);
+}
+
 /* A trace has no blocks for its layers, so the calls that do the same work share a row wherever they stand. */
 static void add_call(struct builder *builder, int index, int set)
 {
@@ -100,6 +111,9 @@ static void add_call(struct builder *builder, int index, int set)
     tree->items.at[builder->calls.at[at]].copies++;
 }
 
+/* What training made for a node. */
+enum { NO_KIN, KIN_OF_VIEWS, KIN_AT_WORK };
+
 static void add_nodes(struct builder *builder)
 {
     struct tree *tree = builder->tree;
@@ -108,17 +122,21 @@ static void add_nodes(struct builder *builder)
     const struct selection *selection = builder->selection;
     const int *set_of =
         plan->graph->unconnected ? find_repeats(result, &builder->scratch, selection->unfolds_repeats).set_of : NULL;
-    bool *has_family = NEW(&builder->scratch, bool, plan->nodes.count);
+    uint8_t *kin = NEW(&builder->scratch, uint8_t, plan->nodes.count);
     builder->families = NEW(&builder->scratch, int, plan->nodes.count);
     for (int i = 0; i < plan->nodes.count && !selection->parts_phases; i++)
-        has_family[origin_of(plan, i)] |= plan->nodes.at[i].phase != PHASE_FORWARD && plan->nodes.at[i].of >= 0;
+        if (plan->nodes.at[i].phase != PHASE_FORWARD && plan->nodes.at[i].of >= 0)
+            kin[origin_of(plan, i)] = (uint8_t)MAX(kin[origin_of(plan, i)],
+                                                   result->nodes[i].status == STATUS_VIEW ? KIN_OF_VIEWS : KIN_AT_WORK);
     for (int i = 0; i < plan->nodes.count; i++) {
         int index = result->order[i], origin = origin_of(plan, index);
         if (!selection_has(selection, result, index))
             continue;
         if (set_of)
             add_call(builder, index, set_of[index]);
-        else if (has_family[origin])
+        else if (kin[origin] == KIN_OF_VIEWS && result->nodes[origin].status == STATUS_VIEW)
+            add_to_view(builder, index, origin);
+        else if (kin[origin])
             add_to_family(builder, index, origin);
         else
             tree_add(tree, block_branch(builder, index), short_name(plan, tree->arena, index), index);

@@ -177,6 +177,12 @@ static void add_weights(struct lister *lister)
             ->offered = OFFERED_AT_NODES;
 }
 
+/* Such as cores, which step by one. Rates and times have no upper limit to speak of. */
+static bool is_small_count(const struct field *field, double value)
+{
+    return value == (double)(int)MIN(value, 1000) && field->most <= 1e9;
+}
+
 /* A field that is 0 is a part that the machine lacks, but any machine may be given a capacity. */
 static void add_hardware(struct lister *lister)
 {
@@ -188,8 +194,7 @@ static void add_hardware(struct lister *lister)
                                          : arena_printf(lister->arena, "%g", value);
         if (value || field_in(device, field) == &device->memory_capacity ||
             settings_find(&lister->costing->settings, field->name))
-            add(lister, value && value < 200 && field->most <= 1e9 ? KNOB_WEIGHT : KNOB_RATE, "", field->name, shown,
-                value);
+            add(lister, is_small_count(field, value) ? KNOB_WEIGHT : KNOB_RATE, "", field->name, shown, value);
     }
     lister->heading = "matrix_gflops";
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
