@@ -155,10 +155,11 @@ static void play(struct test *test, const char *path, const struct scene *scene)
 /* Under the sanitizers this finds what no scene thought of. It leaves out the keys that write files. */
 static void press_at_random(struct test *test, const char *path)
 {
-    string_array keys = split_list(&test->arena,
-                                   "1 2 3 4 5 6 7 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
-                                   "S o c z t r p f u C-r b w x X y m < > = + - * d ? 0 Backspace",
-                                   " ");
+    string_array keys =
+        split_list(&test->arena,
+                   "1 2 3 4 5 6 7 8 9 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
+                   "S o c z t r p f u C-r b w x X y m < > = + - * d ? 0 Backspace",
+                   " ");
     struct app *app = open_app(test, path, "");
     int lacking = 0;
     uint64_t seed = 1;

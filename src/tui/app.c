@@ -2,8 +2,8 @@
 
 #include "base/stop.h"
 
-const struct view *const views[VIEW_COUNT] = {&nodes_view,  &ops_view,   &roofline_view, &memory_view,
-                                              &fusion_view, &sweep_view, &compare_view};
+const struct view *const views[VIEW_COUNT] = {&nodes_view, &ops_view,     &roofline_view, &memory_view,   &fusion_view,
+                                              &sweep_view, &compare_view, &graph_view,    &timeline_view, &advice_view};
 
 int key_named(const char *name, size_t length)
 {

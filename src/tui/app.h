@@ -31,7 +31,19 @@ enum key {
 int key_named(const char *name, size_t length);
 
 enum { LEAST_WIDTH = 80, LEAST_HEIGHT = 24 };
-enum view_id { VIEW_NODES, VIEW_OPS, VIEW_ROOFLINE, VIEW_MEMORY, VIEW_FUSION, VIEW_SWEEP, VIEW_COMPARE, VIEW_COUNT };
+enum view_id {
+    VIEW_NODES,
+    VIEW_OPS,
+    VIEW_ROOFLINE,
+    VIEW_MEMORY,
+    VIEW_FUSION,
+    VIEW_SWEEP,
+    VIEW_COMPARE,
+    VIEW_GRAPH,
+    VIEW_TIMELINE,
+    VIEW_ADVICE,
+    VIEW_COUNT
+};
 
 struct app;
 
@@ -89,7 +101,7 @@ struct view {
 };
 
 extern const struct view nodes_view, ops_view, roofline_view, memory_view, fusion_view, sweep_view, compare_view,
-    advice_view;
+    graph_view, timeline_view, advice_view;
 extern const struct view *const views[VIEW_COUNT];
 
 /* A line being typed. */
