@@ -6,7 +6,7 @@ const find = (selector) => document.querySelector(selector);
 
 const colours = {
     compute: "purple", memory: "blue", launch: "amber", io: "pink", host: "orange", communication: "green",
-    unknown: "red", bubble: "red",
+    unknown: "red", bubble: "pink", "pipeline bubble": "pink",
     "compute-bound": "purple", "memory-bound": "blue", "launch-bound": "amber", "I/O-bound": "pink",
     "host-bound": "amber", "waits for the host": "orange", "waits for communication": "red",
     forward: "blue", backward: "purple", update: "amber",
@@ -28,7 +28,7 @@ function scaled(value, unit = "") {
     return `${digits(value / 1000 ** power)} ${" kMGTPE"[power].trim()}${unit}`.trim();
 }
 
-const timeUnit = (ms) => (ms >= 999.5 ? [1e3, "s"] : ms >= 0.9995 ? [1, "ms"] : [1e-3, "\u00b5s"]);
+const timeUnit = (ms) => (ms >= 999.5 ? [1e3, "s"] : ms >= 0.9995 ? [1, "ms"] : [1e-3, "us"]);
 const time = (ms) => `${digits(ms / timeUnit(ms)[0])} ${timeUnit(ms)[1]}`;
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 

@@ -26,18 +26,21 @@ function drawAxes(svg, width, height, across, up) {
     return { x, y };
 }
 
-// The slowest spots are named, each where no name stands yet.
+// The slowest spots are named, each beside or under itself, where no spot or name stands yet.
 function nameSpots(svg, width, spots) {
-    const taken = [];
+    const taken = spots.map(({ x, y, radius }) => ({ row: y + 4, left: x - radius, length: 2 * radius }));
     for (const { x, y, radius, short } of spots.slice(0, 8)) {
         const length = short.length * LETTER_WIDTH;
-        const left = x + radius + 4 + length < width ? x + radius + 4 : x - radius - 4 - length;
-        const isFree = (row) => !taken.some((other) =>
-            Math.abs(other.row - row) < 13 && other.left < left + length && left < other.left + other.length);
-        const row = [y + 14, y + 27].find(isFree);
-        if (row === undefined) continue;
-        taken.push({ row, left, length });
-        add(svg, "text", { x: left, y: row, class: "strong" }, short);
+        const isFree = ({ row, left }) => left > MARGIN.left && left + length < width && !taken.some((other) =>
+            Math.abs(other.row - row) < 14 && other.left < left + length && left < other.left + other.length);
+        const place = [
+            { row: y + 9, left: x + radius + 3 },
+            { row: y + 9, left: x - radius - 3 - length },
+            { row: y + radius + 13, left: Math.min(x - length / 2, width - length - 1) },
+        ].find(isFree);
+        if (!place) continue;
+        taken.push({ ...place, length });
+        add(svg, "text", { x: place.left + length / 2, y: place.row, "text-anchor": "middle", class: "strong" }, short);
     }
 }
 
@@ -68,7 +71,7 @@ function drawRoofline(svg, width) {
 
 function drawMemory(svg, width) {
     const { kinds, slices, steps, peak, capacity, held } = data.memory, height = 280;
-    const showsCapacity = capacity > 0 && capacity < 8 * peak;
+    const showsCapacity = capacity > 0 && capacity < 3 * peak;
     const { x, y } = drawAxes(svg, width, height,
         { title: "step", low: 0, high: steps, label: (step) => (Number.isInteger(step) ? step : "") },
         { title: "resident", low: 0, high: Math.max(peak, showsCapacity ? capacity : 1) * 1.05, label: (bytes) => scaled(bytes, "B") });

@@ -101,8 +101,8 @@ static void draw_names(struct canvas *canvas, struct arena *arena, struct box bo
         int left = window_column(window, box, span->start_ms + half_cell), from = MAX(left, x);
         int right = MIN(window_column(window, box, span_end(span) + half_cell), end), width = right - from;
         x = MAX(right, x + 1);
-        for (int at = from; is_heading(track) && at < right; at++)
-            mark_span_kind(canvas, at, y, SPAN_BLOCK);
+        if (span->like)
+            continue;
         bool is_marked = left >= from && width >= (covers_bar ? 4 : 2) && !(covers_bar && track->id >= TRACK_STAGES);
         if (is_marked)
             canvas_mark(canvas, from++, y, covers_bar ? 0x258F : 0x2502, '|', STYLE_DIM);
@@ -116,8 +116,13 @@ void draw_track(struct canvas *canvas, struct arena *arena, struct box box, cons
                 const struct track *track, struct time_window window)
 {
     double step = window.ms / box.width;
-    for (int x = 0; x < box.width && !is_heading(track); x++)
-        draw_column(canvas, (struct box){box.x + x, box.y, 1, MAX(box.height - 1, 1)}, track,
-                    (struct time_window){window.from_ms + x * step, step});
+    for (int x = 0; x < box.width; x++) {
+        struct time_window slice = {window.from_ms + x * step, step};
+        int first = span_after(track, slice.from_ms);
+        if (!is_heading(track))
+            draw_column(canvas, (struct box){box.x + x, box.y, 1, MAX(box.height - 1, 1)}, track, slice);
+        else if (first < track->spans.count && track->spans.at[first].start_ms < slice.from_ms + step)
+            mark_span_kind(canvas, box.x + x, box.y, SPAN_BLOCK);
+    }
     draw_names(canvas, arena, box, result, track, window);
 }

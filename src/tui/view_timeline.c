@@ -223,7 +223,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
             draw_cursor(chosen_span(app, lanes), canvas, area, window, box.y + 1);
     }
     int y = area.y + area.height, left = box.y + box.height - y, gap = left > USUAL_LIST - 1;
-    int width = MIN(box.width / 2, LIST_WIDTH);
+    int width = MIN(box.width / 2 + 2, LIST_WIDTH);
     if (left < LEAST_LIST - 1)
         return;
     draw_kinds(app, lanes, canvas, (struct box){box.x + 1, y + gap, width, left - gap}, window);
