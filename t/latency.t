@@ -60,7 +60,7 @@ for sizes in "1 32768" "8 4096" "512 512" "4096 4096"; do
         sweep graph.yaml -p h100 --dtype bf16 -D "queries=${sizes% *}" -D "keys=${sizes#* }" --over dim.window=1,16,100,500,1024,3000,0
 done
 costs "a few queries against a long cache are decoded, near the memory's rate" \
-    'node("y") | (.kernel | startswith("decode")), .latency_ms < 3 * .traffic_bytes/3.35e9' -p h100 --dtype bf16 -D queries=8 -D keys=65536
+    'node("y") | (.kernel | startswith("attention-decode")), .latency_ms < 3 * .traffic_bytes/3.35e9' -p h100 --dtype bf16 -D queries=8 -D keys=65536
 costs "a device says what a prediction rests on" 'node("y").basis == "measured", .device.basis == "measured"' -p h100 --dtype bf16
 costs "a type that was not timed is related" 'node("y").basis == "related"' -p h100 --dtype f8
 costs "and so is a rate that was edited" 'node("y").basis == "related"' -p h100 --dtype bf16 -s memory_bandwidth=x2
@@ -151,6 +151,14 @@ costs "a batch norm of few channels waits longer" 'total("latency_ms") | near(2 
 given <<<'{inputs: {q: [1, 1, 1000, 10]}, nodes: [{op: attention, in: [q, q, q], is_causal: 1}]}'
 costs "one wave of masked tiles waits for the longest" 'total("latency_ms") | near(10)' \
     -p device.lua -s throughput_gflops=1e18 -s kernel.k.tile=100x10x100 -s kernel.k.step_overhead=1ms -s kernel.k.imbalance=1
+
+# Two products of 20 ms each, of which the second follows the first.
+given <<<'{inputs: {x: [1000, 1000]}, nodes: [{name: a, op: matmul, in: [x, x]}, {name: b, op: matmul, in: [a, x]}]}'
+costs "a product slows by the share of the run that such products fill" \
+    '(node("a").latency_ms | near(20)), (node("b").latency_ms | near(20 * (1 + 0.5*(1/0.8 - 1))))' -p device.lua -s sustained_share=0.8
+given <<<'{inputs: {x: [4]}, nodes: [{op: relu}, {op: reshape, shape: [2, 2]}, {op: exp}]}'
+costs "the host's time depends on the kernel, and a view has its own" 'total("latency_ms") - (3 + 0.5 + 3) | fabs < 1e-5' \
+    -p device.lua -s runtime=eager -s host_us=1ms -s kernel.k.host_calls=3 -s view_calls=0.5
 
 given <<<'{dtype: f16, inputs: {x: [100000, 96]}, nodes: [{name: y, op: layer_norm}]}'
 costs "a narrow norm waits for memory, not for arithmetic" 'node("y").bound == "memory"' -p a100

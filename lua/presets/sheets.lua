@@ -8,16 +8,19 @@ local types = { "f64", "f32", "tf32", "f16", "bf16", "f8", "i8", "f4" }
 ---@param name string
 ---@param base string
 ---@param description string
----@param sizes number[] cores; MiB of memory, as the driver reports it; MiB of cache; then GB/s, one way, of memory, link, host and network
+---@param sizes number[] cores; MiB of memory, as the driver reports it; MiB of cache; then GB/s, one way, of memory,
+--- link, host and network
 ---@param rates number[] TFLOP/s of vector work, and then of products in each of `types`; 0 where it has none
----@param devices_per_host integer?
-local function sheet(name, base, description, sizes, rates, devices_per_host)
+---@param others { devices_per_host: integer?, launch_us: number? }?
+local function sheet(name, base, description, sizes, rates, others)
+  others = others or {}
   local matrix = { i4 = 0 }
   for i, dtype in ipairs(types) do
     matrix[dtype] = rates[i + 1] * 1e3
   end
   graphcost.preset {
-    name = name, base = base, description = description, devices_per_host = devices_per_host,
+    name = name, base = base, description = description,
+    devices_per_host = others.devices_per_host, launch_us = others.launch_us,
     cores = sizes[1], memory_capacity = sizes[2] << 20, cache_bytes = sizes[3] << 20,
     memory_bandwidth = sizes[4] * 1e9, link_bandwidth = sizes[5] * 1e9, io_bandwidth = sizes[6] * 1e9,
     network_bandwidth = sizes[7] * 1e9, throughput_gflops = rates[1] * 1e3, matrix_gflops = matrix,
@@ -43,9 +46,11 @@ sheet("h100-nvl", "h100", "NVIDIA H100 NVL",
 sheet("h20", "a100", "NVIDIA H20",
   { 78, 97871, 60, 4000, 450, 64, 25 }, { 44, 1, 44, 74, 148, 148, 296, 296, 0 })
 sheet("gh200", "h200", "NVIDIA GH200 96 GB",
-  { 132, 97871, 50, 4000, 450, 450, 50 }, { 66.9, 66.9, 66.9, 494.7, 989.4, 989.4, 1978.9, 1978.9, 0 }, 1)
+  { 132, 97871, 50, 4000, 450, 450, 50 }, { 66.9, 66.9, 66.9, 494.7, 989.4, 989.4, 1978.9, 1978.9, 0 },
+  { devices_per_host = 1 })
 sheet("gb200", "b200", "NVIDIA GB200 NVL72, one GPU",
-  { 152, 189471, 126, 8000, 900, 225, 50 }, { 80, 40, 80, 1250, 2500, 2500, 5000, 5000, 10000 }, 72)
+  { 152, 189471, 126, 8000, 900, 225, 50 }, { 80, 40, 80, 1250, 2500, 2500, 5000, 5000, 10000 },
+  { devices_per_host = 72 })
 sheet("b300", "b200", "NVIDIA B300 SXM",
   { 148, 275040, 126, 7700, 900, 64, 100 }, { 75, 1.25, 75, 1125, 2250, 2250, 4500, 0, 13500 })
 
@@ -69,11 +74,13 @@ sheet("rtx5090", "a100", "NVIDIA GeForce RTX 5090",
   { 170, 32607, 96, 1792, 64, 64, 1.25 }, { 104.8, 1.64, 104.8, 104.8, 209.5, 209.5, 419, 838, 1676 })
 
 -- The link is seven of 64 GB/s (76.8 on the MI355X), one to each peer. The cache is the last level.
+-- The shortest kernels in an MI300X's traces take about 2 us longer than an H100's.
+local amd = { launch_us = 3 }
 sheet("mi210", "a100", "AMD Instinct MI210",
-  { 104, 65520, 8, 1638, 32, 32, 3.125 }, { 22.6, 45.3, 45.3, 0, 181, 181, 0, 181, 0 })
+  { 104, 65520, 8, 1638, 32, 32, 3.125 }, { 22.6, 45.3, 45.3, 0, 181, 181, 0, 181, 0 }, amd)
 sheet("mi300x", "l40s", "AMD Instinct MI300X",
-  { 304, 196592, 256, 5300, 448, 64, 50 }, { 163.4, 163.4, 163.4, 653.7, 1307.4, 1307.4, 2614.9, 2614.9, 0 })
+  { 304, 196592, 256, 5300, 448, 64, 50 }, { 163.4, 163.4, 163.4, 653.7, 1307.4, 1307.4, 2614.9, 2614.9, 0 }, amd)
 sheet("mi325x", "l40s", "AMD Instinct MI325X",
-  { 304, 262128, 256, 6000, 448, 64, 50 }, { 163.4, 163.4, 163.4, 653.7, 1307.4, 1307.4, 2614.9, 2614.9, 0 })
-sheet("mi355x", "l40s", "AMD Instinct MI355X",
-  { 256, 294896, 256, 8000, 537.6, 64, 50 }, { 157.3, 78.6, 157.3, 0, 2516.6, 2516.6, 5033.2, 5033.2, 10066.3 })
+  { 304, 262128, 256, 6000, 448, 64, 50 }, { 163.4, 163.4, 163.4, 653.7, 1307.4, 1307.4, 2614.9, 2614.9, 0 }, amd)
+sheet("mi355x", "b200", "AMD Instinct MI355X",
+  { 256, 294896, 256, 8000, 537.6, 64, 50 }, { 157.3, 78.6, 157.3, 0, 2516.6, 2516.6, 5033.2, 5033.2, 10066.3 }, amd)

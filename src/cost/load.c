@@ -132,8 +132,7 @@ static void describe_attention(const struct subject *subject)
     load->traits |= decode_trait(queries, load->gemm.k);
 }
 
-/* PyTorch loads whole vectors only if no operand is broadcast or widened; else it works out an index for each element.
- */
+/* PyTorch loads whole vectors only if no operand is broadcast or widened; else it indexes each element. */
 static void describe_elementwise(const struct subject *subject)
 {
     const struct tensor *y = subject->y;
@@ -152,11 +151,6 @@ static void describe_reduction(const struct subject *subject)
     const struct tensor *x = subject->x, *y = subject->y;
     bool keeps_last = size_of(x, -1) > 1 && size_of(x, -1) == size_of(y, -1);
     bool drops_first = size_of(x, 0) > 1 && size_of(x, 0) != size_of(y, 0);
-    /* A log-softmax notes no rows, but is tiled by them as a softmax is. */
-    if (!subject->load->gemm.k && x->elements && strstr(subject->op->name, "log_softmax")) {
-        double width = size_of(x, strstr(subject->op->name, "class_") ? 1 : (int)attribute(subject, "axis", -1));
-        subject->load->gemm = (struct gemm){1, (double)x->elements / width, 1, width};
-    }
     subject->load->traits |= when(!is_aligned(subject->load, subject->load->gemm.k), TRAIT(UNALIGNED));
     subject->load->traits |= when(y->elements < x->elements && (keeps_last || drops_first), TRAIT(COLUMNS));
 }

@@ -162,13 +162,29 @@ static bool is_free(const struct fitting *fitting, const char *key)
     return !settings_find(fitting->request->pinned, key);
 }
 
+/* Leaves each row of the problem only the kernels that are fastest now. */
+static void keep_fastest(struct fitting *fitting)
+{
+    for (int i = 0; i < fitting->rows.count; i++) {
+        struct row *row = NEW(&fitting->arena, struct row, 1);
+        row->sample = fitting->rows.at[i]->sample;
+        for (int part = 0; part < row->sample->part_count; part++) {
+            int kernel = price_part(&row->sample->parts[part].load, fitting->device).kernel;
+            if (kernel >= 0)
+                PUSH(&fitting->arena, row->kernels[part], kernel);
+        }
+        fitting->rows.at[i] = row;
+    }
+}
+
 /* The loss has many local minima in the number of cores, so counts are tried one by one, from a quarter of the start to
- * three times it. Devices have an even number. Another count must gain as much as five badly predicted rows cost. */
+ * three times it. A large device has an even number. Another count must gain what five badly predicted rows cost. */
 static void choose_cores(struct fitting *fitting)
 {
     double *cores = &fitting->device->cores, start = *cores, best = start;
     if (!start || start >= 1e4 || !is_free(fitting, "cores"))
         return;
+    keep_fastest(fitting);
     double least = problem_loss(&fitting->problem) - 5;
     for (int step = start < 32 ? 1 : 2 + (int)start / 200 * 2, count = ((int)start / 4 / step + 1) * step;
          count <= 3 * start; count += step) {
@@ -178,6 +194,8 @@ static void choose_cores(struct fitting *fitting)
         least = fmin(least, loss);
     }
     *cores = best;
+    if (best != start)
+        solve(&fitting->problem, ITERATIONS);
 }
 
 static bool is_rate_free(struct fitting *fitting, enum dtype dtype)
@@ -200,7 +218,6 @@ static void fit_rates(struct fitting *fitting)
             add_unknown(fitting, &rates[dtype], 0, HUGE_VAL, SPREAD, RATES);
     solve(&fitting->problem, ITERATIONS);
     choose_cores(fitting);
-    solve(&fitting->problem, ITERATIONS);
 
     /* A type that was not timed keeps its ratio to those that were. */
     double moved = 0, count = 0;

@@ -7,7 +7,7 @@
 #define TYPICAL 0.08
 
 /* A gain below this share of the loss no longer shows in the median error. */
-#define SETTLED 2e-3
+#define SETTLED 5e-3
 
 static double distance(const struct unknown *unknown)
 {

@@ -13,25 +13,31 @@ struct writer {
     int column, indent;
 };
 
-/* Four digits are more than any timing holds, but a short value was typed, and keeps all of its own. */
-static const char *number(struct writer *writer, double value)
+/* Four digits are more than any timing holds, but a short value was typed, and a `whole` one was never fitted. */
+static const char *number(struct writer *writer, double value, bool whole)
 {
     struct label exact = format_exact(value);
-    bool typed = strlen(exact.text) <= 7;
-    char *text = typed ? arena_strdup(&writer->arena, exact.text) : arena_printf(&writer->arena, "%.4g", value),
-         *exponent = strchr(text, 'e');
+    char *text = arena_printf(&writer->arena, "%.4g", value);
+    if (strlen(exact.text) <= 7 || (whole && strtod(text, NULL) != value))
+        text = arena_strdup(&writer->arena, exact.text);
+    char *exponent = strchr(text, 'e');
     if (exponent)
         text = arena_printf(&writer->arena, "%.*se%ld", (int)(exponent - text), text, strtol(exponent + 1, NULL, 10));
     return text;
 }
 
+/* Starts a new line if the text, and a closing " }," after it, would not fit. */
+static void put_text(struct writer *writer, const char *text, int length, int indent)
+{
+    if (!writer->column || writer->column + 1 + length + 3 > LINE_WIDTH)
+        writer->column = fprintf(writer->out, "\n%*s", indent - 1, "") - 1;
+    writer->column += fprintf(writer->out, " %.*s", length, text);
+}
+
 static void put(struct writer *writer, const char *key, const char *value)
 {
     const char *item = arena_printf(&writer->arena, "%s = %s,", key, value);
-    bool fits = writer->column && writer->column + 1 + (int)strlen(item) + 3 <= LINE_WIDTH;
-    if (!fits)
-        writer->column = fprintf(writer->out, "\n%*s", writer->indent - 1, "") - 1;
-    writer->column += fprintf(writer->out, " %s", item);
+    put_text(writer, item, (int)strlen(item), writer->indent);
 }
 
 static void put_line(struct writer *writer, const char *key, const char *value)
@@ -46,11 +52,17 @@ static void add(struct text *list, const char *key, const char *value)
     text_add_item(list, ", ", key ? arena_printf(list->arena, "%s = %s", key, value) : value);
 }
 
-/* Puts the list, unless it is empty, and empties it. */
+/* Puts the list, unless it is empty, and empties it. No item holds ", ", so a long list may break there. */
 static void put_list(struct writer *writer, const char *key, struct text *list)
 {
-    if (list->count)
-        put(writer, key, arena_printf(&writer->arena, "{ %s }", text_string(list)));
+    const char *rest = list->count ? arena_printf(&writer->arena, "%s = { %s },", key, text_string(list)) : "";
+    bool breaks = writer->indent + (int)strlen(rest) + 3 > LINE_WIDTH;
+    for (int indent = writer->indent; *rest; indent = writer->indent + 2) {
+        const char *gap = breaks ? strstr(rest, ", ") : NULL;
+        int length = gap ? (int)(gap - rest) + 1 : (int)strlen(rest);
+        put_text(writer, rest, length, indent);
+        rest += length + !!gap;
+    }
     text_cut(list, 0);
 }
 
@@ -65,7 +77,7 @@ static void put_range(struct writer *writer, const char *key, const double range
 {
     if (range[1])
         put(writer, key,
-            arena_printf(&writer->arena, "{ %s, %s }", number(writer, range[0]), number(writer, range[1])));
+            arena_printf(&writer->arena, "{ %s, %s }", number(writer, range[0], true), number(writer, range[1], true)));
 }
 
 static void put_ops(struct writer *writer, const char *key, const struct op_set *set)
@@ -95,7 +107,7 @@ static void put_kernel(struct writer *writer, const struct kernel *kernel)
             add(&list, NULL, lua_quoted(list.arena, dtype_name(dtype)));
     put_list(writer, "dtypes", &list);
     for (int i = 0; i < 3 && kernel->tile[i]; i++)
-        add(&list, NULL, number(writer, kernel->tile[i]));
+        add(&list, NULL, number(writer, kernel->tile[i], true));
     put_list(writer, "tile", &list);
     put_range(writer, "n_range", kernel->n_range);
     put_range(writer, "k_range", kernel->k_range);
@@ -104,13 +116,13 @@ static void put_kernel(struct writer *writer, const struct kernel *kernel)
         if (kernel->scaling[i].shape != CURVE_UNSET)
             add(&list, scaling_names[i],
                 curve_name(kernel->scaling[i]) ? lua_quoted(list.arena, curve_name(kernel->scaling[i]))
-                                               : number(writer, kernel->scaling[i].exponent));
+                                               : number(writer, kernel->scaling[i].exponent, false));
     put_list(writer, "scalability", &list);
     if (kernel->pattern != SEQUENTIAL)
         put(writer, "memory_pattern", lua_quoted(list.arena, pattern_names[kernel->pattern]));
     for (const struct field *field = kernel_fields; field->name; field++)
         if (*field_in(kernel, field) != field->neutral)
-            put(writer, field->name, number(writer, *field_in(kernel, field)));
+            put(writer, field->name, number(writer, *field_in(kernel, field), false));
     fputs(" },", writer->out);
 }
 
@@ -157,22 +169,22 @@ void write_preset(FILE *out, const struct device *device, const struct device *b
     put_line(&writer, "name", lua_quoted(list.arena, device->name));
     put_line(&writer, "base", lua_quoted(list.arena, base->name));
     put_line(&writer, "description", lua_quoted(list.arena, device->description));
+    /* Left out, a GPU's cache_bandwidth would be scaled from its base's. */
     for (const struct field *field = device_fields; field->name; field++)
-        if (*field_in(device, field) != *field_in(base, field))
-            put(&writer, field->name,
-                field->fitted ? number(&writer, *field_in(device, field))
-                              : arena_strdup(list.arena, format_exact(*field_in(device, field)).text));
+        if (*field_in(device, field) != *field_in(base, field) ||
+            (base->cores && equal(field->name, "cache_bandwidth")))
+            put(&writer, field->name, number(&writer, *field_in(device, field), !field->fitted));
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
         if (device->matrix_gflops[dtype] || base->matrix_gflops[dtype])
-            add(&list, dtype_name(dtype), number(&writer, device->matrix_gflops[dtype]));
+            add(&list, dtype_name(dtype), number(&writer, device->matrix_gflops[dtype], false));
     put_table(&writer, "matrix_gflops", &list);
     for (int i = 0; i < CLASS_COUNT; i++)
         if (device->weights[i] != base->weights[i])
-            add(&list, class_names[i], number(&writer, device->weights[i]));
+            add(&list, class_names[i], number(&writer, device->weights[i], false));
     put_table(&writer, "weights", &list);
     for (int i = 0; i < PATTERN_COUNT; i++)
         if (device->pattern_factors[i] != base->pattern_factors[i])
-            add(&list, pattern_names[i], number(&writer, device->pattern_factors[i]));
+            add(&list, pattern_names[i], number(&writer, device->pattern_factors[i], false));
     put_table(&writer, "pattern_factors", &list);
     put_measured(&writer, device);
     fputs("\n  kernels = {", out);
