@@ -81,9 +81,9 @@ libgraphcost_a_SOURCES = \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/header.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c \
 	src/tui/outline.c src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c \
-	src/tui/terminal.c src/tui/tui.h src/tui/view_advice.c src/tui/view_compare.c src/tui/view_fusion.c \
-	src/tui/view_graph.c src/tui/view_memory.c src/tui/view_nodes.c src/tui/view_ops.c src/tui/view_roofline.c \
-	src/tui/view_sweep.c src/tui/view_timeline.c \
+	src/tui/terminal.c src/tui/tui.h src/tui/view_advice.c src/tui/view_advice_plans.c src/tui/view_advice_plans.h \
+	src/tui/view_compare.c src/tui/view_fusion.c src/tui/view_graph.c src/tui/view_memory.c src/tui/view_nodes.c \
+	src/tui/view_ops.c src/tui/view_roofline.c src/tui/view_sweep.c src/tui/view_timeline.c \
 	src/workspace/advice.c src/workspace/advice.h src/workspace/advice_proposals.c src/workspace/assume.c \
 	src/workspace/comments.c src/workspace/comments.h src/workspace/history.c src/workspace/history.h \
 	src/workspace/largest.c src/workspace/largest.h src/workspace/measured.c src/workspace/measured.h \
@@ -104,9 +104,9 @@ src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/script && $(SHELL) $(srcdir)/src/script/embed.sh $(srcdir) $(shipped_lua) >$@~ && mv $@~ $@
 
 dist_man_MANS = \
-	man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 man/graphcost-models.5 \
-	man/graphcost-onnx.5 man/graphcost-torch.5 man/graphcost-views.7 man/graphcost.1 man/graphcost.5 \
-	man/graphcost.7
+	man/graphcost-advise.1 man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 \
+	man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-torch.5 man/graphcost-views.7 man/graphcost.1 \
+	man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \
@@ -125,7 +125,7 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/archive-calls.t t/archive-operators.t t/archive.t t/clusters.t t/commands.t t/costs.t t/engine.t \
+	t/advise.t t/archive-calls.t t/archive-operators.t t/archive.t t/clusters.t t/commands.t t/costs.t t/engine.t \
 	t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t \
 	t/models-families.t t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t \
 	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-saved.t t/operators-shapes.t \

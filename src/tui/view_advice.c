@@ -1,92 +1,147 @@
-/* The Advice view: the edits that would save most. They are costed one by one, between keys. */
+/* The Advice view: the edits that would save most, or after :plan the best layouts. Both fill in between keys. */
 #include "report/advice.h"
 #include "tui/actions.h"
+#include "tui/view_advice_plans.h"
 
 enum { REASON_HEIGHT = 3 };
 
+struct advising {
+    struct adviser adviser;
+    struct plans *plans; /* the view's state; NULL unless they are listed in the advice's place */
+};
+
 static void *build(struct app *app)
 {
-    struct adviser adviser = adviser_new(app_costing(app), &app->derived);
-    return COPY(&app->derived, struct adviser, &adviser, 1);
+    struct advising advising = {adviser_new(app_costing(app), &app->derived),
+                                plans_apply_to(view_state(app), app) ? view_state(app) : NULL};
+    return COPY(&app->derived, struct advising, &advising, 1);
+}
+
+/* A search that has failed is gone. */
+static struct plans *listed_plans(const struct advising *advising)
+{
+    return advising->plans && advising->plans->search ? advising->plans : NULL;
 }
 
 static int count(const void *data)
 {
-    return ((const struct adviser *)data)->found.count;
+    const struct advising *advising = data;
+    return listed_plans(advising) ? advising->plans->ranking.count : advising->adviser.found.count;
 }
 
 static bool work(struct app *app, void *data)
 {
-    (void)app;
-    return adviser_step(data);
-}
-
-/* NULL while there is none. */
-static const struct advice *selected(struct app *app)
-{
-    const struct adviser *adviser = view_data(app);
-    return view_rows(app) ? &adviser->found.at[MIN(view_cursor(app)->at, adviser->found.count - 1)] : NULL;
-}
-
-/* The cursor's edit is spelled out below the table, which may have had to shorten it. */
-static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
-{
-    const struct adviser *adviser = data;
-    const struct advice *advice = selected(app);
-    struct table table = advice_table(adviser, false);
-    int listed = MIN(table.row_count + 1, box.height - REASON_HEIGHT - 1);
-    if (!advice) {
-        draw_paragraph(app, canvas, box, advice_heading(adviser, &app->frame), STYLE_PLAIN);
-        return;
-    }
-    draw_table(app, canvas, (struct box){box.x, box.y, box.width, listed}, &table, view_cursor(app));
-    draw_paragraph(app, canvas, (struct box){box.x, box.y + listed + 1, box.width, box.height - listed - 1},
-                   arena_printf(&app->frame, "%s: %s", edits_text(&advice->proposal.edits, &app->frame),
-                                advice_why(advice, &app->frame)),
-                   STYLE_PLAIN);
+    struct advising *advising = data;
+    return listed_plans(advising) ? plans_step(advising->plans, &app->fault) : adviser_step(&advising->adviser);
 }
 
 static const char *describe(struct app *app, void *data, int row)
 {
-    const struct adviser *adviser = data;
+    const struct advising *advising = data;
+    const struct adviser *adviser = &advising->adviser;
     (void)row;
+    if (listed_plans(advising))
+        return plans_heading(advising->plans, &app->frame);
     if (adviser->tried < adviser->proposals.count)
         return arena_printf(&app->frame, "Costed %d of %d edits.", adviser->tried, adviser->proposals.count);
     return adviser->trouble ? adviser->trouble : advice_heading(adviser, &app->frame);
 }
 
-static void export_advice(struct app *app, FILE *out, const struct report_options *options)
+/* There must be a row. */
+static int selected_row(struct app *app)
 {
-    while (!ferror(out) && work(app, view_data(app)))
-        continue;
-    write_advice(out, view_data(app), options);
+    return MIN(view_cursor(app)->at, view_rows(app) - 1);
 }
 
-/* The edits are copied, because making them frees the advice. */
+static const setting_array *edits_at(const struct advising *advising, int row)
+{
+    return listed_plans(advising) ? &advising->plans->ranking.at[row]->changes
+                                  : &advising->adviser.found.at[row].proposal.edits;
+}
+
+/* The cursor's edit is spelled out below the table, which may have had to shorten it. */
+static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
+{
+    const struct advising *advising = data;
+    const struct plans *plans = listed_plans(advising);
+    if (!count(data)) {
+        draw_paragraph(app, canvas, box, describe(app, data, 0), STYLE_PLAIN);
+        return;
+    }
+    struct table table = plans ? plans_table(plans) : advice_table(&advising->adviser, false);
+    int listed = MIN(table.row_count + 1, box.height - REASON_HEIGHT - 1), row = selected_row(app);
+    const char *text = plans ? describe_layout(plans->ranking.at[row], &app->frame)
+                             : arena_printf(&app->frame, "%s: %s", edits_text(edits_at(advising, row), &app->frame),
+                                            advice_why(&advising->adviser.found.at[row], &app->frame));
+    draw_table(app, canvas, (struct box){box.x, box.y, box.width, listed}, &table, view_cursor(app));
+    draw_paragraph(app, canvas, (struct box){box.x, box.y + listed + 1, box.width, box.height - listed - 1}, text,
+                   STYLE_PLAIN);
+}
+
+static void export_list(struct app *app, FILE *out, const struct report_options *options)
+{
+    struct advising *advising = view_data(app);
+    while (!ferror(out) && work(app, advising))
+        continue;
+    if (listed_plans(advising))
+        plans_export(advising->plans, out, options);
+    else
+        write_advice(out, &advising->adviser, options);
+}
+
+/* The edits are copied, because making them frees the advice. Layouts stay listed, and new advice starts at the top. */
 static void apply(struct app *app, const char *unused)
 {
-    const struct advice *advice = selected(app);
     (void)unused;
-    if (!advice)
-        fail(&app->fault, NOWHERE, "there is no advice to apply");
-    setting_array edits = settings_copy(&app->frame, &advice->proposal.edits);
-    if (app_edit_all(app, &edits))
+    if (!view_rows(app))
+        fail(&app->fault, NOWHERE, "there is nothing to apply");
+    bool stays = listed_plans(view_data(app));
+    setting_array edits = settings_copy(&app->frame, edits_at(view_data(app), selected_row(app)));
+    if (app_edit_all(app, &edits) && !stays)
         view_cursor(app)->at = 0;
+}
+
+static void start_again(struct app *app)
+{
+    *view_cursor(app) = (struct cursor){0};
+    app->pane.focused = false;
+    view_refresh(app);
+}
+
+static void plan(struct app *app, const char *text)
+{
+    plans_start(view_state(app), app, text);
+    start_again(app);
+}
+
+static void advise(struct app *app, const char *unused)
+{
+    (void)unused;
+    plans_close(view_state(app));
+    start_again(app);
+}
+
+static void close_state(void *state)
+{
+    plans_close(state);
 }
 
 /* clang-format off */
 static const struct keymap keys = {"In Advice", (const struct action[]){
     {"Enter", "", apply, "", "apply", "make this edit; u takes it back"},
+    {"", "plan [DEVICES [BATCH]]", plan, "", NULL, "list the best layouts, for a global batch in training"},
+    {"", "advise", advise, "", NULL, "list the advice again"},
     {0},
 }};
 /* clang-format on */
 
 const struct view advice_view = {"Advice",
-                                 0,
+                                 sizeof(struct plans),
                                  build,
                                  count,
                                  draw,
                                  {&keys, &general_keys},
                                  .describe = describe,
                                  .work = work,
-                                 .export = export_advice};
+                                 .export = export_list,
+                                 .close = close_state};

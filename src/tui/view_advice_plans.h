@@ -1,0 +1,33 @@
+/* The layouts that :plan lists in the Advice view. */
+#ifndef TUI_VIEW_ADVICE_PLANS_H
+#define TUI_VIEW_ADVICE_PLANS_H
+
+#include "tui/app.h"
+#include "workspace/search.h"
+
+/* A search outlives the edit that applies one of its layouts, so that another can be tried. All zero if there is none.
+ */
+struct plans {
+    struct arena arena;
+    struct layout_search *search;
+    const struct project *project;
+    setting_array settings; /* that it started from */
+    struct search_goal goal;
+    layout_array ranking;
+    bool done;
+};
+
+/* `text` is [DEVICES [GLOBAL_BATCH]]. */
+void plans_start(struct plans *plans, struct app *app, const char *text);
+void plans_close(struct plans *plans);
+
+/* Whether the costs on the screen are those that it started from, or one of its layouts. */
+bool plans_apply_to(const struct plans *plans, struct app *app);
+
+/* False once there is no work left. A search that fails is closed. */
+bool plans_step(struct plans *plans, struct fault *fault);
+struct table plans_table(const struct plans *plans);
+const char *plans_heading(const struct plans *plans, struct arena *arena);
+void plans_export(const struct plans *plans, FILE *out, const struct report_options *options);
+
+#endif
