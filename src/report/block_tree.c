@@ -102,7 +102,7 @@ static void add_call(struct builder *builder, int index, int set)
     struct tree *tree = builder->tree;
     int branch = block_branch(builder, index);
     int at = number_of(&builder->scratch, &builder->call_keys, (uint64_t)branch << 32 | (uint64_t)set);
-    if (at == builder->calls.count) {
+    if (is_new(at, builder->calls.count)) {
         PUSH(&builder->scratch, builder->calls,
              tree_add(tree, branch, short_name(tree->result->plan, tree->arena, index), index));
         return;

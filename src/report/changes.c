@@ -83,7 +83,7 @@ static change_array changed_rows(const struct diff *diff, struct arena *arena, c
         row_array rows = roll_up(side ? diff->b : diff->a, arena, options->by, options->depth);
         EACH (const struct row, row, rows) {
             int at = number_of(arena, &names, hash_text(0, row->name, strlen(row->name)));
-            if (at == pairs.count)
+            if (is_new(at, pairs.count))
                 PUSH(arena, pairs, (struct change){row->name, .nodes = {-1, -1}});
             pairs.at[at].nodes[side] = row->node;
             pairs.at[at].rows[side] = row;
@@ -120,7 +120,7 @@ static change_array folded(const struct diff *diff, struct arena *arena, struct 
             key = hash_mix(key, row.count ? repeat_key(&repeats[side], &row) : 0);
         }
         int at = number_of(scratch, &keys, key);
-        if (at == sums.count)
+        if (is_new(at, sums.count))
             PUSH(scratch, sums, changes.at[i]);
         else
             add_copy(diff, arena, &sums.at[at], &changes.at[i], copies[at].count == 1);

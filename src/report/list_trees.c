@@ -132,7 +132,7 @@ static void add_refusals(struct lister *lister)
         uint64_t key = hash_mix(hash_mix((uint64_t)*branch << 32, (uint64_t)set_of[edge->producer]),
                                 (uint64_t)set_of[edge->consumer]);
         int at = number_of(&lister->scratch, &keys, key);
-        if (at == refusals.count)
+        if (is_new(at, refusals.count))
             PUSH(&lister->scratch, refusals, (struct refusal){.branch = *branch});
         repeat_set_add(&refusals.at[at].from, edge->producer);
         repeat_set_add(&refusals.at[at].to, edge->consumer);

@@ -111,7 +111,7 @@ static const char *beyond(const char *place, const char *path)
 static void add_to_row(struct gatherer *gatherer, uint64_t key, uint64_t copy, struct holding row)
 {
     int at = number_of(&gatherer->scratch, &gatherer->rows, key), copies = gatherer->copies.count;
-    if (at == gatherer->found.count) {
+    if (is_new(at, gatherer->found.count)) {
         row.label = arena_strdup(gatherer->arena, row.label);
         row.inside.path = row.inside.path ? arena_strdup(gatherer->arena, row.inside.path) : NULL;
         PUSH(&gatherer->scratch, gatherer->found, row);

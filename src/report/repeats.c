@@ -78,16 +78,16 @@ struct repeat_index find_repeats(const struct result *result, struct arena *aren
         if (block.numbered || are_calls) {
             uint64_t signature = are_calls ? call_signature(result, node) : node_signature(result, node);
             int kind = number_of(&scratch, &kinds, hash_mix(block.own, signature));
-            if (kind == met.count)
+            if (is_new(kind, met.count))
                 PUSH(&scratch, met, 0);
             int place =
                 number_of(&scratch, &places,
                           hash_mix(hash_mix(block.shared, signature), are_calls ? 0 : (uint64_t)met.at[kind]++));
-            if (place == set_at_place.count)
+            if (is_new(place, set_at_place.count))
                 PUSH(&scratch, set_at_place, set);
             set = set_at_place.at[place];
         }
-        if (set == repeats.sets.count)
+        if (is_new(set, repeats.sets.count))
             PUSH(arena, repeats.sets, (struct repeat_set){0});
         else
             repeats.next[repeats.sets.at[set].last] = node;
@@ -124,7 +124,7 @@ row_array fold_rows(const struct repeat_index *repeats, struct arena *arena, con
     ARRAY(struct repeat_set) copies = {0}; /* of rows, not of nodes */
     for (int i = 0; i < rows->count; i++) {
         int at = number_of(arena, &keys, repeat_key(repeats, &rows->at[i]));
-        if (at == folded.count) {
+        if (is_new(at, folded.count)) {
             PUSH(arena, folded, (struct row){.name = rows->at[i].name});
             PUSH(arena, copies, (struct repeat_set){0});
         }

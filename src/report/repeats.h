@@ -4,6 +4,15 @@
 
 #include "report/rows.h"
 
+#include <assert.h>
+
+/* Whether a number from number_of is one that an array with an item for each has not met yet. */
+static inline bool is_new(int number, int count)
+{
+    assert(number >= 0 && number <= count);
+    return number == count;
+}
+
 /* Nodes that stand at the same place in numbered blocks, such as layer.0 and layer.1, and do the same work.
  * In a trace, the calls of one name that do the same work. */
 struct repeat_set {

@@ -1,6 +1,7 @@
 #include "report/roofline.h"
 
 #include "base/heap.h"
+#include "report/repeats.h"
 
 #include <math.h>
 
@@ -15,7 +16,7 @@ static void add_launch(struct roofline *roofline, struct arena *scratch, struct 
     double flops = load.flops * (cost->kernel < 0 ? 1 : 1 - load.masked), intensity = flops / load.traffic_bytes;
     uint64_t hash = hash_mix(hash_mix((uintptr_t)load.op, (uint64_t)real_cell(intensity)), (uint64_t)real_cell(ms));
     int index = number_of(scratch, known, hash);
-    if (index == roofline->spots.count)
+    if (is_new(index, roofline->spots.count))
         PUSH(scratch, roofline->spots, (struct spot){node, 0, intensity, flops * cost->runs / ms * 1e3, 0});
     roofline->spots.at[index].count++;
     roofline->spots.at[index].ms += ms;
