@@ -154,48 +154,55 @@ static const char *draw_title(struct app *app, struct canvas *canvas)
     return rest + strspn(rest, " ");
 }
 
-/* On a narrow screen the other views' titles are cut to the same few letters. */
-static int tab_letters(const struct app *app, int room)
+/* How much each tab takes. A narrow screen loses the spaces first, and then the ends of the titles. */
+struct tab_look {
+    bool padded, spaced; /* a margin of its own on both sides; a space after the digit */
+    int letters;
+};
+
+static int tabs_width(struct tab_look look)
 {
-    enum { LONGEST = 10, SHORTEST = 3, FRAME = 4 };
-    for (int letters = LONGEST; letters > SHORTEST; letters--) {
-        int width = 0;
-        for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
-            width += FRAME - 1 + MIN((int)strlen(views[id]->title), id == app->view ? LONGEST : letters);
-        if (width < room)
-            return letters;
-    }
-    return SHORTEST;
+    int width = !look.padded;
+    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
+        width += 2 + look.padded + look.spaced + MIN((int)strlen(views[id]->title), look.letters);
+    return width;
+}
+
+static struct tab_look fitting_tabs(int room)
+{
+    enum { LONGEST = 10, SHORTEST = 3 };
+    struct tab_look look = {true, true, LONGEST};
+    look.padded = tabs_width(look) <= room;
+    look.spaced = tabs_width(look) <= room;
+    while (look.letters > SHORTEST && tabs_width(look) > room)
+        look.letters--;
+    return look;
 }
 
 static void draw_tabs(struct app *app, struct canvas *canvas, int y)
 {
-    enum { FILTER_WIDTH = 10 };
+    enum { FILTER_WIDTH = 12 };
     bool filtered = is_filtered(&app->selection);
-    int x = 0, room = canvas->width - (filtered ? FILTER_WIDTH : 0), letters = tab_letters(app, room), roomy = 0;
-    for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
-        roomy += (int)strlen(views[id]->title) + 4;
-    canvas_rule(canvas, (struct box){0, y, canvas->width, 1});
+    int x = 0, end = canvas->width, current_start = 0, current_end = 0;
+    struct tab_look look = fitting_tabs(end - (filtered ? FILTER_WIDTH : 0));
+    canvas_rule(canvas, (struct box){0, y, end, 1});
     for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++) {
-        int digit = ((int)id + 1) % 10;
-        bool follows_current = id && id - 1 == app->view;
-        if (id == app->view)
-            x = canvas_text(canvas, x, y, room, arena_printf(&app->frame, "[%d %s]", digit, views[id]->title),
-                            STYLE_ACCENT | STYLE_SELECTED);
-        else if (roomy <= room)
-            x = canvas_text(canvas, x, y, room, arena_printf(&app->frame, " %d %s ", digit, views[id]->title),
-                            STYLE_PLAIN);
-        else
-            x = canvas_text(
-                canvas, x, y, room,
-                arena_printf(&app->frame, "%s%d %.*s", follows_current ? "" : " ", digit, letters, views[id]->title),
-                STYLE_PLAIN);
+        int start = x;
+        x = canvas_text(canvas, x, y, end, arena_printf(&app->frame, " %d", ((int)id + 1) % 10), STYLE_ACCENT);
+        x = canvas_text(canvas, x, y, end,
+                        arena_printf(&app->frame, "%s%.*s ", look.spaced ? " " : "", look.letters, views[id]->title),
+                        id == app->view ? STYLE_ACCENT : STYLE_PLAIN);
+        current_start = id == app->view ? start : current_start;
+        current_end = id == app->view ? x : current_end;
+        x -= !look.padded;
     }
+    canvas_text(canvas, current_start, y, end, "[", STYLE_ACCENT);
+    canvas_text(canvas, current_end - 1, y, end, "]", STYLE_ACCENT);
+    canvas_select(canvas, current_start, y, current_end - current_start);
     if (filtered)
-        canvas_text(
-            canvas, x, y, canvas->width,
-            arena_printf(&app->frame, " F:%s ", shortened(&app->frame, app->selection.filter, canvas->width - x - 4)),
-            STYLE_EDITED);
+        canvas_text(canvas, x + 1, y, end,
+                    arena_printf(&app->frame, "F:%s ", shortened(&app->frame, app->selection.filter, end - x - 4)),
+                    STYLE_EDITED);
 }
 
 /* The totals have as many rows whatever their values, so that an edit does not shift the view. */
