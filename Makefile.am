@@ -132,7 +132,7 @@ script_tests = \
 	t/operators-values.t t/operators.t t/outputs.t t/quantisation.t t/scans.t t/serve.t t/terminal.t \
 	t/trace-calls.t t/trace-join.t t/trace.t t/train.t t/vacuous.t
 # Each of these is built from the C file of its name, with the harness.
-check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test
+check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test t/views.test
 check_LIBRARIES = t/libharness.a
 t_libharness_a_SOURCES = t/harness.c t/harness.h t/harness_onnx.c t/harness_onnx.h
 LDADD = t/libharness.a $(libraries)

@@ -258,7 +258,7 @@ const char *flow_label(const struct dataflow *flow, struct arena *arena, int ind
     const struct plan *plan = flow->result->plan;
     if (box->tensor >= 0) {
         const char *name = plan_tensor_name(plan, arena, box->tensor);
-        const char *within = *flow->place.path ? after_prefix(name, flow->place.path) : NULL;
+        const char *within = *flow->place.path ? after_prefix(name + (*name == '/'), flow->place.path) : NULL;
         name = within && *within == '/' ? within + 1 : name;
         return box->copies > 1 ? arena_printf(arena, "%s +%d", name, box->copies - 1) : name;
     }

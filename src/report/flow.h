@@ -31,7 +31,7 @@ struct flow_box {
     double ms;
     int first_in, first_out; /* arrows, or -1 */
 
-    int layer, column, x, y;
+    int layer, column, x, y, width;
     int position; /* in flow->order */
     int rail_x;   /* where its arrows run past the layers between */
 };
@@ -55,7 +55,7 @@ struct dataflow {
     double ms, slowest_ms;
 
     int *order; /* boxes, as they are read: by layer, then from the left */
-    int box_width, box_height, height;
+    int box_height, height;
 };
 
 /* flow.c */

@@ -97,7 +97,7 @@ static void draw_joints(const struct painter *painter)
             sides = joint->lit_sides == (LEFT | RIGHT) ? LEFT | RIGHT : UP | DOWN;
         if (sides)
             canvas_mark(canvas, i % canvas->width, i / canvas->width, fancy[sides], " |||-'.+-'.+-+++"[sides],
-                        joint->lit_sides ? STYLE_ACCENT : STYLE_DIM);
+                        joint -> lit_sides ? STYLE_ACCENT : STYLE_DIM);
     }
 }
 
@@ -128,14 +128,14 @@ static void draw_contents(const struct painter *painter, int index, int y)
     const struct shade *shade = shade_of(flow, box);
     const char *figure = figure_of(painter, box), *label = flow_label(flow, painter->arena, index);
     const char *op = box->kind == FLOW_NODE ? flow->result->plan->nodes.at[box->node].op->name : "";
-    int pad = flow->box_width >= 30, x = box->x + 1 + pad;
-    int end = box->x + flow->box_width - 1 - pad, figure_x = end - display_width(figure);
+    int pad = box->width >= 30, x = box->x + 1 + pad;
+    int end = box->x + box->width - 1 - pad, figure_x = end - display_width(figure);
     bool is_slight = !box->ms && !box->unknown;
     if (box->kind == FLOW_BLOCK)
         x = canvas_text(painter->canvas, x, y, end, "+ ", STYLE_PLAIN);
     x = canvas_text(painter->canvas, x, y, end, shortened(painter->arena, label, MAX(figure_x - 1 - x, 4)),
                     is_slight ? STYLE_PLAIN : STYLE_STRONG);
-    if (!text_matches(label, op) && x + display_width(op) + 5 <= figure_x)
+    if (!text_matches(label, op) && x + display_width(op) + 2 <= figure_x)
         x = canvas_text(painter->canvas, x + 1, y, end, op, STYLE_DIM);
     while (++x < figure_x - 1)
         canvas_mark(painter->canvas, x, y, shade->fancy, shade->plain, shade->style);
@@ -144,7 +144,7 @@ static void draw_contents(const struct painter *painter, int index, int y)
                 : is_slight  ? STYLE_DIM
                              : STYLE_PLAIN);
     if (index == painter->chosen)
-        canvas_select(painter->canvas, box->x + 1, y, flow->box_width - 2);
+        canvas_select(painter->canvas, box->x + 1, y, box->width - 2);
 }
 
 static void mark_border(const struct painter *painter, const struct flow_box *box, int x, int y, int part)
@@ -162,8 +162,8 @@ static void draw_box(const struct painter *painter, int index)
     const struct dataflow *flow = painter->flow;
     const struct flow_box *box = &flow->boxes.at[index];
     bool is_tall = flow->box_height > 1;
-    int right = box->x + flow->box_width - 1, middle = box->y + is_tall, below = box->y + flow->box_height;
-    canvas_clear(painter->canvas, (struct box){box->x, box->y - painter->top, flow->box_width, flow->box_height});
+    int right = box->x + box->width - 1, middle = box->y + is_tall, below = box->y + flow->box_height;
+    canvas_clear(painter->canvas, (struct box){box->x, box->y - painter->top, box->width, flow->box_height});
     for (int x = box->x; is_tall && x <= right; x++) {
         mark_border(painter, box, x, box->y, x == box->x ? TOP_LEFT : x == right ? TOP_RIGHT : LEVEL);
         mark_border(painter, box, x, below - 1, x == box->x ? BOTTOM_LEFT : x == right ? BOTTOM_RIGHT : LEVEL);
@@ -185,7 +185,7 @@ static void draw_box(const struct painter *painter, int index)
 static void join_outlines(const struct painter *painter, const struct flow_box *upper, const struct flow_box *lower)
 {
     const struct dataflow *flow = painter->flow;
-    int right = upper->x + flow->box_width - 1;
+    int right = upper->x + upper->width - 1;
     for (int y = upper->y + flow->box_height - 1; y <= lower->y; y++) {
         bool is_border = y == lower->y || y < upper->y + flow->box_height;
         for (int x = upper->x; x <= right; x++) {
@@ -199,6 +199,11 @@ static void join_outlines(const struct painter *painter, const struct flow_box *
                 canvas_mark(painter->canvas, x, y - painter->top, 0x2504, '-', STYLE_DIM);
         }
     }
+}
+
+static bool is_right_above(const struct flow_box *upper, const struct flow_box *lower)
+{
+    return upper->layer + 1 == lower->layer && upper->width == lower->width;
 }
 
 static bool is_on_screen(const struct painter *painter, const struct flow_box *from, const struct flow_box *to)
@@ -216,7 +221,7 @@ void flow_draw(const struct dataflow *flow, struct canvas *canvas, struct arena 
     draw_joints(&painter);
     for (int i = 0; i < flow->boxes.count; i++) {
         const struct flow_box *box = &flow->boxes.at[flow->order[i]], *upper = above[box->column];
-        bool continues = upper && box->group && upper->group == box->group && upper->layer + 1 == box->layer;
+        bool continues = upper && box->group && upper->group == box->group && is_right_above(upper, box);
         if (is_on_screen(&painter, box, box))
             draw_box(&painter, flow->order[i]);
         if (continues && is_on_screen(&painter, upper, box))

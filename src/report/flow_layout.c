@@ -114,8 +114,18 @@ static bool claim_column(struct layout *layout, const struct flow_box *box, int 
     return true;
 }
 
+/* `free_from` is by gutter and rail: the layer in which the last arrow so far to use it ends. */
+static bool has_room_on_right(const struct layout *layout, const struct flow_box *box, int free_from[][MOST_RAILS])
+{
+    for (int column = box->column + 1; column < layout->columns; column++)
+        for (int rail = 0; rail < MOST_RAILS; rail++)
+            if (layout->layers.at[box->layer].cells[column] || free_from[column][rail] > box->layer)
+                return false;
+    return true;
+}
+
 /* Leaves in rail_x each box's rail, counted from 1 leftwards, or 0 for its column; and in `rails` each gutter's count.
- */
+ * A box with nothing on its right is given a width, and the others get their column's. */
 static void choose_rails(struct layout *layout, int rails[static FLOW_COLUMNS])
 {
     struct dataflow *flow = layout->flow;
@@ -124,6 +134,7 @@ static void choose_rails(struct layout *layout, int rails[static FLOW_COLUMNS])
         struct flow_box *box = &flow->boxes.at[flow->order[i]];
         int last = last_reader_layer(flow, box), *gutter = free_from[box->column], rail = 0;
         box->rail_x = 0;
+        box->width = has_room_on_right(layout, box, free_from) ? WIDEST_BOX : 0;
         if (claim_column(layout, box, last))
             continue;
         while (rail < MOST_RAILS - 1 && gutter[rail] > box->layer)
@@ -145,11 +156,12 @@ static void place_across(struct layout *layout, int width)
     for (int column = 0; column < used; column++)
         all_rails += rails[column];
     int room = width - 1 - used * MARGIN, pitch = room - 2 * all_rails >= used * (COLUMN_ROOM - MARGIN) ? 2 : 1;
-    flow->box_width = MIN((room - pitch * all_rails) / used, WIDEST_BOX);
-    for (int column = 0, x = 0; column < used; column++, x += flow->box_width)
+    int column_width = MIN((room - pitch * all_rails) / used, WIDEST_BOX);
+    for (int column = 0, x = 0; column < used; column++, x += column_width)
         lefts[column] = x += MARGIN + pitch * rails[column];
     EACH (struct flow_box, box, flow->boxes) {
         box->x = lefts[box->column];
+        box->width = MAX(MIN(box->width, width - MARGIN - box->x), column_width);
         box->rail_x = box->rail_x ? box->x - pitch * box->rail_x : box->x + FLOW_OUTLET;
     }
 }
@@ -187,7 +199,7 @@ static void choose_pins(struct layout *layout, const struct flow_box *box)
             else if (arrival < outlet && left == outlet)
                 pins[count++].x = left -= 2;
             else
-                pins[count++].x = right = MIN(right + 2, box->x + flow->box_width - 2);
+                pins[count++].x = right = MIN(right + 2, box->x + box->width - 2);
         }
         flow->arrows.at[i].pin_x = pins[pin].x;
     }

@@ -22,6 +22,7 @@ static const struct section {
      "<svg role=img aria-label=Roofline></svg><div class=legend></div>",
      "No launch has both arithmetic and traffic, so there is nothing to plot."},
     {"memory", "Memory", "What is resident at each step of the run.",
+     "<label class=tools><input type=checkbox>Only what comes and goes</label>\n"
      "<svg role=img aria-label=Memory></svg><div class=legend></div>",
      "This graph does not say which node reads which tensor, as a trace does not, so what is in memory is not known."},
     {"timeline", "Timeline",

@@ -5,10 +5,10 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const find = (selector) => document.querySelector(selector);
 
 const colours = {
-    compute: "purple", memory: "blue", launch: "amber", io: "pink", host: "orange", communication: "green",
+    compute: "purple", memory: "blue", launch: "amber", io: "pink", host: "teal", communication: "green",
     unknown: "red", bubble: "pink", "pipeline bubble": "pink",
     "compute-bound": "purple", "memory-bound": "blue", "launch-bound": "amber", "I/O-bound": "pink",
-    "host-bound": "amber", "waits for the host": "orange", "waits for communication": "red",
+    "host-bound": "teal", "waits for the host": "orange", "waits for communication": "red",
     forward: "blue", backward: "purple", update: "amber",
     params: "blue", gradients: "amber", optimizer: "grey", saved: "green", cache: "orange", temporaries: "purple",
 };
@@ -46,6 +46,10 @@ const LETTER_WIDTH = 7;
 function fitted(text, width) {
     const letters = Math.floor((width - 6) / LETTER_WIDTH);
     return text.length <= letters ? text : letters < 4 ? "" : text.slice(0, letters - 1) + "\u2026";
+}
+
+function firstFitting(choices, width) {
+    return choices.find((choice) => fitted(choice, width) === choice) ?? fitted(choices.at(-1), width);
 }
 
 function showTip(event, text) {

@@ -53,7 +53,8 @@ function drawRoofline(svg, width) {
     for (const [name, peak] of roofs) {
         const points = [[start, start * bandwidth], [peak / bandwidth, peak], [across[1], peak]];
         add(svg, "polyline", { points: points.map(([a, b]) => `${x(a)},${y(b)}`).join(" "), class: "roof" });
-        add(svg, "text", { x: x(across[1]), y: y(peak) - 6, "text-anchor": "end" }, `${name} ${scaled(peak, "FLOP/s")}`);
+        const place = { x: x(across[1]), y: y(peak) + (peak === roofs[0][1] ? -6 : 14), "text-anchor": "end" };
+        add(svg, "text", place, `${name} ${scaled(peak, "FLOP/s")}`);
     }
     const placed = spots.map((spot) =>
         ({ ...spot, x: x(spot.intensity), y: y(spot.rate), radius: 3 + 9 * Math.sqrt(spot.ms / spots[0].ms) }));
@@ -69,15 +70,19 @@ function drawRoofline(svg, width) {
     return height;
 }
 
+const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+
+// With the box ticked, what each kind holds all through the run is left out.
 function drawMemory(svg, width) {
-    const { kinds, slices, steps, peak, capacity, held } = data.memory, height = 280;
-    const showsCapacity = capacity > 0 && capacity < 3 * peak;
+    const { kinds, slices, steps, capacity, held } = data.memory, height = 280, zooms = find("#memory input").checked;
+    const hidden = kinds.map((_, i) => (zooms ? Math.min(...slices.map((slice) => slice.bytes[i])) : 0));
+    const peak = data.memory.peak - sum(hidden), showsCapacity = !zooms && capacity > 0 && capacity < 3 * peak;
     const { x, y } = drawAxes(svg, width, height,
         { title: "step", low: 0, high: steps, label: (step) => (Number.isInteger(step) ? step : "") },
-        { title: "resident", low: 0, high: Math.max(peak, showsCapacity ? capacity : 1) * 1.05, label: (bytes) => scaled(bytes, "B") });
-    const edge = (i) => x((i * steps) / slices.length), sum = (bytes) => bytes.reduce((a, b) => a + b, 0);
+        { title: zooms ? `resident, less ${scaled(sum(hidden), "B")}` : "resident", low: 0, high: Math.max(peak, showsCapacity ? capacity : 1) * 1.05, label: (bytes) => scaled(bytes, "B") });
+    const edge = (i) => x((i * steps) / slices.length), above = (bytes, layer) => sum(bytes.slice(0, layer + 1));
     for (let layer = kinds.length - 1; layer >= 0; layer--) {
-        const top = slices.map((slice, i) => `V${y(sum(slice.bytes.slice(0, layer + 1)))}H${edge(i + 1)}`).join("");
+        const top = slices.map((slice, i) => `V${y(above(slice.bytes, layer) - above(hidden, layer))}H${edge(i + 1)}`).join("");
         add(svg, "path", { d: `M${edge(0)},${y(0)}${top}V${y(0)}z` }).style.fill = colour(kinds[layer]);
     }
     if (showsCapacity) {
@@ -131,8 +136,7 @@ function drawLane(svg, track, top, width, totals) {
     pixels.forEach((shares, pixel) => stack(pixel, 1, [...shares].sort((a, b) => a[0] - b[0])));
     paths.forEach((d, kind) => (add(svg, "path", { d }).style.fill = colour(data.timeline.kinds[kind])));
     for (const [left, across, name] of names) {
-        const choices = [name, name.split("/").at(-1), name.match(/ ([\d-]+)$/)?.[1] ?? name];
-        const text = choices.find((choice) => fitted(choice, across + 3) === choice) ?? fitted(choices[1], across);
+        const text = firstFitting([name, name.match(/ ([\d-]+)$/)?.[1] ?? name.split("/").at(-1)], across + 3);
         if (text) add(svg, "text", { x: NAMES_WIDTH + left + 2, y: top + 14, class: "inside" }, text);
     }
     add(svg, "text", { x: 0, y: top + 14, class: track.is_heading ? "" : "strong" }, track.name);
@@ -188,5 +192,5 @@ function startTimeline() {
 }
 
 if (data.roofline) chart("#roofline", drawRoofline);
-if (data.memory) chart("#memory", drawMemory);
+if (data.memory) find("#memory input").onchange = chart("#memory", drawMemory);
 if (data.timeline) startTimeline();

@@ -115,7 +115,7 @@ function drawFlame(svg, width) {
         bar.onclick = () => ((zoomed = row), redrawFlame());
         withTip(bar, () => `${row.texts[0]}\n${row.texts[TIME]}, ${row.texts[SHARE]} of the run\n${row.texts[BOUND]}`);
         add(svg, "text", { x: x + 4, y: y + 15, class: "inside" },
-            fitted(label, barWidth) === label ? label : fitted(row.texts[0], barWidth));
+            firstFitting([label, row.texts[0], row.texts[0].split("/").at(-1)], barWidth));
         depth = Math.max(depth, row.depth);
         kinds.add(kind);
     }

@@ -6,8 +6,6 @@
 
 enum { TALL_FROM = 28 }; /* rows, from which a box has borders above and below */
 
-extern const struct view graph_view;
-
 struct graph_state {
     struct flow_place place; /* the top while its path is NULL */
     bool flips_height;
@@ -99,19 +97,10 @@ static void *build(struct app *app)
     return diagram;
 }
 
-/* This view's, even while another is the current one. */
-static struct view_slot *own_slot(struct app *app)
-{
-    enum view_id id = VIEW_NODES;
-    while (id + 1 < VIEW_COUNT && views[id] != &graph_view)
-        id++;
-    return &app->slots[id];
-}
-
 /* Shows a block, with the cursor on the box that holds the node, and in that node's phase. */
 static void show_block(struct app *app, const char *path, int node)
 {
-    struct view_slot *slot = own_slot(app);
+    struct view_slot *slot = &app->slots[VIEW_GRAPH];
     struct graph_state *state = slot->state;
     state->place.path = arena_strdup(&app->arena, path);
     state->place.phase = flow_phase(app_result(app), node);
@@ -152,7 +141,7 @@ static void show_branch(struct app *app, const struct tree *tree, int branch)
 
 static void follow(struct app *app)
 {
-    struct graph_state *state = own_slot(app)->state;
+    struct graph_state *state = app->slots[VIEW_GRAPH].state;
     int row = MIN(view_cursor(app)->at, view_rows(app) - 1);
     if (row < 0 || (state->followed.view == app->view && state->followed.row == row + 1))
         return;
