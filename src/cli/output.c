@@ -23,12 +23,17 @@ static bool can_write(const struct invocation *invocation, const struct command 
            (invocation->format_given || !among_words(data_extensions, extension));
 }
 
+static enum format end_of_formats(const struct command *command)
+{
+    return command->run == run_report || command->run == run_explore ? FORMAT_COUNT : FORMAT_HTML;
+}
+
 static void check_output_name(struct invocation *invocation, const struct command *command)
 {
     enum format format;
     bool takes_format = among_words(command->options, "format");
     const char *dot = strrchr(path_base(invocation->output), '.');
-    if (takes_format && format_of_path(invocation->output, &format)) {
+    if (takes_format && format_of_path(invocation->output, &format) && format < end_of_formats(command)) {
         invocation->report.format = invocation->format_given ? invocation->report.format : format;
         return;
     }
@@ -37,13 +42,16 @@ static void check_output_name(struct invocation *invocation, const struct comman
     const char *own = command->writes ? command->writes : "txt";
     fail(&invocation->fault, IN_FILE(invocation->output), "%s cannot write a %s file; end the name in %s",
          command->name, dot,
-         takes_format ? format_extensions(&invocation->arena)
+         takes_format ? format_extensions(&invocation->arena, end_of_formats(command))
                       : arena_printf(&invocation->arena, ".%.*s", (int)strcspn(own, " "), own));
 }
 
 void fit_to_output(struct invocation *invocation, const struct command *command)
 {
     struct winsize size;
+    if (invocation->report.format >= end_of_formats(command))
+        fail(&invocation->fault, NOWHERE, "only report writes %s; %s takes --format table, json, csv or markdown",
+             format_names[invocation->report.format], command->name);
     if (invocation->output)
         check_output_name(invocation, command);
     /* It is asked again when the inputs are known; asking now spares a long run. */

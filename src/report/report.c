@@ -1,9 +1,10 @@
-/* `graphcost report`, in its four formats. */
+/* `graphcost report`, in each of its formats. */
 #include "report/report.h"
 
 #include "base/quote.h"
-#include "report/json.h"
+#include "report/html.h"
 #include "report/phases.h"
+#include "report/timeline.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -306,6 +307,11 @@ static void write_grid(FILE *out, const struct result *result, struct arena *are
 void write_report(FILE *out, const struct result *result, const struct report_options *options)
 {
     struct arena arena = {0};
-    (options->format == FORMAT_JSON ? write_json : write_grid)(out, result, &arena, options);
+    if (options->format == FORMAT_TRACE)
+        write_trace(out, result, &arena);
+    else if (options->format == FORMAT_HTML)
+        write_page(out, result, &arena, options);
+    else
+        (options->format == FORMAT_JSON ? write_json : write_grid)(out, result, &arena, options);
     arena_free(&arena);
 }

@@ -5,28 +5,28 @@
 #include <math.h>
 
 const char change_key[] = "change";
-const char *const format_names[FORMAT_COUNT] = {"table", "json", "csv", "markdown"};
+const char *const format_names[FORMAT_COUNT] = {"table", "json", "csv", "markdown", "html", "trace"};
 
 static const struct {
     const char *suffix;
     enum format format;
 } suffixes[] = {
-    {".txt", FORMAT_TABLE},   {".json", FORMAT_JSON},         {".csv", FORMAT_CSV},
-    {".md", FORMAT_MARKDOWN}, {".markdown", FORMAT_MARKDOWN},
+    {".txt", FORMAT_TABLE},         {".json", FORMAT_JSON}, {".csv", FORMAT_CSV},  {".md", FORMAT_MARKDOWN},
+    {".markdown", FORMAT_MARKDOWN}, {".html", FORMAT_HTML}, {".htm", FORMAT_HTML}, {".perfetto.json", FORMAT_TRACE},
 };
 
-const char *format_extensions(struct arena *arena)
+const char *format_extensions(struct arena *arena, enum format end)
 {
     struct text list = {.arena = arena};
-    for (size_t i = 0; i < LENGTH(suffixes); i++)
+    for (size_t i = 0; i < LENGTH(suffixes) && suffixes[i].format < end; i++)
         if (!i || suffixes[i].format != suffixes[i - 1].format)
-            text_add_item(&list, suffixes[i].format == FORMAT_COUNT - 1 ? " or " : ", ", suffixes[i].suffix);
+            text_add_item(&list, suffixes[i].format == end - 1 ? " or " : ", ", suffixes[i].suffix);
     return text_string(&list);
 }
 
 bool format_of_path(const char *path, enum format *format)
 {
-    for (size_t i = 0; i < LENGTH(suffixes); i++) {
+    for (size_t i = LENGTH(suffixes); i--;) {
         if (has_suffix(path, suffixes[i].suffix)) {
             *format = suffixes[i].format;
             return true;

@@ -5,14 +5,15 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_MARKDOWN, FORMAT_COUNT };
+/* Those from FORMAT_HTML on hold one whole result, so only a report has them. */
+enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_MARKDOWN, FORMAT_HTML, FORMAT_TRACE, FORMAT_COUNT };
 extern const char *const format_names[FORMAT_COUNT];
 
 /* By a file's extension; false if that names no format. */
 bool format_of_path(const char *path, enum format *format);
 
-/* ".txt, .json, .csv or .md", for a message. */
-const char *format_extensions(struct arena *arena);
+/* ".txt, .json, .csv or .md", for a message: those of the formats before `end`. */
+const char *format_extensions(struct arena *arena, enum format end);
 
 enum { MOST_TABLE_COLUMNS = 64, PLAIN_WIDTH = 80, NAME_WIDTH = 30 };
 

@@ -79,7 +79,7 @@ static void export_report(FILE *out, void *context)
 {
     const struct exporting *exporting = context;
     const struct view *view = views[exporting->app->view];
-    if (view->export)
+    if (view->export && exporting->options.format < FORMAT_HTML)
         view->export(exporting->app, out, &exporting->options);
     else
         write_report(out, app_result(exporting->app), &exporting->options);
@@ -91,7 +91,8 @@ void do_export(struct app *app, const char *argument)
     const char *path = with_home(app, required(app, argument, "export FILE"));
     exporting.options.quiet = true;
     if (!format_of_path(path, &exporting.options.format))
-        fail(&app->fault, NOWHERE, "the name must end in %s, to say the format", format_extensions(&app->frame));
+        fail(&app->fault, NOWHERE, "the name must end in %s, to say the format",
+             format_extensions(&app->frame, FORMAT_COUNT));
     if (!app_result(app))
         fail(&app->fault, NOWHERE, "there are no costs to export until the graph is valid");
     file_require_replaceable(&app->fault, path);
