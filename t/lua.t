@@ -80,6 +80,11 @@ echo 'graphcost.preset { name = "p", cost = function(node) return { latency_ms =
 echo '{inputs: {x: [2, 2]}, nodes: [{op: linear, features: 2}]}' >one.yaml
 holds "a node knows its phase" satisfies 'total("latency_ms") == 1 + 2' report one.yaml -p phased.lua mode=train optimizer=none
 
+echo 'graphcost.preset { name = "p", kernels = { { name = "k" } },
+    cost = function(_, _, device) return { latency_ms = device.kernels[1].overlap } end }' >kernel.lua
+holds "a script sees each edit of a kernel" satisfies '[.[].summary.total_latency_ms] == [0.25, 0.25, 0.5, 0.5]' \
+    sweep one.yaml -p kernel.lua --over kernel.k.overlap=0.25,0.5 --over launch_us=1,2
+
 op_gives() { # op_gives LABEL PATTERN VALUES
     echo "graphcost.op { name = 'halves', shape = function() return $3 end }" >wrong.lua
     refuses "$1" "^wrong.lua:1: $2" --lua wrong.lua

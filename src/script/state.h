@@ -51,6 +51,7 @@ struct script {
     struct grouping *grouping;
     unsigned generation, tables_generation, hook_calls;
     int device_table, options_table;
+    uint64_t kernels_hash; /* of the table of kernels that the registry has under this address */
 };
 
 static inline struct script *script_of(lua_State *lua)

@@ -201,6 +201,38 @@ static void set_fields(lua_State *lua, const void *holder, const struct field *f
         set_number(lua, fields->name, *field_in(holder, fields));
 }
 
+static uint64_t hash_kernels(const struct device *device)
+{
+    uint64_t hash = 1;
+    EACH (const struct kernel, kernel, device->kernels) {
+        hash = hash_text(hash, kernel->name, strlen(kernel->name));
+        for (const struct field *field = kernel_fields; field->name; field++)
+            hash = hash_mix(hash, (uint64_t)real_cell(*field_in(kernel, field)));
+    }
+    return hash;
+}
+
+/* Making this table costs more than a small graph does, and few edits change it, so the last one is kept. */
+static void push_kernels(lua_State *lua, const struct device *device)
+{
+    struct script *script = script_of(lua);
+    uint64_t hash = hash_kernels(device);
+    if (hash == script->kernels_hash) {
+        lua_rawgetp(lua, LUA_REGISTRYINDEX, &script->kernels_hash);
+        return;
+    }
+    lua_createtable(lua, device->kernels.count, 0);
+    for (int i = 0; i < device->kernels.count; i++) {
+        lua_newtable(lua);
+        set_string(lua, "name", device->kernels.at[i].name);
+        set_fields(lua, &device->kernels.at[i], kernel_fields);
+        lua_rawseti(lua, -2, i + 1);
+    }
+    lua_pushvalue(lua, -1);
+    lua_rawsetp(lua, LUA_REGISTRYINDEX, &script->kernels_hash);
+    script->kernels_hash = hash;
+}
+
 void push_device(lua_State *lua, const struct device *device)
 {
     lua_newtable(lua);
@@ -216,13 +248,7 @@ void push_device(lua_State *lua, const struct device *device)
         if (device->matrix_gflops[dtype])
             set_number(lua, dtype_name(dtype), device->matrix_gflops[dtype]);
     lua_setfield(lua, -2, "matrix_gflops");
-    lua_newtable(lua);
-    for (int i = 0; i < device->kernels.count; i++) {
-        lua_newtable(lua);
-        set_string(lua, "name", device->kernels.at[i].name);
-        set_fields(lua, &device->kernels.at[i], kernel_fields);
-        lua_rawseti(lua, -2, i + 1);
-    }
+    push_kernels(lua, device);
     lua_setfield(lua, -2, "kernels");
     push_options(lua, &device->options);
     lua_setfield(lua, -2, "options");
