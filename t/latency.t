@@ -155,7 +155,8 @@ costs "one wave of masked tiles waits for the longest" 'total("latency_ms") | ne
 # Two products of 20 ms each, of which the second follows the first.
 given <<<'{inputs: {x: [1000, 1000]}, nodes: [{name: a, op: matmul, in: [x, x]}, {name: b, op: matmul, in: [a, x]}]}'
 costs "a product slows by the share of the run that such products fill" \
-    '(node("a").latency_ms | near(20)), (node("b").latency_ms | near(20 * (1 + 0.5*(1/0.8 - 1))))' -p device.lua -s sustained_share=0.8
+    '(node("a").latency_ms | near(20)), (node("b").latency_ms | near(20 * (1 + 0.5*(1/0.8 - 1))))' -p device.lua -s sustained_share=0.8 \
+    -s matrix_gflops.f32=100 -s throughput_gflops=10
 given <<<'{inputs: {x: [4]}, nodes: [{op: relu}, {op: reshape, shape: [2, 2]}, {op: exp}]}'
 costs "the host's time depends on the kernel, and a view has its own" 'total("latency_ms") - (3 + 0.5 + 3) | fabs < 1e-5' \
     -p device.lua -s runtime=eager -s host_us=1ms -s kernel.k.host_calls=3 -s view_calls=0.5

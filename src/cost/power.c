@@ -9,6 +9,9 @@ static bool is_sustained(const struct result *result, const struct launch *launc
     const struct node_cost *cost = &result->nodes[launch->lead];
     if (!family_is_product(node->op->family) || cost->bound != BOUND_COMPUTE || is_stated(cost, STATED_LATENCY))
         return false;
+    /* The limit was measured on the matrix units. */
+    if (product_rate(&result->config.device, cost->work->dtype) <= result->config.device.throughput_gflops)
+        return false;
     int input = node->operand_count ? plan_operands(result->plan, node)[0] : -1;
     return input >= 0 && result_source(result, input) >= 0;
 }

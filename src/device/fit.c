@@ -249,9 +249,11 @@ static void add_kernel_unknowns(struct fitting *fitting, int index)
             add_unknown(fitting, field_in(kernel, field), field->least,
                         equal(field->name, "overlap") ? most_overlap : field->most, SPREAD, index);
     }
+    /* Idle cores cost their share of the time at most. */
     for (int i = 0; i < SCALING_COUNT; i++)
         if (kernel->scaling[i].shape == CURVE_POWER && !curve_name(kernel->scaling[i]))
-            add_unknown(fitting, &kernel->scaling[i].exponent, 0, steepest_curve, SPREAD / 2, index);
+            add_unknown(fitting, &kernel->scaling[i].exponent, 0, i == THREAD_SCALING ? 1 : steepest_curve, SPREAD / 2,
+                        index);
     /* Of a range with two real ends, the data cannot tell which a slow row fell beyond. */
     if (!kernel->size_range[0] || !kernel->size_range[1] || kernel->size_range[1] >= no_limit)
         for (int i = 0; i < 2; i++)
