@@ -94,10 +94,11 @@ bool stash_is_random(const struct op *op)
 void size_stash(struct call *call, struct tensor *stash)
 {
     *stash = (struct tensor){0};
-    if (call->passes_on)
-        stash_vector(call, stash, BOOL, 0);
+    const struct gradient *gradient = gradient_of(call->op);
+    if (gradient->stash && !call->passes_on)
+        gradient->stash(call, stash);
     else
-        gradient_of(call->op)->stash(call, stash);
+        stash_vector(call, stash, BOOL, 0);
 }
 
 static void stash_like(struct tensor *stash, enum dtype dtype, const struct tensor *model)

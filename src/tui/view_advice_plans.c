@@ -45,6 +45,7 @@ void plans_start(struct plans *plans, struct app *app, const char *text)
     plans_close(plans);
     plans->project = costing->project;
     plans->settings = settings_copy(&plans->arena, &settings);
+    plans->shown = settings_copy(&plans->arena, &costing->settings);
     plans->goal = (struct search_goal){.devices = given[0], .global_batch = given[1]};
     plans->search = search_new(costing->project, &plans->settings, &plans->goal);
 }
@@ -59,7 +60,7 @@ bool plans_apply_to(const struct plans *plans, struct app *app)
         if (settings_equal(&applied, &costing->settings))
             return true;
     }
-    return settings_equal(&plans->settings, &costing->settings);
+    return settings_equal(&plans->settings, &costing->settings) || settings_equal(&plans->shown, &costing->settings);
 }
 
 struct stepping {

@@ -12,6 +12,7 @@ struct plans {
     struct layout_search *search;
     const struct project *project;
     setting_array settings; /* that it started from */
+    setting_array shown;    /* those on the screen when it started: the same, or an earlier search's layout */
     struct search_goal goal;
     layout_array ranking;
     bool done;
