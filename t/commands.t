@@ -21,6 +21,9 @@ prints "--unfold parts the repeats" '^layer.1 +2 +30.0 k' report graph.yaml --by
 prints "a fused group goes by its operators" '^linear\+relu at fc x2 ' report graph.yaml --by group -f compiler
 echo '{inputs: {x: [4]}, blocks: {b: {inputs: [h], nodes: [{name: fc, op: linear, features: 4 + index%2*4}]}}, nodes: [{name: l, block: b, repeat: 7}]}' >odd.yaml
 prints "a row says which copies it stands for" '^l.1,3..5/fc x3 ' report odd.yaml --top 3
+echo '{unconnected: true, inputs: {x: [4], y: [8]}, nodes: [{name: e, op: exp, in: x}, {name: e_1, op: exp, in: y}, {name: e_2, op: exp, in: x}]}' >calls.yaml
+printf 'name,time_ms\ne,2\ne_1,3\ne_2,2\n' >calls.csv
+prints "a trace's like calls share a row, and the largest excess leads" '^e x2 .* 4.00 ms +3.98 ms$' report calls.yaml --measured calls.csv --top 1
 prints "CSV has full numbers" '^layer.0/fc,14400$' report graph.yaml --format csv --columns name,macs
 prints "Markdown is a table" '^\| layer.0/fc \| linear \| 100x12 \| 28.8 k \|' report graph.yaml --format markdown
 omits "a table fits 80 columns" '.{81}' report "$SOURCE/examples/llama.yaml" -p h100 -f flash

@@ -241,7 +241,7 @@ static void show_list(FILE *out, void *context)
 {
     const struct list *list = context;
     struct table table = {{{"name", "NAME", false, 0},
-                           {list->second, equal(list->second, "kind") ? "KIND" : "VALUE", false, 0},
+                           {list->second, capitals(list->arena, list->second), false, 0},
                            {"description", "DESCRIPTION", false, 0}},
                           3,
                           list->entries.count,

@@ -116,6 +116,17 @@ bool run_key(struct app *app, int key)
     return moved;
 }
 
+/* Whether an earlier keymap takes the action's first key. */
+static bool is_shadowed(const keymap_array *keymaps, int own, const struct action *action)
+{
+    int key = key_named(action->keys, strcspn(action->keys, " "));
+    for (int i = 0; i < own; i++)
+        for (const struct action *earlier = keymaps->at[i]->actions; earlier->description; earlier++)
+            if (earlier->run && has_key(earlier, key))
+                return true;
+    return false;
+}
+
 const char *footer_hints(struct app *app, int width)
 {
     static const char quit[] = "q quit";
@@ -129,7 +140,7 @@ const char *footer_hints(struct app *app, int width)
                 continue;
             const char *hint =
                 arena_printf(&app->frame, "%.*s %s\t", (int)strcspn(action->keys, " "), action->keys, word);
-            if (!strstr(text_string(&hints), hint) && (width -= (int)strlen(hint) + 1) >= 0)
+            if (!is_shadowed(&keymaps, i, action) && (width -= (int)strlen(hint) + 1) >= 0)
                 text_add(&hints, hint);
         }
     }

@@ -111,6 +111,7 @@ struct prompt_kind {
     void (*cancel)(struct app *);
     void (*complete)(struct app *, const char *text, string_array *choices); /* whole lines */
     bool one_key;
+    bool recalls;  /* Up and Down go through the earlier commands */
     bool previews; /* `change` costs the graph, so it runs between keys; else it runs before each drawing */
 };
 

@@ -258,7 +258,7 @@ static void complete_command(struct app *app, const char *line, string_array *ch
 
 void open_command_line(struct app *app, const char *unused)
 {
-    static const struct prompt_kind kind = {run_command, .complete = complete_command};
+    static const struct prompt_kind kind = {run_command, .complete = complete_command, .recalls = true};
     (void)unused;
     prompt_open(app, &kind, ":", "");
 }

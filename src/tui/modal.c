@@ -63,7 +63,7 @@ static void complete(struct app *app)
 static void recall(struct app *app, int step)
 {
     struct prompt *prompt = &app->prompt;
-    if (!equal(prompt->label, ":"))
+    if (!prompt->kind->recalls)
         return;
     prompt->recalled = MAX(MIN(prompt->recalled + step, app->commands.count), 0);
     replace(prompt, 0, prompt->text.count,
