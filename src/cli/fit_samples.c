@@ -149,7 +149,7 @@ static void add_run(struct fitter *fitter, const char *name, const struct result
         if (result_graph(result)->unconnected)
             assume_warm(result, i, &load);
         int at = intern(arena, &keys, arena_printf(arena, "%" PRIx64, load_hash(&load))) - 1;
-        if (at == distinct.count)
+        if (!distinct.at || at == distinct.count)
             PUSH(arena, distinct, (struct repeats){.load = load});
         PUSH(arena, distinct.at[at].times, result->measured_ms[i] / result->nodes[i].runs);
         distinct.at[at].total_ms += result->measured_ms[i];

@@ -139,7 +139,7 @@ static void describe_elementwise(const struct subject *subject)
     bool indexed = false;
     for (int i = 0; i < MIN(subject->operand_count, MOST_BROADCAST_OPERANDS); i++) {
         const struct tensor *x = operand_of(subject, i);
-        if (bytes_of(subject, i) && x->elements > 1)
+        if (x && bytes_of(subject, i) && x->elements > 1)
             indexed |=
                 x->elements < y->elements || (dtype_is_float(x->dtype) && dtype_bits(x->dtype) < dtype_bits(y->dtype));
     }
