@@ -105,14 +105,14 @@ src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 
 dist_man_MANS = \
 	man/graphcost-advise.1 man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 \
-	man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-torch.5 man/graphcost-views.7 man/graphcost.1 \
-	man/graphcost.5 man/graphcost.7
+	man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-plan.1 man/graphcost-serve.7 man/graphcost-torch.5 \
+	man/graphcost-views.7 man/graphcost.1 man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \
 	examples/conv-relu.lua examples/edge-npu.lua examples/fft-mix.lua examples/first.yaml examples/fnet.yaml \
 	examples/gpt2.yaml examples/llama.yaml examples/logic.yaml examples/lora.yaml examples/rank-presets.lua \
-	examples/resnet50.yaml examples/scratchpad.lua
+	examples/resnet50.yaml examples/scratchpad.lua examples/serving.yaml
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = src/cli/completion/graphcost
 
@@ -129,7 +129,7 @@ script_tests = \
 	t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t \
 	t/models-families.t t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t \
 	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-saved.t t/operators-shapes.t \
-	t/operators-values.t t/operators.t t/outputs.t t/quantisation.t t/scans.t t/serve.t t/terminal.t \
+	t/operators-values.t t/operators.t t/outputs.t t/plan.t t/quantisation.t t/scans.t t/serve.t t/terminal.t \
 	t/trace-calls.t t/trace-join.t t/trace.t t/train.t t/vacuous.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test t/views.test

@@ -120,7 +120,7 @@ static void write_table(FILE *out, const struct plan_report *report, layout_arra
         if (shown.shows_measure[i])
             table_add_heading(&table, (struct heading){column->key, title, true, column->priority});
     }
-    table_write(out, &table, report->options->format, report->options->width);
+    table_write(out, &table, report->options->format, report->on_terminal ? report->options->width : INT16_MAX);
 }
 
 static const char *choice_name(const struct sweep *over, int choice, struct arena *arena)
@@ -212,12 +212,14 @@ static void write_ranking(FILE *out, const struct plan_report *report, layout_ar
     write_table(out, report, ranking, arena);
     if (options->format == FORMAT_TABLE)
         write_chart(out, report, ranking, arena);
+    const char *settings = describe_layout(best, arena);
     write_paragraph(out, "",
-                    arena_printf(arena,
-                                 "Of %s layouts, %d were costed in full. To open the best, add to the settings: %s",
-                                 format_grouped((double)search_estimated(report->search)).text,
-                                 search_costed(report->search), describe_layout(best, arena)),
+                    arena_printf(arena, "These are costed in full; %s layouts were estimated.",
+                                 format_grouped((double)search_estimated(report->search)).text),
                     options);
+    if (*settings)
+        fprintf(out, "%sTo open the first, set: %s\n", options->format == FORMAT_MARKDOWN ? "\n" : "",
+                printable(arena, settings));
     write_warnings(out, &best->warnings, options);
 }
 

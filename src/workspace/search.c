@@ -9,6 +9,9 @@ enum { USUAL_LAYOUTS = 10, MOST_CHOICES = 1000, MOST_DEVICES = 1 << 24 };
 /* A family is left out if the one before it could at best cost this many times the best so far. */
 static const double hopeless = 1.15;
 
+/* A second forward pass adds about a third to a step, and seldom less than this. */
+static const double least_recomputation = 1.15;
+
 /* The axes that need probes of their own; the first varies fastest. */
 static const enum layout_axis probed_axes[] = {LAYOUT_TP, LAYOUT_EP, LAYOUT_RECOMPUTE, LAYOUT_CP,
                                                LAYOUT_SEQUENCE_PARALLEL};
@@ -59,6 +62,7 @@ static bool next_family(struct layout_search *search, struct layout *family)
         int position = index / stride % space->values[*axis].count;
         double before = position && only_adds_cost(space, *axis) ? search->promise[index - stride] : 0;
         family->of[*axis] = space->values[*axis].at[position];
+        before *= *axis == LAYOUT_RECOMPUTE && family->of[*axis] == RECOMPUTE_FULL ? least_recomputation : 1;
         stride *= space->values[*axis].count;
         /* The next tp may divide what this one did not, and so may the same one without sequence_parallel. */
         bool stays_refused = isnan(before) && (*axis == LAYOUT_RECOMPUTE || *axis == LAYOUT_CP);
@@ -140,9 +144,4 @@ void search_run(struct layout_search *search, struct fault *fault, const struct 
 int64_t search_estimated(const struct layout_search *search)
 {
     return search->estimated;
-}
-
-int search_costed(const struct layout_search *search)
-{
-    return search->costed.count;
 }

@@ -100,20 +100,10 @@ static double cost_of(const struct costed_layout *costed)
     return layout_cost(&costed->layout, &costed->point.summary);
 }
 
-/* If the user has left the search a single mesh, its other layouts are listed too. */
-static bool lists_variants(const struct layout_search *search)
-{
-    EACH (const struct candidate, candidate, search->candidates)
-        if (!same_mesh(&candidate->layout, &search->candidates.at->layout))
-            return false;
-    return true;
-}
-
 layout_array search_ranking(const struct layout_search *search, struct arena *arena)
 {
     struct heap_item *order = NEW(arena, struct heap_item, search->costed.count);
     layout_array ranking = {0};
-    bool variants = lists_variants(search);
     for (int i = 0; i < search->costed.count; i++)
         order[i] = (struct heap_item){-cost_of(&search->costed.at[i]->public), i};
     sort_by_priority(order, search->costed.count);
@@ -121,7 +111,7 @@ layout_array search_ranking(const struct layout_search *search, struct arena *ar
         const struct costed_layout *costed = &search->costed.at[order[i].id]->public;
         bool has_mesh = false, has_choice = false;
         EACH (const struct costed_layout *const, listed, ranking) {
-            has_mesh |= same_mesh(&(*listed)->layout, &costed->layout) && !variants;
+            has_mesh |= same_mesh(&(*listed)->layout, &costed->layout) && !search->lists_variants;
             has_choice |= (*listed)->layout.choice == costed->layout.choice;
         }
         if (!costed->missed.figure && !has_mesh && (ranking.count < search->goal.most || !has_choice))
@@ -140,13 +130,12 @@ const struct costed_layout *search_nearest(const struct layout_search *search)
 }
 
 /* What a layout must cost less than, to be listed. Each choice gets a row, however dear. */
-static double cost_to_beat(const struct layout_search *search, const layout_array *ranking, const struct layout *layout,
-                           bool variants)
+static double cost_to_beat(const struct layout_search *search, const layout_array *ranking, const struct layout *layout)
 {
     double last = ranking->count < search->goal.most ? HUGE_VAL : cost_of(ranking->at[search->goal.most - 1]),
            own_choice = HUGE_VAL;
     EACH (const struct costed_layout *const, listed, *ranking) {
-        if (same_mesh(&(*listed)->layout, layout) && !variants)
+        if (same_mesh(&(*listed)->layout, layout) && !search->lists_variants)
             return cost_of(*listed);
         own_choice = (*listed)->layout.choice == layout->choice ? fmin(own_choice, cost_of(*listed)) : own_choice;
     }
@@ -169,7 +158,6 @@ static struct candidate *pick_candidate(struct layout_search *search)
 {
     layout_array ranking = search_ranking(search, &search->scratch);
     struct pick listed = {0}, close = {0}, nearest = {0};
-    bool variants = lists_variants(search);
     double best = ranking.count ? cost_of(ranking.at[0]) : HUGE_VAL;
     EACH (struct candidate, candidate, search->candidates) {
         if (candidate->tried)
@@ -182,7 +170,7 @@ static struct candidate *pick_candidate(struct layout_search *search)
         bool is_doubtful = candidate->distance >= 1 && search->spaces.at[layout->choice].config.mode == MODE_TRAIN;
         prefer(&nearest, candidate, excess);
         if (excess <= 0 && (!listed.candidate || cost < listed.score) &&
-            cost < worth_a_try * cost_to_beat(search, &ranking, layout, variants))
+            cost < worth_a_try * cost_to_beat(search, &ranking, layout))
             prefer(&listed, candidate, cost);
         if (excess <= (is_doubtful ? memory_doubt : 0) && cost < best * (is_doubtful ? near_best : 1))
             prefer(&close, candidate, cost);
@@ -239,6 +227,8 @@ bool cost_next(struct layout_search *search)
     arena_free(&search->scratch);
     bool has_tries = search->tries < 2 * ((int64_t)search->goal.most + search->spaces.count) + SPARE_TRIES;
     struct candidate *chosen = has_tries ? pick_candidate(search) : NULL;
+    if (!chosen && !search->lists_variants && search_ranking(search, &search->scratch).count == 1)
+        return search->lists_variants = true;
     if (!chosen)
         return false;
     const struct layout_space *space = &search->spaces.at[chosen->layout.choice];

@@ -155,8 +155,8 @@ double estimate_serving(struct layout_search *search, struct layout family)
     const size_array *batches = &space->values[LAYOUT_BATCH];
     struct batch_curve curve = {0};
     int64_t stages = least_stages(search, family);
-    /* A pipeline idles all its stages but one, so it is the last resort. */
-    if (!stages || (stages > 1 && isfinite(space->best_cost)))
+    /* A pipeline idles all its stages but one, so a long one is the last resort. */
+    if (!stages || (stages > 2 && isfinite(space->best_cost)))
         return HUGE_VAL;
     if (!add_probe(search, &curve, family, batches->at[0]))
         return NAN;

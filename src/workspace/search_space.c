@@ -90,7 +90,7 @@ struct costing *try_costing(struct layout_search *search, const setting_array *s
     struct costing *costing = costing_try(search->fault, search->project, settings);
     if (!costing && !fault_is_of_sizes(search->fault))
         fail_again(search->fault);
-    if (!costing && !search->refusal)
+    if (!costing)
         search->refusal = arena_strdup(&search->arena, search->fault->message + search->fault->reason);
     return costing;
 }

@@ -61,7 +61,7 @@ struct layout_search {
     ARRAY(struct total_bound) bounds;
     const struct total *memory;
     struct fault *fault; /* of the step under way */
-    const char *refusal; /* the first reason why the graph refused a layout */
+    const char *refusal; /* the last reason why the graph refused a layout */
 
     /* A family is the layouts that share a probe's axes. They are estimated a family at a time, a space at a time. */
     ARRAY(struct layout_space) spaces;
@@ -73,6 +73,7 @@ struct layout_search {
 
     ARRAY(struct costed *) costed;
     int tries, second_thoughts;
+    bool lists_variants; /* only one mesh keeps the bounds, so its other layouts are listed too */
 };
 
 static inline struct layout_space *current_space(const struct layout_search *search)
