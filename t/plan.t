@@ -57,9 +57,9 @@ plans "a price decides before a rate does" '.[0].settings.price_per_hour == 1 an
 prints "the table says where the time goes" 'TIME +MFU .*MEMORY +BUBBLE +COMM' plan "$file" "${job[@]}"
 prints "CSV has the settings that were chosen" '^dim.tp,dim.cp,pp,dp,zero,.*total_latency_ms' \
     plan "$file" "${job[@]}" --format csv
-misses "a job that does not fit names the memory" "over 9.20 MB" memory_capacity=10MB
+misses "a job that does not fit names the memory" "total_memory_bytes = .*over 9.20 MB" memory_capacity=10MB --format json
 misses "a floor that none reaches is named" 'mfu = .*short of 99' --min mfu=99% --format json
-cannot "a split that the graph refuses is named" 'tp=3 does not divide 8 attention heads' tp=3 --devices 6 --global-batch 6
+cannot "a split that the graph refuses is named" 'tp=3 does not divide 8 heads' tp=3 --devices 6 --global-batch 6
 cannot "so is a batch that cannot be shared out" 'dp x batch x microbatches = 16' batch=3
 cannot "a bad setting is no missed bound" "unknown setting 'zeros'" zeros=1
 job=("${device[@]}")

@@ -40,8 +40,7 @@ static void plan(void *context)
     search_run(planning->search, &invocation->fault, &progress);
     invocation->status = search_ranking(planning->search, &invocation->arena).count ? EXIT_DONE : EXIT_OVER_BUDGET;
     write_output(invocation, show_plans,
-                 &(struct plan_report){planning->search, &planning->over, project->graph, &invocation->report,
-                                       output_is_terminal(invocation)});
+                 &(struct plan_report){planning->search, &planning->over, project->graph, &invocation->report});
 }
 
 void run_plan(struct invocation *invocation)

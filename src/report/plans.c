@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <unistd.h>
 
 /* A column of figures. Its value is NaN, or 0, where it has nothing to say. */
 struct measure_column {
@@ -92,7 +93,8 @@ static bool is_swept(const struct sweep *over, enum layout_axis axis)
     return false;
 }
 
-/* An axis is left out while every plan has its default, and a figure while none has it. */
+/* An axis is left out while every plan has its default, and a figure while none has it. Only a terminal loses columns
+ * for want of room. */
 static void write_table(FILE *out, const struct plan_report *report, layout_array ranking, struct arena *arena)
 {
     struct plan_table shown = {report, .ranking = ranking};
@@ -120,7 +122,7 @@ static void write_table(FILE *out, const struct plan_report *report, layout_arra
         if (shown.shows_measure[i])
             table_add_heading(&table, (struct heading){column->key, title, true, column->priority});
     }
-    table_write(out, &table, report->options->format, report->on_terminal ? report->options->width : INT16_MAX);
+    table_write(out, &table, report->options->format, isatty(fileno(out)) ? report->options->width : INT16_MAX);
 }
 
 static const char *choice_name(const struct sweep *over, int choice, struct arena *arena)

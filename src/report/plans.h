@@ -11,7 +11,6 @@ struct plan_report {
     const struct sweep *over;
     const struct graph *graph;
     const struct report_options *options;
-    bool on_terminal; /* only there does the table drop columns to fit */
 };
 
 /* The ranking, or if that is empty, the nearest layout and what it misses. */

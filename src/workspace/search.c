@@ -145,3 +145,8 @@ int64_t search_estimated(const struct layout_search *search)
 {
     return search->estimated;
 }
+
+int search_costed(const struct layout_search *search)
+{
+    return search->costed.count;
+}

@@ -89,7 +89,8 @@ const char *describe_layout(const struct costed_layout *costed, struct arena *ar
 /* For each choice, the layouts that fit and that none beats in both rates, the fastest for a user first. */
 trade_off_array search_trade_offs(const struct layout_search *search, struct arena *arena);
 
-/* How many layouts have been estimated. */
+/* How many layouts have been estimated, and how many costed in full. */
+int search_costed(const struct layout_search *search);
 int64_t search_estimated(const struct layout_search *search);
 
 /* An axis's key as a user would type it. */
