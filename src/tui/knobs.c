@@ -126,7 +126,7 @@ static bool is_of_use(const struct lister *lister, const struct setting_kind *ki
     if (equal(kind->pattern, "mode"))
         return !result_graph(result)->unconnected;
     if (equal(kind->pattern, "state_dtype"))
-        return result->summary.state_bytes;
+        return result->summary.state_bytes > 0;
     if (equal(kind->pattern, "product_dtype"))
         return has_matrix_rates(&result->config.device);
     return true;

@@ -21,9 +21,9 @@ struct outline {
     bool has_phases; /* its rows' times are split by phase, where there are several */
 };
 
-/* Finishes the tree, opens what was open, and puts the cursor back on its row. Of `outline`, the caller fills in the
+/* Finishes the tree, opens what was open, and puts the cursor back on its row. Of `given`, the caller fills in the
  * tree and the switches. With `opens_large`, a first look opens the slowest branches. */
-struct outline *outline_new(struct app *app, struct outline outline, bool opens_large);
+struct outline *outline_new(struct app *app, struct outline given, bool opens_large);
 
 int outline_count(const void *data);
 int outline_node_at(const void *data, int row);

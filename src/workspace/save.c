@@ -127,7 +127,8 @@ static void write_key(struct saving *saving, const char *name, const struct entr
     else if (loosely_equal(name, "graph"))
         write_line(saving, old, arena_printf(arena, "graph: %s", path_text(saving, saving->project->graph->path)));
     else
-        write_line(saving, old, old->text ? arena_printf(arena, "%s: %s", name, yaml_quoted(arena, old->text)) : NULL);
+        write_line(saving, old,
+                   old && old->text ? arena_printf(arena, "%s: %s", name, yaml_quoted(arena, old->text)) : NULL);
 }
 
 static void write_scenario(FILE *out, void *context)

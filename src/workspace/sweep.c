@@ -19,15 +19,14 @@ _Noreturn static void fail_too_many(struct fault *fault)
     fail(fault, NOWHERE, "a sweep may have %d points at most; take larger steps, such as 1..1e6:x2", MAX_SWEEP_POINTS);
 }
 
-/* What the ends and the step of a range may be written in. */
-static enum measure measure_of(const struct project *project, const char *key)
+enum measure setting_measure(const char *key)
 {
     const char *last_part = strrchr(key, '.') ? strrchr(key, '.') + 1 : key;
     const struct field *field =
         after_prefix(key, "kernel.") ? field_find(kernel_fields, last_part) : field_find(device_fields, key);
     if (field)
         return field->measure;
-    if (project_dim(project, key) >= 0 || (setting_kind_of(key) && setting_kind_of(key)->type == SETTING_COUNT))
+    if (after_prefix(key, "dim.") || (setting_kind_of(key) && setting_kind_of(key)->type == SETTING_COUNT))
         return MEASURE_SIZE;
     return after_prefix(key, "matrix_gflops.") ? MEASURE_GFLOPS : measure_of_option(last_part);
 }
@@ -70,8 +69,8 @@ void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *faul
                     const char *text)
 {
     struct setting setting = setting_parse(arena, fault, "", text);
-    struct axis_values axis = {.key = setting_key(arena, project->graph, setting.key),
-                               .measure = measure_of(project, setting.key)};
+    struct axis_values axis = {.key = setting_key(arena, project->graph, setting.key)};
+    axis.measure = setting_measure(axis.key);
     string_array pieces = split_list(arena, setting.value, ",");
     double points = 1;
     for (int i = 0; i < pieces.count; i++) {

@@ -36,6 +36,9 @@ struct sweep {
     string_array warnings;
 };
 
+/* The units that a number may be written in, for a key in full. */
+enum measure setting_measure(const char *key);
+
 /* KEY=VALUES, where VALUES is like 1,2,4 or 1..64 or 0..4096:512 or 128..8192:x2. */
 void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const struct project *project,
                     const char *text);
