@@ -53,9 +53,9 @@ libgraphcost_a_SOURCES = \
 	src/report/advice.c src/report/advice.h src/report/block_tree.c src/report/canvas.c src/report/canvas.h \
 	src/report/changes.c src/report/columns.c src/report/convert.c src/report/diff.c src/report/diff.h \
 	src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c src/report/flow.h \
-	src/report/flow_draw.c src/report/flow_layout.c src/report/html.c src/report/html.h src/report/html_assets.c \
-	src/report/html_data.c src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h \
-	src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
+	src/report/flow_blocks.h src/report/flow_draw.c src/report/flow_layout.c src/report/html.c src/report/html.h \
+	src/report/html_assets.c src/report/html_data.c src/report/json.c src/report/json.h src/report/levers.c \
+	src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
 	src/report/memory_chart.h src/report/perfetto.c src/report/phases.c src/report/phases.h src/report/plans.c \
 	src/report/plans.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c \
 	src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h \
@@ -126,11 +126,11 @@ AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdi
 
 script_tests = \
 	t/advise.t t/archive-calls.t t/archive-operators.t t/archive.t t/clusters.t t/commands.t t/costs.t t/engine.t \
-	t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/latency.t t/lua.t t/manual.t t/measured.t \
+	t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/html.t t/latency.t t/lua.t t/manual.t t/measured.t \
 	t/models-families.t t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t \
 	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-saved.t t/operators-shapes.t \
 	t/operators-values.t t/operators.t t/outputs.t t/plan.t t/quantisation.t t/scans.t t/serve.t t/terminal.t \
-	t/trace-calls.t t/trace-join.t t/trace.t t/train.t t/vacuous.t
+	t/trace-calls.t t/trace-join.t t/trace.t t/train.t t/vacuous.t t/views-trace.t
 # Each of these is built from the C file of its name, with the harness.
 check_PROGRAMS = t/onnx.test t/onnx_runtime.test t/properties.test t/screens.test t/views.test
 check_LIBRARIES = t/libharness.a

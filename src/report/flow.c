@@ -2,6 +2,7 @@
 #include "report/flow.h"
 
 #include "base/file.h"
+#include "report/flow_blocks.h"
 #include "report/repeats.h"
 
 enum { ELSEWHERE = -1, OWN_NODE = 0 };
@@ -54,13 +55,15 @@ static void find_children(struct builder *builder)
     struct dataflow *flow = builder->flow;
     const struct plan *plan = flow->result->plan;
     struct arena paths = {0};
+    symbol block = ELSEWHERE;
     for (int node = 0; node < plan->nodes.count; node++) {
         if (node % PATHS_PER_ARENA == 0)
             arena_free(&paths);
-        symbol name =
-            takes_part(flow->result, node) ? child_named_by(builder, plan_block_path(plan, &paths, node)) : ELSEWHERE;
+        if (!node || !surely_share_block(plan, node - 1, node))
+            block = child_named_by(builder, plan_block_path(plan, &paths, node));
+        symbol name = takes_part(flow->result, node) ? block : ELSEWHERE;
         flow->phases |= name == ELSEWHERE ? 0 : 1U << flow_phase(flow->result, node);
-        if (name > builder->children.count)
+        if (block > builder->children.count)
             PUSH(&builder->scratch, builder->children, (struct child){.box = -1});
         builder->child_of[node] = name = is_in_phase(flow, node) ? name : ELSEWHERE;
         if (name > OWN_NODE) {

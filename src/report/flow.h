@@ -60,7 +60,7 @@ struct dataflow {
 
 /* flow.c */
 struct dataflow flow_of(const struct result *result, struct arena *arena, struct flow_place place);
-const char *flow_label(const struct dataflow *flow, struct arena *arena, int box);
+const char *flow_label(const struct dataflow *flow, struct arena *arena, int index);
 
 /* The distinct shapes that leave a box, joined by commas. */
 const char *flow_shapes(const struct dataflow *flow, struct arena *arena, int box);

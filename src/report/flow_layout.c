@@ -281,6 +281,8 @@ void flow_lay_out(struct dataflow *flow, struct arena *arena, int width, int box
     struct layout layout = {flow, .columns = MIN(MAX(width / COLUMN_ROOM, 1), FLOW_COLUMNS)};
     flow->box_height = box_height;
     flow->order = flow->order ? flow->order : NEW(arena, int, flow->boxes.count);
+    RESERVE(&layout.scratch, layout.layers, flow->boxes.count + 1);
+    RESERVE(&layout.scratch, layout.nets, flow->arrows.count + 1);
     place_boxes(&layout);
     place_across(&layout, width);
     route_arrows(&layout);

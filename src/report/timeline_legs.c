@@ -1,5 +1,7 @@
 #include "report/timeline_legs.h"
 
+#include "report/flow_blocks.h"
+
 #include <math.h>
 
 void add_span(const struct timeline_builder *builder, struct track *track, struct timed_span span)
@@ -65,22 +67,27 @@ struct pen {
     struct stencil *stencil;
     double origin_ms;           /* the time in the result that is the stencil's 0 */
     double device_ms, links_ms; /* when the device, and the collectives that it waits for, are next free */
-    uint64_t block;
+    uint64_t block;             /* of the last launch, hashed; 0 for none */
+    int node;                   /* that launch's lead; -1 before the first */
 };
 
 static void extend_block(const struct timeline_builder *builder, struct pen *pen, const struct timed_span *span)
 {
     struct arena scratch = {0};
     struct track *blocks = &pen->stencil->tracks[TRACK_BLOCK];
-    struct timed_span *last = blocks->spans.count ? &blocks->spans.at[blocks->spans.count - 1] : NULL;
-    const char *path = timeline_block(builder->result, &scratch, span->node);
-    uint64_t block = *path ? hash_text(1, path, strlen(path)) : 0;
-    if (block && block == pen->block && last)
-        last->duration_ms = span_end(span) - last->start_ms;
+    int last = blocks->spans.count - 1;
+    uint64_t block = pen->block;
+    if (pen->node < 0 || !surely_share_block(builder->result->plan, pen->node, span->node)) {
+        const char *path = timeline_block(builder->result, &scratch, span->node);
+        block = *path ? hash_text(1, path, strlen(path)) : 0;
+    }
+    if (block && block == pen->block && last >= 0)
+        blocks->spans.at[last].duration_ms = span_end(span) - blocks->spans.at[last].start_ms;
     else if (block)
         add_span(builder, blocks,
                  (struct timed_span){span->start_ms, span->duration_ms, .node = span->node, .kind = SPAN_BLOCK});
     pen->block = block;
+    pen->node = span->node;
     arena_free(&scratch);
 }
 
@@ -116,7 +123,7 @@ static double draw_leg(const struct timeline_builder *builder, const struct cycl
                        double origin_ms, bool is_last)
 {
     const struct result *result = builder->result;
-    struct pen pen = {is_last ? &leg->last : &leg->usual, .origin_ms = origin_ms};
+    struct pen pen = {is_last ? &leg->last : &leg->usual, .origin_ms = origin_ms, .node = -1};
     double bubble_ms = 0;
     for (const struct launch *launch = result->launches.at + leg->first; launch < result->launches.at + leg->end;
          launch++) {
@@ -152,18 +159,19 @@ void cut_legs(const struct timeline_builder *builder, struct cycle *cycle, int f
     const struct result *result = builder->result;
     const struct launch *launches = result->launches.at;
     int tail = end, chunk = -1;
+    enum phase phase = PHASE_FORWARD;
     while (!result->parts.count && tail > first && is_once(result, &launches[tail - 1]))
         tail--;
     cycle->tail = (struct leg){tail, end, .phase = PHASE_UPDATE};
     for (int i = first; i < tail; i++) {
-        struct leg *leg = cycle->legs.count ? &cycle->legs.at[cycle->legs.count - 1] : NULL;
         int own = result->parts.count ? 0 : result->plan->nodes.at[launches[i].lead].chunk;
-        bool differs = leg && (own != chunk || leg_phase(result, &launches[i]) != leg->phase);
-        if (leg && (!differs || is_once(result, &launches[i]))) {
-            leg->end = i + 1;
+        bool differs = own != chunk || leg_phase(result, &launches[i]) != phase;
+        if (i > first && (!differs || is_once(result, &launches[i]))) {
+            cycle->legs.at[cycle->legs.count - 1].end = i + 1;
             continue;
         }
-        PUSH(builder->arena, cycle->legs, (struct leg){i, i + 1, .phase = leg_phase(result, &launches[i])});
+        phase = leg_phase(result, &launches[i]);
+        PUSH(builder->arena, cycle->legs, (struct leg){i, i + 1, .phase = phase});
         chunk = own;
     }
 }

@@ -5,10 +5,9 @@
 
 struct game {
     const struct pipeline *pipeline;
-    struct arena *arena;
-    slot_array *slots;
-    int (*done)[2]; /* by stage: its forward and its backward slots so far */
-    double *ends;   /* by direction, round and place in the model; negative until it has run */
+    slot_array *slots; /* by stage, with room for all */
+    int (*done)[2];    /* by stage: its forward and its backward slots so far */
+    double *ends;      /* by direction, round and place in the model; negative until it has run */
 };
 
 /* A stage takes as many microbatches as there are stages through one chunk, then the same through the next. */
@@ -28,14 +27,19 @@ static double *end_at(const struct game *game, bool backward, int round, int pla
     return &game->ends[(backward * pipeline->rounds + round) * pipeline->stages * pipeline->chunks + place];
 }
 
+static double end_of(const struct stage_slot *slot)
+{
+    return slot->start_ms + slot->duration_ms;
+}
+
 static double add_slot(struct game *game, int stage, struct stage_slot slot, double ready_ms)
 {
     slot_array *slots = &game->slots[stage];
-    const struct stage_slot *last = slots->count ? &slots->at[slots->count - 1] : NULL;
-    slot.start_ms = fmax(ready_ms, last ? last->start_ms + last->duration_ms : 0);
+    double free_ms = slots->count ? end_of(&slots->at[slots->count - 1]) : 0;
+    slot.start_ms = fmax(ready_ms, free_ms);
     slot.duration_ms = game->pipeline->duration(game->pipeline->context, stage, &slot);
-    PUSH(game->arena, *slots, slot);
-    return slot.start_ms + slot.duration_ms;
+    slots->at[slots->count++] = slot;
+    return end_of(&slot);
 }
 
 /* False if the stage has no such slot left, or what the next one needs has not run. */
@@ -93,11 +97,13 @@ static void scale_waits(slot_array *slots, double played_ms, double wanted_ms)
 slot_array *play_pipeline(const struct pipeline *pipeline, struct arena *arena)
 {
     int count = 2 * pipeline->rounds * pipeline->stages * pipeline->chunks;
-    struct game game = {pipeline, arena, NEW(arena, slot_array, pipeline->stages),
+    struct game game = {pipeline, NEW(arena, slot_array, pipeline->stages),
                         arena_alloc(arena, (size_t)pipeline->stages, sizeof *game.done), NEW(arena, double, count)};
     double played_ms = 0;
     for (int i = 0; i < count; i++)
         game.ends[i] = -1;
+    for (int stage = 0; stage < pipeline->stages; stage++)
+        RESERVE(arena, game.slots[stage], count / pipeline->stages + 1);
     while (advance(&game))
         continue;
     for (int stage = 0; stage < pipeline->stages; stage++)

@@ -107,6 +107,7 @@ op_time_array op_times(const struct result *result, struct arena *arena, const s
     struct op_tally tally = {result, .arena = arena};
     struct numbering numbers = {0};
     ARRAY(struct timed_span) summed = {0}; /* one for each round that others are like, with all their time */
+    RESERVE(arena, summed, 1);
     for (int i = span_after(track, from_ms); i < track->spans.count && track->spans.at[i].start_ms < to_ms; i++) {
         const struct timed_span *span = &track->spans.at[i];
         tally_span(&tally, span, overlap(span, from_ms, to_ms));

@@ -9,8 +9,8 @@ enum { TALL_FROM = 28 }; /* rows, from which a box has borders above and below *
 struct graph_state {
     struct flow_place place; /* the top while its path is NULL */
     bool flips_height;
-    int width;  /* of the last drawing, which decides the order of the boxes */
-    int wanted; /* a node to put the cursor on, plus one */
+    int width, box_height; /* of the last drawing; the width decides the order of the boxes */
+    int wanted;            /* a node to put the cursor on, plus one */
     struct {
         enum view_id view;
         int row; /* plus one */
@@ -89,7 +89,8 @@ static void *build(struct app *app)
     }
     state->place.path = arena_strdup(&app->arena, flow->place.path);
     state->place.phase = flow->place.phase;
-    flow_lay_out(flow, &app->derived, diagram->width = state->width ? state->width : LEAST_WIDTH, 1);
+    flow_lay_out(flow, &app->derived, diagram->width = state->width ? state->width : LEAST_WIDTH,
+                 MAX(state->box_height, 1));
     bool has_node = state->wanted && state->wanted <= result->plan->nodes.count;
     if (flow->inner && (has_node || !view_cursor(app)->at))
         put_cursor(app, flow, has_node ? MAX(flow->box_of[state->wanted - 1], 0) : 0);
@@ -196,7 +197,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     }
     int chosen = chosen_box(app, flow), box_height = (box.height >= TALL_FROM) != state->flips_height ? 3 : 1;
     if (diagram->width != box.width || flow->box_height != box_height)
-        flow_lay_out(flow, &app->derived, state->width = diagram->width = box.width, box_height);
+        flow_lay_out(flow, &app->derived, state->width = diagram->width = box.width, state->box_height = box_height);
     put_cursor(app, flow, chosen);
     struct canvas part = canvas_new(&app->frame, box.width, box.height - 1, canvas->ascii);
     int y = flow->boxes.at[chosen].y, margin = (part.height - box_height) / 3;

@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# The HTML report, read as a file: what it holds, and that users' text stays text. No browser is needed.
+# shellcheck source=t/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+# page_has LABEL CLAIM [FLAGS...]: the data that the page's script draws makes the jq expression true.
+# shellcheck disable=SC2016
+page_helpers='def near($want): (. - $want | fabs) <= 1e-9 * ($want | fabs);
+def cell($name; $key): (.columns | map(.key) | index($key)) as $i | [.trees.block[] | select(.[1][0] == $name)][0][2][$i];'
+
+data_satisfies() {
+    graphcost report "$file" "${@:2}" -o page.html || return
+    sed -n 's|^<script id=data type=application/json>\(.*\)</script>$|\1|p' page.html | jq -e "$page_helpers $1"
+}
+
+page_has() {
+    holds "$1" data_satisfies "${@:2}"
+}
+
+given <<'END'
+name: toy
+dims: {n: 100, d: 1000}
+inputs: {x: [n, d]}
+blocks:
+  layer: {inputs: [h], nodes: [{name: fc, op: linear, features: d}, {name: act, op: relu}]}
+nodes: [{name: layer, block: layer, repeat: 4}]
+END
+# A product takes 2 ms and a relu 8 us, each after a launch of 10 us.
+page_has "repeats share a row of the tree" 'cell("layer x4"; "latency_ms") | near(4 * (2.01 + 0.018))'
+page_has "or have their own" 'cell("layer.3"; "flops") == 2 * 100 * 1000 * 1000 + 100 * 1000' --unfold
+page_has "the root is the whole run" 'cell("toy"; "share") | near(1)'
+page_has "columns can be chosen" '(.columns | map(.key) | index("macs")) and .sort == "macs"' --sort macs
+page_has "the roofline has a spot for each kind of work" \
+    '.roofline | (.spots | map(.count)) == [4, 4] and (.spots[0].intensity | near(2e8 / 4.8e6)) and .bandwidth == 1e11'
+page_has "memory is split by kind" '.memory | .kinds == ["params", "temporaries"] and .held == [16e6, 8e5]'
+page_has "the timeline has every launch" '.timeline.tracks[] | select(.name == "device") | .spans | length == 8'
+page_has "and the phases of a step" \
+    '.timeline | [.names[.tracks[0].spans[][3]]] == ["forward", "backward", "update"]' mode=train
+
+prints "the totals are in the page itself" '<dd title="[0-9.]+">8.11 ms' report graph.yaml --format html
+prints "and so are the settings" '<dt>dim.n</dt><dd>50</dd>' report graph.yaml --format html n=50
+prints "a job that does not fit says so" 'of 10.0 MB, does not fit' report graph.yaml --format html memory_capacity=10MB
+omits "it loads nothing" '(src|href)=[^#]|url\(|@import|https?:' report graph.yaml --format html
+fails "a sweep has no page" 'only report writes html' sweep graph.yaml --over n=2,4 --format html
+keeps "nor does a diff" page.html 'diff cannot write a .html file' diff graph.yaml --vs n=2 -o page.html
+
+given <<'END'
+name: "</title><b>bold"
+inputs: {x: [8, 8]}
+nodes:
+  - {name: "</script><!--<img src=x>&amp;", op: relu}
+  - {name: "<i>\u6295\u5f71", op: unknown}
+END
+omits "no name becomes markup" '<img|<b>|<i>|<!--|src=x' report graph.yaml --format html
+page_has "and each arrives as it was written" \
+    '[.trees.op[][1][0]] | index("</script><!--<img src=x>&amp;") and index("<i>\u6295\u5f71")'
+page_has "an unknown time is not a zero" 'cell("<i>\u6295\u5f71"; "latency_ms") == null and cell("</title><b>bold"; "flops") == 64'
+prints "and the totals say what they lack" 'These totals lack 1 unknown node\.' report graph.yaml --format html
+
+{
+    echo 'inputs: {x: [8]}'
+    echo 'nodes:'
+    for i in $(seq 700); do echo "  - {name: n${i}x, op: relu}"; done
+} >graph.yaml
+page_has "a long list ends in one row for the rest" 'cell("and 200 more"; "flops") == 200 * 8'
+
+given <<<'{inputs: {x: [8]}, nodes: [{op: identity}]}'
+page_has "a graph that launches nothing has no roofline or timeline" '.roofline == null and .timeline == null'
+prints "and says so" 'Nothing is launched' report graph.yaml --format html
+
+explore 80x24 "graphcost graph.yaml"
+press ':export shared.html' Enter
+shows "the explorer exports a page" 'Wrote shared.html'
+holds "which is the same page" cmp shared.html page.html
+finish
