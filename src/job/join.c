@@ -1,5 +1,6 @@
 #include "job/join.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* The samples of one part, and where it lies in the joined result. */
@@ -242,6 +243,7 @@ void join_samples(struct pass *pass, sample_array *samples)
     struct result *result = pass->result;
     piece_array pieces = find_pieces(&pass->scratch, samples);
     const struct piece *fullest = pieces.at;
+    assert(fullest);
     double start_ms = 0;
     join_plans(pass, &pieces);
     EACH (struct piece, piece, pieces) {

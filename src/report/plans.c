@@ -216,7 +216,7 @@ static void write_ranking(FILE *out, const struct plan_report *report, layout_ar
         write_chart(out, report, ranking, arena);
     const char *settings = describe_layout(best, arena);
     write_paragraph(out, "",
-                    arena_printf(arena, "These are costed in full; %s layouts were estimated.",
+                    arena_printf(arena, "These are costed in full. Layouts estimated: %s.",
                                  format_grouped((double)search_estimated(report->search)).text),
                     options);
     if (*settings)

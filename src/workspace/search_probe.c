@@ -40,7 +40,6 @@ static double boundary_bytes(const struct result *result, struct arena *scratch)
 static void gauge_training(const struct result *result, struct gauge *gauge, struct arena *scratch)
 {
     const bool *experts = result->config.cluster.ep > 1 ? plan_expert_params(result->plan, scratch) : NULL;
-    gauge->boundary_bytes = boundary_bytes(result, scratch);
     gauge->forward_ms = result->stages.at->forward_ms;
     gauge->backward_ms = result->stages.at->backward_ms;
     for (int i = 0; i < result->plan->nodes.count; i++)
@@ -113,6 +112,8 @@ bool probe_layout(struct layout_search *search, const struct layout *layout, str
         if (!costing)
             return false;
         gauges[i] = gauge_of(costing->result, layout);
+        if (costing->result->config.mode == MODE_TRAIN)
+            gauges[i].boundary_bytes = i ? gauges[0].boundary_bytes : boundary_bytes(costing->result, &search->scratch);
         costing_release(costing);
     }
     if (!space->depth) {

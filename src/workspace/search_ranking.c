@@ -47,7 +47,7 @@ static double expected(const struct total *total, const struct summary *estimate
     double own = total_value(estimate, total);
     if (!like)
         return own;
-    double guessed = total_value(&like->estimate, total), found = total_value(&like->public.point.summary, total);
+    double guessed = total_value(&like->estimate, total), found = total_value(&like->shown.point.summary, total);
     return isnan(own) ? found : guessed > 0 ? own * found / guessed : own;
 }
 
@@ -105,10 +105,10 @@ layout_array search_ranking(const struct layout_search *search, struct arena *ar
     struct heap_item *order = NEW(arena, struct heap_item, search->costed.count);
     layout_array ranking = {0};
     for (int i = 0; i < search->costed.count; i++)
-        order[i] = (struct heap_item){-cost_of(&search->costed.at[i]->public), i};
+        order[i] = (struct heap_item){-cost_of(&search->costed.at[i]->shown), i};
     sort_by_priority(order, search->costed.count);
     for (int i = 0; i < search->costed.count; i++) {
-        const struct costed_layout *costed = &search->costed.at[order[i].id]->public;
+        const struct costed_layout *costed = &search->costed.at[order[i].id]->shown;
         bool has_mesh = false, has_choice = false;
         EACH (const struct costed_layout *const, listed, ranking) {
             has_mesh |= same_mesh(&(*listed)->layout, &costed->layout) && !search->lists_variants;
@@ -124,19 +124,19 @@ const struct costed_layout *search_nearest(const struct layout_search *search)
 {
     const struct costed *nearest = NULL;
     EACH (struct costed *const, costed, search->costed)
-        if ((*costed)->public.missed.figure && (!nearest || (*costed)->excess < nearest->excess))
+        if ((*costed)->shown.missed.figure && (!nearest || (*costed)->excess < nearest->excess))
             nearest = *costed;
-    return nearest ? &nearest->public : NULL;
+    return nearest ? &nearest->shown : NULL;
 }
 
 /* What a layout must cost less than, to be listed. Each choice gets a row, however dear. */
 static double cost_to_beat(const struct layout_search *search, const layout_array *ranking, const struct layout *layout)
 {
-    double last = ranking->count < search->goal.most ? HUGE_VAL : cost_of(ranking->at[search->goal.most - 1]),
-           own_choice = HUGE_VAL;
+    double last = HUGE_VAL, own_choice = HUGE_VAL;
     EACH (const struct costed_layout *const, listed, *ranking) {
         if (same_mesh(&(*listed)->layout, layout) && !search->lists_variants)
             return cost_of(*listed);
+        last = listed - ranking->at == search->goal.most - 1 ? cost_of(*listed) : last;
         own_choice = (*listed)->layout.choice == layout->choice ? fmin(own_choice, cost_of(*listed)) : own_choice;
     }
     return fmax(last, own_choice);
@@ -166,7 +166,7 @@ static struct candidate *pick_candidate(struct layout_search *search)
         const struct layout *layout = &candidate->layout;
         double excess = expected_excess(search, layout, &candidate->estimate, like),
                cost = layout_cost(layout, &candidate->estimate) *
-                      (like ? cost_of(&like->public) / layout_cost(&like->public.layout, &like->estimate) : 1);
+                      (like ? cost_of(&like->shown) / layout_cost(&like->shown.layout, &like->estimate) : 1);
         bool is_doubtful = candidate->distance >= 1 && search->spaces.at[layout->choice].config.mode == MODE_TRAIN;
         prefer(&nearest, candidate, excess);
         if (excess <= 0 && (!listed.candidate || cost < listed.score) &&
@@ -184,16 +184,16 @@ static struct candidate *pick_candidate(struct layout_search *search)
 
 static void judge(const struct layout_search *search, struct costed *costed)
 {
-    struct costed_layout *public = &costed->public;
+    struct costed_layout *shown = &costed->shown;
     for (int i = 0; i <= search->bounds.count; i++) {
-        struct total_bound bound = bound_at(search, &public->layout, i);
-        double excess = excess_of(bound, total_value(&public->point.summary, bound.figure));
+        struct total_bound bound = bound_at(search, &shown->layout, i);
+        double excess = excess_of(bound, total_value(&shown->point.summary, bound.figure));
         excess = isnan(excess) ? HUGE_VAL : excess;
         if (excess <= costed->excess)
             continue;
         costed->excess = excess;
-        public->missed = bound;
-        public->misses_capacity = i == search->bounds.count;
+        shown->missed = bound;
+        shown->misses_capacity = i == search->bounds.count;
     }
 }
 
@@ -203,21 +203,21 @@ static struct costed *record(struct layout_search *search, const struct candidat
     struct arena *arena = &search->arena;
     const struct layout_space *space = &search->spaces.at[candidate->layout.choice];
     struct costed *costed = NEW(arena, struct costed, 1);
-    struct costed_layout *public = &costed->public;
+    struct costed_layout *shown = &costed->shown;
     costed->estimate = candidate->estimate;
-    public->layout = candidate->layout;
-    public->changes = layout_changes(arena, space, &candidate->layout);
-    public->point.settings = settings_copy(arena, &result->config.settings);
-    public->point.summary = result->summary;
-    public->point.values = NEW(arena, const char *, space->chosen.count);
+    shown->layout = candidate->layout;
+    shown->changes = layout_changes(arena, space, &candidate->layout);
+    shown->point.settings = settings_copy(arena, &result->config.settings);
+    shown->point.summary = result->summary;
+    shown->point.values = NEW(arena, const char *, space->chosen.count);
     for (int i = 0; i < space->chosen.count; i++)
-    public->point.values[i] = space->chosen.at[i].value;
+        shown->point.values[i] = space->chosen.at[i].value;
     for (int i = 0; i < result->plan->nodes.count; i++)
         if (result->plan->nodes.at[i].phase == PHASE_RECOMPUTE && result->nodes[i].status == STATUS_RUNS)
-    public->recompute_ms += node_figures(result, i).latency_ms;
+            shown->recompute_ms += node_figures(result, i).latency_ms;
     for (int i = 0; i < result->warnings.count; i++)
         if (result->warning_kinds.at[i] != WARNING_STAGE && result->warning_kinds.at[i] != WARNING_CAPACITY)
-            PUSH(arena, public->warnings, arena_strdup(arena, result->warnings.at[i]));
+            PUSH(arena, shown->warnings, arena_strdup(arena, result->warnings.at[i]));
     judge(search, costed);
     return costed;
 }

@@ -48,7 +48,7 @@ struct candidate {
 };
 
 struct costed {
-    struct costed_layout public;
+    struct costed_layout shown;
     struct summary estimate;
     double excess;
 };

@@ -59,7 +59,7 @@ static double ring_ms(const struct share *share, double bytes, bool of_experts)
     const struct device *device = &share->space->config.device;
     const struct layout *layout = share->layout;
     double ranks = replicas_of(layout, of_experts), sent = bytes * (ranks - 1) / ranks,
-           stride = (double)(layout_devices(layout) / layout->of[LAYOUT_PP]) / ranks,
+           stride = (double)layout_devices(layout) / (double)layout->of[LAYOUT_PP] / ranks,
            together = MAX(floor(device->devices_per_host / stride), 1),
            link_ms = sent / (device->link_bandwidth * link_share) * 1e3, buckets = ceil(sent / bucket_bytes);
     if (ranks <= together || !device->network_bandwidth)
