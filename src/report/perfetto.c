@@ -70,9 +70,7 @@ void write_trace(FILE *out, const struct result *result, struct arena *arena)
     struct timeline timeline = timeline_of(result, arena, MOST_LAUNCHES);
     struct arena scratch = {0};
     int written = 0;
-    fputs("{\"displayTimeUnit\": \"ms\",\n\"graphcost\": ", out);
-    json_write(out, json_report_head(result));
-    fputs(",\n\"traceEvents\": ", out);
+    fputs("{\"traceEvents\": ", out);
     json_write_item(out, written++, metadata("process_name", 0, "name", json_text(describe_setup(result, arena))));
     EACH (const struct track, track, timeline.tracks) {
         json_write_item(out, written++, metadata("thread_name", track->id + 1, "name", json_text(track->name)));
@@ -85,6 +83,9 @@ void write_trace(FILE *out, const struct result *result, struct arena *arena)
         }
     }
     json_end_list(out, written);
+    /* Last, so that a viewer that stops at a key it does not know has the events already. */
+    fputs(",\n\"graphcost\": ", out);
+    json_write(out, json_report_head(result));
     fputs("}\n", out);
     arena_free(&scratch);
 }

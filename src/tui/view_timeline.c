@@ -214,7 +214,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     canvas_text(canvas, area.x + area.width + 1, box.y + 1, box.x + box.width, "busy", STYLE_DIM);
     if (shown < timeline->tracks.count)
         canvas_text(canvas, box.x + 1, box.y + 1, area.x,
-                    arena_printf(&app->frame, "%d more", timeline->tracks.count - shown), STYLE_DIM);
+                    arena_printf(&app->frame, "+%d lanes", timeline->tracks.count - shown), STYLE_DIM);
     for (int i = state->top; i < state->top + shown; i++) {
         area.y += area.height;
         area.height = track_height(&timeline->tracks.at[i], bar_height);
