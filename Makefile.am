@@ -15,7 +15,7 @@ graphcost_SOURCES = \
 	src/cli/sweep.c
 
 noinst_LIBRARIES = libgraphcost.a
-nodist_libgraphcost_a_SOURCES = src/script/shipped.c
+nodist_libgraphcost_a_SOURCES = src/script/shipped.c src/report/html_assets.c
 libgraphcost_a_SOURCES = \
 	src/base/arena.c src/base/arena.h src/base/bounds.h src/base/datum.c src/base/datum.h src/base/fault.c \
 	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/nearest.c \
@@ -54,8 +54,8 @@ libgraphcost_a_SOURCES = \
 	src/report/changes.c src/report/columns.c src/report/convert.c src/report/diff.c src/report/diff.h \
 	src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c src/report/flow.h \
 	src/report/flow_blocks.h src/report/flow_draw.c src/report/flow_layout.c src/report/html.c src/report/html.h \
-	src/report/html_assets.c src/report/html_data.c src/report/json.c src/report/json.h src/report/levers.c \
-	src/report/levers.h src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
+	src/report/html_data.c src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h \
+	src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
 	src/report/memory_chart.h src/report/perfetto.c src/report/phases.c src/report/phases.h src/report/plans.c \
 	src/report/plans.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c \
 	src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h \
@@ -102,6 +102,12 @@ shipped_lua = \
 
 src/script/shipped.c: $(shipped_lua) src/script/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/script && $(SHELL) $(srcdir)/src/script/embed.sh $(srcdir) $(shipped_lua) >$@~ && mv $@~ $@
+
+# Compiled into the program, and written into each HTML report in this order.
+page_assets = src/report/html.css src/report/html.js src/report/html_tree.js src/report/html_charts.js
+
+src/report/html_assets.c: $(page_assets) src/report/html_embed.sh Makefile
+	$(AM_V_GEN)$(MKDIR_P) src/report && $(SHELL) $(srcdir)/src/report/html_embed.sh $(srcdir) $(page_assets) >$@~ && mv $@~ $@
 
 dist_man_MANS = \
 	man/graphcost-advise.1 man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 \
@@ -155,5 +161,6 @@ test_tools = \
 	t/operators/case.sh \
 	t/tap.sh \
 	t/trace/build.sh t/trace/events.jq t/trace/seed.txt
-EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) $(test_tools)
-CLEANFILES = src/script/shipped.c $(EXTRA_PROGRAMS)
+EXTRA_DIST = HACKING.md LICENSE README.md bootstrap src/script/embed.sh $(shipped_lua) $(script_tests) $(test_tools) \
+	src/report/html_embed.sh $(page_assets)
+CLEANFILES = src/script/shipped.c src/report/html_assets.c $(EXTRA_PROGRAMS)
