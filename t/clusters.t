@@ -21,6 +21,10 @@ costs "replicas multiply the items" '.summary | .devices == 8 and (.items_per_s 
 costs "a price is for all the devices" '.summary | .price_per_million * .items_per_s | near(8 * 3.6 / 3600 * 1e6)' dp=8 price_per_hour=3.6
 costs "a bucket hides behind the backward pass, and the last cannot" "$reductions | .[0].latency_ms == 0 and
     .[0].duration_ms > 4 and (.[1].latency_ms / .[1].duration_ms | near(1))" dp=8
+costs "a hidden collective still takes its share of the device" "$reductions | .[0].latency_ms / .[0].duration_ms | near(0.25)" \
+    dp=8 overlap_share=0.25
+costs "devices in step go at the slowest one's pace" 'node("layer.1/fc").compute_ms |
+    near(2 * 256 * 1024 * 1024 / 100e6 * (1 + 0.1 * (2 * (8 | log) | sqrt)))' dp=8 clock_spread=0.1
 costs "without overlap all of it is exposed" ".summary.exposed_communication_ms | near(2 * $ring / 10e6)" dp=8 dp_overlap=false
 costs "the ranks on a host share its crossing" ".summary.exposed_communication_ms | near(2 * $all * 15 / 16 / 8 / 1e5)" \
     dp=16 dp_overlap=false network_bandwidth=1e8

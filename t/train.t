@@ -19,6 +19,7 @@ first='32 * 100 * 200' second='32 * 200 * 10' params='(20000 + 2010)'
 trains "an input needs no gradient" "total(\"macs\") == 2 * $first + 3 * $second"
 trains "nodes name their phase and their forward node" '[node("fc1", "fc1.grad_weight", "fc1.update.1") | .phase, .of] ==
     ["forward", null, "backward", "fc1", "update", "fc1"]'
+trains "a node outside any block keeps its gradients in its own row" "row(\"fc1\").macs == 2 * $first" --by block
 trains "a bias's gradient is a sum over the rows" 'node("fc2.grad_bias").counts.add_sub == 31 * 10'
 trains "relu keeps its output, and the input is not counted as saved" '.summary.saved_bytes == 4 * 32 * (200 + 10)'
 trains "adamw has two moments" ".summary | .trainable_params == $params and .grad_bytes == 4 * $params and

@@ -2,6 +2,8 @@
  * which do not. */
 #include "cost/passes.h"
 
+#include <math.h>
+
 /* A product of the graph's own inputs follows nothing, so it is a burst, as a row of a table or a trace's call is. */
 static bool is_sustained(const struct result *result, const struct launch *launch)
 {
@@ -28,11 +30,20 @@ static double products_share(const struct result *result)
     return products > 0 ? MIN(products / all, 1) : 0;
 }
 
+/* Devices that wait for each other go at the pace of the slowest, and the slowest of n lags by about the square root
+ * of 2 ln n deviations. Replicas wait for each other only in training. */
+static double lag_of_slowest(const struct config *config)
+{
+    double in_step = config->cluster.devices / (config->mode == MODE_TRAIN ? 1 : (double)config->cluster.dp.value);
+    return config->device.clock_spread * sqrt(2 * log(in_step));
+}
+
 void limit_power(struct pass *pass)
 {
     struct result *result = pass->result;
     double kept = result->config.device.sustained_share;
-    if (kept >= 1 || !(result->slowdown = (1 / kept - 1) * products_share(result)))
+    result->slowdown = lag_of_slowest(&result->config) + (kept < 1 ? (1 / kept - 1) * products_share(result) : 0);
+    if (!result->slowdown)
         return;
     EACH (struct launch, launch, result->launches) {
         for (int i = 0, count = is_sustained(result, launch) ? launch->count : 0; i < count; i++) {

@@ -80,17 +80,22 @@ static double hidden_by_product(const struct schedule *schedule, const struct la
             product->duration_ms * (1 - 1.0 / MAX(result->nodes[launch->lead].work->ranks, 1)) - schedule->spent[i];
         double hidden = MIN(launch->duration_ms, MAX(room, 0));
         schedule->spent[i] += hidden;
-        return hidden;
+        return hidden * (1 - result->config.device.overlap_share);
     }
     return 0;
 }
 
+/* Its kernel takes cores from the computation, which is charged to it at once. */
 static void run_beside(struct schedule *schedule, struct clocks *clocks, struct launch *launch)
 {
+    const struct result *result = schedule->result;
+    double taken = launch->duration_ms * result->config.device.overlap_share;
     launch->beside = true;
     launch->start_ms = MAX(MAX(clocks->free[LANE_DEVICE], launch->issued_ms), clocks->free[launch->lane]);
-    clocks->free[launch->lane] = end_of(schedule->result, launch);
-    PUSH(&schedule->pass->scratch, clocks->pending, (int)(launch - schedule->result->launches.at));
+    clocks->free[launch->lane] = end_of(result, launch);
+    clocks->free[LANE_DEVICE] += taken * trips_of(result, launch->lead);
+    result->nodes[launch->lead].run.latency_ms = taken;
+    PUSH(&schedule->pass->scratch, clocks->pending, (int)(launch - result->launches.at));
 }
 
 /* The runs of a loop's node stand together. The device waits for the first, and cannot end before the last is sent. */

@@ -35,6 +35,8 @@ const struct field device_fields[] = {
     {DEVICE(autograd_calls), 0, 0, VAST, "what training adds to each call on the host, as a multiple of host_us"},
     {DEVICE(separate_tails), 0, 0, 1, "1 if what follows a product in its launch is a kernel of its own, else 0"},
     {DEVICE(sustained_share), 1, TINY, 1, "share of its speed in a burst that a run of nothing but products keeps"},
+    {DEVICE(clock_spread), 0, 0, 1, "standard deviation of that speed among devices, as a share of it"},
+    {DEVICE(overlap_share), 0, 0, 1, "share of the device that a collective takes while it runs beside computation"},
     {DEVICE(devices_per_host), 0, 1, 1e9, "devices that link_bandwidth joins"},
     {DEVICE(network_bandwidth), 0, TINY, VAST, "bytes/s that one device sends to other hosts"},
     {DEVICE(network_latency_us), 0, 0, VAST, "microseconds to start a collective that leaves a host", US},

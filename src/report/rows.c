@@ -84,8 +84,12 @@ const char *launch_name(const struct result *result, struct arena *arena, const 
 static const char *block_key(const struct result *result, struct arena *arena, int node, int depth)
 {
     const char *path = plan_block_path(result->plan, arena, node), *end = path;
+    while (!*path && result->plan->nodes.at[node].of >= 0)
+        node = result->plan->nodes.at[node].of;
     if (!*path)
         return plan_node_name(result->plan, arena, node);
+    /* Each part of a joined job is one more block around its nodes. */
+    depth += result->parts.count > 0;
     for (int i = 0; i < depth && *end; i++)
         end += (i > 0) + strcspn(end + (i > 0), "/");
     return arena_string(arena, path, (size_t)(end - path));
