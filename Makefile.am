@@ -77,7 +77,7 @@ libgraphcost_a_SOURCES = \
 	src/trace/params.c src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
 	src/trace/rows_gradient.c src/trace/rows_update.c src/trace/rows_vendor.c src/trace/strays.c src/trace/trace.h \
 	src/train/backward.c src/train/loops.c src/train/nodes.c src/train/recompute.c src/train/remake.c \
-	src/train/replicas.c src/train/step.c src/train/train.h src/train/update.c \
+	src/train/replicas.c src/train/step.c src/train/strides.c src/train/train.h src/train/update.c \
 	src/tui/actions.c src/tui/actions.h src/tui/app.c src/tui/app.h src/tui/browse.c src/tui/commands.c \
 	src/tui/draw.c src/tui/header.c src/tui/knobs.c src/tui/knobs.h src/tui/list.c src/tui/modal.c \
 	src/tui/outline.c src/tui/outline.h src/tui/outline_draw.c src/tui/outline_keys.c src/tui/pane.c \
@@ -110,9 +110,9 @@ src/report/html_assets.c: $(page_assets) src/report/html_embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/report && $(SHELL) $(srcdir)/src/report/html_embed.sh $(srcdir) $(page_assets) >$@~ && mv $@~ $@
 
 dist_man_MANS = \
-	man/graphcost-advise.1 man/graphcost-latency.7 man/graphcost-lua.5 man/graphcost-measured.5 \
-	man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-plan.1 man/graphcost-serve.7 man/graphcost-torch.5 \
-	man/graphcost-views.7 man/graphcost.1 man/graphcost.5 man/graphcost.7
+	man/graphcost-advise.1 man/graphcost-cluster.7 man/graphcost-latency.7 man/graphcost-lua.5 \
+	man/graphcost-measured.5 man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-plan.1 man/graphcost-serve.7 \
+	man/graphcost-torch.5 man/graphcost-train.7 man/graphcost-views.7 man/graphcost.1 man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \

@@ -16,8 +16,10 @@ static int below(struct trial *trial, int limit)
     return (int)((trial->seed >> 20) % (uint64_t)limit);
 }
 
+#define PAIR_BLOCK "pair: {inputs: [h], nodes: [{op: neg}, {op: add, in: [h, neg]}]}"
+
 /* Every tensor is [n, n], so any node may read any earlier one. */
-static const char *random_graph(struct trial *trial)
+static void add_random_nodes(struct trial *trial, struct text *text, const char *indent, int count)
 {
     static const struct {
         const char *keys;
@@ -38,17 +40,22 @@ static const char *random_graph(struct trial *trial)
         {"op: abs, cost: {flops: 7}", 1},
         {"block: pair, repeat: uses", 1},
     };
-    struct text text = {.arena = &trial->test->arena};
-    int count = 2 + below(trial, MOST_NODES);
-    text_add(&text, "dims: {n: 16, uses: 2}\ninputs: {t0: [n, n]}\nparams: {t1: [n, n]}\nblocks: {pair: {inputs: [h], "
-                    "nodes: [{op: neg}, {op: add, in: [h, neg]}]}}\nnodes:\n");
     for (int i = 2; i <= count; i++) {
         int kind = below(trial, LENGTH(kinds));
-        text_printf(&text, "- {name: t%d, %s, in: [", i, kinds[kind].keys);
+        text_printf(text, "%s- {name: t%d, %s, in: [", indent, i, kinds[kind].keys);
         for (int j = 0; j < kinds[kind].operands; j++)
-            text_printf(&text, "t%d, ", below(trial, 3) ? i - 1 - below(trial, MIN(i, 3)) : below(trial, i));
-        text_add(&text, "]}\n");
+            text_printf(text, "t%d, ", below(trial, 3) ? i - 1 - below(trial, MIN(i, 3)) : below(trial, i));
+        text_add(text, "]}\n");
     }
+}
+
+static const char *random_graph(struct trial *trial)
+{
+    struct text text = {.arena = &trial->test->arena};
+    int count = 2 + below(trial, MOST_NODES);
+    text_add(&text,
+             "dims: {n: 16, uses: 2}\ninputs: {t0: [n, n]}\nparams: {t1: [n, n]}\nblocks: {" PAIR_BLOCK "}\nnodes:\n");
+    add_random_nodes(trial, &text, "", count);
     if (below(trial, 2))
         text_printf(&text, "outputs: [t%d, t%d]\n", count, below(trial, count));
     return write_text(trial->test, "graph.yaml", text_string(&text));
@@ -81,7 +88,8 @@ static bool runs_in_order(const struct result *result)
         const struct plan_node *node = &result->plan->nodes.at[i];
         const struct node_cost *cost = &result->nodes[i];
         for (int j = 0; cost->status == STATUS_RUNS && j < node->operand_count; j++) {
-            int source = result_source(result, plan_operands(result->plan, node)[j]);
+            bool is_read = result->read[node->first_operand + j] != NOT_READ;
+            int source = is_read ? result_source(result, plan_operands(result->plan, node)[j]) : -1;
             bool together = source >= 0 && result->nodes[source].launch == cost->launch;
             if (source >= 0 &&
                 (together ? result->nodes[source].step != cost->step : result->nodes[source].step >= cost->step))
@@ -155,6 +163,99 @@ static void try_edits(struct trial *trial, const char *path, bool *holds)
     history_close(history);
 }
 
+enum step_property {
+    STEP_IN_ORDER,
+    PHASES_ADD_UP,
+    FREEZING_SAVES,
+    RECOMPUTING_SAVES,
+    STEP_COUNTS_KEPT,
+    STAGES_ADD_UP,
+    STEP_PROPERTY_COUNT
+};
+
+static const char *const step_property_names[STEP_PROPERTY_COUNT] = {
+    "a fused step runs in order",     "phases add up to the totals",
+    "freezing more never costs more", "recomputation never raises the saved bytes",
+    "fusion keeps a step's counts",   "a stage's nodes add up to the time of the pipeline",
+};
+
+static bool phases_add_up(const struct result *result)
+{
+    struct arena scratch = {0};
+    struct figures sum = {0};
+    row_array phases = roll_up(result, &scratch, BY_PHASE, 0);
+    EACH (const struct row, row, phases)
+        figures_add(&sum, &row->sum, 1);
+    arena_free(&scratch);
+    const struct summary *summary = &result->summary;
+    return fabs(sum.flops - summary->total_flops) <= 1e-12 * sum.flops &&
+           fabs(sum.latency_ms - summary->total_latency_ms) <= 1e-12 * sum.latency_ms;
+}
+
+static bool costs_no_more(const struct summary *a, const struct summary *b)
+{
+    return a->total_flops <= b->total_flops && a->total_latency_ms <= b->total_latency_ms * (1 + 1e-12) &&
+           a->saved_bytes <= b->saved_bytes && a->total_memory_bytes <= b->total_memory_bytes;
+}
+
+/* The graph is a block that is used twice, between two products, so that every setting has something to act on. */
+static const char *random_network(struct trial *trial)
+{
+    struct text text = {.arena = &trial->test->arena};
+    int count = 2 + below(trial, MOST_NODES / 3);
+    text_add(&text, "dims: {n: 16, uses: 2}\ninputs: {x: [n, n]}\nsettings: {mode: train}\nnodes:\n"
+                    "- {name: first, op: linear, features: n}\n- {name: layer, block: layer, repeat: 2}\n"
+                    "- {name: last, op: linear, features: n}\nblocks:\n " PAIR_BLOCK "\n layer:\n  inputs: [t0]\n"
+                    "  nodes:\n  - {name: t1, op: linear, features: n}\n");
+    add_random_nodes(trial, &text, "  ", count);
+    text_printf(&text, "  - {op: add, in: [t1, t%d]}\n", count);
+    return write_text(trial->test, "network.yaml", text_string(&text));
+}
+
+static void try_steps(struct test *test)
+{
+    enum { PLAIN, FROZEN, MORE_FROZEN, RECOMPUTED, FUSED, STAGED, VARIANTS };
+    int failures[STEP_PROPERTY_COUNT] = {0};
+    double bytes_freed = 0;
+    for (uint64_t seed = 1; seed <= GRAPHS; seed++) {
+        struct trial trial = {test, seed};
+        const char *path = random_network(&trial),
+                   *fusion = arena_printf(&test->arena, "fusion=%s", random_heuristic(&trial));
+        const char *const settings[VARIANTS] = {
+            "",
+            "freeze=first.*",
+            "freeze=first.*,layer.0/*",
+            "recompute=full",
+            fusion,
+            arena_printf(&test->arena, "%s pp=2 dp=2 zero=%d microbatches=3 recompute=full", fusion, below(&trial, 4))};
+        struct costing *costs[VARIANTS];
+        const struct summary *totals_of[VARIANTS];
+        for (int i = 0; i < VARIANTS; i++) {
+            costs[i] = cost_file(test, path, settings[i]);
+            totals_of[i] = &costs[i]->result->summary;
+        }
+        bool holds[STEP_PROPERTY_COUNT] = {
+            runs_in_order(costs[FUSED]->result),
+            phases_add_up(costs[RECOMPUTED]->result) && phases_add_up(costs[FUSED]->result) &&
+                adds_up(costs[FUSED]->result),
+            costs_no_more(totals_of[FROZEN], totals_of[PLAIN]) &&
+                costs_no_more(totals_of[MORE_FROZEN], totals_of[FROZEN]),
+            totals_of[RECOMPUTED]->saved_bytes <= totals_of[PLAIN]->saved_bytes,
+            same_counts(costs[PLAIN]->result, costs[FUSED]->result),
+            phases_add_up(costs[STAGED]->result),
+        };
+        for (int i = 0; i < STEP_PROPERTY_COUNT; i++)
+            if (!holds[i] && !failures[i]++)
+                printf("# seed %d breaks: %s\n", (int)seed, step_property_names[i]);
+        bytes_freed += totals_of[PLAIN]->saved_bytes - totals_of[RECOMPUTED]->saved_bytes;
+        for (int i = 0; i < VARIANTS; i++)
+            costing_release(costs[i]);
+    }
+    for (int i = 0; i < STEP_PROPERTY_COUNT; i++)
+        check_equal(test, failures[i], 0, step_property_names[i]);
+    check(test, bytes_freed > 0, "and recomputation did free some");
+}
+
 static void all(void *context)
 {
     struct test *test = context;
@@ -189,6 +290,7 @@ static void all(void *context)
     for (int i = 0; i < PROPERTY_COUNT; i++)
         check_equal(test, failures[i], 0, property_names[i]);
     check(test, launches_saved > GRAPHS, "and the heuristics did fuse");
+    try_steps(test);
 }
 
 int main(void)

@@ -193,6 +193,19 @@ trains "an operator without a gradient makes one unknown node, and the rest is c
     node("odd.grad").unknown and node("fc.grad_weight").macs == 256 and warns("no gradient for custom")'
 
 given <<'YAML'
+imported: true
+inputs: {x: [2, 16, 32]}
+nodes:
+  - {name: fc, op: linear, features: 32}
+  - {name: heads, op: reshape, shape: [2, 16, 4, 8]}
+  - {name: turned, op: transpose, perm: [0, 2, 1, 3], view: true}
+  - {name: use, op: softmax}
+YAML
+trains "a transposed gradient is copied before its axes merge" 'node("heads.grad_copy").traffic_bytes == 2 * 4 * 1024'
+sed -i 's/op: softmax/op: attention, in: [turned, turned, turned]/' "$file"
+trains "unless attention wrote it in that order" 'all(.nodes[]; .op != "copy")'
+
+given <<'YAML'
 inputs: {x: [8]}
 nodes: [{op: relu}]
 YAML

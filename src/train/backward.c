@@ -163,7 +163,7 @@ static void add_unknown(struct step *step, int index)
 static int factor_gradient(struct step *step, int index)
 {
     const struct plan_node *node = &step->plan->nodes.at[index];
-    int gradient = output_gradient(step, index, 0);
+    int gradient = straightened_gradient(step, index);
     for (int i = 0; step->result->config.product_dtype && gradient >= 0 && i < node->operand_count; i++) {
         int tensor = plan_operands(step->plan, node)[i],
             maker = tensor < 0 ? -1 : step->plan->tensors.at[tensor].producer;

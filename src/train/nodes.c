@@ -18,6 +18,11 @@ static void store_gradient(struct call *call)
     emit_like(call, 0, (enum dtype)call->ordinal, operand(call, 0));
 }
 
+static void copy(struct call *call)
+{
+    emit_same(call, operand(call, 0));
+}
+
 static void reshape_gradient(struct call *call)
 {
     emit_like(call, 0, operand(call, 0)->dtype, operand(call, 1));
@@ -44,6 +49,8 @@ const struct op op_accumulate = {
     "accumulate", FAMILY_ELEMENTWISE, accumulate, 2, 2, .description = "adds a gradient to a buffer, in place"};
 const struct op op_store_gradient = {
     "cast", FAMILY_ELEMENTWISE, store_gradient, 1, 1, .description = "copies a gradient into the type that it is kept in"};
+const struct op op_straighten = {
+    "copy", FAMILY_LAYOUT, copy, 1, 1, .description = "copies a transposed gradient, so that its axes can merge"};
 const struct op op_trip_gradient = {
     "trip_grad", FAMILY_VIEW, reshape_gradient, 2, 2, "one trip's part of a gradient", SECOND_IS_MODEL};
 const struct op op_stack_gradient = {

@@ -70,14 +70,17 @@ int viewed_tensor(const struct result *result, int id);
 void read_instead(struct step *step, int node, int operand, int source);
 
 /* nodes.c: operators that only a step has */
-extern const struct op op_add_gradients, op_accumulate, op_store_gradient, op_trip_gradient, op_stack_gradient,
-    op_unknown_gradient;
+extern const struct op op_add_gradients, op_accumulate, op_store_gradient, op_straighten, op_trip_gradient,
+    op_stack_gradient, op_unknown_gradient;
 
 /* backward.c */
 void add_gradients(struct step *step);
 
 /* Adds `gradient`, which node `from` made for one of its operands, to what that tensor has. */
 void contribute(struct step *step, int tensor, int gradient, int from, int operand);
+
+/* strides.c: the gradient of the first output of a node, copied first if the node could not take it as it lies. */
+int straightened_gradient(struct step *step, int node);
 
 /* loops.c */
 
