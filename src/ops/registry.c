@@ -73,7 +73,7 @@ void op_registry_init(struct op_registry *registry, struct arena *arena)
 
 const struct op *op_find(const struct op_registry *registry, const char *name)
 {
-    char key[LONGEST_KEY];
+    char key[LONGEST_KEY] = "";
     size_t length = loose_key(key, name, strlen(name)), stem = length - strlen("grad");
     symbol id = symbol_find_span(&registry->keys, key, length);
     if (id || length <= strlen("grad") || memcmp(key + stem, "grad", length - stem) != 0)

@@ -149,9 +149,6 @@ static void add_job(struct lister *lister)
         add_group(lister, GROUP_TRAINING, "training");
     if (loosely_equal(mode, "serve"))
         add_group(lister, GROUP_SERVING, "serving");
-    if (loosely_equal(mode, "train") || loosely_equal(mode, "serve") ||
-        (lister->result && lister->result->summary.devices > 1))
-        add_group(lister, GROUP_CLUSTER, "cluster");
 }
 
 static void add_cluster(struct lister *lister)
