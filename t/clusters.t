@@ -24,7 +24,7 @@ costs "a bucket hides behind the backward pass, and the last cannot" "$reduction
 costs "a hidden collective still takes its share of the device" "$reductions | .[0].latency_ms / .[0].duration_ms | near(0.25)" \
     dp=8 overlap_share=0.25
 costs "devices in step go at the slowest one's pace" 'node("layer.1/fc").compute_ms |
-    near(2 * 256 * 1024 * 1024 / 100e6 * (1 + 0.1 * (2 * (8 | log) | sqrt)))' dp=8 clock_spread=0.1
+    near(2 * 256 * 1024 * 1024 / 200e6 * (1 + 0.1 * (2 * (8 | log) | sqrt)))' dp=8 clock_spread=0.1 matrix_gflops.f32=200
 costs "without overlap all of it is exposed" ".summary.exposed_communication_ms | near(2 * $ring / 10e6)" dp=8 dp_overlap=false
 costs "the ranks on a host share its crossing" ".summary.exposed_communication_ms | near(2 * $all * 15 / 16 / 8 / 1e5)" \
     dp=16 dp_overlap=false network_bandwidth=1e8

@@ -113,7 +113,7 @@ given_as profile.json <<'END'
 END
 graphcost report profile.json --format trace >trace.json
 holds "a profile's times are laid end to end, even those that cannot be costed" \
-    jq -e "$trace_helpers"' lanes == ["measured"] and (lane("measured") | busy == 100 and .[1].ts == .[0].dur)' trace.json
+    jq -en "$trace_helpers"' input | lanes == ["measured"] and (lane("measured") | busy == 100 and .[1].ts == .[0].dur)' trace.json
 explore 80x24 "graphcost profile.json"
 press 8
 shows "a profile has no dataflow, and the Graph view says so" 'A trace has no dataflow'
