@@ -23,7 +23,12 @@ echo '{inputs: {x: [4]}, blocks: {b: {inputs: [h], nodes: [{name: fc, op: linear
 prints "a row says which copies it stands for" '^l.1,3..5/fc x3 ' report odd.yaml --top 3
 echo '{unconnected: true, inputs: {x: [4], y: [8]}, nodes: [{name: e, op: exp, in: x}, {name: e_1, op: exp, in: y}, {name: e_2, op: exp, in: x}]}' >calls.yaml
 printf 'name,time_ms\ne,2\ne_1,3\ne_2,2\n' >calls.csv
-prints "a trace's like calls share a row, and the largest excess leads" '^e x2 .* 4.00 ms +3.98 ms$' report calls.yaml --measured calls.csv --top 1
+prints "a trace's like calls share a row, and the largest excess leads" '^e x2 .* 4.00 ms +4.00 ms$' report calls.yaml --measured calls.csv --top 1
+holds "excess is over the time at peak rates, whatever is predicted" satisfies \
+    'node("e_1").excess_ms | near(3 - 1000 * 64 / 64000)' calls.yaml --measured calls.csv memory_bandwidth=64kB launch_us=1s
+holds "and a row's is that of its nodes" satisfies \
+    'row("exp").excess_ms | near(7 - 1000 * 128 / 64000)' calls.yaml --measured calls.csv memory_bandwidth=64kB --by op
+fails "a column's name on the screen is suggested" "did you mean 'time'" report graph.yaml --sort tim
 prints "CSV has full numbers" '^layer.0/fc,14400$' report graph.yaml --format csv --columns name,macs
 prints "Markdown is a table" '^\| layer.0/fc \| linear \| 100x12 \| 28.8 k \|' report graph.yaml --format markdown
 omits "a table fits 80 columns" '.{81}' report "$SOURCE/examples/llama.yaml" -p h100 -f flash
@@ -84,6 +89,13 @@ prints "settings that differ from the baseline's are named" "preset is h100 here
 omits "and only those" "in the baseline" check graph.yaml -f none --baseline base.json --max flops=+0%
 echo '{inputs: {x: [4]}, nodes: [{op: unknown}]}' >unknown.yaml
 holds "unknown nodes fail a check" exits_saying 1 "lack 1 unknown" check unknown.yaml --max flops=1T
+
+echo '{inputs: {x: [4]}, nodes: [{op: relu}], settings: {launch_us: 5ms, throughput_gflops: 2T, io_bandwidth: 1GiB, link_bandwidth: x3}}' >units.yaml
+graphcost convert units.yaml launch_us=x2 throughput_gflops=x1.5 io_bandwidth=X4 link_bandwidth=x2 -o scaled.yaml
+holds "convert multiplies a default in its own unit" satisfies \
+    '.device | .launch_us == 10000, .throughput_gflops == 3000, .io_bandwidth == 4 * 1024 * 1024 * 1024, .link_bandwidth == 6 * 10e9' scaled.yaml
+graphcost convert units.yaml -o scaled.yaml
+holds "and never by itself" satisfies '.device.link_bandwidth == 3 * 10e9' scaled.yaml
 
 mkdir saved
 echo 'graphcost.preset { name = "mine", launch_us = 1 }' >mine.lua

@@ -133,7 +133,7 @@ DERIVED(saved_launches, row->alone_launches - row->sum.launches)
 DERIVED(saved_ms, row->sum.alone_ms - row->sum.duration_ms)
 DERIVED(measured, row->measured ? row->measured_ms : NAN)
 DERIVED(error, row->measured ? row->compared_ms - row->measured_ms : NAN)
-DERIVED(excess, row->measured ? row->measured_ms - row->sum.duration_ms : NAN)
+DERIVED(excess, row->measured ? row->measured_ms - row->ideal_ms : NAN)
 DERIVED(measured_ratio, row->measured ? ratio(row->measured_ms, row->compared_ms) : NAN)
 
 #define FIGURE(name, title, aliases, unit) #name, title, aliases, unit, offsetof(struct row, sum.name), NULL, NULL
@@ -152,15 +152,15 @@ const struct column columns[COLUMN_COUNT] = {
      "how many nodes the row holds"},
     {FIGURE(flops, "FLOPS", "", UNIT_COUNT), IN_BOTH, "2 x mac, and every other class but reduction"},
     {FIGURE(macs, "MACS", "mac", UNIT_COUNT), IN_BOTH, "multiply-accumulates of products"},
-    {FIGURE(weighted_cost, "COST", "weighted", UNIT_COUNT), IN_BOTH, "each count times its weight"},
-    {FIGURE(traffic_bytes, "BYTES", "traffic", UNIT_BYTES), IN_BOTH, "read from and written to device memory"},
-    {FIGURE(resident_bytes, "RESIDENT", "memory", UNIT_BYTES), IN_BOTH | EVEN_UNKNOWN, "in memory while it runs"},
+    {FIGURE(weighted_cost, "COST", "cost weighted", UNIT_COUNT), IN_BOTH, "each count times its weight"},
+    {FIGURE(traffic_bytes, "BYTES", "bytes traffic moved", UNIT_BYTES), IN_BOTH, "read from and written to device memory"},
+    {FIGURE(resident_bytes, "RESIDENT", "resident memory peak", UNIT_BYTES), IN_BOTH | EVEN_UNKNOWN, "in memory while it runs"},
     {FIGURE(communication_bytes, "COMM", "communication", UNIT_BYTES), IN_BOTH, "sent to other devices"},
     {FIGURE(io_bytes, "I/O", "io", UNIT_BYTES), IN_BOTH, "read from the host"},
     {DERIVE("intensity", "FLOP/B", "", UNIT_RATIO, intensity), IN_ROWS, "FLOPs for each byte of traffic"},
     {FIGURE(compute_ms, "COMPUTE", "", UNIT_MS), IN_BOTH, "the arithmetic's time"},
     {FIGURE(memory_ms, "TRAFFIC", "", UNIT_MS), IN_BOTH, "the traffic's time"},
-    {FIGURE(latency_ms, "TIME", "latency", UNIT_MS), IN_BOTH, "predicted time"},
+    {FIGURE(latency_ms, "TIME", "time latency", UNIT_MS), IN_BOTH, "predicted time"},
     {DERIVE("share", "SHARE", "", UNIT_SHARE, share), IN_ROWS, "of the total time"},
     {TEXT("bound", "BOUND", bound_of), IN_BOTH, "the largest term of its time, or why it is free"},
     {TEXT("kernel", "KERNEL", kernel_of), IN_NODES, "the kernel predicted fastest"},
@@ -180,7 +180,7 @@ const struct column columns[COLUMN_COUNT] = {
     {DERIVE("measured_ratio", "RATIO", "", UNIT_RATIO, measured_ratio), IN_BOTH | IF_MEASURED,
      "measured over predicted time"},
     {DERIVE("excess_ms", "EXCESS", "", UNIT_MS, excess), IN_BOTH | IF_MEASURED | EVEN_UNKNOWN,
-     "measured time that the prediction does not account for"},
+     "measured time, less the time at the device's peak rates"},
     {FIGURE(useful_flops, "USEFUL", "", UNIT_COUNT), IN_BOTH, "FLOPs less masked scores and recomputation"},
     {FIGURE(cached_bytes, "CACHED", "", UNIT_BYTES), IN_BOTH, "the traffic that the cache serves"},
     {FIGURE(duration_ms, "BUSY", "", UNIT_MS), IN_BOTH, "its own time, without any wait for the host"},
@@ -197,8 +197,11 @@ enum column_id column_find(struct fault *fault, const char *name)
             if (pass ? loosely_equal(name, columns[id].title)
                      : loosely_equal(name, columns[id].key) || among_words(columns[id].aliases, name))
                 return id;
-            nearest_offer(&nearest, columns[id].key);
         }
+    }
+    for (enum column_id id = COLUMN_NAME; id < COLUMN_COUNT; id++) {
+        nearest_offer(&nearest, columns[id].key);
+        nearest_offer_words(&nearest, columns[id].aliases);
     }
     fail(fault, NOWHERE, "unknown column '%s'%s (`graphcost list columns` names them)", name, nearest_advice(&nearest));
 }

@@ -4,6 +4,7 @@
 #include "base/quote.h"
 #include "ops/call.h"
 
+#include <ctype.h>
 #include <math.h>
 
 struct writer {
@@ -207,6 +208,28 @@ static void put_block(struct writer *writer, const struct block *block, const ch
     }
 }
 
+static bool is_same_place(struct place a, struct place b)
+{
+    return a.file && b.file && equal(a.file, b.file) && a.line == b.line && a.column == b.column;
+}
+
+/* A file holds a key once, so a user's factor and the graph's own value become one, in that value's unit. NULL if the
+ * setting is no such factor. */
+static const char *multiplied_default(struct writer *writer, const struct setting *setting)
+{
+    const setting_array *defaults = &writer->graph->settings;
+    const struct setting *own = settings_find(defaults, setting->key);
+    double factor, base;
+    const char *unit;
+    if (!own || is_same_place(own->place, setting->place) || tolower((unsigned char)setting->value[0]) != 'x' ||
+        !parse_real(setting->value + 1, &factor) || setting_lapses(own->key, defaults, &writer->config->settings))
+        return NULL;
+    bool is_factor = tolower((unsigned char)own->value[0]) == 'x';
+    return scan_real(own->value + is_factor, &base, &unit)
+               ? arena_printf(&writer->arena, "%s%s%s", is_factor ? "x" : "", format_exact(base * factor).text, unit)
+               : NULL;
+}
+
 /* A dim is written in place, and only its factor stays a setting. */
 static const char *value_to_write(struct writer *writer, const struct setting *setting, const char *path)
 {
@@ -217,14 +240,9 @@ static const char *value_to_write(struct writer *writer, const struct setting *s
             writer->config->dims[map_get(&graph->top.dims.by_name, symbol_find(&graph->symbols, dim_name))].factor;
         return factor ? arena_printf(&writer->arena, "x%s", format_exact(factor).text) : NULL;
     }
-    const struct setting *own = settings_find(&graph->settings, setting->key);
-    double factor, base;
-    bool suffixed;
-    if (own && own->place.line != setting->place.line && setting->value[0] == 'x' &&
-        parse_real(setting->value + 1, &factor) &&
-        parse_quantity(own->value + (own->value[0] == 'x'), &base, &suffixed))
-        return arena_printf(&writer->arena, "%s%s", own->value[0] == 'x' ? "x" : "",
-                            format_exact(base * factor / (suffixed && strstr(own->key, "_gflops") ? 1e9 : 1)).text);
+    const char *product = multiplied_default(writer, setting);
+    if (product)
+        return product;
     bool is_default = equal(setting->key, "preset") && equal(setting->value, "default");
     return is_default ? NULL : setting_value_for(&writer->arena, setting, path);
 }

@@ -9,6 +9,13 @@
 
 const char *const rollup_names[ROLLUP_COUNT] = {"node", "op", "block", "group", "phase"};
 
+/* An unknown node has no figures, so nothing accounts for any of its time. */
+static double time_at_peak_rates(const struct device *device, const struct row *row)
+{
+    return fmax(row->peak_compute_ms, row->peak_memory_ms) +
+           1e3 * (row->sum.communication_bytes / device->link_bandwidth + row->sum.io_bytes / device->io_bandwidth);
+}
+
 struct row node_row(const struct result *result, int node)
 {
     const struct node_cost *cost = &result->nodes[node];
@@ -31,6 +38,7 @@ struct row node_row(const struct result *result, int node)
         row.measured = 1;
         row.measured_ms = result->measured_ms[node];
         row.compared_ms = row.unknown ? NAN : row.sum.duration_ms;
+        row.ideal_ms = time_at_peak_rates(&result->config.device, &row);
     }
     return row;
 }
@@ -59,6 +67,7 @@ void row_add(const struct result *result, struct row *sum, const struct row *par
     sum->peak_memory_ms += part->peak_memory_ms;
     sum->measured_ms += part->measured_ms;
     sum->compared_ms += part->compared_ms;
+    sum->ideal_ms += part->ideal_ms;
     for (int i = 0; i < BOUND_COUNT; i++)
         sum->bound_ms[i] += part->bound_ms[i];
     for (int i = 0; i < PHASE_COUNT; i++)

@@ -16,6 +16,7 @@ struct row {
     double alone_launches;                  /* the runs of its nodes that do work */
     double peak_compute_ms, peak_memory_ms; /* its part of its launches' times at the device's peak rates */
     double measured_ms, compared_ms;        /* compared: the prediction for the nodes that were measured */
+    double ideal_ms;                        /* what those would take at the device's peak rates */
     int measured;
     double bound_ms[BOUND_COUNT], phase_ms[PHASE_COUNT];
 };
