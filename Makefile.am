@@ -28,7 +28,8 @@ libgraphcost_a_SOURCES = \
 	src/cost/totals.c src/cost/traffic.c src/cost/trips.c \
 	src/device/choose.c src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h \
 	src/device/parts.c src/device/price.c src/device/price.h src/device/solver.c src/device/solver.h \
-	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/joins.c src/fuse/union.c \
+	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/joins.c src/fuse/likeness.c \
+	src/fuse/union.c \
 	src/graph/builder.c src/graph/builder.h src/graph/builder_mistakes.c src/graph/checks.c src/graph/dtype.c \
 	src/graph/dtype.h src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h src/graph/graph.c \
 	src/graph/graph.h src/graph/resolve.c src/graph/settings.c src/graph/settings.h \

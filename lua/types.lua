@@ -108,6 +108,7 @@
 ---@field description? string
 ---@field options? graphcost.Options
 ---@field joins? boolean Sibling linear nodes with one `join` label are one launch.
+---@field shares_answers? boolean `fuse` is asked once for edges that are alike.
 ---@field fuse? graphcost.Fuse
 ---@field groups? graphcost.Groups
 

@@ -70,4 +70,22 @@ costs "an edge describes the group that fusing would make" '.summary.launches ==
 heuristic 'groups = function(g) local n = g.nodes; return { { n[1], n[3] }, { n[4], n[5], n[6] }, { n[6], n[7] } } end'
 costs "groups that would form a cycle or overlap are refused" '.summary.launches == 8, warns("cycle")' -f h.lua
 
+given <<'E'
+inputs: {x: [1024]}
+blocks:
+  layer: {inputs: [h], nodes: [{name: a, op: relu}, {name: b, op: exp}, {name: c, op: softmax}]}
+nodes: [{name: layer, block: layer, repeat: 4}, {name: a, op: relu}, {name: b, op: exp}, {name: c, op: softmax},
+  {name: tail, block: layer, repeat: 1}]
+outputs: [tail, a]
+E
+pairs='fuse = function(p, c, e) return p.op == "relu" and c.op == "exp" and e.saved_bytes == 2 * 4096 end'
+heuristic "shares_answers = true, $pairs"
+costs "a repeat whose tensor is also read outside gets an answer of its own" \
+    '[.nodes[] | select(.op == "exp").group != null] == [true, true, true, true, false, true]' -f h.lua
+counting='fuse = function(p) asked = (asked or 0) + (p.op == "relu" and 1 or 0); return p.op == "relu" and asked <= 4 end'
+heuristic "base = 'compiler', $counting"
+costs "a new function is asked about every edge" '.summary.launches == 18 - 4' -f h.lua
+heuristic "shares_answers = true, $counting"
+costs "and one that shares its answers, about each kind of edge" '.summary.launches == 18 - 6' -f h.lua
+
 finish

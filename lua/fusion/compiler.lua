@@ -25,6 +25,7 @@ graphcost.fusion {
   name = "compiler",
   description = "elementwise nodes, with reductions, layouts or one product",
   joins = true,
+  shares_answers = true,
   fuse = function(producer, consumer, edge)
     local from, to = producer.family, consumer.family
     if PRODUCT[to] then

@@ -113,6 +113,7 @@ graphcost.fusion {
     end
     return groups
   end,
+  shares_answers = true,
   -- Only gives the reasons for what `groups` left apart.
   fuse = function(producer, consumer, edge, options)
     if producer.family ~= "elementwise" or consumer.family ~= "elementwise" then

@@ -21,7 +21,8 @@ struct heuristic {
     const char *name, *description;
     const char *file; /* of the script that defined it; NULL if shipped */
     option_array options;
-    bool joins; /* siblings with one `join` label are one launch */
+    bool joins;          /* siblings with one `join` label are one launch */
+    bool shares_answers; /* `fuse` is asked once for edges that are alike */
     void (*groups)(void *script, struct fault *, struct grouping *);
     struct verdict (*fuse)(void *script, struct fault *, struct grouping *, const struct edge *);
     void *script;

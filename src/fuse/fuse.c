@@ -6,6 +6,9 @@
 /* An edge whose priority keeps falling is put back this often, and then merges as it stands. */
 enum { MOST_REQUEUES = 4 };
 
+/* A network has several hundred distinct unions. */
+enum { MOST_SLOTS = 4096 };
+
 static const char *const merge_reasons[] = {
     [MERGE_CYCLE] = "the group would form a cycle: another path runs between them",
     [MERGE_TOO_FAR] = "too much of the graph lies between them to rule out a cycle",
@@ -47,7 +50,7 @@ static bool run_alike(const struct result *result, int a, int b)
 static enum merge merge(struct grouping *grouping, int a, int b)
 {
     int kept = grouping_size(grouping, a) >= grouping_size(grouping, b) ? a : b, gone = kept == a ? b : a;
-    struct tally joined = *grouping_union(grouping, a, b);
+    const struct tally *joined = grouping_union(grouping, a, b);
     enum merge outcome = dag_merge(&grouping->dag, a, b, kept);
     if (outcome != MERGE_DONE)
         return outcome;
@@ -56,11 +59,11 @@ static enum merge merge(struct grouping *grouping, int a, int b)
     if (!grouping->tallies[kept])
         grouping->tallies[kept] = grouping->spare.count ? grouping->spare.at[--grouping->spare.count]
                                                         : NEW(&grouping->arena, struct tally, 1);
-    *grouping->tallies[kept] = joined;
+    *grouping->tallies[kept] = *joined;
+    grouping->likeness[kept] = hash_mix(union_key(grouping, a, b), kept == a);
     int after_kept = grouping->next_member[kept];
     grouping->next_member[kept] = grouping->next_member[gone];
     grouping->next_member[gone] = after_kept;
-    grouping->joined[0] = -1;
     return MERGE_DONE;
 }
 
@@ -106,25 +109,42 @@ struct asked {
     int requeues;
 };
 
+struct known_answer {
+    uint64_t key;
+    struct verdict verdict;
+};
+
 struct fusion {
     struct grouping grouping;
     struct fault *fault;
     struct heap queue;
     struct asked *asked;
+    struct known_answer *answers; /* by key, as the unions are */
+    bool *may_fuse;               /* by node */
 };
 
-static struct verdict ask(struct fusion *fusion, int id, int size)
+static struct verdict answer_of_heuristic(struct fusion *fusion, const struct edge *edge, int a, int b)
+{
+    struct grouping *grouping = &fusion->grouping;
+    const struct heuristic *heuristic = &grouping->result->config.heuristic;
+    uint64_t key =
+        hash_mix(union_key(grouping, a, b), (uint64_t)(edge->producer - a) << 32 ^ (uint32_t)(edge->consumer - b));
+    struct known_answer *known = &fusion->answers[key & grouping->slot_mask];
+    if (known->key != key || !heuristic->shares_answers)
+        *known = (struct known_answer){key, heuristic->fuse(heuristic->script, fusion->fault, grouping, edge)};
+    return known->verdict;
+}
+
+static struct verdict ask(struct fusion *fusion, int id, int a, int b)
 {
     struct result *result = fusion->grouping.result;
-    const struct heuristic *heuristic = &result->config.heuristic;
+    bool has_fuse = result->config.heuristic.fuse;
     struct edge *edge = &result->edges.at[id];
-    struct verdict verdict = {0};
-    if (heuristic->fuse)
-        verdict = heuristic->fuse(heuristic->script, fusion->fault, &fusion->grouping, edge);
-    fusion->asked[id].size = size;
+    struct verdict verdict = has_fuse ? answer_of_heuristic(fusion, edge, a, b) : (struct verdict){0};
+    fusion->asked[id].size = grouping_size(&fusion->grouping, a) + grouping_size(&fusion->grouping, b);
     edge->reason = verdict.reason;
     if (!verdict.fuse && !verdict.reason)
-        refuse(result, edge, heuristic->fuse ? "the heuristic said no" : "the heuristic put them in no group together");
+        refuse(result, edge, has_fuse ? "the heuristic said no" : "the heuristic put them in no group together");
     return verdict;
 }
 
@@ -142,8 +162,8 @@ static void queue_edges(struct fusion *fusion)
     const struct plan_node *planned = result->plan->nodes.at;
     for (int id = 0; id < result->edges.count; id++) {
         struct edge *edge = &result->edges.at[id];
-        const char *never = why_never(result, edge->producer);
-        if (!never)
+        const char *never = fusion->may_fuse[edge->producer] ? NULL : why_never(result, edge->producer);
+        if (!never && !fusion->may_fuse[edge->consumer])
             never = why_never(result, edge->consumer);
         if (!never && !run_alike(result, edge->producer, edge->consumer))
             never = "it crosses into or out of a loop or branch";
@@ -153,7 +173,7 @@ static void queue_edges(struct fusion *fusion)
         if (never) {
             refuse(result, edge, never);
         } else if (size) {
-            struct verdict verdict = ask(fusion, id, size);
+            struct verdict verdict = ask(fusion, id, a, b);
             if (verdict.fuse)
                 heap_push(&fusion->grouping.arena, &fusion->queue, verdict.priority, id);
         }
@@ -171,7 +191,7 @@ static void merge_by_priority(struct fusion *fusion)
         if (!size)
             continue;
         if (size != fusion->asked[id].size) {
-            struct verdict verdict = ask(fusion, id, size);
+            struct verdict verdict = ask(fusion, id, a, b);
             if (!verdict.fuse)
                 continue;
             if (queue->items.count && verdict.priority < queue->items.at[0].priority &&
@@ -225,22 +245,40 @@ static void order_by_step(struct grouping *grouping)
         result->order[starts[result->nodes[i].step]++] = i;
 }
 
+static void start_apart(struct fusion *fusion)
+{
+    struct grouping *grouping = &fusion->grouping;
+    struct arena *arena = &grouping->arena;
+    struct result *result = grouping->result;
+    int nodes = result->plan->nodes.count, tensors = result->plan->tensors.count;
+    size_t slots = 16;
+    while (slots < MOST_SLOTS && slots < (size_t)result->edges.count)
+        slots *= 2;
+    dag_init(&grouping->dag, arena, result);
+    grouping->next_member = NEW(arena, int, nodes);
+    grouping->proposed = NEW(arena, int, nodes);
+    grouping->tallies = NEW(arena, struct tally *, nodes);
+    grouping->likeness = NEW(arena, uint64_t, nodes);
+    grouping->seen = NEW(arena, int, tensors);
+    grouping->cursors = NEW(arena, int, tensors);
+    grouping->unions = NEW(arena, struct known_union, slots);
+    grouping->slot_mask = slots - 1;
+    fusion->answers = NEW(arena, struct known_answer, slots);
+    fusion->asked = NEW(arena, struct asked, result->edges.count);
+    fusion->may_fuse = NEW(arena, bool, nodes);
+    for (int i = 0; i < nodes; i++) {
+        grouping->next_member[i] = i;
+        fusion->may_fuse[i] = !why_never(result, i);
+        grouping->likeness[i] = fusion->may_fuse[i] ? node_likeness(result, i) : 0;
+    }
+}
+
 static void fuse_all(void *context)
 {
     struct fusion *fusion = context;
     struct grouping *grouping = &fusion->grouping;
-    struct result *result = grouping->result;
-    const struct heuristic *heuristic = &result->config.heuristic;
-    int nodes = result->plan->nodes.count, tensors = result->plan->tensors.count;
-    dag_init(&grouping->dag, &grouping->arena, result);
-    grouping->next_member = NEW(&grouping->arena, int, nodes);
-    grouping->proposed = NEW(&grouping->arena, int, nodes);
-    grouping->tallies = NEW(&grouping->arena, struct tally *, nodes);
-    grouping->seen = NEW(&grouping->arena, int, tensors);
-    grouping->cursors = NEW(&grouping->arena, int, tensors);
-    fusion->asked = NEW(&grouping->arena, struct asked, result->edges.count);
-    for (int i = 0; i < nodes; i++)
-        grouping->next_member[i] = i;
+    const struct heuristic *heuristic = &grouping->result->config.heuristic;
+    start_apart(fusion);
     if (heuristic->groups)
         heuristic->groups(heuristic->script, fusion->fault, grouping);
     if (heuristic->joins)
@@ -254,7 +292,7 @@ static void fuse_all(void *context)
 void fuse_nodes(struct pass *pass)
 {
     struct result *result = pass->result;
-    struct fusion fusion = {{.result = result, .joined = {-1, -1}}, .fault = pass->fault};
+    struct fusion fusion = {{.result = result}, .fault = pass->fault};
     bool done = attempt(pass->fault, fuse_all, &fusion);
     arena_free(&fusion.grouping.arena);
     if (!done)

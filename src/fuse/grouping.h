@@ -8,6 +8,13 @@
 /* Gives the nodes their steps and their order as the heuristic groups them. They must be priced on their own. */
 void fuse_nodes(struct pass *pass);
 
+/* What two groups would cost as one. Every pair with this key would cost the same. */
+struct known_union {
+    uint64_t key;
+    int lead_from_first; /* the lead's distance from the first group's root */
+    struct tally tally;
+};
+
 /* Each group is known by its root in the dag. */
 struct grouping {
     struct result *result;
@@ -20,12 +27,12 @@ struct grouping {
     int *proposed, refused_proposals;
     int visit;
 
-    /* The last union that was worked out, which is usually the next to merge. */
-    int joined[2];
-    struct tally union_tally;
+    uint64_t *likeness;         /* by root: equal for groups that are alike, in themselves and in what they touch */
+    struct known_union *unions; /* by key; a new one replaces the one in its slot */
+    size_t slot_mask;
 };
 
-/* All take roots, as dag_find gives them. */
+/* All take roots, as dag_find gives them. A union's tally lasts until the next is asked for. */
 struct tally *grouping_union(struct grouping *grouping, int a, int b);
 double grouping_ms(struct grouping *grouping, int root);
 double tally_ms(const struct result *result, struct tally *tally);
@@ -35,8 +42,16 @@ static inline int grouping_size(const struct grouping *grouping, int root)
     return grouping->tallies[root] ? grouping->tallies[root]->size : 1;
 }
 
+static inline uint64_t union_key(const struct grouping *grouping, int a, int b)
+{
+    return hash_mix(hash_mix(grouping->likeness[a], (uint64_t)(b - a)), grouping->likeness[b]);
+}
+
 /* Fuses the nodes that may be fused, unless they would form a cycle or one is in a group already. */
 void grouping_propose(struct grouping *grouping, int *nodes, int count);
+
+/* likeness.c */
+uint64_t node_likeness(const struct result *result, int node);
 
 /* joins.c */
 void join_siblings(struct grouping *grouping);

@@ -8,45 +8,55 @@ static bool are_siblings(const struct result *result, int a, int b)
 {
     const struct plan_node *first = &result->plan->nodes.at[a], *second = &result->plan->nodes.at[b];
     struct gemm x = result->nodes[a].work->gemm, y = result->nodes[b].work->gemm;
-    bool same_kind = first->op == second->op && first->phase == second->phase &&
-                     equal(first->suffix ? first->suffix : "", second->suffix ? second->suffix : "");
     bool same_label = first->source->join == second->source->join && first->scope == second->scope;
-    return same_kind && same_label && x.batch == y.batch && x.m == y.m && x.k == y.k;
+    bool same_kind = same_label && first->op == second->op && first->phase == second->phase &&
+                     equal(first->suffix ? first->suffix : "", second->suffix ? second->suffix : "");
+    return same_kind && x.batch == y.batch && x.m == y.m && x.k == y.k;
 }
 
-static bool is_free_to_join(const struct grouping *grouping, int node)
+static bool is_labelled_product(const struct plan_node *planned)
 {
-    const struct plan_node *planned = &grouping->result->plan->nodes.at[node];
-    bool labelled = planned->source->join && planned->op->family == FAMILY_MATMUL &&
-                    (planned->op->forward ? planned->op->forward : planned->op) == planned->source->op;
-    return labelled && grouping->result->nodes[node].status == STATUS_RUNS && grouping->next_member[node] == node;
+    return planned->op->family == FAMILY_MATMUL && planned->source->join &&
+           (planned->op->forward ? planned->op->forward : planned->op) == planned->source->op;
+}
+
+static bool may_be_gradient_sum(const struct plan_node *planned)
+{
+    return planned->phase == PHASE_BACKWARD && !planned->op->forward && planned->operand_count == 2 &&
+           planned->op->family == FAMILY_ELEMENTWISE;
 }
 
 /* The gradients of joined products' one input are one product too, which needs no sums afterwards. */
 static bool sums_siblings(const struct result *result, int node, const int *siblings, int count)
 {
     const struct plan_node *planned = &result->plan->nodes.at[node];
-    int inside = 0;
-    if (planned->phase != PHASE_BACKWARD || planned->op->forward || planned->operand_count != 2 ||
-        planned->op->family != FAMILY_ELEMENTWISE)
-        return false;
+    int inside = 0, sources[2];
+    for (int i = 0; i < 2; i++)
+        sources[i] = result_source(result, plan_operands(result->plan, planned)[i]);
     for (int i = 0; i < 2 * count; i++)
-        inside += result_source(result, plan_operands(result->plan, planned)[i % 2]) == siblings[i / 2];
+        inside += sources[i % 2] == siblings[i / 2];
     return inside == 2;
 }
 
 void join_siblings(struct grouping *grouping)
 {
     const struct result *result = grouping->result;
-    int count = result->plan->nodes.count, siblings[FARTHEST_SIBLING];
-    for (int first = 0; first < count; first++) {
-        if (!is_free_to_join(grouping, first))
+    const struct plan_node *planned = result->plan->nodes.at;
+    int_array candidates = {0};
+    for (int i = 0; i < result->plan->nodes.count; i++)
+        if (result->nodes[i].status == STATUS_RUNS &&
+            (is_labelled_product(&planned[i]) || may_be_gradient_sum(&planned[i])))
+            PUSH(&grouping->arena, candidates, i);
+    EACH (const int, first, candidates) {
+        int siblings[FARTHEST_SIBLING], found = 0;
+        if (!is_labelled_product(&planned[*first]) || grouping->next_member[*first] != *first)
             continue;
-        int found = 0;
-        for (int node = first; node < MIN(count, first + FARTHEST_SIBLING); node++)
-            if (is_free_to_join(grouping, node) ? are_siblings(result, first, node)
-                                                : sums_siblings(result, node, siblings, found))
-                siblings[found++] = node;
+        for (const int *node = first; node < candidates.at + candidates.count && *node < *first + FARTHEST_SIBLING;
+             node++)
+            if (grouping->next_member[*node] == *node &&
+                (is_labelled_product(&planned[*node]) ? are_siblings(result, *first, *node)
+                                                      : sums_siblings(result, *node, siblings, found)))
+                siblings[found++] = *node;
         grouping_propose(grouping, siblings, found);
     }
 }

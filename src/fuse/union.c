@@ -75,10 +75,10 @@ static bool stays_inside(struct grouping *grouping, int storage, int a, int b)
 }
 
 /* Takes off the union's traffic what the two sides save on one storage. */
-static void share_storage(struct grouping *grouping, struct side small, struct side large, int storage)
+static void share_storage(struct grouping *grouping, struct tally *joined, struct side small, struct side large,
+                          int storage)
 {
     const struct result *result = grouping->result;
-    struct tally *joined = &grouping->union_tally;
     if (grouping->seen[storage] == grouping->visit)
         return;
     grouping->seen[storage] = grouping->visit;
@@ -100,30 +100,38 @@ static void share_storage(struct grouping *grouping, struct side small, struct s
     joined->working_set_bytes -= result->tensors[storage].on_host ? 0 : saved;
 }
 
-struct tally *grouping_union(struct grouping *grouping, int a, int b)
+static void work_out_union(struct grouping *grouping, int a, int b, struct tally *joined)
 {
     const struct result *result = grouping->result;
-    if (grouping->joined[0] == a && grouping->joined[1] == b)
-        return &grouping->union_tally;
     struct tally spares[2];
     struct side sides[] = {{a, grouping_tally(grouping, a, &spares[0])}, {b, grouping_tally(grouping, b, &spares[1])}};
     bool swapped = sides[0].tally->operands > sides[1].tally->operands;
     struct side small = sides[swapped], large = sides[!swapped];
-    grouping->union_tally = *sides[0].tally;
-    tally_add(result, &grouping->union_tally, sides[1].tally);
-    grouping->joined[0] = a;
-    grouping->joined[1] = b;
+    *joined = *sides[0].tally;
+    tally_add(result, joined, sides[1].tally);
     grouping->visit++;
     int member = small.root;
     do {
         const struct plan_node *node = &result->plan->nodes.at[member];
         for (int i = node->first_operand; i < node->first_operand + node->operand_count; i++)
             if (result->read[i] != NOT_READ)
-                share_storage(grouping, small, large, result->tensors[result->plan->operands.at[i]].storage);
+                share_storage(grouping, joined, small, large, result->tensors[result->plan->operands.at[i]].storage);
         for (int i = 0; i < node->output_count; i++)
-            share_storage(grouping, small, large, node->first_output + i);
+            share_storage(grouping, joined, small, large, node->first_output + i);
         member = grouping->next_member[member];
     } while (member != small.root);
-    grouping->union_tally.sum.traffic_bytes = MAX(grouping->union_tally.sum.traffic_bytes, 0);
-    return &grouping->union_tally;
+    joined->sum.traffic_bytes = MAX(joined->sum.traffic_bytes, 0);
+}
+
+struct tally *grouping_union(struct grouping *grouping, int a, int b)
+{
+    uint64_t key = union_key(grouping, a, b);
+    struct known_union *known = &grouping->unions[key & grouping->slot_mask];
+    if (known->key != key) {
+        work_out_union(grouping, a, b, &known->tally);
+        known->key = key;
+        known->lead_from_first = known->tally.lead - a;
+    }
+    known->tally.lead = a + known->lead_from_first;
+    return &known->tally;
 }

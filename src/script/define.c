@@ -65,8 +65,8 @@ static void define_fusion(void *context)
 {
     struct definition *definition = context;
     struct catalog *catalog = &definition->script->catalog;
-    datum_check_keys(&definition->fault, definition->table, "name base description options joins fuse groups",
-                     "a heuristic");
+    datum_check_keys(&definition->fault, definition->table,
+                     "name base description options joins shares_answers fuse groups", "a heuristic");
     struct heuristic *heuristic = NEW(definition->arena, struct heuristic, 1);
     if (datum_get(definition->table, "base"))
         *heuristic = *catalog_heuristic(catalog, &definition->fault, NOWHERE, optional_text(definition, "base", ""));
@@ -81,7 +81,12 @@ static void define_fusion(void *context)
     if (datum_get(definition->table, "joins"))
         heuristic->joins = datum_switch(&definition->fault, datum_get(definition->table, "joins"), "joins");
     struct hooks *hooks = heuristic->script = new_hooks(definition, heuristic->script);
-    hooks->fuse = function_of(definition, "fuse", hooks->fuse);
+    function_ref inherited = hooks->fuse;
+    hooks->fuse = function_of(definition, "fuse", inherited);
+    /* It is a promise about one function, so a new function does not inherit it. */
+    const struct datum *shares = datum_get(definition->table, "shares_answers");
+    heuristic->shares_answers = shares ? datum_switch(&definition->fault, shares, "shares_answers")
+                                       : heuristic->shares_answers && hooks->fuse == inherited;
     hooks->groups = function_of(definition, "groups", hooks->groups);
     heuristic->fuse = hooks->fuse ? hook_fuse : NULL;
     heuristic->groups = hooks->groups ? hook_groups : NULL;
