@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 /* An allocation of LARGE bytes or more has a chunk to itself, so that an array can grow by realloc. */
 enum { CHUNK_SIZE = 32 * 1024, LARGE = 8 * 1024, ALIGNMENT = 8 };
 
@@ -17,6 +21,14 @@ void out_of_memory(void)
 {
     fputs("graphcost: out of memory\n", stderr);
     exit(2);
+}
+
+void arena_keep_pages(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
 }
 
 static size_t checked_size(size_t count, size_t size)
@@ -147,6 +159,15 @@ void *array_reserve(struct arena *arena, void *items, int *capacity, size_t want
     }
     void *grown = take(arena, bytes);
     return items ? memcpy(grown, items, old_bytes) : grown;
+}
+
+void arena_release(struct arena *arena, void *items, size_t bytes)
+{
+    if (bytes < LARGE)
+        return;
+    struct chunk *chunk = (struct chunk *)items - 1;
+    unlink_chunk(arena, chunk);
+    free(chunk);
 }
 
 void arena_adopt(struct arena *arena, struct arena *other)

@@ -29,6 +29,12 @@ char *arena_strdup(struct arena *arena, const char *string);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 void arena_free(struct arena *arena);
 
+/* Frees one allocation early, if it is large enough to matter. `bytes` is the size that was asked for. */
+void arena_release(struct arena *arena, void *items, size_t bytes);
+
+/* Each re-cost frees one result and makes another. Without this, glibc returns the pages and faults them in again. */
+void arena_keep_pages(void);
+
 /* Moves all that `other` holds into the arena. */
 void arena_adopt(struct arena *arena, struct arena *other);
 

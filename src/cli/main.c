@@ -55,6 +55,7 @@ int main(int argc, char **argv)
     /* Only characters follow the locale; numbers are read and written one way everywhere. */
     setlocale(LC_CTYPE, "");
     signal(SIGXFSZ, SIG_IGN);
+    arena_keep_pages();
     bool done = attempt(&invocation.fault, run, &(struct arguments){&invocation, argc, argv});
     end_progress(&invocation);
     if (!done)

@@ -50,4 +50,5 @@ void find_cached(struct pass *pass)
             passed += run->traffic_bytes;
         }
     }
+    arena_release(&pass->scratch, passages, (size_t)result->plan->tensors.count * sizeof *passages);
 }

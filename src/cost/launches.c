@@ -47,16 +47,20 @@ static void make_launch_room(struct result *result)
     for (int i = 0; i < result->plan->nodes.count; i++)
         running += result->nodes[i].status == STATUS_RUNS;
     result->members = NEW(&result->arena, int, running + 1) /* a pipeline adds its bubble */;
-    RESERVE(&result->arena, result->launches, running);
+    RESERVE(&result->arena, result->launches, MIN(running, result->step_count) + 1);
+}
+
+void drop_launches(struct result *result)
+{
+    arena_release(&result->arena, result->launches.at, (size_t)result->launches.capacity * sizeof(struct launch));
+    memset(&result->launches, 0, sizeof result->launches);
 }
 
 void build_launches(struct pass *pass)
 {
     struct result *result = pass->result;
     struct launch *launch = NULL;
-    if (!result->members)
-        make_launch_room(result);
-    result->launches.count = 0;
+    make_launch_room(result);
     for (int i = 0, members = 0; i < result->plan->nodes.count; i++) {
         int node = result->order[i];
         struct node_cost *cost = &result->nodes[node];

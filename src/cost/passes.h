@@ -7,6 +7,10 @@
 
 enum { MOST_NODE_WARNINGS = 8 };
 
+struct room {
+    int used, capacity;
+};
+
 /* What the passes share, and the result does not keep. */
 struct pass {
     struct result *result;
@@ -14,10 +18,10 @@ struct pass {
     struct arena scratch;
     struct symbol_map shape_edits; /* from a tensor's id plus one */
     bool items_unknown;
-    const bool *experts;                      /* by tensor; NULL until expert parallelism needs it */
-    int node_room, tensor_room, operand_room; /* of the result's arrays */
-    struct walk *walk;                        /* how far the shape pass has come */
-    struct replay **replays;                  /* by region; NULL until a loop needs one */
+    const bool *experts;                              /* by tensor; NULL until expert parallelism needs it */
+    struct room node_room, tensor_room, operand_room; /* of the result's arrays */
+    struct walk *walk;                                /* how far the shape pass has come */
+    struct replay **replays;                          /* by region; NULL until a loop needs one */
     int node_warnings;
     double *charged_tensor, *charged_storage; /* all zero between launches */
 };
@@ -25,6 +29,7 @@ struct pass {
 extern const struct work no_work;
 
 /* result.c */
+const struct work *unknown_work(struct result *result, const char *why);
 
 /* Gives the result a zeroed entry for each node, tensor and operand that the plan has gained. */
 void make_room(struct pass *pass);
@@ -60,7 +65,7 @@ bool region_is_taken(const struct result *result, int region);
 bool region_may_not_run(const struct result *result, int region);
 void settle_bodies(struct pass *pass, struct call *call);
 void skip_node(struct result *result, int node);
-void set_region(struct result *result, int region, enum status status, const char *why);
+void set_region(struct result *result, int index, enum status status, const char *why);
 
 /* shapes.c: runs the rules of the nodes that it has not yet met. Nothing is placed or priced. */
 void infer_shapes(struct pass *pass);
@@ -80,7 +85,7 @@ struct crossing {
     double bytes, hosts;
 };
 
-struct crossing network_crossing(const struct result *result, int node, double bytes);
+struct crossing network_crossing(const struct result *result, int index, double bytes);
 
 /* launches.c */
 void order_as_planned(struct pass *pass);
@@ -88,6 +93,9 @@ void order_as_planned(struct pass *pass);
 /* Whether a node takes the step of the one before it: the update is one pass over all the params. */
 bool shares_step(const struct result *result, int previous, int node);
 void build_launches(struct pass *pass);
+
+/* Before they are built again, so that fusion has their memory. */
+void drop_launches(struct result *result);
 
 /* The last product leads a launch, else the slowest reduction, else the slowest node. */
 int leader(const struct result *result, int a, int b);

@@ -81,4 +81,8 @@ void index_readers(struct pass *pass)
         first[i] += first[i - 1];
     result->readers = NEW(&result->arena, struct reader, first[count + 1]);
     file_reads(result, first, result->readers);
+    int *sources = result->sources ? result->sources : NEW(&result->arena, int, count);
+    for (int id = 0; id < count; id++)
+        sources[id] = trace_source(result, id);
+    result->sources = sources;
 }

@@ -25,25 +25,25 @@ bool region_may_not_run(const struct result *result, int index)
     return false;
 }
 
-static void set_status(struct node_cost *cost, enum status status, const char *why)
+static void set_status(struct node_cost *cost, enum status status, const struct work *work)
 {
     cost->status = (uint8_t)status;
-    cost->work = &no_work;
-    cost->why_unknown = why;
+    cost->work = work;
     cost->runs = cost->ordered = status == STATUS_UNKNOWN;
 }
 
 void skip_node(struct result *result, int node)
 {
-    set_status(&result->nodes[node], STATUS_SKIPPED, NULL);
+    set_status(&result->nodes[node], STATUS_SKIPPED, &no_work);
 }
 
 void set_region(struct result *result, int index, enum status status, const char *why)
 {
     const struct region *region = &result->plan->regions.at[index];
+    const struct work *work = why ? unknown_work(result, why) : &no_work;
     for (struct node_cost *cost = result->nodes + region->first; cost < result->nodes + region->end; cost++)
         if (cost->status == STATUS_RUNS || status == STATUS_SKIPPED)
-            set_status(cost, status, why);
+            set_status(cost, status, work);
 }
 
 /* Prices come later and depend on the choice, so branches are compared by the plain formula. */

@@ -5,6 +5,11 @@ const char *const memory_kind_names[MEMORY_KIND_COUNT] = {"params", "gradients",
                                                           "saved",  "cache",     "temporaries"};
 const struct work no_work = {0};
 
+const struct work *unknown_work(struct result *result, const char *why)
+{
+    return COPY(&result->arena, struct work, &(struct work){.why_unknown = why}, 1);
+}
+
 void result_free(struct result *result)
 {
     if (!result)
@@ -76,16 +81,17 @@ void fail_at_node(struct pass *pass, int node)
             advice ? "; " : "", advice ? advice : "");
 }
 
-/* The first room is exact, since most plans never grow. */
-static void *with_room(struct arena *arena, void *items, int *room, int wanted, size_t size)
+/* Only what is used is zeroed, so spare room costs no pages. */
+static void *with_room(struct pass *pass, void *items, struct room *room, int wanted, size_t size)
 {
-    int before = *room;
-    if (items && wanted <= before)
+    enum { STEP_OVER_FORWARD = 4 };
+    if (items && wanted <= room->used)
         return items;
-    if (!items)
-        return arena_alloc(arena, (size_t)(*room = wanted), size);
-    items = array_reserve(arena, items, room, (size_t)wanted, size);
-    memset((char *)items + (size_t)before * size, 0, (size_t)(*room - before) * size);
+    bool will_grow = !items && pass->result->config.mode == MODE_TRAIN;
+    items = array_reserve(&pass->result->arena, items, &room->capacity,
+                          (size_t)wanted * (will_grow ? STEP_OVER_FORWARD : 1), size);
+    memset((char *)items + (size_t)room->used * size, 0, (size_t)(wanted - room->used) * size);
+    room->used = wanted;
     return items;
 }
 
@@ -93,11 +99,10 @@ void make_room(struct pass *pass)
 {
     struct result *result = pass->result;
     const struct plan *plan = result->plan;
-    struct arena *arena = &result->arena;
-    result->nodes = with_room(arena, result->nodes, &pass->node_room, plan->nodes.count, sizeof *result->nodes);
+    result->nodes = with_room(pass, result->nodes, &pass->node_room, plan->nodes.count, sizeof *result->nodes);
     result->tensors =
-        with_room(arena, result->tensors, &pass->tensor_room, plan->tensors.count, sizeof *result->tensors);
-    result->read = with_room(arena, result->read, &pass->operand_room, plan->operands.count, sizeof *result->read);
+        with_room(pass, result->tensors, &pass->tensor_room, plan->tensors.count, sizeof *result->tensors);
+    result->read = with_room(pass, result->read, &pass->operand_room, plan->operands.count, sizeof *result->read);
 }
 
 int64_t result_dim(const struct result *result, int dim)
@@ -125,7 +130,7 @@ double *stated_figure(const struct figures *figures, enum stated which)
     return (double *)((char *)figures + offsets[which]);
 }
 
-int result_source(const struct result *result, int tensor)
+int trace_source(const struct result *result, int tensor)
 {
     const struct plan *plan = result->plan;
     int producer = plan->tensors.at[result->leaves ? result->tensors[tensor].storage : tensor].producer;

@@ -18,18 +18,17 @@ enum status {
 /* What one evaluation found for a node of the plan. */
 struct node_cost {
     const struct work *work; /* never NULL; nodes that do the same work share it */
-    struct figures run;      /* always those of one run */
     double runs;             /* how often it runs: the trips of the loops around it, for each microbatch */
-    const char *why_unknown;
-    int step;    /* its place in the running order; the nodes of one launch share it */
-    int launch;  /* -1 unless it runs */
-    int aliased; /* the one operand that it is a view of, or -1 */
+    int step;                /* its place in the running order; the nodes of one launch share it */
+    int launch;              /* -1 unless it runs */
+    int aliased;             /* the one operand that it is a view of, or -1 */
     int16_t kernel;
     uint8_t status, bound;
-    uint8_t stated;   /* one bit for each figure that was stated */
-    bool once : 1;    /* in a step, not in each microbatch */
-    bool is_view : 1; /* it copies nothing, whatever its status */
-    bool ordered : 1; /* it touches data, so fusion must keep it in order */
+    uint8_t stated;     /* one bit for each figure that was stated */
+    bool once : 1;      /* in a step, not in each microbatch */
+    bool is_view : 1;   /* it copies nothing, whatever its status */
+    bool ordered : 1;   /* it touches data, so fusion must keep it in order */
+    struct figures run; /* always those of one run */
 };
 
 enum lane { LANE_HOST, LANE_DEVICE, LANE_LINKS, LANE_NETWORK, LANE_COUNT };
@@ -119,6 +118,7 @@ struct result {
     int *first_reader;
     struct reader *readers;
     bool *leaves; /* by storage: it is a graph output */
+    int *sources; /* by tensor: what result_source gives; NULL until tensors are placed */
 
     ARRAY(struct edge) edges;
     struct symbols reasons;
@@ -151,7 +151,13 @@ bool is_throttled(const struct result *result, int node);
 int64_t result_dim(const struct result *result, int dim);
 
 /* The node that makes the data in a tensor, through any views; -1 if it is declared or folded. */
-int result_source(const struct result *result, int tensor);
+int trace_source(const struct result *result, int tensor);
+
+static inline int result_source(const struct result *result, int tensor)
+{
+    return result->sources ? result->sources[tensor] : trace_source(result, tensor);
+}
+
 double written_bytes(const struct result *result, int index, int output);
 
 /* Whether a storage is made and read only inside one fused group. */

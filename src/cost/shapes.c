@@ -150,7 +150,7 @@ static void give_up(struct walk *walk)
     } else if (!(shaped && only_moves) &&
                !(call->node->stated && walk->result->plan->nodes.at[walk->cursor].as_written)) {
         cost->status = STATUS_UNKNOWN;
-        cost->why_unknown = call->undetermined;
+        cost->work = unknown_work(walk->result, call->undetermined);
         const char *advice = shaped                                    ? ""
                              : only_moves || op->flags & OP_DATA_SIZED ? "; to settle it, add"
                                                                        : "; to cost what follows, add";
@@ -241,7 +241,8 @@ static void visit(struct walk *walk)
             cost->status = STATUS_RUNS;
     }
     if (cost->status == STATUS_UNKNOWN) {
-        cost->why_unknown = "the shape of an operand is not known";
+        static const struct work unshaped = {.why_unknown = "the shape of an operand is not known"};
+        cost->work = &unshaped;
         assume_outputs(walk, NULL);
     } else {
         require_outputs(walk);

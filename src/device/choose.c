@@ -37,10 +37,13 @@ uint64_t load_hash(const struct load *load)
     uint64_t words[(sizeof *load - offsetof(struct load, gemm)) / sizeof(uint64_t)];
     uint64_t hash = hash_mix(kind_hash(load), (uint64_t)load->ranks << 32 | load->gradient << 2 |
                                                   (unsigned)load->appended << 1 | load->biased);
+    /* Several chains of multiplications run side by side. */
+    uint64_t chains[] = {hash, 1, 2, 3};
     memcpy(words, (const char *)load + offsetof(struct load, gemm), sizeof words);
+#pragma GCC unroll 32
     for (size_t i = 0; i < LENGTH(words); i++)
-        hash = hash_mix(hash, words[i]);
-    return hash;
+        chains[i % LENGTH(chains)] = hash_mix(chains[i % LENGTH(chains)], words[i]);
+    return hash_mix(hash_mix(hash_mix(hash_mix(0, chains[0]), chains[1]), chains[2]), chains[3]);
 }
 
 static bool set_holds(const struct op_set *set, const struct load *load)

@@ -124,6 +124,7 @@ static void run_passes(struct evaluation *evaluation)
     price_unfused(pass);
     stop_point(pass->fault);
     if (heuristic_fuses(&pass->result->config.heuristic) && !evaluation->graph->unconnected) {
+        drop_launches(pass->result);
         fuse_nodes(pass);
         stop_point(pass->fault);
         build_launches(pass);

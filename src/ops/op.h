@@ -65,7 +65,8 @@ struct work {
     double communication_bytes;
     double updated; /* the share of each output with `updates` that is written; of an append's, that is dropped */
     double idle;    /* the share of its params that one item does not use */
-    float masked;   /* the share of attention's scores that a kernel may skip */
+    const char *why_unknown; /* of a node that cannot be costed, whose work is otherwise all zero */
+    float masked;            /* the share of attention's scores that a kernel may skip */
     int ranks;
     uint8_t dtype;
     uint8_t gradient; /* of a gradient node: for which parts of the forward node, whose geometry this is */

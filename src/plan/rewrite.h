@@ -33,7 +33,7 @@ int rewrite_add(struct rewrite *rewrite, int node, const struct op *op, const ch
 const enum origin *plan_origins(const struct plan *plan, struct arena *arena);
 
 /* The operand of a product that comes from params, when its other factor is data; else -1. */
-int weight_operand(const struct plan *plan, const enum origin *origins, int node);
+int weight_operand(const struct plan *plan, const enum origin *origins, int index);
 
 /* The param that a tensor is made from, through first operands; -1 if there is none. */
 int underlying_param(const struct plan *plan, int tensor);

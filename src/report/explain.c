@@ -159,7 +159,7 @@ static const char *status_sentence(const struct node_cost *cost, struct arena *a
             "skipped: its branch is not taken, its loop runs 0 times, or recomputing it would save nothing",
     };
     return cost->status == STATUS_UNKNOWN
-               ? arena_printf(arena, "unknown, and missing from the totals: %s", cost->why_unknown)
+               ? arena_printf(arena, "unknown, and missing from the totals: %s", cost->work->why_unknown)
                : sentences[cost->status];
 }
 
