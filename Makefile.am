@@ -45,10 +45,11 @@ libgraphcost_a_SOURCES = \
 	src/ops/arithmetic.h src/ops/aten.c src/ops/aten_elementwise.c src/ops/attention.c src/ops/attention.h \
 	src/ops/call.c src/ops/call.h src/ops/collective.c src/ops/control.c src/ops/control.h src/ops/conv.c \
 	src/ops/count.c src/ops/einsum.c src/ops/elementwise.c src/ops/experts.c src/ops/gather.c src/ops/generate.c \
-	src/ops/gradient.c src/ops/gradient.h src/ops/image.c src/ops/layout.c src/ops/matmul.c src/ops/norm.c \
-	src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c src/ops/reduce.c src/ops/registry.c \
-	src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c src/ops/signal.c src/ops/sparse_attention.c \
-	src/ops/training.c src/ops/values.c src/ops/values.h src/ops/view.c src/ops/window.c \
+	src/ops/gradient.c src/ops/gradient.h src/ops/image.c src/ops/layout.c src/ops/layouts.c src/ops/layouts.h \
+	src/ops/matmul.c src/ops/norm.c src/ops/op.h src/ops/pool.c src/ops/quantise.c src/ops/recurrent.c \
+	src/ops/reduce.c src/ops/registry.c src/ops/runtime_attention.c src/ops/scan.c src/ops/shape.c \
+	src/ops/signal.c src/ops/sparse_attention.c src/ops/training.c src/ops/values.c src/ops/values.h \
+	src/ops/view.c src/ops/window.c \
 	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/repeats.c src/plan/rewrite.c \
 	src/plan/rewrite.h src/plan/stretches.c \
 	src/report/advice.c src/report/advice.h src/report/block_tree.c src/report/canvas.c src/report/canvas.h \
@@ -72,8 +73,9 @@ libgraphcost_a_SOURCES = \
 	src/script/tables.c \
 	src/torch/archive.c src/torch/arguments.c src/torch/aten.c src/torch/aten.h src/torch/higher_order.c \
 	src/torch/program.c src/torch/program.h src/torch/recipe.c src/torch/rows_backward.c \
-	src/torch/rows_elementwise.c src/torch/rows_layer.c src/torch/rows_layout.c src/torch/rows_reduction.c \
-	src/torch/rows_view.c src/torch/signature.c src/torch/strides.c src/torch/strides.h src/torch/symbolic.c \
+	src/torch/rows_contraction.c src/torch/rows_elementwise.c src/torch/rows_layer.c src/torch/rows_layout.c \
+	src/torch/rows_reduction.c src/torch/rows_view.c src/torch/signature.c src/torch/strides.c src/torch/strides.h \
+	src/torch/symbolic.c \
 	src/trace/arguments.c src/trace/arguments.h src/trace/calls.c src/trace/link.c src/trace/lower.c \
 	src/trace/params.c src/trace/parse.c src/trace/places.c src/trace/places.h src/trace/read.c src/trace/reader.h \
 	src/trace/rows_gradient.c src/trace/rows_update.c src/trace/rows_vendor.c src/trace/strays.c src/trace/trace.h \

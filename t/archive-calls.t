@@ -21,6 +21,18 @@ costs "an elementwise call keeps its operand's order" 'node("y").traffic_bytes =
 exported "$turned"', param("w"; [5, 4]), call("linear.default"; {input: "t", weight: "w"}; {y: [3, b, 5]})'
 costs "a product copies rows that it cannot step through" 'node("y.input_copy").traffic_bytes == 192, total("macs") == 6 * 4 * 5'
 
+exported 'given("q"; [2, 5, 3, 4]), given("k"; [2, 3, 6, 4]),
+    call("einsum.default"; {equation: {as_string: "b i h d, b h j d -> b h i j"}, tensors: ["q", "k"]}; {s: [2, 3, 5, 6]}),
+    call("einsum.default"; {equation: {as_string: "...ij,...jd->i...d"}, tensors: ["s", "k"]}; {o: [5, 2, 3, 4]}),
+    call("contiguous.default"; {self: "o"}; {y: [5, 2, 3, 4]})'
+costs "an einsum copies an operand whose batch axes lie apart, and leaves the batch outermost" \
+    '[.nodes[] | select(.op == "aten.copy") | .name, .traffic_bytes] == ["s.self_copy", 2 * 4 * 120, "y", 2 * 4 * 120]'
+exported 'given("x"; {sizes: [2, 4, 5, 5], strides: [100, 1, 20, 4]}), param("w"; [4, 1, 1]),
+    call("mul.Tensor"; {self: "x", other: "w"}; {m: [2, 4, 5, 5]}), call("hardtanh_.default"; {self: "m"}; {y: [2, 4, 5, 5]})'
+prints "a node says how its result lies, and that it overwrote its input" \
+    'name: y, .*in_place: 1, memory_order: \[0, 2, 3, 1\]' convert net.pt2
+converts "and trains alike once converted" mode=train -p h100
+
 exported 'given("x"; [2, 1, 4]), call("expand.default"; {self: "x", size: [-1, 3, -1]}; {e: [2, 3, 4]}),
     call("reshape.default"; {self: "e", shape: [6, 4]}; {y: [6, 4]})'
 costs "a broadcast is free until it is reshaped" 'node("e").traffic_bytes == 0, node("y").traffic_bytes == (8 + 24) * 4'

@@ -198,12 +198,46 @@ inputs: {x: [2, 16, 32]}
 nodes:
   - {name: fc, op: linear, features: 32}
   - {name: heads, op: reshape, shape: [2, 16, 4, 8]}
-  - {name: turned, op: transpose, perm: [0, 2, 1, 3], view: true}
+  - {name: turned, op: transpose, perm: [0, 2, 1, 3], view: true, memory_order: [0, 2, 1, 3]}
   - {name: use, op: softmax}
 YAML
 trains "a transposed gradient is copied before its axes merge" 'node("heads.grad_copy").traffic_bytes == 2 * 4 * 1024'
 sed -i 's/op: softmax/op: attention, in: [turned, turned, turned]/' "$file"
 trains "unless attention wrote it in that order" 'all(.nodes[]; .op != "copy")'
+sed -i 's/op: attention.*/op: aten.copy}/' "$file"
+trains "the gradient of a copy is free" 'node("use.grad").traffic_bytes == 0'
+
+given <<'YAML'
+imported: true
+inputs: {x: [2, 4, 8, 8]}
+nodes:
+  - {name: first, op: conv, features: 8, kernel_shape: 1, memory_order: [0, 2, 3, 1]}
+  - {name: act, op: silu, memory_order: [0, 2, 3, 1], in_place: true}
+  - {name: rows, op: aten.copy}
+  - {name: norm, op: group_norm, num_groups: 2}
+  - {name: pixels, op: aten.copy, transient: true, memory_order: [0, 2, 3, 1]}
+  - {name: second, op: conv, features: 8, kernel_shape: 1, memory_order: [0, 2, 3, 1]}
+  - {name: leak, op: leaky_relu, memory_order: [0, 2, 3, 1], in_place: true}
+YAML
+image='4 * 2 * 8 * 64'
+trains "a gradient is copied into the format of each kernel that has one" '[.nodes[] | select(.op == "copy").name] ==
+    ["second.grad_input_copy", "norm.grad_copy", "first.grad_copy"]'
+trains "silu in place copies its input first, and leaky_relu keeps its output instead" \
+    "node(\"act.keep_input\").traffic_bytes == 2 * $image and .summary.saved_bytes == 4 * $image + 4 * 2 * 4"
+trains "but nothing is copied where no gradient passes" 'node("act.keep_input").traffic_bytes == 0' 'freeze=first*'
+trains "a kernel that mixes two orders transposes" 'node("act.grad").kernel == "transpose" and
+    node("leak.grad").kernel != "transpose"' -p h100
+
+given <<'YAML'
+imported: true
+inputs: {x: [2, 4, 8, 8]}
+nodes:
+  - {name: part, op: conv, features: 8, kernel_shape: 1}
+  - {name: all, op: concat, in: [part, x], axis: 1}
+YAML
+trains "a part of a concatenation's gradient has gaps" "node(\"part.grad_copy\").traffic_bytes == 2 * $image"
+sed -i 's/2, 4, 8, 8/1, 4, 8, 8/' "$file"
+trains "unless the batch is 1" 'all(.nodes[]; .op != "copy")'
 
 given <<'YAML'
 inputs: {x: [8]}

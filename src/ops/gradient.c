@@ -48,7 +48,7 @@ static const struct gradient family_gradients[FAMILY_COUNT] = {
 };
 
 /* Nothing is assumed of a script's operator, or of a product of integers. */
-static const struct gradient *gradient_of(const struct op *op)
+const struct gradient *gradient_of(const struct op *op)
 {
     if (op->gradient)
         return op->gradient;
@@ -79,6 +79,11 @@ enum flow gradient_flow(const struct op *op, int operand)
         return FLOW_NONE;
     bool is_added = has_role(roles->bias, operand) || has_role(roles->addend, operand);
     return in_mask(gradient->summed, operand) || (is_added && gradient->flow == FLOW_ALONE) ? FLOW_SUM : gradient->flow;
+}
+
+bool overwrites_what_it_keeps(const struct op *op)
+{
+    return op->family == FAMILY_ELEMENTWISE && gradient_of(op)->keeps & OPERAND(0) && gradient_flow(op, 0) != FLOW_NONE;
 }
 
 bool has_stash(const struct op *op)
@@ -270,6 +275,10 @@ static void choose_reads(struct backward *backward, const struct gradient *gradi
         if (op_has_operand(gradient->keeps_outputs, i) ||
             (gradient->stash && call->gradient.forward && i == site->outputs - 1))
             keep_output(backward, i);
+    if (gradient->output_serves && call->gradient.forward && attr_int(call, "in_place", 0)) {
+        ignore_operand(call, 0);
+        keep_output(backward, 0);
+    }
 }
 
 /* Pricing sees the forward node's geometry, and which of its gradients are made. */
@@ -297,7 +306,8 @@ static void run_gradient(struct call *call)
     copy_geometry(&backward);
     emit_gradients(&backward);
     choose_reads(&backward, gradient);
-    bool undoes_a_view = is_marked_view(call) && call->out->elements == backward.dy->elements;
+    bool is_free = is_marked_view(call) || (gradient->is_free && call->out->dtype == backward.dy->dtype);
+    bool undoes_a_view = is_free && call->out->elements == backward.dy->elements;
     call->passes_on = gradient->is_view || undoes_a_view;
     for (int i = 0; call->passes_on && i < backward.site.operands; i++)
         ignore_operand(call, i);

@@ -34,6 +34,9 @@ struct gradient {
     bool keeps_others; /* than the one whose gradient it makes */
     uint8_t keeps_outputs;
     bool is_view;                    /* of dy */
+    bool is_free;                    /* a view of dy, unless the forward node broadcast or cast */
+    bool output_serves;              /* in the place of an input that the node overwrote */
+    bool lies_as_output;             /* in memory, and not as dy does */
     bool is_elementwise;             /* whatever the forward operator's family */
     uint8_t repeats;                 /* how many times it does the forward node's work */
     uint8_t each[CLASS_COUNT];       /* further operations, per element of the gradient that it makes */
@@ -51,6 +54,7 @@ struct gradient {
     }
 #define FROM_INPUT(...) GRADIENT(.keeps = ALL_OPERANDS, .each = {__VA_ARGS__})
 #define FROM_OUTPUT(...) GRADIENT(.keeps_outputs = 1, .each = {__VA_ARGS__})
+#define FROM_EITHER(...) GRADIENT(.keeps = ALL_OPERANDS, .output_serves = true, .each = {__VA_ARGS__})
 #define FROM_NOTHING(...) GRADIENT(.each = {__VA_ARGS__})
 #define NO_GRADIENT .gradient = (&no_gradient)
 #define UNKNOWN_GRADIENT .gradient = (&unknown_gradient)
@@ -61,10 +65,14 @@ struct gradient {
 /* The last keeps every operand and the first output, and does twice the forward work in one node. */
 extern const struct gradient no_gradient, unknown_gradient, twice_the_work;
 
+const struct gradient *gradient_of(const struct op *op);
 enum flow gradient_flow(const struct op *op, int operand);
 
 /* The row NAME_grad; NULL if no operand gets a gradient. */
 const struct op *gradient_op(struct arena *arena, const struct op *forward);
+
+/* Whether it can work in place, and its gradient then lacks the input that it would keep. */
+bool overwrites_what_it_keeps(const struct op *op);
 
 bool has_stash(const struct op *op);
 

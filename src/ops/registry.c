@@ -82,13 +82,12 @@ const struct op *op_find(const struct op_registry *registry, const char *name)
     return id ? registry->by_key.at[id - 1]->backward : NULL;
 }
 
-bool op_find_attr(const struct op *op, const char *name, struct attr_schema *schema)
+static bool find_among(const char *words, const char *name, struct attr_schema *schema)
 {
     static const char *const types[] = {
         [ATTR_INT] = "int",         [ATTR_INTS] = "ints", [ATTR_REAL] = "real",   [ATTR_REALS] = "reals",
         [ATTR_NUMBERS] = "numbers", [ATTR_TEXT] = "text", [ATTR_DTYPE] = "dtype", [ATTR_BLOCK] = "block",
     };
-    const char *words = op->forward && loosely_equal(name, "wrt") ? "wrt:ints" : op->attrs ? op->attrs : "";
     for (size_t length; *words; words += length + (words[length] != '\0')) {
         length = strcspn(words, " ");
         size_t name_length = strcspn(words, " :");
@@ -109,6 +108,13 @@ bool op_find_attr(const struct op *op, const char *name, struct attr_schema *sch
         return true;
     }
     return false;
+}
+
+bool op_find_attr(const struct op *op, const char *name, struct attr_schema *schema)
+{
+    return find_among(op->attrs ? op->attrs : "", name, schema) || find_among("memory_order:ints", name, schema) ||
+           (op->forward && find_among("wrt:ints", name, schema)) ||
+           (overwrites_what_it_keeps(op) && find_among("in_place", name, schema));
 }
 
 bool class_find(const char *name, enum class *found)

@@ -21,6 +21,11 @@ static void sum_to(struct call *call)
     call->passes_on = x->elements == like->elements && x->dtype == like->dtype;
 }
 
+static void keep_input(struct call *call)
+{
+    emit_same(call, operand(call, 0));
+}
+
 /* AdamW decays the param, moves two moments towards g and g squared, and steps by m / (sqrt(v) + epsilon), with each
  * corrected for its start at 0. With 8 bits, each moment is also scaled up, and then scaled down and rounded. */
 static const struct optimizer {
@@ -66,6 +71,8 @@ static void lora(struct call *call)
 const struct op training_ops[] = {
     {"sum_to", FAMILY_REDUCTION, sum_to, 2, 2, "undoes a broadcast: [x, like]", .metadata_operands = OPERAND(1),
      GRADIENT(.is_view = true)},
+    {"keep_input", FAMILY_ELEMENTWISE, keep_input, 1, 1, "copies what the next node overwrites, for its gradient",
+     GRADIENT(.flow = FLOW_SUM)},
     {"optimizer_step", FAMILY_ELEMENTWISE, optimizer_step, 2, 8, "updates in place: [param, gradient, state...]",
      "optimizer:adamw|adamw8|momentum|sgd", .max_out = 7, NO_GRADIENT},
     {"lora", FAMILY_MATMUL, lora, 2, 3, "one of an adapter's two products: [x, matrix]",

@@ -24,10 +24,19 @@ static void split_cross_entropy(struct rewrite *rewrite, int index, const struct
         rewrite->tensors[node->first_output + 1] = scores;
 }
 
+static bool is_in_place(const struct node *node)
+{
+    const struct attr *attr = node_attr(node, "in_place");
+    return attr && attr->numbers.count && attr->numbers.cells[0];
+}
+
 static void visit(struct rewrite *rewrite, int index, void *context)
 {
     const struct rewriting *rewriting = context;
     const struct plan_node *node = &rewrite->from->nodes.at[index];
+    if (overwrites_what_it_keeps(node->op) && !gradient_of(node->op)->output_serves && is_in_place(node->source))
+        rewrite->operands.at[0] =
+            rewrite_add(rewrite, index, op_find(rewriting->ops, "keep_input"), ".keep_input", rewrite->operands.at, 1);
     if (equal(node->op->name, "softmax_cross_entropy_loss") && !node->source->stated)
         split_cross_entropy(rewrite, index, rewriting->ops);
     else

@@ -15,8 +15,8 @@ void aten_add_rows(struct aten *aten, const struct aten_row *rows)
 
 void aten_init(struct aten *aten, struct loader *loader)
 {
-    static const struct aten_row *const tables[] = {aten_elementwise_rows, aten_view_rows, aten_layout_rows,
-                                                    aten_reduction_rows, aten_layer_rows};
+    static const struct aten_row *const tables[] = {aten_elementwise_rows, aten_view_rows,  aten_layout_rows,
+                                                    aten_reduction_rows,   aten_layer_rows, aten_contraction_rows};
     *aten = (struct aten){.loader = loader};
     for (size_t i = 0; i < LENGTH(tables); i++)
         aten_add_rows(aten, tables[i]);

@@ -75,7 +75,7 @@ struct aten_row {
 
 /* Each table ends with a row that has no names. */
 extern const struct aten_row aten_elementwise_rows[], aten_view_rows[], aten_layout_rows[], aten_reduction_rows[],
-    aten_layer_rows[];
+    aten_layer_rows[], aten_contraction_rows[];
 
 /* What all calls of one file share. It lives in the loader's scratch arena. */
 struct aten {

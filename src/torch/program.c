@@ -1,6 +1,8 @@
 /* A program's calls, each lowered to nodes under its module's path. */
 #include "torch/program.h"
 
+#include "ops/gradient.h"
+
 #define DYNAMIC_ADVICE \
     "a size that the export fixed can change only if it is exported as dynamic, as in torch.export.export(model, " \
     "args, dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])"
@@ -105,6 +107,17 @@ static void note_writes(const struct aten_call *call, struct aten_tensor *self)
     }
 }
 
+/* What only the gradients of the call's nodes, from `first` on, depend on. */
+static void prepare_for_gradients(struct aten_call *call, int first)
+{
+    struct node *own = &call->block->nodes.at[call->own_node];
+    if (call->in_place && overwrites_what_it_keeps(own->op))
+        add_int_attr(call->aten->loader->graph, own, "in_place", ATTR_INT, 1);
+    for (int node = first, i = 0; node < call->block->nodes.count && i < call->result_count; node++)
+        if (call->block->nodes.at[node].outputs[0] == call->results[i]->name)
+            state_order(call, node, call->results[i++]);
+}
+
 static void add_unknown(struct aten_call *call, const char *target)
 {
     struct loader *loader = call->aten->loader;
@@ -174,10 +187,13 @@ static void read_call(struct subgraph *subgraph, const json_t *node)
         return;
     if (op && !is_aten)
         call.op = arena_printf(program->scratch, "%.*s.%s", (int)(op - target), target, call.op);
-    if (op && aten_lower(&call))
+    int first = call.block->nodes.count;
+    if (op && aten_lower(&call)) {
         note_writes(&call, call.args[0].kind == ATEN_TENSORS && operands.count ? operands.at[0] : NULL);
-    else
+        prepare_for_gradients(&call, first);
+    } else {
         add_unknown(&call, target ? target : full);
+    }
     const struct op *own = call.block->nodes.at[call.own_node].op;
     for (int i = 0; own->flags & (OP_DATA_SIZED | OP_NO_TRAFFIC) && i < call.result_count; i++)
         if (call.results[i]->made)

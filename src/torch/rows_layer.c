@@ -49,34 +49,6 @@ static void lower_baddbmm(struct aten_call *call)
     aten_follow(call, "matmul batch1 batch2 %s", adds ? ">product; sum: add product self >0" : "");
 }
 
-/* The same contraction, as an equation. */
-static void lower_tensordot(struct aten_call *call)
-{
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    int first = aten_tensor(call, "self")->rank, second = aten_tensor(call, "other")->rank;
-    const struct aten_arg *mine = aten_list(call, "dims_self", ATEN_INTS),
-                          *theirs = aten_list(call, "dims_other", ATEN_INTS);
-    if (first + second >= (int)sizeof letters || mine->count != theirs->count)
-        aten_refuse(call);
-    char *term = arena_string(ATEN_SCRATCH(call), letters + first, (size_t)second);
-    for (int i = 0; i < mine->count; i++)
-        term[aten_wrap_axis(call, theirs->ints[i].at[0], second)] =
-            letters[aten_wrap_axis(call, mine->ints[i].at[0], first)];
-    struct text equation = {.arena = ATEN_SCRATCH(call)};
-    text_printf(&equation, "%.*s,%s->", first, letters, term);
-    for (int i = 0; i < first + second; i++)
-        if (i < first ? !strchr(term, letters[i]) : term[i - first] == letters[i])
-            text_add_span(&equation, letters + i, 1);
-    aten_follow(call, "einsum self other equation='%s", equation.at);
-}
-
-static void lower_inner(struct aten_call *call)
-{
-    aten_bind_ints(call, "dims_self", (struct aten_size[]){aten_fixed(-1)}, 1);
-    aten_bind_ints(call, "dims_other", (struct aten_size[]){aten_fixed(-1)}, 1);
-    lower_tensordot(call);
-}
-
 /* PyTorch makes this call only for a bilinear layer. */
 static void lower_trilinear(struct aten_call *call)
 {
@@ -108,7 +80,7 @@ static void lower_conv(struct aten_call *call)
     if (input->rank == rank) {
         bool channels_last = suggests_channels_last(input) || suggests_channels_last(aten_tensor(call, "weight"));
         struct axis_order order = (channels_last ? channels_last_order : row_major_order)(rank);
-        require_order(call, "input", order);
+        require_order_inside(call, "input", order);
         if (call->results[0]->rank == rank)
             lay_out(ATEN_SCRATCH(call), call->results[0], order);
     }
@@ -245,7 +217,6 @@ const struct aten_row aten_layer_rows[] = {
     {"mv", "self vec", "vec", .lower = lower_matmul},
     {"dot", "self tensor", "tensor", .lower = lower_matmul},
     {"vdot", "self other", "other", .lower = lower_matmul},
-    {"inner", "self other", .lower = lower_inner},
     {"addmm _addmm_activation", "self mat1 mat2 beta alpha", .lower = lower_addmm},
     {"baddbmm", "self batch1 batch2 beta alpha", .lower = lower_baddbmm},
     {"addbmm", "self batch1 batch2", .recipe = "einsum batch1 batch2 equation='bij,bjk->ik >product; sum: add product self >0"},
@@ -254,8 +225,6 @@ const struct aten_row aten_layer_rows[] = {
     {"_scaled_mm", "self mat2 scale_a scale_b bias", .recipe = "linear self mat2 bias"},
     {"_weight_int8pack_mm", "self mat2 scales", .recipe = "linear self mat2 transB=1 >product; scaled: mul product scales >0"},
     {"_grouped_mm", "self mat2", .lower = lower_grouped_mm},
-    {"einsum", "equation tensors", .recipe = "einsum tensors equation=equation!"},
-    {"tensordot", "self other dims_self dims_other", .lower = lower_tensordot},
     {"_trilinear", "self i2 i3", .lower = lower_trilinear},
     {"bilinear", "self input2 weight bias",
      .recipe = "einsum self weight input2 equation='...i,oij,...j->...o >product; sum: sum product bias >0"},

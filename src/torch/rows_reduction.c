@@ -63,6 +63,8 @@ static void lower_sort(struct aten_call *call)
 
 static void lower_layer_norm(struct aten_call *call)
 {
+    require_order_inside(call, "input", row_major_order(aten_tensor(call, "input")->rank));
+    lay_out(ATEN_SCRATCH(call), call->results[0], row_major_order(call->results[0]->rank));
     aten_follow(call, "%s axis=%d", call->row->recipe, -aten_list(call, "normalized_shape", ATEN_INTS)->count);
 }
 
@@ -217,9 +219,8 @@ const struct aten_row aten_reduction_rows[] = {
      "fft_irfftn", "self s dim", .lower = lower_fft},
 
     {"layer_norm native_layer_norm", "input normalized_shape weight bias", "layer_norm input weight bias >0 >1 >2",
-     LAYOUT_ROW_MAJOR, lower_layer_norm},
-    {"rms_norm _fused_rms_norm", "input normalized_shape weight", "rms_norm input weight >0 >1", LAYOUT_ROW_MAJOR,
-     lower_layer_norm},
+     .lower = lower_layer_norm},
+    {"rms_norm _fused_rms_norm", "input normalized_shape weight", "rms_norm input weight >0 >1", .lower = lower_layer_norm},
     {"batch_norm native_batch_norm cudnn_batch_norm miopen_batch_norm _batch_norm_impl_index _native_batch_norm_legit "
      "_native_batch_norm_legit_functional", BATCH_NORM_ARGS " training", BATCH_NORM, .layout = LAYOUT_KEPT},
     {"_native_batch_norm_legit_no_training _batch_norm_no_update", BATCH_NORM_ARGS, BATCH_NORM, .layout = LAYOUT_KEPT},

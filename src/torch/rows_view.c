@@ -46,7 +46,7 @@ static void lower_permute(struct aten_call *call)
     if (dims && dims->count != rank)
         aten_refuse(call);
     for (int i = 0; i < rank; i++)
-        order.axes[i] = dims ? aten_wrap_axis(call, dims->ints[i].at[0], rank) : rank - 1 - i;
+        order.axes[i] = (uint8_t)(dims ? aten_wrap_axis(call, dims->ints[i].at[0], rank) : rank - 1 - i);
     permute(call, order);
 }
 
@@ -57,8 +57,8 @@ static void lower_transpose(struct aten_call *call)
     if (rank > 1) {
         int a = aten_axis(call, aten_arg(call, "axis0") ? "axis0" : "dim0", -2, rank);
         int b = aten_axis(call, aten_arg(call, "axis1") ? "axis1" : "dim1", -1, rank);
-        order.axes[a] = b;
-        order.axes[b] = a;
+        order.axes[a] = (uint8_t)b;
+        order.axes[b] = (uint8_t)a;
     }
     permute(call, order);
 }
@@ -71,14 +71,14 @@ static void lower_movedim(struct aten_call *call)
     struct axis_order order = {0};
     for (int i = 0; i < MIN(from->count, to->count); i++) {
         int place = aten_wrap_axis(call, to->ints[i].at[0], rank);
-        order.axes[place] = aten_wrap_axis(call, from->ints[i].at[0], rank);
+        order.axes[place] = (uint8_t)aten_wrap_axis(call, from->ints[i].at[0], rank);
         filled[place] = moved[order.axes[place]] = true;
     }
     for (int place = 0, next = 0; place < rank; place++) {
         while (next < rank && moved[next])
             next++;
         if (!filled[place])
-            order.axes[place] = aten_wrap_axis(call, next++, rank);
+            order.axes[place] = (uint8_t)aten_wrap_axis(call, next++, rank);
     }
     permute(call, order);
 }

@@ -1,133 +1,68 @@
 #include "torch/strides.h"
 
-int64_t wrapped_product(int64_t a, int64_t b)
+/* Without strides, it is all zeros: no axis says anything of the order. */
+static struct layout layout_at(const struct aten_tensor *tensor, int point)
 {
-    return (int64_t)((uint64_t)a * (uint64_t)b);
+    struct layout layout = {.rank = MAX(tensor->rank, 0)};
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        layout.sizes[axis] = tensor->sizes[axis].at[point];
+        layout.strides[axis] = tensor->strides ? tensor->strides[axis].at[point] : 0;
+    }
+    return layout;
 }
 
-struct axis_order row_major_order(int rank)
+static void take_strides(struct aten_tensor *tensor, int point, const struct layout *layout)
 {
-    struct axis_order order = {0};
-    for (int i = 0; i < rank; i++)
-        order.axes[i] = i;
-    return order;
-}
-
-struct axis_order channels_last_order(int rank)
-{
-    struct axis_order order = {0};
-    for (int i = 1; i < rank; i++)
-        order.axes[i] = i == rank - 1 ? 1 : i + 1;
-    return order;
-}
-
-/* An axis of one element, or one that is broadcast, says nothing of the order. */
-static bool is_stepped(const struct aten_tensor *tensor, int axis)
-{
-    return tensor->sizes[axis].at[0] > 1 && tensor->strides[axis].at[0];
+    for (int axis = 0; axis < tensor->rank; axis++)
+        tensor->strides[axis].at[point] = layout->strides[axis];
 }
 
 struct axis_order order_of(const struct aten_tensor *tensor)
 {
-    if (suggests_channels_last(tensor))
-        return channels_last_order(tensor->rank);
-    struct axis_order order = row_major_order(tensor->rank);
-    for (int i = 0; tensor->strides && i < tensor->rank; i++) {
-        for (int j = i + 1; j < tensor->rank && is_stepped(tensor, order.axes[i]); j++) {
-            int outer = order.axes[i], inner = order.axes[j];
-            if (is_stepped(tensor, inner) && tensor->strides[inner].at[0] > tensor->strides[outer].at[0]) {
-                order.axes[i] = inner;
-                order.axes[j] = outer;
-            }
-        }
-    }
-    return order;
+    struct layout layout = layout_at(tensor, 0);
+    return layout_order(&layout);
 }
 
-/* The strides must rise from the channels outwards. One channel and one pixel could be either, and count as row-major.
- */
 bool suggests_channels_last(const struct aten_tensor *tensor)
 {
-    if (!tensor->strides || (tensor->rank != 4 && tensor->rank != 5) || !tensor->strides[1].at[0])
-        return false;
-    struct axis_order order = channels_last_order(tensor->rank);
-    int64_t reach = 0;
-    for (int i = tensor->rank - 1; i >= 0; i--) {
-        int axis = order.axes[i];
-        if (tensor->strides[axis].at[0] < reach || (!axis && reach == tensor->strides[1].at[0]))
-            return false;
-        reach = wrapped_product(tensor->strides[axis].at[0], MAX(tensor->sizes[axis].at[0], 1));
-    }
-    return true;
+    struct layout layout = layout_at(tensor, 0);
+    return layout_is_channels_last(&layout);
 }
 
-static void lay_out_at(struct aten_tensor *tensor, struct axis_order order, int point)
+static int stepped_axes(const struct aten_tensor *tensor)
 {
-    int64_t stride = 1;
-    for (int i = tensor->rank - 1; i >= 0; i--) {
-        tensor->strides[order.axes[i]].at[point] = stride;
-        stride = wrapped_product(stride, MAX(tensor->sizes[order.axes[i]].at[point], 1));
-    }
+    struct layout layout = layout_at(tensor, 0);
+    return layout_stepped_axes(&layout);
 }
 
 void lay_out(struct arena *arena, struct aten_tensor *tensor, struct axis_order order)
 {
     tensor->strides = tensor->rank < 0 ? NULL : NEW(arena, struct aten_size, tensor->rank);
-    for (int point = 0; point < ATEN_POINTS; point++)
-        lay_out_at(tensor, order, point);
-}
-
-/* The points at which each of the axes steps over all those after it; the innermost steps by `step`, or by any if 0. */
-static unsigned points_nesting(const struct aten_tensor *tensor, const int *axes, int count, int64_t step)
-{
-    unsigned points = ALL_POINTS;
-    for (int point = 0; tensor->strides && point < ATEN_POINTS; point++) {
-        int64_t wanted = step;
-        bool bound = step;
-        for (int i = count - 1; i >= 0; i--) {
-            int64_t size = tensor->sizes[axes[i]].at[point], stride = tensor->strides[axes[i]].at[point];
-            if (size <= 1)
-                continue;
-            if (bound && stride != wanted)
-                points &= ~(1U << point);
-            wanted = wrapped_product(stride, size);
-            bound = true;
-        }
+    for (int point = 0; point < ATEN_POINTS; point++) {
+        struct layout layout = layout_at(tensor, point);
+        layout_pack(&layout, order);
+        take_strides(tensor, point, &layout);
     }
-    return points;
 }
 
 unsigned points_in_order(const struct aten_tensor *tensor, struct axis_order order)
 {
-    return points_nesting(tensor, order.axes, tensor->rank, 1);
+    unsigned points = ALL_POINTS;
+    for (int point = 0; tensor->strides && point < ATEN_POINTS; point++) {
+        struct layout layout = layout_at(tensor, point);
+        points &= ~((unsigned)!layout_is_packed(&layout, order) << point);
+    }
+    return points;
 }
 
 unsigned points_merging(const struct aten_tensor *tensor, int first, int end)
 {
-    struct axis_order order = row_major_order(tensor->rank);
-    return points_nesting(tensor, order.axes + first, end - first, 0);
-}
-
-/* From the innermost axis outwards, the result's axes use up runs of the source's that can be stepped through as one.
- * There is no view if an axis of the result would straddle two runs. */
-static bool view_at(const struct aten_tensor *source, struct aten_tensor *result, int point)
-{
-    int next = source->rank - 1;
-    int64_t left = 1, stride = 1;
-    for (int axis = result->rank - 1; axis >= 0; axis--) {
-        int64_t size = result->sizes[axis].at[point];
-        for (; size > 1 && left % size && next >= 0; next--) {
-            int64_t more = source->sizes[next].at[point], step = source->strides[next].at[point];
-            if (more > 1 && left > 1 && step != wrapped_product(stride, left))
-                return false;
-            stride = more > 1 && left == 1 ? step : stride;
-            left = wrapped_product(left, MAX(more, 1));
-        }
-        result->strides[axis].at[point] = stride;
-        stride = wrapped_product(stride, MAX(size, 1));
-        left /= MAX(size, 1);
+    unsigned points = ALL_POINTS;
+    for (int point = 0; tensor->strides && point < ATEN_POINTS; point++) {
+        struct layout layout = layout_at(tensor, point);
+        points &= ~((unsigned)!layout_merges(&layout, first, end) << point);
     }
-    return true;
+    return points;
 }
 
 unsigned view_strides(struct arena *arena, const struct aten_tensor *source, struct aten_tensor *result)
@@ -135,12 +70,22 @@ unsigned view_strides(struct arena *arena, const struct aten_tensor *source, str
     unsigned points = ALL_POINTS;
     lay_out(arena, result, row_major_order(result->rank));
     for (int point = 0; source->strides && result->strides && point < ATEN_POINTS; point++) {
-        if (view_at(source, result, point))
-            continue;
-        lay_out_at(result, row_major_order(result->rank), point);
-        points &= ~(1U << point);
+        struct layout from = layout_at(source, point), view = layout_at(result, point);
+        points &= ~((unsigned)!layout_view(&from, &view) << point);
+        take_strides(result, point, &view);
     }
     return points;
+}
+
+void state_order(struct aten_call *call, int node, const struct aten_tensor *tensor)
+{
+    struct axis_order order = order_of(tensor);
+    int64_t axes[MAX_RANK];
+    bool is_row_major = true;
+    for (int i = 0; i < tensor->rank; i++)
+        is_row_major &= (axes[i] = order.axes[i]) == i;
+    if (!is_row_major)
+        add_ints_attr(call->aten->loader->graph, &call->block->nodes.at[node], "memory_order", axes, tensor->rank);
 }
 
 void share_memory(struct aten_tensor *view, struct aten_tensor *source)
@@ -180,12 +125,21 @@ void copy_unless(struct aten_call *call, const char *name, unsigned fit, struct 
     struct aten_tensor *copy = stand_in(call, name, label);
     lay_out(ATEN_SCRATCH(call), copy, order);
     call->block->nodes.at[call->block->nodes.count - 1].access = (uint8_t)access_of(&source, 1, copy);
+    state_order(call, call->block->nodes.count - 1, copy);
     free_at(call, fit);
 }
 
 void require_order(struct aten_call *call, const char *name, struct axis_order order)
 {
     copy_unless(call, name, points_in_order(aten_tensor(call, name), order), order);
+}
+
+void require_order_inside(struct aten_call *call, const char *name, struct axis_order order)
+{
+    int node = call->block->nodes.count;
+    require_order(call, name, order);
+    if (call->block->nodes.count > node)
+        add_int_attr(call->aten->loader->graph, &call->block->nodes.at[node], "transient", ATTR_INT, 1);
 }
 
 void require_result_dtype(struct aten_call *call, const char *name)
@@ -201,15 +155,7 @@ void require_result_dtype(struct aten_call *call, const char *name)
     struct aten_tensor *cast = stand_in(call, name, label);
     cast->dtype = dtype;
     lay_out(ATEN_SCRATCH(call), cast, order_of(source));
-}
-
-/* How many of the tensor's axes say something of the order. */
-static int stepped_axes(const struct aten_tensor *tensor)
-{
-    int count = 0;
-    for (int axis = 0; tensor->strides && axis < tensor->rank; axis++)
-        count += is_stepped(tensor, axis);
-    return count;
+    state_order(call, call->block->nodes.count - 1, cast);
 }
 
 static const struct aten_tensor *leading_operand(const struct aten_call *call, int rank)
@@ -243,27 +189,6 @@ void lay_out_result(struct aten_call *call)
     }
 }
 
-/* Counted from the last axis, so that operands of lower rank line up; -1 if the tensor is one element. */
-static int innermost_axis(const struct aten_tensor *tensor)
-{
-    int innermost = -1;
-    for (int axis = 0; axis < tensor->rank; axis++)
-        if (is_stepped(tensor, axis) &&
-            (innermost < 0 || tensor->strides[axis].at[0] <= tensor->strides[innermost].at[0]))
-            innermost = axis;
-    return innermost < 0 ? -1 : tensor->rank - 1 - innermost;
-}
-
-static bool lie_alike(const struct aten_tensor *a, const struct aten_tensor *b)
-{
-    if (stepped_axes(a) != stepped_axes(b))
-        return false;
-    for (int i = a->rank - 1, j = b->rank - 1; i >= 0 && j >= 0; i--, j--)
-        if (is_stepped(a, i) && a->strides[i].at[0] != b->strides[j].at[0])
-            return false;
-    return true;
-}
-
 enum access access_of(struct aten_tensor *const *operands, int count, const struct aten_tensor *result)
 {
     const struct aten_tensor *model = result && result->strides ? result : NULL;
@@ -272,13 +197,8 @@ enum access access_of(struct aten_tensor *const *operands, int count, const stru
             model = operands[i];
     enum access access = ACCESS_DENSE;
     for (int i = 0; model && i < count; i++) {
-        const struct aten_tensor *operand = operands[i];
-        if (!operand->strides || !operand->rank)
-            continue;
-        if (stepped_axes(operand) == stepped_axes(model) && innermost_axis(operand) != innermost_axis(model))
-            return ACCESS_TRANSPOSED;
-        if (!(points_in_order(operand, order_of(operand)) & 1) || !lie_alike(operand, model))
-            access = ACCESS_STRIDED;
+        struct layout operand = layout_at(operands[i], 0), leader = layout_at(model, 0);
+        access = operands[i]->strides ? MAX(access, layout_access(&operand, &leader)) : access;
     }
     return access;
 }

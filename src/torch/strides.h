@@ -3,21 +3,12 @@
 #ifndef TORCH_STRIDES_H
 #define TORCH_STRIDES_H
 
+#include "ops/layouts.h"
 #include "torch/aten.h"
 
 /* A set of points has a bit for each. */
 enum { ALL_POINTS = (1 << ATEN_POINTS) - 1 };
 
-/* Axes, from the outermost in memory to the innermost. */
-struct axis_order {
-    int axes[MAX_RANK];
-};
-
-/* A file's sizes are not yet checked, so their products wrap. The shape pass refuses such sizes. */
-int64_t wrapped_product(int64_t a, int64_t b);
-
-struct axis_order row_major_order(int rank);
-struct axis_order channels_last_order(int rank);
 struct axis_order order_of(const struct aten_tensor *tensor);
 bool suggests_channels_last(const struct aten_tensor *tensor);
 
@@ -34,6 +25,9 @@ unsigned points_merging(const struct aten_tensor *tensor, int first, int end);
  * it is row-major. */
 unsigned view_strides(struct arena *arena, const struct aten_tensor *source, struct aten_tensor *result);
 
+/* Tells the node that yields the tensor how that lies, for its gradients. */
+void state_order(struct aten_call *call, int node, const struct aten_tensor *tensor);
+
 void share_memory(struct aten_tensor *view, struct aten_tensor *source);
 
 /* The last node is free at these points, and copies at the others. */
@@ -42,6 +36,9 @@ void free_at(struct aten_call *call, unsigned points);
 /* Puts a copy in the place of the argument, unless it is `fit` at the example; the copy is free where it is fit. */
 void copy_unless(struct aten_call *call, const char *name, unsigned fit, struct axis_order order);
 void require_order(struct aten_call *call, const char *name, struct axis_order order);
+
+/* The same for a kernel that makes the copy itself, so that its gradient is given the original. */
+void require_order_inside(struct aten_call *call, const char *name, struct axis_order order);
 
 /* Casts the argument to the result's type, as autocast does before a product. */
 void require_result_dtype(struct aten_call *call, const char *name);

@@ -39,6 +39,18 @@ static enum flow flow_to(const struct step *step, int index, int operand)
     return flow != FLOW_NONE && is_opaque ? FLOW_UNKNOWN : flow;
 }
 
+/* A node that no gradient passes through overwrites its input without a copy. */
+static void drop_kept_input(struct step *step, int index)
+{
+    struct node_cost *cost = &step->result->nodes[index];
+    if (cost->status != STATUS_RUNS)
+        return;
+    cost->status = STATUS_VIEW;
+    cost->is_view = true;
+    cost->aliased = 0;
+    cost->ordered = false;
+}
+
 /* Marks what depends on a trained param. A loop's body is gone through again while what it carries keeps spreading. */
 static void find_varying(struct step *step)
 {
@@ -57,6 +69,8 @@ static void find_varying(struct step *step)
             operand->first_reader = operand->first_reader < 0 ? i : operand->first_reader;
             varies = true;
         }
+        if (!varies && !node->region && equal(node->op->name, "keep_input"))
+            drop_kept_input(step, i);
         step->first_varying = varies ? MIN(step->first_varying, i) : step->first_varying;
         for (int id = node->first_output; varies && id < node->first_output + node->output_count; id++)
             step->tracked[id].varies = has_gradient_type(&result->tensors[id]);
@@ -104,37 +118,41 @@ static int output_gradient(const struct step *step, int index, int output)
     return step->tracked[step->plan->nodes.at[index].first_output + output].gradient;
 }
 
+/* A node's first operand and its first output's gradient, in the forms that all of its gradient nodes read. */
+struct factors_read {
+    int input, gradient;
+};
+
 /* Lays out what a gradient's rule expects: the forward operands, the outputs' gradients, and the outputs. */
-static void gather_operands(struct step *step, int index, int first_gradient)
+static void gather_operands(struct step *step, int index, struct factors_read first)
 {
     const struct plan_node node = step->plan->nodes.at[index];
     struct arena *scratch = &step->pass->scratch;
-    kept_form(step, index, node.first_output);
     for (int i = 0; i < node.operand_count; i++)
-        PUSH(scratch, step->operands, kept_form(step, index, plan_operands(step->plan, &node)[i]));
+        PUSH(scratch, step->operands, i ? kept_form(step, index, plan_operands(step->plan, &node)[i]) : first.input);
     for (int i = 0; i < node.output_count; i++)
-        PUSH(scratch, step->operands, i ? output_gradient(step, index, i) : first_gradient);
+        PUSH(scratch, step->operands, i ? output_gradient(step, index, i) : first.gradient);
     for (int id = node.first_output; id < node.first_output + node.output_count; id++)
         PUSH(scratch, step->operands, step->result->tensors[id].known ? kept_form(step, index, id) : -1);
 }
 
-static void add_alone(struct step *step, int index, int operand, int first_gradient)
+static void add_alone(struct step *step, int index, int operand, struct factors_read first)
 {
     const struct op *op = step->plan->nodes.at[index].op;
     struct plan_node made = made_for(step, index, op->backward, ".grad", operand);
     if (family_is_product(op->family) && op->roles.weights && (!operand || operand == op->roles.weights))
         made.suffix = operand ? ".grad_weight" : ".grad_input";
     made.numbered = step->plan->nodes.at[index].operand_count > 1 && equal(made.suffix, ".grad");
-    gather_operands(step, index, first_gradient);
+    gather_operands(step, index, first);
     deliver(step, index, operand, step_add(step, made));
 }
 
-static void add_together(struct step *step, int index, unsigned mask)
+static void add_together(struct step *step, int index, unsigned mask, struct factors_read first)
 {
     struct plan_node made = made_for(step, index, step->plan->nodes.at[index].op->backward, ".grad", -1);
     made.body = (int)mask;
     made.output_count = __builtin_popcount(mask);
-    gather_operands(step, index, output_gradient(step, index, 0));
+    gather_operands(step, index, first);
     for (int operand = 0, gradient = step_add(step, made); mask; operand++, mask >>= 1)
         if (mask & 1)
             deliver(step, index, operand, gradient++);
@@ -162,8 +180,8 @@ static void add_unknown(struct step *step, int index)
 /* A product that runs in a narrow type takes its output's gradient in that type too. */
 static int factor_gradient(struct step *step, int index)
 {
-    const struct plan_node *node = &step->plan->nodes.at[index];
     int gradient = straightened_gradient(step, index);
+    const struct plan_node *node = &step->plan->nodes.at[index];
     for (int i = 0; step->result->config.product_dtype && gradient >= 0 && i < node->operand_count; i++) {
         int tensor = plan_operands(step->plan, node)[i],
             maker = tensor < 0 ? -1 : step->plan->tensors.at[tensor].producer;
@@ -180,18 +198,24 @@ static int factor_gradient(struct step *step, int index)
 /* Nodes that work a gradient out come before sums, which may free what those read. */
 static void differentiate(struct step *step, int index)
 {
-    int count = step->plan->nodes.at[index].operand_count, factor = -1;
+    int count = step->plan->nodes.at[index].operand_count;
+    struct factors_read first = {-1, -1};
     unsigned together = 0;
-    bool unknown = false;
+    bool unknown = false, prepared = false;
     for (int i = 0; i < count; i++) {
         enum flow flow = flow_to(step, index, i);
         unknown |= flow == FLOW_UNKNOWN;
         together |= flow == FLOW_TOGETHER ? OPERAND(i) : 0;
+        if (!prepared && (flow == FLOW_ALONE || flow == FLOW_TOGETHER)) {
+            first.input = straightened_input(step, index);
+            first.gradient = factor_gradient(step, index);
+            prepared = true;
+        }
         if (flow == FLOW_ALONE)
-            add_alone(step, index, i, factor = factor < 0 ? factor_gradient(step, index) : factor);
+            add_alone(step, index, i, first);
     }
     if (together)
-        add_together(step, index, together);
+        add_together(step, index, together, first);
     if (unknown)
         add_unknown(step, index);
     for (int i = 0; i < count && output_gradient(step, index, 0) >= 0; i++)
@@ -237,9 +261,12 @@ static void visit(struct step *step, int index)
 void add_gradients(struct step *step)
 {
     find_varying(step);
-    for (int id = 0; id < step->forward_tensors; id++)
-        if (step->plan->tensors.at[id].is_output && step->tracked[id].varies)
-            step->tracked[id].gradient = step_buffer(step, id, ".seed", step->result->tensors[id].dtype);
+    for (int id = 0; id < step->forward_tensors; id++) {
+        if (!step->plan->tensors.at[id].is_output || !step->tracked[id].varies)
+            continue;
+        step->tracked[id].gradient = step_buffer(step, id, ".seed", step->result->tensors[id].dtype);
+        lay_out_like(step, step->tracked[id].gradient, id);
+    }
     for (int i = step->forward_nodes - 1; i >= 0; i--)
         visit(step, i);
     if (!step->finished.count)

@@ -50,7 +50,7 @@ const struct op op_accumulate = {
 const struct op op_store_gradient = {
     "cast", FAMILY_ELEMENTWISE, store_gradient, 1, 1, .description = "copies a gradient into the type that it is kept in"};
 const struct op op_straighten = {
-    "copy", FAMILY_LAYOUT, copy, 1, 1, .description = "copies a transposed gradient, so that its axes can merge"};
+    "copy", FAMILY_LAYOUT, copy, 1, 1, .description = "copies a tensor into the order that a gradient needs"};
 const struct op op_trip_gradient = {
     "trip_grad", FAMILY_VIEW, reshape_gradient, 2, 2, "one trip's part of a gradient", SECOND_IS_MODEL};
 const struct op op_stack_gradient = {

@@ -20,6 +20,8 @@ int step_add(struct step *step, struct plan_node node)
     infer_shapes(step->pass);
     step->result->nodes[index].runs = step->result->nodes[node.of].runs;
     step->operands.count = 0;
+    if (step->follows_strides)
+        follow_strides(step, index);
     return step->plan->nodes.at[index].first_output;
 }
 
@@ -96,6 +98,7 @@ struct step *add_training_step(struct pass *pass, const struct op_registry *ops)
                           result->plan->nodes.count,
                           result->plan->tensors.count,
                           .tracked = NEW(&pass->scratch, struct tracked, result->plan->tensors.count)};
+    step->follows_strides = result_graph(result)->imported;
     require_trained_params(step);
     find_segments(step);
     add_gradients(step);

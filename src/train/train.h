@@ -38,7 +38,9 @@ struct step {
     ARRAY(struct finished) finished;
     struct bucket_of_gradients buckets[2]; /* that are filling: of other params, and of experts */
     ARRAY(struct bucket_of_gradients) sent;
-    int first_varying; /* the first node that has a gradient */
+    bool follows_strides;           /* only an exported program says which of its layout calls are free */
+    ARRAY(const int64_t *) strides; /* by gradient; NULL, or past the end, if it is row-major */
+    int first_varying;              /* the first node that has a gradient */
     struct segment {
         int_array nodes;
         int first_twin, end_twin; /* its recomputed nodes; none if they are equal */
@@ -79,8 +81,15 @@ void add_gradients(struct step *step);
 /* Adds `gradient`, which node `from` made for one of its operands, to what that tensor has. */
 void contribute(struct step *step, int tensor, int gradient, int from, int operand);
 
-/* strides.c: the gradient of the first output of a node, copied first if the node could not take it as it lies. */
+/* strides.c */
+
+/* The gradient of a node's first output, and its first operand, as its gradients read them: copied if need be. */
 int straightened_gradient(struct step *step, int node);
+int straightened_input(struct step *step, int node);
+
+/* Notes how the outputs of a made node lie, and gives it its access. */
+void follow_strides(struct step *step, int node);
+void lay_out_like(struct step *step, int gradient, int forward_tensor);
 
 /* loops.c */
 
