@@ -21,7 +21,7 @@ costs "an elementwise call keeps its operand's order" 'node("y").traffic_bytes =
 exported "$turned"', param("w"; [5, 4]), call("linear.default"; {input: "t", weight: "w"}; {y: [3, b, 5]})'
 costs "a product copies rows that it cannot step through" 'node("y.input_copy").traffic_bytes == 192, total("macs") == 6 * 4 * 5'
 
-exported 'given("q"; [2, 5, 3, 4]), given("k"; [2, 3, 6, 4]),
+exported 'given("q"; {sizes: [2, 5, 3, 4], strides: [60, 12, 4, 1]}), given("k"; [2, 3, 6, 4]),
     call("einsum.default"; {equation: {as_string: "b i h d, b h j d -> b h i j"}, tensors: ["q", "k"]}; {s: [2, 3, 5, 6]}),
     call("einsum.default"; {equation: {as_string: "...ij,...jd->i...d"}, tensors: ["s", "k"]}; {o: [5, 2, 3, 4]}),
     call("contiguous.default"; {self: "o"}; {y: [5, 2, 3, 4]})'
