@@ -21,11 +21,11 @@ libgraphcost_a_SOURCES = \
 	src/base/fault.h src/base/file.c src/base/file.h src/base/heap.c src/base/heap.h src/base/nearest.c \
 	src/base/quote.c src/base/quote.h src/base/stop.c src/base/stop.h src/base/symbols.c src/base/symbols.h \
 	src/base/text.c src/base/text.h src/base/units.c src/base/units.h src/base/write.c \
-	src/cost/cache.c src/cost/cluster.c src/cost/config.c src/cost/config.h src/cost/figures.c src/cost/figures.h \
-	src/cost/launches.c src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/params.c src/cost/passes.h \
-	src/cost/placement.c src/cost/power.c src/cost/prices.c src/cost/regions.c src/cost/result.c src/cost/result.h \
-	src/cost/schedule.c src/cost/setting_kinds.c src/cost/shapes.c src/cost/sizes.c src/cost/tensors.c \
-	src/cost/totals.c src/cost/traffic.c src/cost/trips.c \
+	src/cost/basis.c src/cost/cache.c src/cost/cluster.c src/cost/config.c src/cost/config.h src/cost/figures.c \
+	src/cost/figures.h src/cost/launches.c src/cost/lineage.c src/cost/load.c src/cost/memory.c src/cost/params.c \
+	src/cost/passes.h src/cost/placement.c src/cost/power.c src/cost/prices.c src/cost/regions.c src/cost/result.c \
+	src/cost/result.h src/cost/schedule.c src/cost/setting_kinds.c src/cost/shapes.c src/cost/sizes.c \
+	src/cost/tensors.c src/cost/totals.c src/cost/traffic.c src/cost/trips.c \
 	src/device/choose.c src/device/device.c src/device/device.h src/device/fit.c src/device/fit.h \
 	src/device/parts.c src/device/price.c src/device/price.h src/device/solver.c src/device/solver.h \
 	src/fuse/dag.c src/fuse/dag.h src/fuse/fuse.c src/fuse/grouping.h src/fuse/joins.c src/fuse/likeness.c \

@@ -25,6 +25,11 @@ costs "a hidden collective still takes its share of the device" "$reductions | .
     dp=8 overlap_share=0.25
 costs "devices in step go at the slowest one's pace" 'node("layer.1/fc").compute_ms |
     near(2 * 256 * 1024 * 1024 / 200e6 * (1 + 0.1 * (2 * (8 | log) | sqrt)))' dp=8 clock_spread=0.1 matrix_gflops.f32=200
+echo 'graphcost.preset { name = "d", kernels = { { name = "sum", ops = { "all_reduce" }, link_utilization = 0.5 },
+  { name = "gather", ops = { "all_gather" } }, { name = "scatter", ops = { "reduce_scatter" } } } }' >kernels.lua
+costs "a bucket runs on its collective's kernel" ".summary.exposed_communication_ms | near(2 * $ring / 10e6 / 0.5)" \
+    -p kernels.lua dp=8 dp_overlap=false
+costs "and so do the shards" '[.nodes[] | select(.communication_bytes > 0).kernel] | unique == ["gather", "scatter"]' -p kernels.lua dp=8 zero=3
 costs "without overlap all of it is exposed" ".summary.exposed_communication_ms | near(2 * $ring / 10e6)" dp=8 dp_overlap=false
 costs "the ranks on a host share its crossing" ".summary.exposed_communication_ms | near(2 * $all * 15 / 16 / 8 / 1e5)" \
     dp=16 dp_overlap=false network_bandwidth=1e8

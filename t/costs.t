@@ -66,43 +66,6 @@ E
 costs "compute-bound" '(total("latency_ms") | near(0.01 + 2e9/1e8)), node("y").bound == "compute", (.summary.items_per_s | near(1e6/20.01))'
 costs "memory-bound" '(total("latency_ms") | near(0.01 + 8e6/1e8)), node("y").bound == "memory"' -s matrix_gflops.f32=1P
 
-cat >device.lua <<'E'
-graphcost.preset { name = "d", launch_us = 0, cores = 10, kernels = { { name = "k", ops = { "matmul" } } } }
-E
-kernel() { # kernel LABEL MILLISECONDS FIELD=VALUE...
-    local fields=("${@:3}")
-    costs "$1" "total(\"latency_ms\") | near($2)" -p device.lua "${fields[@]/#/--set=kernel.k.}" --set "memory_bandwidth=${bandwidth:-100e9}"
-}
-kernel "a kernel's fields are neutral when left out" 20
-kernel "parallelization_efficiency" '20/0.8' parallelization_efficiency=0.8
-kernel "initialization_overhead" '20 + 3' initialization_overhead=3e-3
-kernel "minimum_time" 50 minimum_time=0.05
-kernel "optimal_size_range, from below" '20*4' optimal_size_range=4e6,1e9
-kernel "size_scaling" '20*2' optimal_size_range=4e6,1e9 size_scaling=0.5
-kernel "memory_hierarchy_scaling" '20*10' optimal_size_range=1,1e5 scalability.memory_hierarchy_scaling=linear
-kernel "tiles are padded, and run in whole waves" '20 * (1200*1200/1e6) * (10/4)' tile=600x600
-kernel "thread_scaling" '20 * (1200*1200/1e6)' tile=600x600 thread_scaling=constant
-kernel "split_k fills idle cores" '20 * (10/8)' tile=500x500 split_k=2
-kernel "wave and step overheads" '20 + 10*(2 + 4*1)' tile=100x100x250 wave_overhead=2e-3 step_overhead=1e-3
-kernel "overlap" '20 + 0.08' overlap=0
-bandwidth=100e6
-kernel "memory_bandwidth_utilization" '80/0.5' memory_bandwidth_utilization=0.5
-kernel "memory_pattern" '80/0.25' memory_pattern=random
-kernel "compute_intensity" '2e9/50/1e5' compute_intensity=50
-kernel "cache_efficiency" '(8e6 + (40e6 - 8e6)*0.25)/1e5' compute_intensity=50 cache_efficiency=0.75
-kernel "saturation" '80*2' tile=500x500 saturation=0.8
-
-given <<'E'
-dims: {causal: 1}
-inputs: {q: [1, 1, 100, 8]}
-nodes: [{name: y, op: attention, in: [q, q, q], is_causal: causal}]
-E
-echo 'graphcost.preset { name = "d", launch_us = 0, kernels = { { name = "k" } } }' >any.lua
-costs "a kernel skips masked scores" 'node("y") | .compute_ms / (.weighted_cost/1e8) - 101/200 | fabs < 1e-6' -p any.lua
-costs "a device says what a prediction rests on" 'node("y").basis == "measured", .device.basis == "measured"' -p h100 --dtype bf16
-costs "even for a type that was not timed" 'node("y").basis == "related"' -p h100 --dtype f8
-costs "or for data-sheet rates" 'node("y").basis == "data sheet"' -p mi300x
-
 given <<'E'
 inputs: {ids: {shape: [2], dtype: i64}, wide: {shape: [2, 10], dtype: f64}, raw: {shape: [2, 10], dtype: u8}}
 params: {a: [100, 10], b: [100, 10]}

@@ -69,6 +69,14 @@ costs "an untimed GPU rests on its data sheet" 'node("y").basis == "data sheet"'
 given <<<'{dtype: bf16, inputs: {x: [16, 4096]}, nodes: [{name: y, op: linear, features: 4096}, {name: z, op: relu}]}'
 costs "four-bit weights were never timed" 'node("y").basis == "related", node("z").basis == "measured"' -p h100 -s param_dtype=i4
 costs "nor were fused launches" 'node("y").basis == "related"' -p h100 -f compiler
+given <<'E'
+dtype: bf16
+blocks: {layer: {inputs: [h], nodes: [{op: linear, features: 4096}]}}
+inputs: {x: [4096, 4096]}
+nodes: [{name: layer, block: layer, repeat: 16}, {name: head, op: linear, features: 16384}]
+E
+prints "a header's basis is that of most of the time, not of the slowest node" 'h100 \(related\)' report graph.yaml -p h100 'dtype.layer*=i4'
+prints "either way round" 'h100 \(measured\)' report graph.yaml -p h100 'dtype.head*=i4'
 
 # One kernel for each trait, which no other kernel beats.
 cat >traits.lua <<'E'

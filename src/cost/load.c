@@ -345,30 +345,3 @@ struct load launch_load(const struct result *result, int node)
     }
     return tally_load(result, &total);
 }
-
-/* Whether any operand is stored in fewer bits than the arithmetic on it has. */
-static bool reads_narrowed(const struct result *result, int index)
-{
-    const struct plan_node *node = &result->plan->nodes.at[index];
-    for (int i = 0; i < node->operand_count; i++) {
-        int operand = plan_operands(result->plan, node)[i];
-        if (operand >= 0 && dtype_bits(result->tensors[operand].stored) < dtype_bits(result->tensors[operand].dtype))
-            return true;
-    }
-    return false;
-}
-
-/* Only single operators were timed, on operands of one type, and by a library's kernels. */
-enum basis node_basis(const struct result *result, int node)
-{
-    const struct node_cost *cost = &result->nodes[node];
-    const struct device *device = &result->config.device;
-    enum basis basis = device_basis(device, result->plan->nodes.at[node].op, cost->work->dtype);
-    if (basis < BASIS_RELATED || cost->status != STATUS_RUNS)
-        return MIN(basis, BASIS_DATA_SHEET);
-    if (cost->kernel < 0)
-        return BASIS_DATA_SHEET;
-    bool generated = device->kernels.at[cost->kernel].needs & TRAIT(COMPILED);
-    bool narrowed = node_load(result, node).factors.packed || reads_narrowed(result, node);
-    return generated || narrowed || is_fused(result, node) ? BASIS_RELATED : basis;
-}

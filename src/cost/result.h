@@ -127,7 +127,6 @@ struct result {
     int *members;
     int step_count, peak_step;
     double slowdown; /* the share by which the power limit lengthens the arithmetic of products */
-    int slowest;     /* node; -1 if none runs */
     ARRAY(struct allocation) allocations;
     ARRAY(struct stage) stages;
     int stage, fullest_stage;     /* the nodes are the first's, and the summary's memory is the second's */
@@ -142,8 +141,9 @@ struct result {
 void result_free(struct result *result);
 void result_warn(struct result *result, enum warning_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* What a node's predicted time rests on. */
+/* What a node's predicted time rests on, and the best that half of the run's time does. */
 enum basis node_basis(const struct result *result, int node);
+enum basis result_basis(const struct result *result);
 
 /* Whether the result's slowdown is part of its time. */
 bool is_throttled(const struct result *result, int node);

@@ -37,8 +37,7 @@ static void add_up_nodes(struct result *result)
 {
     struct figures sum = {0};
     unsigned product_dtypes = 0;
-    double longest = -1, useful_macs = 0;
-    result->slowest = -1;
+    double useful_macs = 0;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         struct node_cost *cost = &result->nodes[i];
         result->summary.node_count += node_stage(result, i) == result->stage;
@@ -49,13 +48,8 @@ static void add_up_nodes(struct result *result)
         cost->run.useful_flops = cost->run.flops * useful;
         useful_macs += cost->run.macs * useful * cost->runs;
         product_dtypes |= cost->run.macs ? 1U << cost->work->dtype : 0;
-        if (node_stage(result, i) != result->stage)
-            continue;
-        figures_add(&sum, &cost->run, cost->runs);
-        if (cost->run.latency_ms * cost->runs > longest && cost->bound != BOUND_BUBBLE) {
-            longest = cost->run.latency_ms * cost->runs;
-            result->slowest = i;
-        }
+        if (node_stage(result, i) == result->stage)
+            figures_add(&sum, &cost->run, cost->runs);
     }
     summary_take(&result->summary, &sum);
     enum dtype dtype = result->dtype == F32 && result->config.product_dtype == TF32 ? TF32 : result->dtype;

@@ -46,12 +46,18 @@ uint64_t load_hash(const struct load *load)
     return hash_mix(hash_mix(hash_mix(hash_mix(0, chains[0]), chains[1]), chains[2]), chains[3]);
 }
 
+/* A collective goes by what it does, be it a bucket of gradients or the gradient of another collective. */
+static bool stands_for(const struct op *listed, const struct op *op)
+{
+    return op->collective ? listed->collective == op->collective : listed == op || listed == op->forward;
+}
+
 static bool set_holds(const struct op_set *set, const struct load *load)
 {
     if (set->families >> load->family & 1 || set->traits & load->traits)
         return true;
     for (int i = 0; load->op && i < set->ops.count; i++)
-        if (set->ops.at[i] == load->op || set->ops.at[i] == load->op->forward)
+        if (stands_for(set->ops.at[i], load->op))
             return true;
     return false;
 }

@@ -206,21 +206,13 @@ static void join_plans(struct pass *pass, piece_array *pieces)
 static void add_up_samples(struct result *result, const sample_array *samples)
 {
     struct summary *summary = &result->summary;
-    double longest = -1, useful_ms = 0;
+    double useful_ms = 0;
     EACH (const struct sample, sample, *samples) {
         summary_join(summary, &sample->result->summary, sample->steps);
         useful_ms += sample->result->summary.mfu * sample->result->summary.total_latency_ms * sample->steps;
     }
     summary->mfu = useful_ms / summary->total_latency_ms;
     summary->node_count = result->plan->nodes.count;
-    result->slowest = -1;
-    for (int i = 0; i < result->plan->nodes.count; i++) {
-        const struct node_cost *cost = &result->nodes[i];
-        if (cost->status == STATUS_RUNS && cost->bound != BOUND_BUBBLE && cost->run.latency_ms * cost->runs > longest) {
-            longest = cost->run.latency_ms * cost->runs;
-            result->slowest = i;
-        }
-    }
 }
 
 static void join_stages(struct result *result, const sample_array *samples, const struct piece *fullest)

@@ -195,7 +195,6 @@ static void keep_nodes(struct result *result, const struct ranks *ranks)
         region->first = ranks->of_node[region->first];
         region->end = ranks->of_node[region->end];
     }
-    result->slowest = ranks->of_node[result->slowest];
     plan->nodes.count = listed;
     plan->segments = NULL;
 }

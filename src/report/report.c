@@ -201,10 +201,8 @@ static void choose_columns(struct grid *grid, const struct result *result, struc
 const char *describe_setup(const struct result *result, struct arena *arena)
 {
     const struct config *config = &result->config;
-    enum basis basis =
-        result->slowest < 0 ? device_basis(&config->device, NULL, DTYPE_DEFAULT) : node_basis(result, result->slowest);
     return arena_printf(arena, "%s  %s (%s)  fusion: %s  %s", result_graph(result)->name, config->device.name,
-                        basis_names[basis], config->heuristic.name, dtype_name(result->dtype));
+                        basis_names[result_basis(result)], config->heuristic.name, dtype_name(result->dtype));
 }
 
 const char *describe_dims(const struct result *result, struct arena *arena)
