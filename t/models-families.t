@@ -33,6 +33,13 @@ config '"model_type": "mistral", "sliding_window": 8'
 costs "a window bounds the cache in prefill too" '.summary.state_bytes == 2*2*2*8*8*2' -D seq=100
 config '"model_type": "llama4_text", "num_hidden_layers": 4, "head_dim": 8, "attention_chunk_size": 8, "num_local_experts": 2'
 costs "llama4: three layers in four keep one chunk" '.summary.state_bytes == (3*8 + 51)*2*2*8*2' -D seq=1 -D past=50
+costs "and read only their own" 'node("layer.0/chunked_attention/attend").traffic_bytes == 2*(2*32 + 2*3*16)' -D seq=1 -D past=50
+config '"model_type": "gemma4_text", "num_hidden_layers": 4, "num_kv_shared_layers": 2'
+refuses "gemma4: a layer needs a cache to borrow" "layer 3 has no earlier full attention"
+config '"model_type": "mimo_v2_flash", "head_dim": 8, "swa_num_key_value_heads": 1, "n_routed_experts": 8'
+costs "mimo: layers with a window have the key-value heads that the config states" 'shape("layer.1/sliding_attention/k")[2] == 8'
+config '"model_type": "deepseek_v4", "head_dim": 16, "partial_rotary_factor": 0.25, "o_groups": 2, "n_routed_experts": 8'
+prints "deepseek_v4 takes its turned part from either key" ' rope_dim: 4' convert config.json
 config '"model_type": "gemma4_text", "num_hidden_layers": 4, "head_dim": 8, "global_head_dim": 16, "sliding_window": 8,
     "layer_types": ["sliding_attention", "full_attention", "sliding_attention", "full_attention"], "num_kv_shared_layers": 2'
 costs "gemma4: the last layers read the caches of earlier ones" \
@@ -85,5 +92,11 @@ costs "an idle tower is quantised as a running one is" "(.summary | 2*.param_cou
 given_as config.json <<<'{"model_type": "t5", "d_model": 16, "d_kv": 4, "num_heads": 4, "d_ff": 24, "num_layers": 1, "vocab_size": 10}'
 costs "t5 decodes from cached keys and values, without its encoder" \
     'total("macs") == 6*256 + 2*16*24 + 160 + 32*(6 + 20), .summary.state_bytes == 4*2*16*(6 + 20)' -D source=20 -D seq=1 -D past=5
+given_as config.json <<<'{"model_type": "t5", "d_model": 768, "d_ff": 2048, "num_heads": 12, "num_layers": 12,
+    "feed_forward_proj": "gated-gelu", "tie_word_embeddings": false}'
+costs "its head is tied, as in transformers" '.summary.param_count == 247577856 - 32128*768, warns("set untied=1")'
+costs "or its own, as in Flan-T5-base" '.summary.param_count == 247577856' untied=1
+given_as config.json <<<'{"model_type": "qwen2_5_vl", "vision_config": {"depth": 1}, "text_config": {"num_hidden_layers": 1}}'
+costs "a tower that does not fit its text model warns" 'warns("out_hidden_size as 8192, not 3584")'
 
 finish

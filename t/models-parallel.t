@@ -30,6 +30,7 @@ costs "active params count the chosen experts" ".summary.active_params == $rest 
 costs "ep splits the experts, and each device still has as many rows" \
     ".summary.param_count == $rest + 2*2*$expert, node(\"layer.0/moe/up\").macs == 10*2*32*48,
     total(\"communication_bytes\") == 2*2*(2*20*32)*3/4" -D ep=4 dp=4 -D seq=10
+costs "a token uses the same share of a device's experts" ".summary.active_params == $rest + 2*2*$expert*2/8" -D ep=4 dp=4
 costs "within tp, whole experts replace split ones, with no all-to-all" \
     'shape("layer.0/moe/up") == [5, 1, 48], all(.nodes[]; .op != "all_to_all")' -D ep=4 -D tp=4 -D seq=10
 refuses "ep must divide the experts" "ep=3 does not divide 8 experts; try 2 or 4" -D ep=3

@@ -15,6 +15,9 @@ costs "logits scores fewer positions" 'node("lm_head").macs == 3200' -D seq=10 -
 costs "tp splits, replicates key-value heads, and reduces twice a layer" \
     '([.nodes[] | select(.op == "all_reduce" and (.name | startswith("layer")))] | length) == 4, shape("layer.0/attention/k") == [1, 10, 16], node("layer.0/mlp/up").macs == 10*32*12' -D seq=10 -D tp=4
 refuses "tp must divide the heads" "tp" -D tp=3
+refuses "an edit is refused in the config's terms" "kv_heads=3 does not divide the dim heads; try 2 or 4" kv_heads=3
+refuses "and it is the edited dim that is named" "heads=5 is not a multiple of the dim kv_heads; try 4 or 6" heads=5
+refuses "a negative past too" "past=-1 cannot be negative" past=-1
 converts "a config converts, with its dims symbolic" -D seq=3 -D past=9 -D tp=2
 mkdir model && cp config.json model/
 same "a folder stands for its config" config.json model
@@ -54,6 +57,10 @@ given_as config.json <<<'{"model_type": "gpt2", "hidden_size": 8, "num_attention
 costs "either name of a size serves, and so does a whole real" '.summary.param_count == 8*15 + 12*64 + 13*8 + 2*8'
 config '"model_type": "mixtral", "num_experts": 3'
 costs "so does either name of the experts" 'shape("layer.0/moe/router")[2] == 3'
+config '"model_type": "mixtral", "num_experts": 3, "num_local_experts": 5'
+costs "two names that disagree warn" 'shape("layer.0/moe/router")[2] == 5, warns("num_local_experts is 5 but num_experts is 3")'
+config '"model_type": "llama", "sliding_window": 8'
+costs "and so does a window that the family lacks" 'warns("sliding_window is left out")'
 config '"model_type": "llama", "head_dim": 16, "tie_word_embeddings": 0, "attention_bias": 0, "mlp_bias": 0, "sliding_window": 0'
 costs "0 is false" ".summary.param_count == 6400 + 2*($projections + $mlp) + $norms"
 config '"model_type": "qwen2", "use_sliding_window": 0, "sliding_window": 8, "max_window_layers": 0'
@@ -92,6 +99,23 @@ jq '{model_type: "seeing", torch_dtype, text_config: (. + {model_type: "llama"})
 file=wrapper.json
 costs "an unknown wrapper opens its text model, and says what it leaves out" \
     ".summary.param_count == $body + 3200, warns(\"audio_config and vision_config are left out\")"
+jq '{model_type: "omni", torch_dtype, thinker_config: ., talker_config: {}}' wrapper.json >omni.json
+file=omni.json
+costs "so does a wrapper of a wrapper" ".summary.param_count == $body + 3200, warns(\"talker_config is\"), warns(\"vision_config are\")"
+given_as config.json <<<'{"model_type": "alpaca", "architectures": ["LlamaForCausalLM"], "hidden_size": 64, "n_layers": 2}'
+costs "sizes that an unknown type lacks are named" 'warns("has no num_hidden_layers or num_attention_heads or vocab_size")'
+given_as config.json <<<'{"model_type": "RefinedWeb", "architectures": ["RWForCausalLM"], "hidden_size": 8192, "n_head": 128,
+    "n_head_kv": 8, "n_layer": 60}'
+costs "Falcon-40B's first config has its published size" '.summary.param_count == 41303293952'
+given_as config.json <<<'{"model_type": "clip", "architectures": ["CLIPVisionModel"], "vision_config": {"hidden_size": 1024,
+    "intermediate_size": 4096, "num_hidden_layers": 24, "num_attention_heads": 16, "patch_size": 14}}'
+costs "a vision class opens the vision config: CLIP ViT-L/14" '.summary.param_count == 303179776'
+config '"head_dim": 16, "architectures": ["LlamaForCausalLM"], "torch_dtype": "auto"'
+costs "a class serves for a missing type, and auto is no dtype" ".summary.param_bytes == 4*($body + 3200), warns(\"no dtype\")"
+given_as config.json <<<$'{"model_type": "llama", // small\n "hidden_size": 64}'
+refuses "a comment never swallows a key" "^config.json:1:25: JSON has no comments"
+given_as config.json <<<'{"peft_type": "LORA", "r": 8}'
+refuses "a checkpoint's other files say what to open" "describes adapters; open their base model's config.json"
 config '"model_type": "rwkv"'
 refuses "any other is refused, with what to do" "unknown model_type 'rwkv'.*list models.*torch.export.*script"
 prints "list models names the families" '^qwen3_moe ' list models

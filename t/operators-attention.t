@@ -43,6 +43,11 @@ op "a decoder's step sees the filled part of its buffer" 'x: [1, 1, 48], p: [1, 
     'op: ms.decoder_masked_multi_head_attention, in: [x, ~, ~, ~, ~, p, p, 9], num_heads: 2' '$shape == [1, 1, 16], .macs == 2*10*16'
 op "as it does with its own projection" 'x: [1, 1, 16], w: [16, 48], p: [2, 1, 2, 100, 8]' \
     'op: ms.decoder_masked_self_attention, in: [x, w, ~, ~, p, ~, 9], num_heads: 2' '.macs == 16*48 + 2*10*16'
+op "attention by blocks updates its buffer, and counts every score" "$step, rows: $(of i32 '1, 3'), columns: $(of i32 '1, 3')" \
+    "op: ms.sparse_attention, num_heads: 4, kv_num_heads: 2, sparse_block_size: 50, in: [q, k, v, pk, pv, rows, columns, 16, 16],
+    out: [o, nk, nv]" '$shapes[1] == [1, 2, 100, 8], .macs == 4*16*16'
+prints "with a warning of the blocks that it skips" "skips blocks" report graph.yaml
+
 rejects "a buffer needs room for the new tokens" 'q: [1, 2, 16], p: [1, 2, 100, 8]' \
     'op: ms.multi_head_attention, in: [q, q, q, ~, ~, ~, p, p, 99], num_heads: 2' "room for 100 tokens"
 op "a stated past makes a shared buffer" 'q: [1, 2, 16], k: [1, 2, 100, 8], v: [1, 2, 100, 8]' \
@@ -69,6 +74,9 @@ sees "or the first, as in ONNX" 3 10 '; is_causal: 1, align: first' '1 + 2 + 3'
 sees "but with the lengths of a padded cache they are the last" 3 10 ', ~, ~, ~, n; is_causal: 1, align: first' '8 + 9 + 10'
 sees "before the padding" 3 10 ', ~, ~, ~, n; is_causal: 1, align: first' '4 + 5 + 6' -s value.n=6
 sees "a causal window" 5 5 '; is_causal: 1, window: 2' '1 + 2*4'
+sees "chunks of 4, from the third position of one" 7 10 '; is_causal: 1, window: 4, chunk_offset: 2' '3 + 4 + 1 + 2 + 3 + 4 + 1'
+rejects "an offset lies inside a chunk" 'q: [1, 1, 2, 4]' 'op: attention, in: [q, q, q], is_causal: 1, window: 4, chunk_offset: 4' \
+    'chunk_offset needs'
 sees "a window to both sides" 5 5 '; left_window_size: 1, right_window_size: 2' '3 + 4 + 4 + 3 + 2'
 sees "a device with every second query has half the scores" 4 8 '; is_causal: 1, query_stride: 2' '36/2'
 

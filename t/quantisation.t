@@ -31,6 +31,8 @@ quantised "$gptq"', "dynamic": {"+:model\\.layers\\.[1-9]\\d*\\..*": {"bits": 8}
 costs "a pattern with other bits for some layers" \
     ".summary.param_bytes == 2*(2*$table + $norms) + ($attention + $mlp)*($four + 1 + 24/8/32), shape(\"layer.1/mlp_2/up\")[2] == 48"
 converts "such a model converts"
+quantised "$gptq"', "dynamic": {"lm_head": {}, "model.embed_tokens": {}, "-:.*attn.*": {}}'
+stores "a pattern packs nothing that would not be packed anyway" "2*$mlp" "$four"
 quantised '"quant_method": "gptq", "bits": 3, "group_size": 32'
 stores "three bits" "$layers" '(3 + 19/32)/8'
 quantised '"quant_method": "gptq", "bits": 4, "group_size": -1'
@@ -50,6 +52,17 @@ costs "only its quantised layers multiply in f8" \
     ".settings.product_dtype == \"f8\", ($narrowed | any(contains(\"down\")) and all(contains(\"lm_head\") | not))"
 quantised "$gptq"
 costs "one that quantises only weights multiplies as before" "$narrowed == []"
+
+quantised '"quant_method": "fp8", "kv_cache_scheme": "static"'
+costs "AutoFP8's cache" '.summary.state_bytes == 2*2*2*512*8, .warnings == []'
+quantised '"quant_method": "mxfp8"'
+stores "mxfp8" "$layers" '1 + 1/32'
+quark='"quant_method": "quark", "global_quant_config": {"weight": {"dtype": "fp4", "group_size": 32}, "input_tensors": {"dtype": "fp4"}}'
+quantised "$quark"', "exclude": ["lm_head", "*self_attn*"], "export": {"kv_cache_group": []}'
+stores "Quark" "2*$mlp" '0.5 + 1/32'
+quantised "$quark"', "layer_quant_config": {"*": {"weight": {"dtype": "fp8_e4m3"}}}, "export": {"kv_cache_group": ["*k_proj"]}'
+stores "with its layers' own types" "$layers + $table" 1
+costs "and its cache" '.summary.state_bytes == 2*2*2*512*8'
 
 tensors() {
     echo '"quant_method": "compressed-tensors", "config_groups": {"group_0": {"targets": ["Linear"],
@@ -95,6 +108,31 @@ costs "a single one warns" 'warns("single experts such as model.layers.0.mlp.exp
 config '"model_type": "granitemoeshared", "num_local_experts": 2, "shared_intermediate_size": 8,
     "quantization_config": {"quant_method": "fp8", "ignored_layers": ["shared_mlp"]}'
 costs "a family's own names are followed" "(.summary | 2*.param_count - .param_bytes) == 2*$attention + 2*2*$mlp, .warnings == []"
+
+# wrapped TYPE 'MORE KEYS' 'MORE OF THE TEXT CONFIG': a Llama inside a wrapper with a small tower.
+wrapped() {
+    config '"model_type": "llama"'"${3:+, $3}"
+    given_as config.json <<<"$(jq "{model_type: \"$1\", torch_dtype, text_config: ., vision_config: {hidden_size: 16, out_hidden_size: 32,
+        intermediate_size: 24, num_hidden_layers: 1, num_attention_heads: 2, image_size: 16, patch_size: 4}} + {$2}" config.json)"
+}
+saves() {
+    costs "$1" "(.summary | 2*.param_count - .param_bytes) == $2, ${3:-.warnings == []}"
+}
+skipping() {
+    echo '"quantization_config": {"quant_method": "fp8", "modules_to_not_convert": ['"$1"']}'
+}
+wrapped mistral3 "$(skipping '"model.vision_tower", "model.multi_modal_projector"')"
+saves "a tower is exempt under its newer names" "$layers"
+wrapped qwen3_vl "$(skipping '"re:visual.*"')"
+saves "and under its older ones" "$layers"
+wrapped llava '' "$(skipping '')"
+saves "a text config's quantisation leaves the tower alone" "$layers"
+wrapped llava "$(skipping '"vision_backbone"')"
+costs "an unknown name of a tower warns" 'warns("names vision_backbone")'
+wrapped llava "$(skipping '"vision_backbone", "vision_tower", "multi_modal_projector"')"
+saves "unless all of the tower is exempt anyway" "$layers"
+wrapped seeing "$(skipping '"language_model.model.layers.0.mlp", "model.language_model.layers.1.self_attn"')"
+saves "names hold inside an unknown wrapper" "$attention + $mlp" '(.warnings | length) == 1'
 
 quantised '"quant_method": "other"'
 costs "an unknown method warns" 'warns("(its method is other), so params count unquantised")'

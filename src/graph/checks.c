@@ -16,6 +16,7 @@ struct trial {
     int64_t value; /* of the broken check's dim */
 };
 
+/* A broken check on a dim that was edited comes before others, since that edit is the likeliest to be wrong. */
 static void run_checks(void *context)
 {
     struct trial *trial = context;
@@ -27,9 +28,15 @@ static void run_checks(void *context)
     EACH (const struct dim_check, check, graph->checks) {
         if (frame_evaluate(&top, check->holds))
             continue;
-        trial->value = frame_dim(&top, map_get(&graph->top.dims.by_name, check->dim));
-        trial->broken = check;
-        return;
+        int index = map_get(&graph->top.dims.by_name, check->dim);
+        bool edited = trial->context.edits[index].value || trial->context.edits[index].factor;
+        if (edited || !trial->broken) {
+            trial->value = frame_dim(&top, index);
+            trial->broken = check;
+        }
+        /* The checks that follow may divide by it. */
+        if (edited || trial->value <= 0)
+            return;
     }
 }
 

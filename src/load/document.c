@@ -12,6 +12,8 @@ struct anchor {
     int64_t size;
 };
 
+#define NO_COMMENTS "JSON has no comments, and those of YAML start with #; remove this one"
+
 struct reader {
     struct arena *arena;
     struct fault *fault;
@@ -71,8 +73,7 @@ _Noreturn static void fail_to_parse(const struct reader *reader)
         fail(reader->fault, place, "%s; if this is a graph or a config, save it as UTF-8 text", parser->problem);
     }
     if (has_suffix(reader->as_json.text, "near '/'"))
-        fail(reader->fault, (struct place){reader->path, reader->as_json.line, reader->as_json.column},
-             "JSON has no comments, and those of YAML start with #; remove this one");
+        fail(reader->fault, (struct place){reader->path, reader->as_json.line, reader->as_json.column}, NO_COMMENTS);
     /* Text that reads further as JSON than as YAML was meant to be JSON. */
     if (reader->as_json.line > (int)parser->problem_mark.line + 1)
         fail_json(reader->fault, reader->path, &reader->as_json);
@@ -204,6 +205,8 @@ static void read_map(struct reader *reader, struct arena *arena, struct datum *d
         if (!key->text || !*key->text)
             fail(reader->fault, key->place,
                  "a key must be a name; check for a missing space after ':' or a stray bracket");
+        if (!key->quoted && key->text[0] == '/' && (key->text[1] == '/' || key->text[1] == '*'))
+            fail(reader->fault, key->place, NO_COMMENTS);
         bool merges = !key->quoted && equal(key->text, "<<");
         if (merges ? merged != NULL : has_key(reader, arena, base, &keys, key->text))
             fail(reader->fault, key->place, "the key '%s' is given twice; remove one", key->text);

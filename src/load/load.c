@@ -86,7 +86,7 @@ static bool take_node(void *context, const struct datum *root, const struct datu
 
 static bool is_config(const struct datum *root)
 {
-    return datum_get(root, "model_type");
+    return datum_get(root, "model_type") || datum_get(root, "architectures");
 }
 
 struct companion {
@@ -112,6 +112,8 @@ static void keep_config(struct loader *loader, const struct datum *root)
     if (equal(loader->graph->path, "-") || !file_stamp(companion.path))
         return;
     file_read(loader->fault, companion.path, read_companion, &companion);
+    if (companion.root->kind != DATUM_MAP)
+        fail(loader->fault, companion.root->place, "this must be one JSON object, with nothing before it");
     struct datum *joined = COPY(loader->scratch, struct datum, root, 1);
     size_t held = 2 * (size_t)joined->count++;
     joined->items = memcpy(NEW(loader->scratch, const struct datum *, held + 2), root->items, held * sizeof(void *));
@@ -145,12 +147,45 @@ static void keep_scenario(struct loader *loader, const struct datum *root)
 
 static bool is_untyped_config(const struct datum *root)
 {
-    return datum_get(root, "architectures") || datum_get(root, "hidden_size");
+    return !datum_get(root, "inputs") && (datum_get(root, "hidden_size") || datum_get(root, "vocab_size"));
 }
 
 static void refuse_untyped_config(struct loader *loader, const struct datum *root)
 {
-    fail(loader->fault, root->place, "this config has no model_type; add one, such as \"model_type\": \"llama\"");
+    fail(loader->fault, root->place,
+         "this config has no model_type; open the one that transformers saves, or add one, such as "
+         "\"model_type\": \"llama\"");
+}
+
+/* The other JSON files of a checkpoint, each by a key of its own. */
+static const struct neighbour {
+    const char *key, *message;
+} neighbours[] = {
+    {"quantization", "this says only how a model is quantised; open the config.json beside it, which then reads it"},
+    {"peft_type", "this describes adapters; open their base model's config.json with mode=train and lora_rank"},
+    {"weight_map", "an index of weights holds no graph; open the config.json beside it"},
+    {"tokenizer_class", "a tokenizer's settings hold no graph; open the config.json beside them"},
+    {"transformers_version", "these settings name no model; open the config.json beside them"},
+    {"_diffusers_version", "a config of diffusers has no family here; export the model with torch.export.save"},
+    {"search", "these are ONNX Runtime GenAI's settings; open the .onnx file beside them"},
+};
+
+static const struct neighbour *find_neighbour(const struct datum *root)
+{
+    for (size_t i = 0; !datum_get(root, "inputs") && !datum_get(root, "nodes") && i < LENGTH(neighbours); i++)
+        if (datum_get(root, neighbours[i].key))
+            return &neighbours[i];
+    return NULL;
+}
+
+static bool is_neighbour(const struct datum *root)
+{
+    return find_neighbour(root);
+}
+
+static void refuse_neighbour(struct loader *loader, const struct datum *root)
+{
+    fail(loader->fault, IN_FILE(loader->graph->path), "%s", find_neighbour(root)->message);
 }
 
 /* What a YAML or JSON mapping may be. The first row that knows it reads it; the last takes all the rest. */
@@ -158,9 +193,9 @@ static const struct document_reader {
     bool (*sniff)(const struct datum *root);
     void (*read)(struct loader *, const struct datum *root);
 } document_readers[] = {
-    {is_config, keep_config},     {is_einsum_graph, unwrap_einsum_graph},
-    {is_scenario, keep_scenario}, {is_untyped_config, refuse_untyped_config},
-    {NULL, read_graph},
+    {is_config, keep_config},         {is_einsum_graph, unwrap_einsum_graph},
+    {is_scenario, keep_scenario},     {is_untyped_config, refuse_untyped_config},
+    {is_neighbour, refuse_neighbour}, {NULL, read_graph},
 };
 
 struct document {

@@ -23,18 +23,29 @@ static double ramp_sum(double first, double count, double most)
     return (high - low) * (low + high - 1) / 2 + most * fmin(fmax(first + count - most, 0), count);
 }
 
+/* The scores that the first `count` positions have within their own chunks. */
+static double chunk_scores(double count, double chunk)
+{
+    double rest = fmod(count, chunk);
+    return (count - rest) * (chunk + 1) / 2 + rest * (rest + 1) / 2;
+}
+
 /* The scores of one head that are not masked: for each query, the keys up to its last less those before its first. */
 static double visible_scores(const struct masking *masking, double queries, double keys)
 {
+    double offset = (double)masking->offset, window = (double)masking->window;
+    if (masking->chunked)
+        return chunk_scores(offset + queries, window) - chunk_scores(offset, window);
     double before = (double)masking->before, ahead = masking->causal ? 1 : (double)masking->ahead;
     double up_to_last = ahead > 0 ? ramp_sum(before + ahead, queries, keys) : queries * keys;
-    return up_to_last - (masking->window > 0 ? ramp_sum(before + 1 - (double)masking->window, queries, keys) : 0);
+    return up_to_last - (window > 0 ? ramp_sum(before + 1 - window, queries, keys) : 0);
 }
 
 double keys_in_window(const struct attention *attention, double count)
 {
     const struct masking *masking = &attention->masking;
-    double first = masking->window > 0 ? (double)masking->before + 1 - (double)masking->window : 0;
+    double behind = (double)(masking->chunked ? masking->offset : masking->window - 1);
+    double first = masking->window > 0 ? (double)masking->before - behind : 0;
     return fmax(count - fmax(first, 0), 0);
 }
 
@@ -151,6 +162,15 @@ static int64_t window_side(const struct call *call, const char *name)
     return MAX(checked_add(call, attr_int(call, name, -1), 1), 0);
 }
 
+static void fix_chunks(const struct call *call, struct masking *masking)
+{
+    int64_t offset = attr_int(call, "chunk_offset", 0);
+    if (!masking->causal || offset < 0 || offset >= masking->window || masking->before < 0)
+        reject(call, "chunk_offset needs is_causal, a key for each query, and a `window` that is longer than it");
+    masking->chunked = true;
+    masking->offset = MIN(offset, masking->before);
+}
+
 static void attention(struct call *call)
 {
     struct attention a = {.q = heads_of(call, 0, "q_num_heads"),
@@ -169,6 +189,8 @@ static void attention(struct call *call)
     a.masking.before =
         at_end ? a.k.length - whole_number(call, a.masking.padding) - checked_mul(call, a.q.length, a.masking.stride)
                : cache.filled;
+    if (node_attr(call->node, "chunk_offset"))
+        fix_chunks(call, &a.masking);
     count_attention(call, &a);
     if (call->in[0]->rank == 3)
         emit_merged(call, a.q, a.v);
@@ -251,7 +273,7 @@ static void linear_attention(struct call *call)
 const struct op attention_ops[] = {
     {"attention", FAMILY_ATTENTION, attention, 3, 7, "softmax(q k') v over [batch, heads, length, size]: [q, k, v, mask]",
      "is_causal align:last|first window left_window_size right_window_size q_num_heads kv_num_heads scale:real "
-     "softcap:real dropout:real query_stride softmax_precision qk_matmul_output_mode", .max_out = 4,
+     "softcap:real dropout:real query_stride chunk_offset softmax_precision qk_matmul_output_mode", .max_out = 4,
      .roles = {.past = 4, .past_length = 6}},
     {"attention_scores", FAMILY_MATMUL, attention_scores, 3, 7, "attention's q k': [q, k, v]", UNFUSED(1)},
     {"attention_mix", FAMILY_MATMUL, attention_mix, 4, 8, "attention's weighted values: [weights, q, k, v]", UNFUSED(3)},

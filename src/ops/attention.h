@@ -16,6 +16,8 @@ struct masking {
     int64_t window; /* it sees no more than this many keys up to its own; 0 for no limit */
     int64_t ahead;  /* if not causal, it sees no more than this many from its own on; 0 for no limit */
     int64_t before;
+    bool chunked;   /* the window does not slide: a query sees the chunk of that length that it is in */
+    int64_t offset; /* of the first query in its chunk */
     int64_t stride; /* above 1 if the queries are a device's share of that many times as many */
     double padding; /* keys at the end that hold nothing, as a mean over the batch */
 };

@@ -55,6 +55,11 @@ static void expert_linear(struct call *call)
           (double)dim(x, -1));
     COUNT(call, ADD_SUB, "biased outputs", optional(call, 3) ? outputs : 0);
     read_chosen_experts(call, routing, (double)dim(weights, 2), (double)dim(x, -1));
+    /* A device with only some of the experts is sent rows, which no longer show how many a token chose. */
+    int64_t among = attr_int(call, "among", dim(weights, 0)), chosen = attr_int(call, "chosen", dim(choices, -1));
+    if (chosen < 0 || chosen > among)
+        reject(call, "a token cannot choose %" PRId64 " among %" PRId64 " experts", chosen, among);
+    call->work->idle = among ? 1 - (double)chosen / (double)among : 0;
 }
 
 /* The inner width of one of a mixture's three layers, or 0 if it is left out. Their operands follow each other, each
@@ -126,7 +131,7 @@ static void stash_inner_activations(const struct call *call, struct tensor *stas
 /* clang-format off */
 const struct op expert_ops[] = {
     {"expert_linear", FAMILY_MATMUL, expert_linear, 2, 4, "each token through its chosen experts: [x, choices]",
-     "experts " MAKES_ATTRS, .roles = {.weights = 2, .bias = 3}, .makes = makes_weight_and_bias,
+     "experts chosen among " MAKES_ATTRS, .roles = {.weights = 2, .bias = 3}, .makes = makes_weight_and_bias,
      GRADIENT(.fixed = OPERAND(1), .keeps = OPERAND(1), .rule = product_gradient)},
     {"ms.moe", FAMILY_MATMUL, mixture, 5, 8, "routes tokens through k feed-forward experts: [x, scores, w1, b1, w2...]",
      MIXTURE_ATTRS, .roles = {.weights = 2, .bias = 3}, MIXTURE_GRADIENT(0)},

@@ -99,21 +99,22 @@ static void multi_head_attention(struct call *call)
 }
 
 /* The operands of group_query_attention that no other operator has. */
-enum { TOTAL_LENGTH = 6, HEAD_SINKS = 11, QUERY_NORM = 14, KEY_NORM };
+enum { HEAD_SINKS = 11, QUERY_NORM = 14, KEY_NORM };
 
 /* The total length tells a buffer that has room for the new tokens from a past that must be copied to take them. */
 static struct cache cache_with_stated_total(struct call *call, int64_t fresh, int64_t window)
 {
-    const struct tensor *stated = optional(call, TOTAL_LENGTH);
+    int index = call->op->roles.past_length;
+    const struct tensor *stated = optional(call, index);
     struct cache cache = {cache_capacity(call), cache_capacity(call), fresh, attr_int(call, "sliding_window_cache", 0)};
     if (cache.shared && cache.capacity < positive(call, window, "local_window_size") &&
         sizes_differ(call, cache.capacity, window))
         reject(call, "its sliding cache holds %" PRId64 " tokens, but its window is %" PRId64, cache.capacity, window);
     if (stated && !stated->values)
-        take_cache_as_full(call, TOTAL_LENGTH);
+        take_cache_as_full(call, index);
     if (!stated || !stated->values)
         return cache;
-    int64_t total = positive(call, given_int(call, "total_sequence_length", TOTAL_LENGTH, 0), "the total length");
+    int64_t total = positive(call, given_int(call, "total_sequence_length", index, 0), "the total length");
     int64_t most = checked_add(call, cache.capacity, fresh);
     bool slides = window > 0 && cache.capacity >= window;
     if ((total < fresh || (total > most && !slides)) && sizes_differ(call, total, most))
@@ -191,6 +192,15 @@ static void group_query_attention(struct call *call)
     emit_present(call, &a, cache);
 }
 
+/* Which blocks each head skips is in the values of a table, too large to be followed. */
+static void block_sparse_attention(struct call *call)
+{
+    group_query_attention(call);
+    if (!call->warning)
+        call->warning =
+            "skips blocks by a table that is not read, so its time and traffic are those of causal attention";
+}
+
 /* The mean number of tokens that each sequence has cached. Its row of the block table bounds that. */
 static double paged_past(struct call *call, double room)
 {
@@ -257,8 +267,12 @@ const struct op runtime_attention_ops[] = {
      "num_heads kv_num_heads causal scale:real softcap:real local_window_size sliding_window_cache do_rotary "
      "rotary_interleaved smooth_softmax qk_output k_quant_type:text v_quant_type:text kv_cache_bit_width "
      "qk_norm_epsilon:real q_norm_epsilon:real k_norm_epsilon:real", .max_out = 4,
-     .shape_operands = OPERAND(TOTAL_LENGTH), .roles = {.past = 3, .cosines = 7, .addend = 10, .scales = 12},
+     .shape_operands = OPERAND(6), .roles = {.past = 3, .past_length = 6, .cosines = 7, .addend = 10, .scales = 12},
      .each = {[MUL] = 2, [ADD_SUB] = 1}},
+    {"ms.sparse_attention", A, block_sparse_attention, 9, 11, "group_query_attention that skips blocks of scores",
+     "num_heads kv_num_heads scale:real sparse_block_size do_rotary rotary_interleaved", .max_out = 3,
+     .shape_operands = OPERAND(7), .roles = {.past = 3, .past_length = 7, .cosines = 9},
+     .each = {[MUL] = 2, [ADD_SUB] = 1}, UNKNOWN_GRADIENT},
     {"ms.paged_attention", A, paged_attention, 8, 10, "group_query_attention over a cache in blocks",
      "num_heads kv_num_heads scale:real softcap:real local_window_size do_rotary rotary_interleaved", .max_out = 3,
      .roles = {.past = 3, .past_length = 6, .cosines = 8}, .each = {[MUL] = 2, [ADD_SUB] = 1}, UNKNOWN_GRADIENT},

@@ -54,13 +54,17 @@ rows.gpt_neox = {
 }
 
 rows.falcon = {
-  aliases = { n_embed = "hidden_size", activation = "hidden_act" },
+  aliases = {
+    n_embed = "hidden_size", n_layer = "num_hidden_layers", n_head = "num_attention_heads", n_head_kv = "num_kv_heads",
+    activation = "hidden_act",
+  },
   defaults = sizes(65024, 4544, nil, 32, 71, {
     hidden_act = "gelu", tie_word_embeddings = true, alibi = false, new_decoder_architecture = false,
     multi_query = true, parallel_attn = true, bias = false,
   }),
   parts = function(c)
-    local new = c.new_decoder_architecture
+    -- The first checkpoints tell the newer layout only by n_head_kv.
+    local new = c.new_decoder_architecture or c.n_head_kv
     local norms = c.num_ln_in_parallel_attn or new and 2
     c.intermediate_size = c.ffn_hidden_size or 4 * Config.whole(c.hidden_size, "hidden_size")
     c.num_key_value_heads = new and c.num_kv_heads or not new and c.multi_query and 1

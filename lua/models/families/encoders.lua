@@ -17,8 +17,9 @@ local sizes, sequence = Config.sizes, Model.sequence
 local rows = {}
 
 local BERT_MODULES = {
-  attention = "attention", q = "self.query|attention.query", k = "self.key|attention.key",
-  v = "self.value|attention.value", o = "output.dense", mlp = "", up = "intermediate.dense", down = "output.dense",
+  attention = "attention", q = "self.query|attention.query|q_proj", k = "self.key|attention.key|k_proj",
+  v = "self.value|attention.value|v_proj", o = "output.dense|o_proj", mlp = "", up = "intermediate.dense|mlp.fc1",
+  down = "output.dense|mlp.fc2",
   embedding = "embeddings.word_embeddings", head = "lm_head.decoder|cls.predictions.decoder",
 }
 
@@ -89,7 +90,7 @@ local function text_encoder(c)
     c.type_vocab_size > 0 and { name = "typed", op = "add", ["in"] = { "placed", "token_type" } },
     model:norm("embed_norm", c.type_vocab_size > 0 and "typed" or "placed"),
     model:dropout("embed_dropout", "hidden_dropout_prob"),
-    Stack.layers(model, "bert.encoder.layer|roberta.encoder.layer"),
+    Stack.layers(model, "bert.encoder.layer|roberta.encoder.layer|encoder.layer"),
     Parallel.gather(model, "final"),
     Heads.choose(model, TEXT_HEADS, "Model")(model)
   ))
@@ -139,7 +140,8 @@ rows.vit = {
   build = function(c)
     c.image_size, c.patch_size = c.image_size or 224, Config.side(c.patch_size or 16, "patch_size")
     return image_encoder({
-      config = c, layers = "vit.encoder.layer|vit.layers", patch_bias = true, class_token = true, positions = true,
+      config = c, layers = "vit.encoder.layer|vit.layers|encoder.layer|layers",
+      patch_bias = true, class_token = true, positions = true,
       family = Tower.layers { qkv_bias = c.qkv_bias, modules = BERT_MODULES, residual_dropout = "hidden_dropout_prob" },
     }, {
       Model = function(model)

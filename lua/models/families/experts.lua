@@ -142,7 +142,10 @@ rows.mimo_v2_flash = {
     end)
     local sparse = Experts.listed_layers(c)
       or type(c.moe_layer_freq) == "table" and Config.layers_of(c, "moe_layer_freq", ON_OR_OFF, "on")
-    local windowed = { window = "all", sinks = true, dims = { own_kv_heads = "ceil_div(2*kv_heads, tp)" } }
+    local kv_heads = c.swa_num_key_value_heads and Config.positive(c.swa_num_key_value_heads, "swa_num_key_value_heads")
+    local windowed = {
+      window = "all", sinks = true, dims = { own_kv_heads = ("ceil_div(%s, tp)"):format(kv_heads or "2*kv_heads") },
+    }
     return {
       qkv_bias = c.attention_bias, value_dim = tostring(Config.whole(c.v_head_dim, "v_head_dim")),
       mixers = {
@@ -175,8 +178,8 @@ rows.llama4_text = {
       mixers = {
         { name = "attention", part = Attention.with { window = "none", unrotated = true },
           holds = Config.unless(chunked) },
-        { name = "chunked_attention", part = Attention.with { window = "all", qk_norm = c.use_qk_norm and "plain" },
-          holds = chunked },
+        { name = "chunked_attention", holds = chunked,
+          part = Attention.with { window = "all", chunked = true, qk_norm = c.use_qk_norm and "plain" } },
       },
       modules = { mlp = "feed_forward", router = "router" },
     }
@@ -192,8 +195,9 @@ rows.granitemoe = {
       experts = experts(c, c.intermediate_size, { shared_size = c.shared_intermediate_size }),
       modules = {
         mlp = "", router = "block_sparse_moe.router.layer", shared = "", gate_up = "shared_mlp.input_linear",
-        down = "shared_mlp.output_linear", expert_gate_up = "block_sparse_moe.input_linear",
-        expert_down = "block_sparse_moe.output_linear",
+        down = "shared_mlp.output_linear",
+        expert_gate_up = "block_sparse_moe.input_linear|block_sparse_moe.experts.gate_up_proj",
+        expert_down = "block_sparse_moe.output_linear|block_sparse_moe.experts.down_proj",
       },
     })
   end,

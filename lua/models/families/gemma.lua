@@ -121,7 +121,13 @@ local function gemma4_mixers(c, borrowing)
     },
   }
   full.dims.own_kv_heads = full.dims.own_kv_heads or nil
-  local mixers = {}
+  local mixers, owned = {}, {}
+  for layer = 0, math.min(last, 500) do
+    local kind = listed(layer) and layer ~= last and "sliding" or "full"
+    owned[kind] = owned[kind] or not borrowing(layer)
+      or Config.refuse("num_kv_shared_layers is %d, so layer %d has no earlier %s attention whose cache it can use",
+        c.num_kv_shared_layers, layer, kind)
+  end
   for _, kind in ipairs { { "sliding_attention", { window = "all" } }, { "attention", full } } do
     local name, options = kind[1], kind[2]
     for _, borrows in ipairs { false, true } do

@@ -58,7 +58,10 @@ rows.qwen3_5_moe_text = {
   defaults = merged(sizes(248320, 2048, nil, 40, 16, QWEN), QWEN_EXPERTS, {
     num_experts = 256, num_experts_per_tok = 8,
   }),
-  parts = qwen_with_experts,
+  parts = function(c)
+    c.mlp_only_layers, c.decoder_sparse_step = nil, nil
+    return qwen_with_experts(c)
+  end,
 }
 
 ---The Mamba-2 mixer whose sizes a config has under these keys.

@@ -95,12 +95,14 @@ local COMPRESSIONS = {
 rows.deepseek_v4 = {
   aliases = merged({ intermediate_size = "moe_intermediate_size" }, Experts.ALIASES),
   defaults = sizes(129280, 4096, nil, 43, 64, {
-    head_dim = 512, q_lora_rank = 1024, qk_rope_head_dim = 64, sliding_window = 128, o_groups = 8, o_lora_rank = 1024,
+    head_dim = 512, q_lora_rank = 1024, sliding_window = 128, o_groups = 8, o_lora_rank = 1024,
     index_n_heads = 64, index_head_dim = 128, index_topk = 512, hc_mult = 4, hc_sinkhorn_iters = 20, num_experts = 256,
     num_experts_per_tok = 6, moe_intermediate_size = 2048, compress_rates = {},
   }),
   parts = function(c)
     local Compressed = require "models.parts.compressed"
+    local turned = Config.real(c, "partial_rotary_factor") or not c.qk_rope_head_dim and 1 / 8
+    c.qk_rope_head_dim = turned and math.floor(turned * Config.whole(c.head_dim, "head_dim")) or c.qk_rope_head_dim
     local kind = Config.kinds(c, "layer_types", COMPRESSIONS) or Config.kinds(c, "compress_ratios", COMPRESSIONS)
       or function(layer)
         return layer > 2 and layer % 2 == 1 and "sparse" or "heavy"

@@ -113,20 +113,21 @@ rows.llama4 = {
     local text, family = Open.text_of(c, "llama4_text")
     local vision = Config.complete(vision_of(c), sizes(nil, 768, 5632, 34, 16, {
       hidden_act = "gelu", image_size = 448, patch_size = 14, pixel_shuffle_ratio = 0.5, projector_input_dim = 4096,
-      projector_output_dim = 4096,
+      projector_output_dim = 4096, vision_output_dim = 7680,
     }))
     local merge = math.max(math.floor(1 / (Config.real(vision, "pixel_shuffle_ratio", 0) or 1) + 0.5), 1)
     local spec = {
       config = vision, family = Tower.layers { unrotated = false }, layers = "vision_model.model.layers",
       class_token = true, positions = true, pre_norm = true, post_norm = true,
       multiple = merge * positive(vision.patch_size, "patch_size"),
+      implied = { projector_input_dim = vision.projector_output_dim, vision_output_dim = vision.projector_output_dim },
     }
     spec.tokens = Tower.patches(spec, merge)
     function spec.projector(tower)
       return tower.sequence(
         Tower.drop_class(tower, spec), Tower.merge(spec, merge),
         Tower.mlp(tower, { "vision_model.vision_adapter.mlp.fc1", "vision_model.vision_adapter.mlp.fc2" },
-          tower:size("projector_input_dim"), tower:size("projector_output_dim"), "gelu"),
+          tower:size("projector_output_dim"), tower:size("projector_output_dim"), "gelu"),
         { name = "adapted", op = "gelu" },
         tower:linear("multi_modal_projector.linear_1", "to_text", nil, "text_d")
       )
@@ -187,6 +188,11 @@ rows.mistral3 = {
   end,
 }
 
+local KIMI_MODULES = {
+  attention = "", q = "wqkv|attn.q_proj", k = "wqkv|attn.k_proj", v = "wqkv|attn.v_proj", o = "wo|attn.proj",
+  up = "fc0|fc1", down = "fc1|fc2",
+}
+
 rows.kimi_k25 = {
   defaults = { tie_word_embeddings = true },
   build = function(c)
@@ -201,7 +207,7 @@ rows.kimi_k25 = {
     })
     local merge = positive(vision.merge_kernel_size[1], "merge_kernel_size")
     local spec = {
-      config = vision, family = Tower.layers { unrotated = false, modules = { attention = "attn" } },
+      config = vision, family = Tower.layers { unrotated = false, modules = KIMI_MODULES },
       layers = "vision_tower.encoder.blocks|vision_tower.layers", patch_bias = true, post_norm = true,
       positions = positive(vision.pos_emb_height, "pos_emb_height") * positive(vision.pos_emb_width, "pos_emb_width"),
       multiple = merge * positive(vision.patch_size, "patch_size"),

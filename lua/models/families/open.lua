@@ -81,12 +81,15 @@ function Open.known(name, config)
   return graph
 end
 
----Gives a wrapper's text config what the wrapper says of the whole checkpoint.
+---Gives a wrapper's text config what the wrapper says of the whole checkpoint. A quantisation that only the text
+---config states leaves the towers as they are.
 ---@return table text
 function Open.inherit(text, wrapper)
-  for _, key in ipairs { "quantization_config", "compression_config", "quantization", "hf_quant_config", "id2label" } do
-    text[key] = wrapper[key] or text[key]
+  text.wrapped, text.only_text_packed = true, not Config.is_quantised(wrapper)
+  for _, key in ipairs(text.only_text_packed and {} or Config.QUANTIZATIONS) do
+    text[key] = wrapper[key]
   end
+  text.id2label, text.num_labels = wrapper.id2label or text.id2label, wrapper.num_labels or text.num_labels
   text.dtype = wrapper.dtype or wrapper.torch_dtype or text.dtype or text.torch_dtype
   return text
 end
@@ -108,15 +111,23 @@ function Open.text_of(wrapper, usual, defaults)
   -- Some wrappers repeat their own type there.
   local family = Open.architecture(row.parts and row or Open.row(usual), text)
   text.architectures = wrapper.architectures
-  family.modules = Config.merged({}, family.modules or {}, {
-    layers = "model.language_model.layers|language_model.model.layers|model.layers",
-    embedding = "model.language_model.embed_tokens|language_model.model.embed_tokens|model.embed_tokens",
-    head = "lm_head|language_model.lm_head",
-  })
   return text, family
 end
 
-local TEXT_KEYS = { "text_config", "llm_config", "language_config" }
+-- Where wrappers keep their language model. Those of speech models keep it one level further down.
+local TEXT_KEYS = { "text_config", "llm_config", "language_config", "thinker_config" }
+
+---The key of the part that is a known model, or that holds one.
+---@return string?
+local function text_key(config, builders)
+  for _, key in ipairs(TEXT_KEYS) do
+    local text = config[key]
+    if type(text) == "table"
+      and (type_among(builders, text.model_type) or type_of_class(builders, text) or text_key(text, builders)) then
+      return key
+    end
+  end
+end
 
 local function open_text(config, key, builders)
   local text, left_out = Open.inherit(config[key], config), {}
@@ -128,9 +139,37 @@ local function open_text(config, key, builders)
   if text.tie_word_embeddings == nil then
     text.tie_word_embeddings = config.tie_word_embeddings
   end
-  local graph = builders[type_among(builders, text.model_type) or type_of_class(builders, text)](text, builders)
+  local graph = builders[type_among(builders, text.model_type) or "*"](text, builders)
   return warn(graph, "the wrapper '%s' is not known, so only its %s is costed; %s left out", config.model_type or "",
     key, left_out[1] and table.concat(left_out, " and ") .. (left_out[2] and " are" or " is") or "all else is")
+end
+
+local MAIN_SIZES = { "hidden_size", "num_hidden_layers", "num_attention_heads", "vocab_size" }
+
+---The sizes that a row has defaults for, and that a config gives under no name of theirs.
+---@param row graphcost.Row
+local function missing_sizes(row, config)
+  local named, missing = Config.complete(Config.merged({}, config), nil, row.aliases), {}
+  for _, key in ipairs(config.text_config and {} or MAIN_SIZES) do
+    missing[#missing + 1] = (row.defaults or {})[key] and not named[key] and key or nil
+  end
+  return missing
+end
+
+---Opens a config as the type whose class it names. Another model_type may name its sizes in other ways.
+local function open_as(name, config, builders)
+  local given, missing = config.model_type, missing_sizes(Open.row(name) or {}, config)
+  if name:find("_vision_model$") and Config.nested(config, "vision_config") then
+    config = Config.merged(Open.inherit(config.vision_config, config), {
+      architectures = config.architectures, projection_dim = config.projection_dim,
+    })
+  end
+  local graph = builders[name](config, builders)
+  if given and missing[1] then
+    warn(graph, "the config has no %s, so %s's defaults are taken", table.concat(missing, " or "), name)
+  end
+  return given and warn(graph, "the model_type '%s' is not known, so the model is costed as %s, whose class it names",
+    given, name) or graph
 end
 
 ---Opens a config whose model_type no family has: as the class that it names, or else by the language model inside.
@@ -139,16 +178,11 @@ end
 function Open.unknown(config, builders)
   local named = type_of_class(builders, config)
   if named then
-    local given = config.model_type
-    local graph = builders[named](config, builders)
-    return given and warn(graph, "the model_type '%s' is not known, so the model is costed as %s, whose class it names",
-      given, named) or graph
+    return open_as(named, config, builders)
   end
-  for _, key in ipairs(TEXT_KEYS) do
-    local text = config[key]
-    if type(text) == "table" and (type_among(builders, text.model_type) or type_of_class(builders, text)) then
-      return open_text(config, key, builders)
-    end
+  local key = text_key(config, builders)
+  if key then
+    return open_text(config, key, builders)
   end
   Config.refuse("%s; `graphcost list models` names the known ones. Export the model with torch.export.save and open "
     .. "the .pt2 archive, or script its family: see graphcost-models(5)",

@@ -24,6 +24,7 @@ end
 local function tower_of(c, defaults, family)
   local vision = Config.complete(Config.nested(c, "vision_config") or {}, merged({
     num_hidden_layers = 32, num_attention_heads = 16, patch_size = 14, spatial_merge_size = 2, temporal_patch_size = 2,
+    out_hidden_size = 3584,
   }, defaults), {
     depth = "num_hidden_layers", num_heads = "num_attention_heads", in_channels = "num_channels",
     in_chans = "num_channels",
@@ -48,6 +49,7 @@ end
 local function qwen2_tower(c)
   local spec = tower_of(c, { embed_dim = 1280, mlp_ratio = 4.0, hidden_act = "quick_gelu" })
   local vision = spec.config
+  vision.out_hidden_size = vision.hidden_size or vision.out_hidden_size
   vision.hidden_size = Config.whole(vision.embed_dim, "embed_dim")
   vision.intermediate_size = math.floor(vision.hidden_size * (Config.real(vision, "mlp_ratio") or 4))
   return spec
@@ -128,7 +130,8 @@ local function row(text_type, tower, text_may_tie)
     build = function(c)
       local text, family = Open.text_of(c, text_type)
       text.tie_word_embeddings = c.tie_word_embeddings or text_may_tie and text.tie_word_embeddings
-      return Decoder.build(text, Tower.attach(family, tower(c)))
+      local spec = merged(tower(c), { implied = { out_hidden_size = text.hidden_size } })
+      return Decoder.build(text, Tower.attach(family, spec))
     end,
   }
 end

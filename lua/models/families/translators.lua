@@ -116,10 +116,11 @@ rows.t5 = {
     local untied = not c.tie_word_embeddings
     c.num_hidden_layers, c.tie_word_embeddings = c.num_decoder_layers or c.num_hidden_layers, true
     return with_encoder(c, t5_family(c, {
+      may_untie = untied,
       after_embedding = function(model)
         if untied then
           model:warn("transformers ties T5's head to its embedding whatever tie_word_embeddings says, and so does "
-            .. "this count; a checkpoint with a head of its own holds %d more params", c.vocab_size * c.hidden_size)
+            .. "this count; set untied=1 for a checkpoint with a head of its own")
         end
         relative_bias(model, "(own_past + own_seq)*seq_parts")
       end,

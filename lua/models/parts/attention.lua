@@ -23,6 +23,7 @@ local Attention = {}
 ---@field encoder? boolean No mask and no cache.
 ---@field sliding? graphcost.LayerRule Which layers have a window, if layer_types does not say.
 ---@field window? "all"|"none" Overrides `sliding` and layer_types.
+---@field chunked? boolean The window does not slide: a query sees the chunk of that length that it is in.
 ---@field dims? table Dims that differ in this kind of layer.
 ---@field shares? string Names the keys and values that later layers use: SHARES_k and SHARES_v.
 ---@field borrows? string The reverse of `shares`.
@@ -47,6 +48,10 @@ local function declare_heads(model)
   model:dim("kv_heads", kv_heads and model:size("num_key_value_heads") or "heads")
   model:dim("head_dim", Config.given(config.head_dim) and model:size("head_dim")
     or model:size("hidden_size") % heads == 0 and "d/heads" or "d//heads")
+  if model.dims.head_dim == "d/heads" then
+    model:check_divides("heads", "d")
+  end
+  model:check_divides("kv_heads", "heads")
   Parallel.split(model, "kv_heads", "key-value heads", true)
 end
 
@@ -209,9 +214,11 @@ function Attention.grouped(model, differences)
   local bias = options.score_bias and "score_bias" or nil
   add_inputs(block, bias)
   block.outputs = options.shares and { "o", k, v }
+  local attend = Attention.attend(model, { q, k, v, bias }, not options.encoder, sliding and "sliding*window")
+  attend.chunk_offset = sliding and options.chunked and "own_past*seq_parts % window"
   block.nodes = model.sequence(
     block.nodes,
-    Attention.attend(model, { q, k, v, bias }, not options.encoder, sliding and "sliding*window"),
+    attend,
     Parallel.merge_attention(model),
     model.join_heads(value_dim),
     options.output_gate and {

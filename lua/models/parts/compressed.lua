@@ -13,7 +13,7 @@ local function turn(name, input)
 end
 
 ---A use of a block that yields all pooled entries so far. Overlapping pools read each token twice.
-local function compressor(model, name, size, overlapping)
+local function compressor(model, name, module, size, overlapping)
   local width = overlapping and "2*size" or "size"
   local block = model:block(("%s_%s"):format(name, overlapping and "overlapping" or "plain"), {
     inputs = { "x", "cos", "sin" },
@@ -34,7 +34,7 @@ local function compressor(model, name, size, overlapping)
       Parallel.all_positions(model, "cache"),
     },
   })
-  return model:named({ name = name, block = block, ["in"] = { "x", "cos", "sin" } }, "compressor")
+  return model:named({ name = name, block = block, ["in"] = { "x", "cos", "sin" } }, module)
 end
 
 local function indexer(model)
@@ -42,12 +42,13 @@ local function indexer(model)
   local block = model:block("indexer", {
     inputs = { "x", "q_latent", "cos", "sin" },
     nodes = model.sequence(
-      compressor(model, "index_keys", "index_dim", true),
+      compressor(model, "index_keys", "compressor|", "index_dim", true),
       Latent.pick_keys(model, "(own_past + own_seq)//rate*seq_parts", "rate")
     ),
     outputs = { "best" },
   })
-  return model:named({ name = "indexer", block = block, ["in"] = { "x", "q_norm", "cos", "sin" } }, "indexer")
+  return model:named({ name = "indexer", block = block, ["in"] = { "x", "q_norm", "cos", "sin" } },
+    "indexer|compressor.indexer")
 end
 
 local function declare(model)
@@ -88,7 +89,7 @@ function Compressed.attention(rate, indexed)
         turn("kv_rope", "kv_head"),
         { name = "cache", op = "cache_append", ["in"] = { "keys", "kv_rope" }, axis = 2, window = "window" },
         Parallel.all_positions(model, "cache"),
-        rate and compressor(model, "compressor", "head_dim", indexed),
+        rate and compressor(model, "compressor", "compressor", "head_dim", indexed),
         indexed and indexer(model),
         rate and {
           name = "attend", op = "compressed_attention", window = "window", key_stride = "rate",

@@ -89,6 +89,18 @@ function Config.nested(config, key)
   return value or nil
 end
 
+Config.QUANTIZATIONS = { "quantization_config", "compression_config", "quantization", "hf_quant_config" }
+
+---@return boolean
+function Config.is_quantised(config)
+  for _, key in ipairs(Config.QUANTIZATIONS) do
+    if config[key] then
+      return true
+    end
+  end
+  return false
+end
+
 -- Switches are off unless a family's defaults say otherwise.
 local SWITCHES = {
   "tie_word_embeddings", "attention_bias", "mlp_bias", "use_sliding_window", "use_qk_norm", "add_cross_attention",
@@ -102,15 +114,32 @@ local function switch(value, key)
   return value and value ~= 0
 end
 
+---Two names of one size may disagree. The first in the alphabet wins, and `disputes` tells of it.
+local function apply_aliases(config, aliases)
+  local given = {}
+  for alias in pairs(aliases) do
+    given[#given + 1] = config[alias] and alias or nil
+  end
+  table.sort(given)
+  local source = {}
+  for at = #given, 1, -1 do
+    local alias, key = given[at], aliases[given[at]]
+    if math.type(config[key]) and config[key] ~= config[alias] then
+      config.disputes = Config.merged({}, config.disputes or {})
+      table.insert(config.disputes, ("%s is %s but %s is %s, and the two name one size; %s is taken"):format(alias,
+        config[alias], source[key] or key, config[key], alias))
+    end
+    config[key], source[key] = config[alias], alias
+  end
+end
+
 ---Applies aliases and defaults in place, and checks each value that has a default against that default's type.
 ---@param config table
 ---@param defaults? table
 ---@param aliases? table<string, string> From a key that a config may use to the one that the parts read.
 ---@return table
 function Config.complete(config, defaults, aliases)
-  for alias, key in pairs(aliases or {}) do
-    config[key] = config[alias] or config[key]
-  end
+  apply_aliases(config, aliases or {})
   for key, default in pairs(defaults or {}) do
     local value = config[key]
     if value == nil then

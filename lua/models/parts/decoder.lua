@@ -32,6 +32,7 @@ local finish = require "models.parts.finish"
 ---@field residual_scale? number
 ---@field gated_residual? boolean
 ---@field head_bias? boolean
+---@field may_untie? boolean The dim untied gives a tied head params of its own.
 ---@field only_heads? string[] The classes that it has, if it lacks some of a decoder's.
 ---@field seq? integer The dim's default, if that is not 512.
 ---@field logit_scale? number
@@ -157,7 +158,7 @@ function Decoder.build(config, family)
   Parallel.declare(model, images and ("(seq + (past == 0)*%s)"):format(images) or "seq")
   model:dim("own_past", images and ("ceil_div(past + (past > 0)*%s, cp)"):format(images) or "ceil_div(past, cp)")
   Stack.declare(model)
-  return finish(model, "batch*seq", "tokens", model.sequence(
+  local nodes = model.sequence(
     Decoder.tokens(model, "past"),
     options.after_embedding and options.after_embedding(model),
     model:dropout("embed_dropout", options.embedding_dropout),
@@ -165,7 +166,11 @@ function Decoder.build(config, family)
     Stack.layers(model, (options.modules or {}).layers or "model.layers"),
     Parallel.gather(model, "final"),
     choose_head(model)(model)
-  ))
+  )
+  if Config.given(config.sliding_window) and not (model.dims.window or options.sliding or config.layer_types) then
+    model:warn("sliding_window is left out, since no layer of this %s has a window", config.model_type or "model")
+  end
+  return finish(model, "batch*seq", "tokens", nodes)
 end
 
 return Decoder

@@ -32,7 +32,7 @@ local MODULES = {
   shared = "shared_experts|shared_expert",
   -- transformers holds all experts' matrices in two params, while most checkpoints have a module for each.
   expert_gate = "experts.0.gate_proj|experts.0.w1|experts.gate_up_proj",
-  expert_up = "experts.0.up_proj|experts.0.w3|experts.gate_up_proj",
+  expert_up = "experts.0.up_proj|experts.0.w3|experts.gate_up_proj|experts.up_proj",
   expert_gate_up = "experts.0.gate_proj|experts.0.gate_up_proj|experts.gate_up_proj",
   expert_down = "experts.0.down_proj|experts.0.w2|experts.down_proj",
 }
@@ -100,6 +100,8 @@ local function declare_experts(model, experts)
   model:dim("own_experts", "experts/ep")
   -- Devices that share tokens through `tp` divide the experts first, and what is left of `tp` divides each expert.
   model:dim("expert_tp", "tp/min(tp, ep)")
+  model:check("chosen", "chosen <= experts", "is more than there are experts")
+  model:check("experts", "chosen <= experts", "is fewer than each token chooses")
   model:check("ep", "experts % ep == 0", ("does not divide %d experts"):format(count))
   model:check("ep", "max(tp, ep) % min(tp, ep) == 0", "must divide tp, or be a multiple of it")
 end
@@ -181,7 +183,9 @@ function FeedForward.routed(model)
       products(model, function(name, input, features, join)
         local node = model:linear({ names = module(model, "expert_" .. name), role = "expert" }, name,
           { input, "picks" }, features, bias and not experts.unbiased, join)
-        return Config.merged(node, { op = "expert_linear", experts = "own_experts" })
+        return Config.merged(node, {
+          op = "expert_linear", experts = "own_experts", chosen = "chosen", among = "experts",
+        })
       end, "rows", "ceil_div(expert_ffn, expert_tp)", width),
       collect(model, width),
       { name = "share", op = "unsqueeze", ["in"] = "shares", axes = { -1 } },

@@ -28,14 +28,23 @@ end
 return function(model, items, item_name, nodes)
   local config = model.config
   local dtype = config.dtype or config.torch_dtype
-  if not dtype then
+  if not dtype or dtype == "auto" then
+    dtype = "f32"
     model:warn("the config names no dtype, so f32 is taken unless --dtype says otherwise")
+  end
+  for _, dispute in ipairs(Config.nested(config, "disputes") or {}) do
+    model:warn("%s", dispute)
+  end
+  for _, name in ipairs { "past", "images" } do
+    if model.dims[name] then
+      model:check(name, name .. " >= 0", "cannot be negative")
+    end
   end
   if not model.dims.experts then
     model:check("ep", "ep == 1", "needs a model with experts")
   end
   local graph = model:close {
-    dtype = dtype and tostring(dtype):gsub("^torch%.", "") or "f32",
+    dtype = tostring(dtype):gsub("^torch%.", ""),
     dims = order_dims(model.dims),
     checks = table.move(model.checks, 1, #model.checks, 1, {}),
     items = items,
@@ -47,7 +56,7 @@ return function(model, items, item_name, nodes)
     nodes = nodes,
     outputs = { nodes[#nodes].name, table.unpack(model.results or {}) },
   }
-  if config.quantization_config or config.compression_config or config.quantization or config.hf_quant_config then
+  if Config.is_quantised(config) then
     require("models.quantization.apply")(model, graph)
   end
   return graph

@@ -56,20 +56,37 @@ local function capped(model)
   }
 end
 
+local function own_head(model, bias)
+  local module = { names = (model.family.modules or {}).head or "lm_head", role = "head" }
+  return model:linear(module, "lm_head", nil, "own_vocab", bias)
+end
+
+local function tied_head(model, bias)
+  local hidden = (bias or model.family.may_untie) and { name = "unembed_input", op = "identity" }
+  return model.sequence(
+    hidden,
+    { name = "unembedding", op = "transpose", ["in"] = "embedding", view = true },
+    { name = "lm_head", op = "matmul", ["in"] = { hidden and hidden.name or "final_norm", "unembedding" } },
+    bias and model:with_param({ name = "lm_bias", op = "add" }, "bias", { "own_vocab" })
+  )
+end
+
+local function either_head(model, bias)
+  model:dim("untied", 0)
+  return {
+    model:only_when("untied == 0", "tied", "tied_head", tied_head(model, bias)),
+    model:only_when("untied", "untied", "own_head", { own_head(model, bias) }),
+  }
+end
+
 ---Scores every token of the vocabulary, for `rows` positions.
 ---@param model graphcost.Model
 ---@param rows string
 ---@param bias? boolean
 function Heads.vocabulary(model, rows, bias)
-  local hidden = { name = "unembed_input", op = "identity" }
-  local module = { names = (model.family.modules or {}).head or "lm_head", role = "head" }
+  local head = model.family.may_untie and either_head or model.config.tie_word_embeddings and tied_head or own_head
   return model.sequence(
-    model.config.tie_word_embeddings and model.sequence(
-      bias and hidden,
-      { name = "unembedding", op = "transpose", ["in"] = "embedding", view = true },
-      { name = "lm_head", op = "matmul", ["in"] = { bias and hidden.name or "final_norm", "unembedding" } },
-      bias and model:with_param({ name = "lm_bias", op = "add" }, "bias", { "own_vocab" })
-    ) or model:linear(module, "lm_head", nil, "own_vocab", bias),
+    head(model, bias),
     model.scale("logits_scale", model.family.logit_scale),
     capped(model),
     Parallel.collective(model, "(tp > 1)*(training == 0)", "logits_gather", "all_gather", "tp", -1),

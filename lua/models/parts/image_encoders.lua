@@ -12,7 +12,8 @@ local function completed(config, others)
   }, others))
 end
 
-local LAYERS = "vision_tower.vision_model.encoder.layers|vision_model.encoder.layers"
+local LAYERS = "vision_tower.vision_model.encoder.layers|vision_tower.encoder.layers|vision_model.encoder.layers"
+  .. "|encoder.layers"
 
 function encoders.clip_vision_model(config)
   return {
@@ -30,6 +31,7 @@ function encoders.siglip_vision_model(config)
 end
 
 function encoders.pixtral(config)
+  config.head_dim = nil
   return {
     config = completed(config, Config.sizes(nil, 1024, 4096, 24, 16, { image_size = 1024 })),
     family = { encoder = true, modules = { attention = "attention", mlp = "feed_forward" } },

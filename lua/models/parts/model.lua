@@ -99,9 +99,19 @@ end
 
 ---Refuses the values of a dim for which an expression is false. `why` follows "tp=3" in the message.
 function Model:check(dim, holds, why)
-  if not self.checks[holds] then
-    self.checks[holds] = true
+  if not self.checks[dim .. " " .. holds] then
+    self.checks[dim .. " " .. holds] = true
     self.checks[#self.checks + 1] = { dim = dim, holds = holds, ["else"] = why }
+  end
+end
+
+---Refuses edits after which one dim does not divide another. A check sees only the outermost dims.
+function Model:check_divides(part, whole)
+  if self.prefix == "" then
+    local holds = ("%s %% %s == 0"):format(whole, part)
+    self:check(part, part .. " > 0", "must be at least 1")
+    self:check(part, holds, "does not divide the dim " .. whole)
+    self:check(whole, holds, "is not a multiple of the dim " .. part)
   end
 end
 

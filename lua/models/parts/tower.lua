@@ -22,6 +22,7 @@ local Tower = {}
 ---@field pools? boolean It has a pooling head, which a language model does not use.
 ---@field tokens? string How many positions an image becomes in the prompt.
 ---@field multiple? integer The dim image_size must be a multiple of this; patch_size if left out.
+---@field implied? table<string, integer> Keys of its config that other sizes decide, and what they make them.
 ---@field projector? fun(tower: graphcost.Model): table[] From the encoder's output to rows of text_d.
 
 ---The layers of most image encoders.
@@ -171,6 +172,19 @@ function Tower.use(tower, nodes, tokens)
   }
 end
 
+---transformers builds a tower whose sizes do not fit together, though it cannot run one.
+local function warn_of_misfits(model, spec)
+  local misfits = {}
+  for key, needed in pairs(spec.implied or {}) do
+    local stated = spec.config[key]
+    misfits[#misfits + 1] = stated ~= needed and ("%s as %s, not %s"):format(key, needed, stated) or nil
+  end
+  table.sort(misfits)
+  if misfits[1] then
+    model:warn("vision_config's sizes do not fit together, so the tower is costed with %s", table.concat(misfits, "; "))
+  end
+end
+
 -- Images come with a sequence's first tokens.
 Tower.RUNS = "images*(past == 0)"
 
@@ -182,6 +196,7 @@ function Tower.attach(family, spec)
   local after_tower = family.after_embedding
   family.image_tokens = "images*image_tokens"
   function family.after_embedding(model)
+    warn_of_misfits(model, spec)
     model:dim("images", 0)
     Tower.declare(model, spec, "batch*" .. Tower.RUNS)
     model:dim("image_tokens", spec.tokens)

@@ -4,7 +4,7 @@
 local Config = require "models.parts.config"
 local Names = require "models.quantization.names"
 local match = require "models.match"
-local read_scheme = require "models.quantization.schemes"
+local read_scheme = require "models.quantization.read"
 
 local MOST_LAYERS = 500
 
@@ -69,21 +69,35 @@ end
 -- Parts of the names of what is never quantised, or is no part of the graph.
 local UNCOSTED = {
   "*[Nn]orm*", "*ln_*", "*bias*", "*emb*", "*conv*", "*mtp*", "*head*", "*pool*", "*score*", "*classif*", "*gate",
-  "*gate[!_a-z]*", "*router*", "*vis*", "*audio*", "*projector*", "*merger*", "*scale*", "*A_log*", "*.D", "*sinks*",
+  "*gate[!_a-z]*", "*router*", "*audio*", "*scale*", "*A_log*", "*.D", "*sinks*",
   "*eh_proj*", "*indexers_proj*", "*w[tp]e*", "*hc_*",
 }
 
----The first of these patterns, which match nothing, that should have matched.
+-- A name for a tower that matches nothing is harmless, unless some of the tower is still packed.
+local TOWERS = { "*vis*", "*projector*", "*merger*" }
+
 ---@param patterns string[]
-local function first_stray(patterns, layers)
-  for _, glob in ipairs(UNCOSTED) do
+---@param globs string[]
+local function without(patterns, globs)
+  for _, glob in ipairs(globs) do
     local left = {}
-    for at, uncosted in ipairs(match(glob, patterns)) do
-      left[#left + 1] = not uncosted and patterns[at] or nil
+    for at, matches in ipairs(match(glob, patterns)) do
+      left[#left + 1] = not matches and patterns[at] or nil
     end
     patterns = left
   end
-  for _, pattern in ipairs(patterns) do
+  return patterns
+end
+
+---The first of these patterns, which match nothing, that should have matched.
+---@param patterns string[]
+---@param sites graphcost.Site[]
+local function first_stray(patterns, sites, layers)
+  local packs_tower = false
+  for _, site in ipairs(sites) do
+    packs_tower = packs_tower or site.role == "tower" and site.packing
+  end
+  for _, pattern in ipairs(without(without(patterns, UNCOSTED), packs_tower and {} or TOWERS)) do
     if (Names.layer(pattern:gsub("%*", "")) or 0) < layers then
       return pattern
     end
@@ -103,7 +117,7 @@ local function fold_experts(model, rules)
     elseif seen[pattern] then
       seen[pattern].count = seen[pattern].count + 1
     else
-      seen[pattern] = { pattern = pattern, packing = rule.packing, regex = rule.regex, first = rule.pattern, count = 1 }
+      seen[pattern] = Config.merged({}, rule, { pattern = pattern, first = rule.pattern, count = 1 })
       folded[#folded + 1] = seen[pattern]
     end
   end
@@ -128,16 +142,17 @@ local function choose(model, scheme, sites)
   for _, site in ipairs(sites) do
     site.packing = scheme.roles[site.role]
   end
-  local names, unread, unmatched = scheme.rules[1] and Names.new(sites), nil, {}
+  local names, unread, unmatched = scheme.rules[1] and Names.new(sites, model.config.wrapped), nil, {}
   for _, rule in ipairs(fold_experts(model, scheme.rules)) do
     local found = names:find(rule.pattern, rule.regex)
     for _, site in ipairs(found or {}) do
-      site.packing = (scheme.roles[site.role] or not SELDOM_PACKED[site.role]) and rule.packing
+      local may_pack = site.packing or not rule.only_packed and (scheme.roles[site.role] or not SELDOM_PACKED[site.role])
+      site.packing = may_pack and rule.packing
     end
     unread = unread or not found and rule.pattern
     unmatched[#unmatched + 1] = found and not found[1] and rule.pattern or nil
   end
-  local stray = first_stray(unmatched, model.dims.layers)
+  local stray = first_stray(unmatched, sites, model.dims.layers)
   if unread then
     model:warn("the quantization's pattern %s cannot be read, so it is left out", unread)
   end

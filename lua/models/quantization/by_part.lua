@@ -1,6 +1,6 @@
 -- graphcost.quantization, for a script that builds its own nodes.
 
-local read_scheme = require "models.quantization.schemes"
+local read_scheme = require "models.quantization.read"
 
 local PARTS = {
   attention = { "linear", "self_attn", "attn" }, mlp = { "linear", "mlp" }, experts = { "expert", "experts" },

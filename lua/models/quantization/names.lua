@@ -22,13 +22,31 @@ local function new_list()
   return { sites = {}, plain = {}, dotted = {} }
 end
 
+---Versions of transformers differ in where a wrapper's parts stand: under `model`, or beside it.
+---@param site graphcost.Site
+---@return string[]
+local function spellings(site, wrapped)
+  local names = table.move(site.names, 1, #site.names, 1, {})
+  for _, name in ipairs(wrapped and site.names or {}) do
+    local inner = name:sub(1, #"model.") == "model." and name:sub(#"model." + 1)
+    if site.role == "tower" then
+      names[#names + 1] = inner or "model." .. name
+    else
+      names[#names + 1] = "language_model." .. name
+      names[#names + 1] = inner and "model.language_model." .. inner or nil
+    end
+  end
+  return names
+end
+
 ---Long lists name one layer in each entry, so names are also kept by layer.
 ---@param sites graphcost.Site[]
-function Names.new(sites)
+---@param wrapped? boolean The language model is part of a larger one.
+function Names.new(sites, wrapped)
   local all, by_layer = new_list(), {}
   for _, site in ipairs(sites) do
     by_layer[site.layer or -1] = by_layer[site.layer or -1] or new_list()
-    for _, name in ipairs(site.names) do
+    for _, name in ipairs(spellings(site, wrapped)) do
       add(all, site, name)
       add(by_layer[site.layer or -1], site, name)
     end
@@ -86,7 +104,7 @@ function Names:find(pattern, is_regex)
   else
     local layer = Names.layer(pattern)
     list = layer and (self.by_layer[layer] or new_list()) or list
-    local name = without_start(without_end(without_end(pattern, ".weight"), "."), ".")
+    local name = without_start(without_end(without_end(without_end(pattern, ".weight"), ".linear"), "."), ".")
     matched = match("*." .. name .. ".*", list.dotted)
   end
   local sites = matched and {}

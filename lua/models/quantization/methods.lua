@@ -1,108 +1,19 @@
 -- What each quantiser's section of a config says: how layers are stored, which ones, and what they multiply in.
 
 local Config = require "models.parts.config"
+local Scheme = require "models.quantization.scheme"
 
----@class graphcost.Packing
----@field param_dtype string
----@field param_group_size? integer
----@field param_group_bits? integer
----@field product? string The type that activations are converted to, if they are.
+local packing, not_known, PRODUCTS = Scheme.packing, Scheme.not_known, Scheme.PRODUCTS
+local set_roles, add_rule, exempt = Scheme.set_roles, Scheme.add_rule, Scheme.exempt
+local list_of, sorted_keys = Scheme.list_of, Scheme.sorted_keys
 
----A module's packing is that of the last rule that names it, or else that of its role.
----@class graphcost.Scheme
----@field roles table<string, graphcost.Packing>
----@field rules { pattern: string, packing: graphcost.Packing|false, regex?: boolean }[]
----@field state? string The type of a quantised cache.
----@field warn fun(format: string, ...)
-
-local PRODUCTS = { float8 = "f8", float4 = "f4", int8 = "i8" }
-local INTEGER_WIDTHS = { 8, 4, 2 }
-
--- Stops reading a section, so that its params count unquantised.
-local NotKnown = {}
-
-local function not_known(format, ...)
-  error(setmetatable({ why = format:format(...) }, NotKnown))
-end
-
----Values of `bits` bits, with `extra` bits of scale for each `group` of them.
----@param is_float boolean
----@return graphcost.Packing|false
-local function packing(is_float, bits, group, extra, product)
-  bits = math.type(bits) and math.tointeger(bits) or not_known("%s is not a number of bits", bits)
-  group = math.type(group) and math.tointeger(group) or 0
-  if bits == 16 or bits == 32 then
-    return false
-  elseif bits < 2 or bits > 8 or is_float and bits < 4 then
-    not_known("there is no type of %d bits", bits)
-  end
-  local width = 8
-  for _, each in ipairs(INTEGER_WIDTHS) do
-    width = width > bits and each or width
-  end
-  -- Bits beyond the nearest narrower type count with the scales.
-  if group <= 0 then
-    group, extra = bits > width and 8 or 0, 0
-  end
-  return {
-    param_dtype = (is_float and "f" or "i") .. width, product = product,
-    param_group_size = group > 0 and group or nil,
-    param_group_bits = group > 0 and extra + (bits - width) * group or nil,
-  }
-end
-
-local function set_roles(scheme, packed, ...)
-  for _, role in ipairs { "linear", "expert", ... } do
-    scheme.roles[role] = packed
-  end
-end
-
-local function add_rule(scheme, pattern, packed, regex)
-  scheme.rules[#scheme.rules + 1] = { pattern = tostring(pattern), packing = packed, regex = regex }
-end
-
-local function list_of(value)
-  return type(value) == "table" and value or { value or nil }
-end
-
-local function sorted_keys(map)
-  local keys = {}
-  for key in pairs(type(map) == "table" and map or {}) do
-    keys[#keys + 1] = type(key) == "string" and key or nil
-  end
-  table.sort(keys)
-  return keys
-end
-
-local EXEMPTIONS = {
-  "modules_to_not_convert", "llm_int8_skip_modules", "ignore", "ignored_layers", "exclude_modules", "exclude",
-  "skip_modules",
-}
-
-local function exempt(scheme, q)
-  for _, key in ipairs(EXEMPTIONS) do
-    for _, pattern in ipairs(list_of(q[key])) do
-      add_rule(scheme, pattern, false)
-    end
-  end
-end
+---@type table<string, fun(scheme: graphcost.Scheme, section: table)>
+local METHODS = {}
 
 local function block_size(block)
   local rows, columns = table.unpack(list_of(block))
   return math.type(rows) and math.type(columns) and rows * columns or nil
 end
-
-local function cache_dtype(scheme, cache)
-  local name = type(cache) == "table" and (cache.type or "float") .. tostring(cache.num_bits or 8) or cache
-  name = name and tostring(name):lower()
-  local dtype = name and ({ fp8 = "f8", nvfp4 = "f4", int4 = "i4" })[name] or PRODUCTS[name]
-  if name and not dtype and name ~= "none" then
-    scheme.warn("the cache's quantization '%s' is not known, so it counts unquantised; set state_dtype", name)
-  end
-  return dtype or scheme.state
-end
-
-local METHODS = {}
 
 -- Each group has a 16-bit scale, and a zero point as wide as its values.
 local function zero_pointed(q, base)
@@ -131,7 +42,7 @@ function METHODS.gptq(scheme, q)
     for _, pattern in ipairs(sorted_keys(q.dynamic)) do
       if (pattern:sub(1, 2) == "-:") == negative then
         local own = not negative and zero_pointed(list_of(q.dynamic[pattern]), q)
-        add_rule(scheme, pattern:gsub("^[+-]:", ""), own, true)
+        Config.merged(add_rule(scheme, pattern:gsub("^[+-]:", ""), own), { regex = true, only_packed = true })
       end
     end
   end
@@ -155,6 +66,11 @@ function METHODS.fp8(scheme, q)
 end
 
 METHODS.fbgemm_fp8 = METHODS.fp8
+
+function METHODS.mxfp8(scheme, q)
+  set_roles(scheme, packing(true, 8, 32, 8, "f8"), "tower")
+  exempt(scheme, q)
+end
 
 function METHODS.mxfp4(scheme, q)
   scheme.roles.expert = packing(true, 4, 32, 8)
@@ -239,6 +155,33 @@ METHODS["compressed-tensors"] = function(scheme, q)
   exempt(scheme, q)
 end
 
+---One of Quark's tensors, in the terms of compressed-tensors.
+local function quark_tensor(tensor)
+  if type(tensor) ~= "table" then
+    return nil
+  end
+  local kind, bits = tostring(tensor.dtype):match("^u?(%a+)(%d+)")
+  return kind and {
+    type = kind == "int" and kind or "float", num_bits = tonumber(bits), group_size = tensor.group_size,
+    block_structure = tensor.block_size, symmetric = tensor.symmetric,
+  } or not_known("it has a tensor in %s", tensor.dtype or "stages")
+end
+
+function METHODS.quark(scheme, q)
+  local function layer_packing(layer)
+    layer = list_of(layer)
+    return group_packing(scheme, {
+      weights = quark_tensor(layer.weight), input_activations = quark_tensor(layer.input_tensors),
+    })
+  end
+  set_roles(scheme, layer_packing(q.global_quant_config or not_known("it has no global_quant_config")), "tower", "head")
+  for _, name in ipairs(sorted_keys(q.layer_quant_config)) do
+    add_rule(scheme, name, layer_packing(q.layer_quant_config[name]))
+  end
+  scheme.state = list_of(list_of(q.export).kv_cache_group)[1] and "f8"
+  exempt(scheme, q)
+end
+
 ---ModelOpt's algorithms: whether the values are floats, their bits, a group, its bits, and the product's type.
 local ALGORITHMS = {
   fp8 = { true, 8, 0, 0, "f8" }, fp8_per_channel_per_token = { true, 8, 0, 0, "f8" },
@@ -275,75 +218,4 @@ function METHODS.modelopt(scheme, q)
   end
 end
 
-local function method_of(q)
-  local method = q.quant_method and tostring(q.quant_method):lower()
-  if q.quant_algo ~= nil or q.kv_cache_quant_algo or method and method:find("^modelopt") then
-    return "modelopt"
-  elseif method then
-    return ({ compressed_tensors = "compressed-tensors", sparseml = "compressed-tensors" })[method] or method
-  elseif q.config_groups then
-    return "compressed-tensors"
-  elseif q.load_in_4bit or q.load_in_8bit or q._load_in_4bit or q._load_in_8bit then
-    return "bitsandbytes"
-  end
-  return q.bits and q.group_size and "mlx" or "unnamed"
-end
-
--- Lists and objects that the methods read, or that change no size.
-local READ = {
-  "weight_block_size", "modules_in_block_to_quantize", "dynamic", "extra_config", "config_groups", "sparsity_config",
-  "kv_cache_scheme", "quantized_layers", "producer", "meta", "dataset", "exllama_config", "modules_to_fuse",
-  "transform_config", "block_name_to_quantize", table.unpack(EXEMPTIONS),
-}
-
-local function read_section(scheme, q, method)
-  for _, key in ipairs(READ) do
-    scheme.read[key] = true
-  end
-  (METHODS[method] or not_known("its method is %s", method))(scheme, q)
-  scheme.state = cache_dtype(scheme, q.kv_cache_scheme or q.kv_cache_quant_algo)
-  for _, key in ipairs(sorted_keys(q)) do
-    if type(q[key]) == "table" and next(q[key]) and not scheme.read[key] then
-      scheme.warn("the quantization's key %s is not known, and is left out", key)
-    end
-  end
-end
-
----The section that describes the checkpoint. hf_quant_config.json fills in what ModelOpt's own section leaves out.
-local function section_of(config)
-  local own = Config.nested(config, "quantization_config") or Config.nested(config, "compression_config")
-    or type(config.quantization) == "table" and config.quantization
-  local beside = Config.nested(config, "hf_quant_config")
-  beside = beside and (Config.nested(beside, "quantization") or beside)
-  if not beside then
-    return own
-  end
-  local section = Config.merged({ quant_algo = false }, own or {})
-  for key, value in pairs(beside) do
-    section[key] = section[key] or value
-  end
-  return section
-end
-
----@param config table
----@param warn fun(format: string, ...)
----@return graphcost.Scheme
-return function(config, warn)
-  local scheme, q = { roles = {}, rules = {}, read = {}, warn = warn }, section_of(config)
-  if not q or not next(q) then
-    return scheme
-  end
-  local method = method_of(q)
-  local done, failure = pcall(read_section, scheme, q, method)
-  if not done and getmetatable(failure) ~= NotKnown then
-    error(failure, 0)
-  elseif not done then
-    warn("the checkpoint's quantization is not known (%s), so params count unquantised; set param_dtype", failure.why)
-    return { roles = {}, rules = {} }
-  end
-  -- DeepSeek-V4 states its experts' type outside the section.
-  if config.expert_dtype == "fp4" then
-    scheme.roles.expert = packing(true, 4, 32, 8, "f8")
-  end
-  return scheme
-end
+return METHODS
