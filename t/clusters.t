@@ -41,6 +41,7 @@ costs "zero=1 shards the optimiser, for the same bytes sent" ".summary | .optimi
 costs "and each replica updates its part" "node(\"layer.0/fc.update.1\").traffic_bytes == 7 * $weight / 8" dp=8 zero=1
 costs "zero=2 shards the gradients, and so reduces each microbatch's" ".summary | .grad_bytes == $all / 8 and
     .total_communication_bytes == (4 + 1) * $ring" dp=8 zero=2 microbatches=4
+costs "which it first copies into a bucket" "node(\"layer.0/fc.grad_pack.1\").traffic_bytes == 4 * 2 * $weight" dp=8 zero=2 microbatches=4
 costs "zero=3 gathers the params for each pass" ".summary | .param_bytes == $all / 8 and .total_communication_bytes == 3 * $ring" dp=8 zero=3
 costs "and holds two layers of them at a time" "node(\"layer.3/fc\").resident_bytes == 4 * $all / 8 + 2 * $weight + 5 * $activation" dp=8 zero=3
 costs "each gather runs beside the layer before" '[node("layer.0/fc.gather", "layer.1/fc.gather") | .latency_ms > 0] == [true, false]' dp=8 zero=3

@@ -75,6 +75,12 @@ void finish_gradient(struct step *step, int param, int node, int operand)
     } else if (!can_be_kept_as_it_is(step, kept, dtype)) {
         PUSH(&step->pass->scratch, step->operands, kept);
         kept = tracked->gradient = step_add(step, made);
+    } else if (is_sharded) {
+        /* No resident buffer holds whole gradients, and a reduce-scatter needs them end to end. */
+        made.op = &op_straighten;
+        made.suffix = ".grad_pack";
+        PUSH(&step->pass->scratch, step->operands, kept);
+        kept = tracked->gradient = step_add(step, made);
     }
     /* It happens once, even if the param's first reader is in a loop. */
     if (step->plan->nodes.count > nodes)
