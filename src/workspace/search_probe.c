@@ -90,6 +90,9 @@ static setting_array probe_settings(struct arena *arena, const struct layout_spa
         put_axis(arena, &settings, space, axis, layout.of[axis]);
     if (settings_find(&space->config.settings, "stage"))
         settings_put(arena, &settings, (struct setting){"stage", .value = "0"});
+    /* Every training layout has all the devices in step, so a probe's few must not seem faster than another's. */
+    if (space->config.mode == MODE_TRAIN)
+        settings_put(arena, &settings, (struct setting){"clock_spread", .value = "0"});
     if (depth)
         settings_put(arena, &settings, (struct setting){"dim.layers", .value = arena_printf(arena, "%" PRId64, depth)});
     return settings;

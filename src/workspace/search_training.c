@@ -75,11 +75,13 @@ static double round_ms(const struct share *share, double bytes)
     return ring_ms(share, bytes * (1 - experts), false) + ring_ms(share, bytes * experts, true);
 }
 
-/* What a pass of this length cannot hide: the excess, or else the end that has nothing to run beside. */
+/* What a pass of this length cannot hide: the excess, or else the end that has nothing to run beside and the cores that
+ * the collective takes. */
 static double exposed_ms(const struct share *share, double collective_ms, double pass_ms)
 {
-    double end = 0.5 / MAX(share->layers * share->space->layers, 1);
-    return share->space->config.cluster.dp_overlap ? MAX(collective_ms - pass_ms * (1 - end), collective_ms * end)
+    double end = 0.5 / MAX(share->layers * share->space->layers, 1),
+           taken = MAX(end, share->space->config.device.overlap_share);
+    return share->space->config.cluster.dp_overlap ? MAX(collective_ms - pass_ms * (1 - end), collective_ms * taken)
                                                    : collective_ms;
 }
 
@@ -108,13 +110,14 @@ static struct stage_estimate estimate_stage(const struct share *share, double he
     double forward = OF_STAGE(share, forward_ms, head), backward = OF_STAGE(share, backward_ms, head),
            params = OF_STAGE(share, summary.param_bytes, share->ends),
            gradients = OF_STAGE(share, summary.grad_bytes, share->ends), gather = round_ms(share, params),
-           scatter = round_ms(share, gradients);
+           scatter = round_ms(share, gradients),
+           pack = 2 * gradients / share->space->config.device.memory_bandwidth * 1e3;
     struct stage_estimate stage = {forward + backward + sends_ms(share),
                                    .once_ms = OF_STAGE(share, update_ms, share->ends) * kept_share(share, 1)};
     if (zero < 2)
         stage.once_ms += exposed_ms(share, zero ? scatter : 2 * scatter, backward);
     else
-        stage.pass_ms += exposed_ms(share, zero == 3 ? scatter + gather : scatter, backward);
+        stage.pass_ms += exposed_ms(share, zero == 3 ? scatter + gather : scatter, backward) + pack;
     if (zero)
         *(zero == 3 ? &stage.pass_ms : &stage.once_ms) += exposed_ms(share, gather, forward);
 
