@@ -22,6 +22,7 @@ advises "a batch grows only while that is worth 5%" '(about("dim.batch") | .sett
 advises "the best comes first" '[.[].saving] == ([.[].saving] | sort | reverse), length == 3'
 advises "what is done already is not advised" '$keys == ["dim.batch"]' -f compiler --dtype f16
 advises "no edit may break the memory" 'about("dim.batch").settings["dim.batch"] == 4' -s memory_capacity=5MB
+advises "or use up its reserve" 'about("dim.batch").settings["dim.batch"] == 2' -s memory_capacity=4.2MB
 advises "an eager host is replaced" 'about("runtime").settings == {runtime: "graph"}' -s runtime=eager -s host_us=100
 advises "--top shortens the list" 'length == 1' --top 1
 prints "a table gives the change for each item" '^fusion=[a-z]+ +-50% ' advise graph.yaml
@@ -70,6 +71,10 @@ dims: {vocab: 50257}
 inputs: {x: [4096, 768]}
 nodes: [{op: linear, features: vocab}]
 E
+advises "a size just past a tile is trimmed, and says what else that changes" \
+    'about("dim.vocab") | .settings["dim.vocab"] == 256, .changes_numerics' -p "$SOURCE/examples/edge-npu.lua" \
+    'kernel.systolic.parallelization_efficiency=0.01' vocab=264
+advises "but not one that fills its tiles" '$keys | index("dim.vocab") == null' -p "$SOURCE/examples/edge-npu.lua" vocab=288
 advises "an odd width is padded" 'about("dim.vocab").settings["dim.vocab"] == 50264' -p a100
 
 start 80x24 "graphcost graph.yaml -p a100"
@@ -97,6 +102,10 @@ press Enter
 shows "and Enter applies one" 'edited'
 press ':plan 8' Enter
 shows "the next search starts from before it" 'best layouts for 8 devices and a global batch of 32'
+press P
+shows "P asks, with the usual numbers" 'devices, global batch: 8 32'
+press '4 32 time<1us' Enter
+shows "a bound that no layout keeps is named" 'No plan keeps every bound'
 press ':plan many' Enter
 shows "it takes numbers" 'write :plan DEVICES'
 press ':advise' Enter

@@ -31,7 +31,7 @@ page_has "or have their own" 'cell("layer.3"; "flops") == 2 * 100 * 1000 * 1000 
 page_has "the root is the whole run" 'cell("toy"; "share") | near(1)'
 page_has "columns can be chosen" '(.columns | map(.key) | index("macs")) and .sort == "macs"' --sort macs
 page_has "the roofline has a spot for each kind of work" \
-    '.roofline | (.spots | map(.count)) == [4, 4] and (.spots[0].intensity | near(2e8 / 4.8e6)) and .bandwidth == 1e11'
+    '.roofline | (.spots | map(.name)) == ["layer.0-3/fc x4", "layer.0-3/act x4"] and (.spots[0].intensity | near(2e8 / 4.8e6)) and .bandwidth == 1e11'
 page_has "memory is split by kind" '.memory | .kinds == ["params", "temporaries"] and .held == [16e6, 8e5]'
 page_has "the timeline has every launch" '.timeline.tracks[] | select(.name == "device") | .spans | length == 8'
 page_has "and the phases of a step" \

@@ -31,7 +31,7 @@ static const struct scene {
     {"until r parts them", "", "t r", "layer.2/fc linear 200M"},
     {"h closes a block", "", "h", "+ layer x4\n!fc linear"},
     {"sorting", "", ": =sort Space =name Enter t Enter", "halves: reshape"},
-    {"running order", "", "t o j", "layer.0-3/act: 4 x [100,1000]"},
+    {"running order", "", "t o j", "act: 4 x [100,1000]"},
     {"search looks in closed blocks", "", "H / =act", "act: 4 x [100,1000]"},
     {"a filter", "", "F =relu Enter", "last relu 50x2000 100k\nF:relu\n!layer x4"},
     {"a column can be added", "", "c j j j j j Space Esc", "MACS\n400M"},
@@ -60,8 +60,8 @@ static const struct scene {
     {"Up recalls", "", ": =set Space =n=8 Enter : Up", ":set n=8"},
     {"help comes from the actions", "", "?", "C-r :redo redo"},
     {"Ops", "", "2 Enter", "- linear x4 800M\nlayer.0-3/fc x4 800M"},
-    {"Roofline", "", "3", "f32 products 100 GFLOP/s\nslope 100 GB/s\nlayer.0/fc +3 alike linear 41.7\n@"},
-    {"and labels its largest point", "", "3", "\u2801 fc"},
+    {"Roofline", "", "3", "f32 products 100 GFLOP/s\nslope 100 GB/s\nlayer.0-3/fc x4 linear 41.7\n@"},
+    {"and labels its largest point", "", "3", "\u2809 fc"},
     {"Memory", "memory_capacity=10MB", "4",
      "+ params 16.0 MB 95.2% 4 tensors\n+ temporaries 800 kB\ncapacity 10.0 MB, exceeded\n6.80 MB too much"},
     {"goes from a kind to tensors, past a lone block", "", "4 Enter",
@@ -77,7 +77,7 @@ static const struct scene {
     {"a second setting gives lines", "", "6 : =sweep Space =n=2,4 Space =dtype=f32,f16 Enter j j j Enter",
      "4 B f16\nf16 n=4"},
     {"names give bars", "", "6 : =sweep Space =preset=default,gpu_optimized Enter",
-     "default 8.14 ms 16.8 MB 800 M #####"},
+     "default 8.14 ms 16.8 MB 800 M now #####"},
     {"a point can be applied", "", "6 : =sweep Space =dim.n=2,4 Enter j Enter", "n=4 "},
     {"Compare", "", "Tab * Tab 7",
      "Since the baseline: dim.n=200\nFLOPs 800 M 1.60 G +800 M (x2)\n10% more arithmetic -1.46 ms\n10% cheaper "
@@ -86,12 +86,27 @@ static const struct scene {
     {"and folds its nodes", "", "Tab * Tab 7", "layer.0-3/fc x4 8.04 ms 16.0 ms"},
     {"b pins a new baseline", "", "Tab * Tab b 7", "Nothing differs"},
     {"the mode is one key away", "", "m j Enter", "mode=train\nstep "},
+    {"a mode that does not apply says why", "", "m",
+     "train 23.4 ms 65.2 MB a step\nserve refused mode=serve\n!mode=infer"},
+    {"each mode has its own baseline", "", "m j Enter : =set Space =n=200 Enter 7",
+     "Since the baseline: dim.n=200 \n!baseline: mode"},
+    {"unless one is pinned", "", "b m j Enter 7", "Since the baseline: mode=train"},
+    {"and undo goes back to the first", "", "Tab * Tab m j Enter u", "FLOPs 1.60 G (+800M)"},
+    {"a peak's change stands beside it", "memory_capacity=1GB", "Tab *", "peak 17.6 MB (+800kB) of 1.00 GB"},
+    {"a device shows no weighted cost", "preset=h100", "", "fc linear\n!cost 8"},
+    {"until a weight is edited", "preset=h100", ": =set Space =exp=1003 Enter", "(+400M)"},
+    {"only levers that the job uses are tried", "", "7", "10% more bandwidth\n!more link\n!host"},
+    {"a starved device has the host as one", "runtime=eager host_us=9000", "7", "10% cheaper host calls -"},
+    {"memory's axis names the phases", "mode=train", "4", "forward backward"},
+    {"a pipeline's memory shows every stage", "mode=train pp=2 stage=1", "4", "peaks: 0: \n[1: \nstage 1: "},
+    {"and a key lists the next", "mode=train pp=2 stage=1", "4 }", "[0: \nstage = 0"},
+    {"a cluster's settings show once they matter", "mode=train dp=2", "Tab PgDn j j j", "zero 0\n!virtual_stages"},
     {"a step says whether it fits", "mode=train memory_capacity=1GB", "", "of 1.00 GB, fits"},
     {"or not", "mode=train memory_capacity=1MB", "", "of 1.00 MB, does not fit"},
     {"a node's row opens onto its phases", "mode=train", "/ =grad_weight Enter",
-     "- fc\nforward 600M 6.03ms 6.03ms\ngrad_weight 600M\nupdate.1"},
+     "- fc\nforward 600M 14.4MB 6.03ms 6.03ms\ngrad_weight 600M\nupdate.1"},
     {"a block's row splits into its phases", "mode=train optimizer=none", "",
-     "FWD BWD\nlayer.0 400M 401M 4.06ms 2.03ms 2.03ms"},
+     "FWD BWD\nlayer.0 400M 11.6MB 4.06ms 2.03ms 2.03ms"},
     {"a view and its gradient are one row", "mode=train", "", "halves 0\n!+ halves"},
     {"P parts the whole tree by phase", "mode=train", "P H", "+ forward 800M\n+ backward\n+ update"},
     {"training's settings edit live", "mode=train", "Tab j j j j + + + Tab 4",
@@ -128,17 +143,18 @@ static const char *screen_of(struct test *test, struct app *app, int width, int 
     return text_string(&screen);
 }
 
-static struct app *open_app(struct test *test, const char *path, const char *settings)
+static struct app *open_app(struct test *test, const char *path, const char *profile, const char *settings)
 {
     struct request request = request_for(test, path, settings);
+    request.profile = profile;
     struct app *app = app_open(&test->fault, &request, &DEFAULT_REPORT_OPTIONS);
     screen_of(test, app, LEAST_WIDTH, LEAST_HEIGHT);
     return app;
 }
 
-static void play(struct test *test, const char *path, const struct scene *scene)
+static void play(struct test *test, const char *path, const char *profile, const struct scene *scene)
 {
-    struct app *app = open_app(test, path, scene->settings);
+    struct app *app = open_app(test, path, profile, scene->settings);
     string_array keys = split_list(&test->arena, scene->keys, " "),
                  wanted = split_list(&test->arena, scene->wanted, "\n");
     for (int i = 0; *scene->keys && i < keys.count; i++)
@@ -158,9 +174,9 @@ static void press_at_random(struct test *test, const char *path)
     string_array keys =
         split_list(&test->arena,
                    "1 2 3 4 5 6 7 8 9 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
-                   "S o c z t r p f u C-r b w x X y m < > = + - * d ? 0 Backspace",
+                   "S o c z t r p f u C-r b w x X y m < > { } P a = + - * d ? 0 Backspace",
                    " ");
-    struct app *app = open_app(test, path, "");
+    struct app *app = open_app(test, path, NULL, "");
     int lacking = 0;
     uint64_t seed = 1;
     for (int i = 0; i < 6000; i++) {
@@ -192,7 +208,7 @@ static void give_way(struct test *test, const char *path, const char *keys)
 {
     const char *screens[2];
     for (int interrupted = 0; interrupted < 2; interrupted++) {
-        struct app *app = open_app(test, path, "");
+        struct app *app = open_app(test, path, NULL, "");
         string_array words = split_list(&test->arena, keys, " ");
         for (int i = 0; i < words.count; i++)
             press(test, app, words.at[i]);
@@ -204,6 +220,25 @@ static void give_way(struct test *test, const char *path, const char *keys)
     }
     check(test, stops_left < 41 && equal(screens[0], screens[1]),
           "work after '%s' gives way to keys, and is done later", keys);
+}
+
+/* Calls deep in numbered modules, as a trace has them. */
+static void open_trace(struct test *test)
+{
+    static const struct scene trace_scenes[] = {
+        {"a trace opens on its worst calls", "", "", "net/layer.0-1/slow x2 8\npredicted\n!+ net"},
+        {"and has a tree too", "", "t", "- net"},
+        {"a view that needs dataflow says so, and offers no keys", "", "4 Enter h >", "not known\n!earlier"},
+        {"no fusion is advised for it", "preset=h100", "0", "!fusion="},
+    };
+    const char *path =
+        write_text(test, "calls.yaml",
+                   "{unconnected: true, inputs: {x: [8]}, nodes: [{name: net/layer.0/slow, op: exp, in: x},"
+                   "{name: net/layer.1/slow, op: exp, in: x}, {name: net/quick, op: relu, in: x}]}");
+    const char *times =
+        write_text(test, "calls.csv", "name,time_ms\nnet/layer.0/slow,2\nnet/layer.1/slow,2\nnet/quick,3\n");
+    for (size_t i = 0; i < LENGTH(trace_scenes); i++)
+        play(test, path, times, &trace_scenes[i]);
 }
 
 static void wide_characters(struct test *test)
@@ -218,9 +253,10 @@ static void all(void *test)
 {
     const char *path = write_text(test, "toy.yaml", graph);
     for (size_t i = 0; i < LENGTH(scenes); i++)
-        play(test, path, &scenes[i]);
+        play(test, path, NULL, &scenes[i]);
     for (const char *const *keys = (const char *const[]){"p j", "Tab Enter =200", "5", "6", "7", NULL}; *keys; keys++)
         give_way(test, path, *keys);
+    open_trace(test);
     press_at_random(test, path);
     if (setlocale(LC_CTYPE, "C.UTF-8"))
         wide_characters(test);

@@ -81,7 +81,7 @@ timeline "the last one alternates from the start" \
     'lane("stage 3") | map(.name)[:3] == ["forward 1", "backward 1", "forward 2"] and (.[0].ts - 3000 | fabs < 150)' \
     "${step[@]}" "${free[@]}" pp=4 microbatches=8 stage=1
 for layout in "microbatches=8" "microbatches=1" "microbatches=8 virtual_stages=2" "microbatches=100000 stage=0" \
-    "microbatches=4 dp=2 zero=1 stage=3" "microbatches=4 runtime=eager host_us=700"; do
+    "microbatches=4 dp=2 zero=1 stage=3" "microbatches=4 dp=2 zero=1 overlap_share=0.3" "microbatches=4 runtime=eager host_us=700"; do
     # shellcheck disable=SC2086
     timeline "the gaps are the bubble with $layout" "$bubble" "${step[@]}" layers=8 pp=4 $layout
 done
@@ -99,6 +99,23 @@ timeline "a request is its prefill, and then each decode step" \
     | map(.name) == ["prefill", "decode 1", "decode 2", "decode 3"] and (.[1].ts | near($first)) and (.[3].dur | near($each))' \
     mode=serve generate=4
 timeline "a chunked prefill has several steps" 'lane("phase")[3].name == "prefill 4"' mode=serve prefill_chunk=16
+
+given <<'END'
+dims: {batch: 1, seq: 64, past: 0}
+inputs: {x: [batch, seq, 256]}
+blocks:
+  layer:
+    inputs: [h]
+    state: {cache: [batch, past, 256]}
+    nodes: [{name: fc, op: linear, features: 256}, {op: cache_append, in: [cache, fc], axis: 1}, {op: relu, in: fc}]
+nodes: [{name: layer, block: layer, repeat: 3}]
+END
+# shellcheck disable=SC2016
+timeline "each step of a request goes through the stages in turn" \
+    '[lane("stage 0", "stage 1*", "stage 2")[2]] as [$a, $b, $c] | lane("phase")[2] as $step | lane("device") as $device
+    | ($a.ts | near($step.ts)) and ($b.ts | near($a.ts + $a.dur)) and ($c.ts + $c.dur | near($step.ts + $step.dur))
+    and any($device[]; .ts | near($b.ts)) and ('"$bubble)" mode=serve generate=4 pp=3 stage=1
+timeline "and very many steps keep their bubble" "$bubble" mode=serve generate=100000 pp=3 stage=1
 
 given <<<'{inputs: {x: [8]}, nodes: [{name: "a \"b\"\n", op: relu}]}'
 timeline "a name stays text" 'lane("device")[0].name == "a \"b\"\n"'

@@ -28,6 +28,7 @@ static const struct story {
 } stories[] = {
     {"the Graph view draws the block under the cursor", "", "8",
      "layer.0 \n( first in )\n| 100x1000\n[ gate linear ###\n2.01 ms ] [ up linear ###"},
+    {"also after a visit to a chart", "", "7 8", "layer.0 \n[ gate linear"},
     {"a residual branches off, and joins again", "", "8 G", "'---. |\nv v\n[ sum add\n( sum out )"},
     {"h goes up, where repeats share a box", "", "8 h", "[ + layer.0-3 x4 ###\nv 100x1 \n( x in )\n20 nodes"},
     {"r parts them", "", "8 h r", "[ + layer.2 ###\n!x4"},

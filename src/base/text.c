@@ -240,10 +240,15 @@ static const char *shortened_path(struct arena *arena, const char *path, int wid
         block = end + 1;
     if (!end)
         return NULL;
-    int room = width - display_width(arena_string(arena, block, (size_t)(end - block)));
-    for (const char *tail = end; tail; tail = strchr(tail + 1, '/'))
-        if (display_width(tail) + (tail > end ? 3 : 0) <= room)
-            return arena_printf(arena, "%.*s%s%s", (int)(end - block), block, tail > end ? "/.." : "", tail);
+    /* A lone part before that block may be all that tells two rows apart, as prefill and decode do. */
+    const char *starts[] = {block > path && strchr(path, '/') == block - 1 ? path : block, block};
+    for (size_t i = 0; i < LENGTH(starts); i++) {
+        int room = width - display_width(arena_string(arena, starts[i], (size_t)(end - starts[i])));
+        for (const char *tail = end; tail; tail = strchr(tail + 1, '/'))
+            if (display_width(tail) + (tail > end ? 3 : 0) <= room)
+                return arena_printf(arena, "%.*s%s%s", (int)(end - starts[i]), starts[i], tail > end ? "/.." : "",
+                                    tail);
+    }
     return NULL;
 }
 

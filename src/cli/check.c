@@ -5,16 +5,6 @@
 
 #include <math.h>
 
-static bool parse_limit(const char *text, enum unit unit, double *limit)
-{
-    const char *end;
-    if (unit == UNIT_SHARE && scan_real(text, limit, &end) && equal(end, "%")) {
-        *limit /= 100;
-        return true;
-    }
-    return parse_measure(text, unit == UNIT_MS ? MEASURE_MS : MEASURE_AMOUNT, limit);
-}
-
 static void read_budget(struct check *check, const char *text, bool is_floor)
 {
     struct invocation *invocation = check->invocation;
@@ -28,7 +18,7 @@ static void read_budget(struct check *check, const char *text, bool is_floor)
              "%s is relative, so it needs --baseline REPORT.json, from `graphcost report --format json`", text);
     if (budget.relative)
         budget.limit = 1 + budget.limit / 100;
-    else if (!parse_limit(given.value, unit, &budget.limit))
+    else if (!parse_limit(given.value, budget.figure, &budget.limit))
         fail(&invocation->fault, NOWHERE, "the limit in %s must be like %s, or %c5%% with --baseline", text,
              unit == UNIT_MS      ? "20, 20ms or 1.5s"
              : unit == UNIT_SHARE ? "0.4 or 40%"

@@ -28,6 +28,8 @@ const char *advice_heading(const struct adviser *adviser, struct arena *arena)
         return arena_printf(arena, "The job needs %s of %s. %s", memory.text,
                             format_unit(result->config.device.memory_capacity, UNIT_BYTES).text,
                             found_none ? "No edit that was tried helps." : "Edits that make it fit come first.");
+    if (found_none && result->summary.unknown_nodes && !result->summary.total_latency_ms)
+        return "No node could be costed, so there is nothing to advise.";
     if (found_none)
         return arena_printf(arena, "A run takes %s, and no edit that was tried saves time.", time.text);
     return arena_printf(arena, "A run takes %s. Each edit was costed on its own.", time.text);
@@ -43,6 +45,14 @@ static const char *note(const struct adviser *adviser, const struct advice *advi
     return text_string(&text);
 }
 
+/* A served user feels the time between tokens. */
+static const struct total *telling_time(const struct adviser *adviser)
+{
+    struct fault unused = {0};
+    return total_find(&unused,
+                      adviser->costing->result->summary.per_token_ms > 0 ? "per_token_ms" : "total_latency_ms");
+}
+
 static void fill_advice(const void *context, int row, struct cell *cells, struct arena *arena)
 {
     const struct adviser *adviser = context;
@@ -51,7 +61,7 @@ static void fill_advice(const void *context, int row, struct cell *cells, struct
     cells[0].text = edits_text(&advice->proposal.edits, arena);
     cells[1] =
         (struct cell){arena_printf(arena, "%+.*f%%", fabs(change) < 10 || change < -99, change), -advice->saving};
-    cells[2] = number_cell(arena, advice->summary.total_latency_ms, UNIT_MS);
+    cells[2] = number_cell(arena, total_value(&advice->summary, telling_time(adviser)), UNIT_MS);
     cells[3] = number_cell(arena, advice->summary.total_memory_bytes, UNIT_BYTES);
     cells[4].text = note(adviser, advice, arena);
     cells[5].text = advice_why(advice, arena);
@@ -62,7 +72,7 @@ struct table advice_table(const struct adviser *adviser, bool with_reasons)
     struct table table = {.row_count = adviser->found.count, .fill = fill_advice, .context = adviser};
     table_add_heading(&table, (struct heading){.key = "settings", .title = "edit"});
     table_add_heading(&table, (struct heading){change_key, "per item", true, 0});
-    table_add_heading(&table, (struct heading){"total_latency_ms", "time", true, 3});
+    table_add_heading(&table, (struct heading){telling_time(adviser)->key, telling_time(adviser)->title, true, 3});
     table_add_heading(&table, (struct heading){"total_memory_bytes", "memory", true, adviser->fits ? 4 : 1});
     table_add_heading(&table, (struct heading){"note", "note", false, 2});
     if (with_reasons)

@@ -43,6 +43,13 @@ static bool nodes_differ(const struct diff *diff, const struct change *change)
            !same_dims(x, y->dims, y->rank) || figures_differ(diff, change);
 }
 
+/* Against a single pass, a request's prefill is that pass, so its nodes lose the name of their part. */
+static const char *pairing_name(const char *name, const struct result *own, const struct result *other)
+{
+    const char *rest = own->parts.count && !other->parts.count ? after_prefix(name, "prefill/") : NULL;
+    return rest ? rest : name;
+}
+
 /* For each node of b, the node of a with its name; results of one plan need no names. */
 static int *match_by_name(const struct result *a, const struct result *b, struct arena *arena)
 {
@@ -51,9 +58,11 @@ static int *match_by_name(const struct result *a, const struct result *b, struct
     struct symbols names = {0};
     by_name[0] = -1;
     for (int i = 0; a->plan != b->plan && i < a->plan->nodes.count; i++)
-        by_name[intern(arena, &names, plan_node_name(a->plan, arena, i))] = i;
+        by_name[intern(arena, &names, pairing_name(plan_node_name(a->plan, arena, i), a, b))] = i;
     for (int j = 0; j < b->plan->nodes.count; j++)
-        partners[j] = a->plan == b->plan ? j : by_name[symbol_find(&names, plan_node_name(b->plan, arena, j))];
+        partners[j] = a->plan == b->plan
+                          ? j
+                          : by_name[symbol_find(&names, pairing_name(plan_node_name(b->plan, arena, j), b, a))];
     return partners;
 }
 
@@ -80,9 +89,11 @@ static change_array changed_rows(const struct diff *diff, struct arena *arena, c
     change_array pairs = {0}, found = {0};
     struct numbering names = {0};
     for (int side = 0; side < 2; side++) {
-        row_array rows = roll_up(side ? diff->b : diff->a, arena, options->by, options->depth);
+        const struct result *own = side ? diff->b : diff->a, *other = side ? diff->a : diff->b;
+        row_array rows = roll_up(own, arena, options->by, options->depth);
         EACH (const struct row, row, rows) {
-            int at = number_of(arena, &names, hash_text(0, row->name, strlen(row->name)));
+            const char *name = pairing_name(row->name, own, other);
+            int at = number_of(arena, &names, hash_text(0, name, strlen(name)));
             if (is_new(at, pairs.count))
                 PUSH(arena, pairs, (struct change){row->name, .nodes = {-1, -1}});
             pairs.at[at].nodes[side] = row->node;

@@ -52,9 +52,12 @@ static void fill_total(const void *context, int row, struct cell *cells, struct 
 {
     const struct diff *diff = context;
     const struct total *total = diff->totals[row];
-    cells[0].text = total->title;
-    cells[1] = number_cell(arena, total_value(&diff->a->summary, total), total->unit);
-    cells[2] = number_cell(arena, total_value(&diff->b->summary, total), total->unit);
+    cells[0].text = total_title(result_graph(diff->b), total, arena);
+    for (int side = 0; side < 2; side++) {
+        const struct summary *summary = &(side ? diff->b : diff->a)->summary;
+        cells[1 + side] = total_applies(summary, total) ? number_cell(arena, total_value(summary, total), total->unit)
+                                                        : (struct cell){"-", NAN};
+    }
     cells[3].text = describe_change(arena, cells[1].value, cells[2].value, total->unit);
     cells[3].value = (cells[2].value - cells[1].value) * (more_is_better(total) ? -1 : 1);
 }
@@ -130,15 +133,35 @@ static void write_csv(FILE *out, const struct diff *diff, struct arena *arena)
     table_write(out, &table, FORMAT_CSV, 0);
 }
 
-struct table diff_totals(struct diff *diff, const char *a, const char *b, bool only_changed)
+static bool is_worth_showing(const struct result *result, const struct total *total)
 {
+    return total_value(&result->summary, total) > 0 &&
+           total_is_telling(&result->summary, total, result->config.device.generic);
+}
+
+/* Where room is short, the totals that decide a job come first, and those that follow from others are left out. */
+static int rank_in_brief(const struct diff *diff, const struct total *total)
+{
+    if (among_words("total_macs total_useful_flops active_params node_count", total->key))
+        return -1;
+    if (among_words("total_latency_ms total_memory_bytes items_per_s first_token_ms per_token_ms", total->key))
+        return 0;
+    return equal(total->key, "total_weighted_cost") && !diff->b->config.device.generic ? 2 : 1;
+}
+
+struct table diff_totals(struct diff *diff, const char *a, const char *b, bool in_brief)
+{
+    enum { LAST_RANK = 2 };
     struct table table = {
         {{.title = "TOTAL"}, {"", a, true, 1}, {"", b, true, 0}, {change_key, "+/-", true, 0}}, 4, 0, fill_total, diff};
-    for (const struct total *total = totals; total->key; total++) {
-        double before = total_value(&diff->a->summary, total), after = total_value(&diff->b->summary, total);
-        bool usual = before > 0 || after > 0 || among_words("total_communication_bytes total_io_bytes", total->key);
-        if (usual && (!only_changed || (before != after && !equal(total->key, "total_macs"))))
-            diff->totals[table.row_count++] = total;
+    for (int rank = 0; rank <= LAST_RANK; rank++) {
+        for (const struct total *total = totals; total->key; total++) {
+            double before = total_value(&diff->a->summary, total), after = total_value(&diff->b->summary, total);
+            bool usual = is_worth_showing(diff->a, total) || is_worth_showing(diff->b, total) ||
+                         among_words("total_communication_bytes total_io_bytes", total->key);
+            if (usual && (in_brief ? before != after && rank_in_brief(diff, total) == rank : !rank))
+                diff->totals[table.row_count++] = total;
+        }
     }
     return table;
 }

@@ -35,8 +35,8 @@ const char *change_name(const struct diff *diff, const struct change *change, st
 /* Side 0 is a. A row of no nodes where the change is absent there. */
 struct row change_row(const struct diff *diff, const struct change *change, int side);
 
-/* diff.c. Tables for people, with these titles for the two sides. */
-struct table diff_totals(struct diff *diff, const char *a, const char *b, bool only_changed);
+/* diff.c. Tables for people, with these titles for the two sides. In brief, only totals that changed. */
+struct table diff_totals(struct diff *diff, const char *a, const char *b, bool in_brief);
 struct table diff_nodes(const struct diff *diff, const char *a, const char *b);
 /* For a column of changes: "+2.00 ms", and with `describe_change` its percentage too. */
 struct cell change_cell(struct arena *arena, double change, enum unit unit);

@@ -232,8 +232,10 @@ const char *explain_briefly(const struct result *result, struct arena *arena, co
     struct text text = {.arena = arena};
     if (cost->status != STATUS_RUNS)
         return status_sentence(cost, arena);
-    if (row->count > 1)
-        text_printf(&text, "%d x ", row->count);
+    if (cost->bound == BOUND_BUBBLE)
+        return node->op->description;
+    if (row->alone_launches > 1)
+        text_printf(&text, "%s x ", format_grouped(row->alone_launches).text);
     for (int i = 0, shown = 0; i < node->operand_count && shown < 2; i++) {
         int id = plan_operands(result->plan, node)[i];
         if (id >= 0 && result->read[node->first_operand + i] != NOT_READ)
@@ -244,7 +246,9 @@ const char *explain_briefly(const struct result *result, struct arena *arena, co
                         SHAPE(&result->tensors[id]));
     }
     text_printf(&text, " = %s; %s-bound",
-                row->sum.macs ? format_scaled(row->sum.macs, "MAC").text : format_scaled(row->sum.flops, "FLOP").text,
+                row->sum.macs    ? format_scaled(row->sum.macs, "MAC").text
+                : row->sum.flops ? format_scaled(row->sum.flops, "FLOP").text
+                                 : format_unit(row->sum.traffic_bytes + row->sum.communication_bytes, UNIT_BYTES).text,
                 bound_names[cost->bound]);
     if (cost->kernel >= 0 && cost->work->masked > 0.005)
         text_printf(&text, "; %.0f%% is masked and skipped", 100 * cost->work->masked);

@@ -54,8 +54,9 @@ static void write_total(FILE *out, const struct result *result, struct arena *ar
 {
     double value = total_value(&result->summary, total), capacity = result->config.device.memory_capacity;
     bool has_limit = total->offset == offsetof(struct summary, total_memory_bytes) && capacity > 0;
-    fprintf(out, "<div><dt>%s</dt><dd title=\"%s\">%s", html_quoted(arena, total_title(result, total, arena)),
-            format_grouped(value).text, html_quoted(arena, format_unit(value, total->unit).text));
+    fprintf(out, "<div><dt>%s</dt><dd title=\"%s\">%s",
+            html_quoted(arena, total_title(result_graph(result), total, arena)), format_grouped(value).text,
+            html_quoted(arena, format_unit(value, total->unit).text));
     if (has_limit)
         fprintf(out, " <small%s>of %s%s</small>", value > capacity ? " class=bad" : "",
                 format_unit(capacity, UNIT_BYTES).text, value > capacity ? ", does not fit" : "");
@@ -71,8 +72,8 @@ static void write_summary(FILE *out, const struct result *result, struct arena *
             write_total(out, result, arena, total);
     fputs("</dl>\n", out);
     if (summary->unknown_nodes)
-        fprintf(out, "<p class=bad>These totals lack %.0f unknown node%s.</p>\n", summary->unknown_nodes,
-                summary->unknown_nodes == 1 ? "" : "s");
+        fprintf(out, "<p class=bad>These totals lack %s.</p>\n",
+                counted(arena, summary->unknown_nodes, "unknown node"));
     for (int i = 0; i < result->warnings.count; i++)
         fprintf(out, "%s<li>%s</li>\n%s", i ? "" : "<ul class=warnings>\n", html_quoted(arena, result->warnings.at[i]),
                 i + 1 < result->warnings.count ? "" : "</ul>\n");

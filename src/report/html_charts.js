@@ -61,7 +61,7 @@ function drawRoofline(svg, width) {
     for (const spot of placed) {
         const circle = add(svg, "circle", { cx: spot.x, cy: spot.y, r: spot.radius });
         circle.style.fill = colour(spot.bound);
-        withTip(circle, () => `${spot.name}${spot.count > 1 ? ` and ${spot.count - 1} alike` : ""}\n${time(spot.ms)}, `
+        withTip(circle, () => `${spot.name}\n${time(spot.ms)}, `
             + `${scaled(spot.rate, "FLOP/s")} at ${scaled(spot.intensity)} FLOP/byte`);
     }
     nameSpots(svg, width, placed);

@@ -127,12 +127,12 @@ static json_t *roofline_data(const struct result *result, struct arena *arena, c
     json_t *spots = json_array(), *roofs = json_array();
     for (int i = 0; i < MIN(roofline.spots.count, MOST_SPOTS); i++) {
         const struct spot *spot = &roofline.spots.at[i];
-        const char *name = plan_node_name(result->plan, arena, spot->node);
-        json_array_append_new(spots, json_pack("{s:o, s:o, s:i, s:o, s:o, s:o, s:s}", "name", text_of(arena, name),
-                                               "short", text_of(arena, shortened(arena, path_base(name), 20)), "count",
-                                               spot->count, "intensity", json_figure(spot->intensity), "rate",
-                                               json_figure(spot->rate), "ms", json_figure(spot->ms), "bound",
-                                               bound_names[result->nodes[spot->node].bound]));
+        const char *name = plan_node_name(result->plan, arena, spot->nodes.first);
+        json_array_append_new(
+            spots, json_pack("{s:o, s:o, s:o, s:o, s:o, s:s}", "name", text_of(arena, spot_name(result, arena, spot)),
+                             "short", text_of(arena, shortened(arena, path_base(name), 20)), "intensity",
+                             json_figure(spot->intensity), "rate", json_figure(spot->rate), "ms", json_figure(spot->ms),
+                             "bound", bound_names[result->nodes[spot->nodes.first].bound]));
     }
     json_array_append_new(
         roofs, json_pack("[s+, o]", dtype_name(roofline.dtype), " products", json_figure(roofline.product_peak)));

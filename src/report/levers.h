@@ -5,11 +5,19 @@
 #include "report/table.h"
 #include "workspace/project.h"
 
-enum lever { LEVER_ARITHMETIC, LEVER_BANDWIDTH, LEVER_LINK, LEVER_HOST, LEVER_LAUNCHES, LEVER_COUNT };
-extern const char *const lever_names[LEVER_COUNT];
+enum { MOST_LEVERS = 6 };
 
-/* Costs the graph again with the lever pulled, and gives the change in its time; NaN if that fails. */
-double lever_change_ms(const struct costing *costing, enum lever lever);
+/* The time with 10% more of each resource that the job uses. */
+struct lever_trials {
+    const struct costing *costing;
+    const struct lever *levers[MOST_LEVERS];
+    double ms[MOST_LEVERS]; /* NaN where that failed */
+    int count, done;
+};
+
+struct lever_trials lever_trials_new(const struct costing *costing);
+bool lever_trials_step(struct lever_trials *trials);
+struct table lever_trials_table(const struct lever_trials *trials);
 
 /* The totals under each heuristic. They are costed one at a time, so that no key need wait for them all. */
 struct heuristic_trials {

@@ -43,7 +43,7 @@ static struct tree finish(struct lister *lister)
     for (const struct listed *row = lister->rows; row < lister->rows + lister->keys.count; row++) {
         struct item *item = &tree->items.at[row->item];
         item->copies = MAX(row->nodes.count, 1);
-        if (!item->label && item->copies > 1)
+        if (!item->label && (item->copies > 1 || tree->result->plan->nodes.at[item->node].source->scope))
             item->label = repeat_name(tree->result->plan, tree->arena, &row->nodes);
     }
     arena_free(&lister->scratch);

@@ -28,10 +28,12 @@ struct memory_column *memory_series(const struct result *result, struct arena *a
         series[i].step = (int)((int64_t)i * result->step_count / count);
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
+        enum phase phase = result->plan->nodes.at[i].phase;
         int64_t step = cost->step, first = step * count / result->step_count;
         for (int64_t at = first; at < MAX((step + 1) * count / result->step_count, first + 1); at++)
             if (cost->run.resident_bytes > series[at].total)
-                series[at] = (struct memory_column){.step = cost->step, .total = cost->run.resident_bytes};
+                series[at] = (struct memory_column){cost->step, phase == PHASE_RECOMPUTE ? PHASE_BACKWARD : phase,
+                                                    .total = cost->run.resident_bytes};
     }
     /* Each allocation is added where it starts and taken away where it ends, and the columns then add those up. */
     EACH (const struct allocation, held, result->allocations) {

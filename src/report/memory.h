@@ -7,6 +7,7 @@
 /* One slice of the run, at the step within it that holds the most. */
 struct memory_column {
     int step;
+    enum phase phase; /* recomputation counts as part of the backward pass */
     double total, bytes[MEMORY_KIND_COUNT];
 };
 

@@ -80,6 +80,24 @@ static void draw_capacity(const struct plot *plot, struct arena *arena, const st
     canvas_text(plot->canvas, end - display_width(label), row, end, label, style);
 }
 
+/* A job's axis names its phases, in place of the numbers of its steps. */
+static void draw_phases(const struct plot *plot, const struct memory_column *series)
+{
+    struct box area = plot->area;
+    int bottom = area.y + area.height, written = 0;
+    canvas_rule(plot->canvas, (struct box){area.x, bottom, area.width, 1});
+    canvas_clear(plot->canvas, (struct box){0, bottom + 1, plot->canvas->width, 1});
+    for (int x = 0, phase = -1; x < area.width; x++) {
+        if ((int)series[x].phase <= phase)
+            continue;
+        const char *name = phase_names[phase = (int)series[x].phase];
+        int start = MIN(area.x + x, plot->canvas->width - 1 - display_width(name));
+        canvas_mark(plot->canvas, area.x + x, bottom, 0x252C, '+', STYLE_DIM);
+        if (start > written)
+            written = canvas_text(plot->canvas, start, bottom + 1, plot->canvas->width, name, STYLE_PLAIN);
+    }
+}
+
 struct memory_chart draw_memory_chart(struct canvas *canvas, struct arena *arena, const struct result *result,
                                       bool zooms)
 {
@@ -94,6 +112,8 @@ struct memory_chart draw_memory_chart(struct canvas *canvas, struct arena *arena
     for (int x = 0; x < area.width; x++)
         draw_column(&plot, area.x + x, &series[x]);
     draw_legend(canvas, series, area.width);
+    if (result->config.mode != MODE_INFER)
+        draw_phases(&plot, series);
     if (shows_capacity)
         draw_capacity(&plot, arena, result, hidden);
     return (struct memory_chart){area, series};

@@ -38,7 +38,7 @@ static const struct {
                                 {"SP", 0}, {"VS", 0}, {"RECOMP", 0}, {"BATCH", 0}, {"MICRO", 3}};
 
 struct plan_table {
-    const struct plan_report *report;
+    struct plan_report report;
     layout_array ranking;
     bool shows_axis[LAYOUT_COUNT], shows_measure[LENGTH(measure_columns)];
 };
@@ -72,7 +72,7 @@ static void fill_plan(const void *context, int row, struct cell *cells, struct a
     const struct plan_table *table = context;
     const struct costed_layout *costed = table->ranking.at[row];
     (cells++)->text = arena_printf(arena, "%d", row + 1);
-    for (int i = 0; i < table->report->over->axes.count; i++)
+    for (int i = 0; i < table->report.over->axes.count; i++)
         (cells++)->text = costed->point.values[i];
     for (enum layout_axis axis = 0; axis < LAYOUT_COUNT; axis++)
         if (table->shows_axis[axis])
@@ -93,12 +93,11 @@ static bool is_swept(const struct sweep *over, enum layout_axis axis)
     return false;
 }
 
-/* An axis is left out while every plan has its default, and a figure while none has it. Only a terminal loses columns
- * for want of room. */
-static void write_table(FILE *out, const struct plan_report *report, layout_array ranking, struct arena *arena)
+/* An axis is left out while every plan has its default, and a figure while none has it. */
+struct table ranking_table(const struct plan_report *report, layout_array ranking, struct arena *arena)
 {
-    struct plan_table shown = {report, .ranking = ranking};
-    struct table table = {.row_count = ranking.count, .fill = fill_plan, .context = &shown};
+    struct plan_table shown = {*report, .ranking = ranking};
+    struct table table = {.row_count = ranking.count, .fill = fill_plan};
     const char *items = report->graph->item_name ? report->graph->item_name : "items";
     bool serves = !isnan(ranking.at[0]->point.summary.first_token_ms);
     table_add_heading(&table, (struct heading){.title = "#"});
@@ -122,7 +121,8 @@ static void write_table(FILE *out, const struct plan_report *report, layout_arra
         if (shown.shows_measure[i])
             table_add_heading(&table, (struct heading){column->key, title, true, column->priority});
     }
-    table_write(out, &table, report->options->format, isatty(fileno(out)) ? report->options->width : INT16_MAX);
+    table.context = COPY(arena, struct plan_table, &shown, 1);
+    return table;
 }
 
 static const char *choice_name(const struct sweep *over, int choice, struct arena *arena)
@@ -171,7 +171,7 @@ static void write_chart(FILE *out, const struct plan_report *report, layout_arra
                     report->options);
 }
 
-static const char *describe_miss(const struct costed_layout *nearest, struct arena *arena)
+const char *describe_miss(const struct costed_layout *nearest, struct arena *arena)
 {
     const struct total_bound *bound = &nearest->missed;
     enum unit unit = bound->figure->unit;
@@ -190,7 +190,7 @@ static const char *describe_miss(const struct costed_layout *nearest, struct are
 static void write_for_programs(FILE *out, const struct plan_report *report, layout_array ranking, struct arena *arena)
 {
     const struct costed_layout *any = ranking.count ? ranking.at[0] : search_nearest(report->search);
-    struct sweep sweep = {.warnings = any->warnings};
+    struct sweep sweep = {report->graph, .warnings = any->warnings};
     EACH (const struct setting, change, any->changes)
         PUSH(arena, sweep.axes, (struct axis_values){.key = change->key});
     EACH (const struct costed_layout *const, costed, ranking) {
@@ -211,7 +211,9 @@ static void write_ranking(FILE *out, const struct plan_report *report, layout_ar
 {
     const struct costed_layout *best = ranking.at[0];
     const struct report_options *options = report->options;
-    write_table(out, report, ranking, arena);
+    struct table table = ranking_table(report, ranking, arena);
+    /* Only a terminal loses columns for want of room. */
+    table_write(out, &table, options->format, isatty(fileno(out)) ? options->width : INT16_MAX);
     if (options->format == FORMAT_TABLE)
         write_chart(out, report, ranking, arena);
     const char *settings = describe_layout(best, arena);

@@ -1,5 +1,7 @@
 #include "report/plot.h"
 
+#include "report/report.h"
+
 #include <math.h>
 
 enum { LABEL_WIDTH = 9, BRAILLE = 0x2800 };
@@ -162,7 +164,7 @@ void plot_sweep(struct canvas *canvas, struct arena *arena, struct box box, cons
                 const struct total *figure, int chosen)
 {
     static const int styles[] = {STYLE_ACCENT, STYLE_COMPUTE, STYLE_OVERHEAD, STYLE_EDITED};
-    struct scale x, y = {figure->title, figure->unit, HUGE_VAL, 0, false};
+    struct scale x, y = {total_title(sweep->graph, figure, arena), figure->unit, HUGE_VAL, 0, false};
     const double *positions = axis_positions(sweep->axes.at, arena, &x);
     int count = sweep->axes.at->values.count, lines = sweep_size(sweep) / count;
     bool any_over = false;

@@ -1,5 +1,7 @@
 #include "report/repeats.h"
 
+#include "base/file.h"
+
 #include <stdlib.h>
 
 int stem_length(const char *part, size_t length)
@@ -25,7 +27,7 @@ uint64_t node_signature(const struct result *result, int node)
 /* A trace numbers the calls of one name, and its unknown kernels differ in nothing else. */
 static uint64_t call_signature(const struct result *result, int node)
 {
-    const char *name = graph_name(result_graph(result), result->plan->nodes.at[node].source->name);
+    const char *name = path_base(graph_name(result_graph(result), result->plan->nodes.at[node].source->name));
     size_t length = strlen(name), stem = length;
     while (stem && name[stem - 1] >= '0' && name[stem - 1] <= '9')
         stem--;
@@ -205,12 +207,20 @@ const char *range_name(struct arena *arena, const char *first, const char *secon
     return text_string(&name);
 }
 
+/* An archive's names are only numbered operators, so the module goes in front. */
+static const char *placed_name(const struct plan *plan, struct arena *arena, int node)
+{
+    const char *name = plan_node_name(plan, arena, node);
+    const char *block = plan->nodes.at[node].source->scope ? plan_block_path(plan, arena, node) : "";
+    return *block ? arena_printf(arena, "%s/%s", block, path_base(name)) : name;
+}
+
 const char *repeat_name(const struct plan *plan, struct arena *arena, const struct repeat_set *set)
 {
-    const char *first = plan_node_name(plan, arena, set->first);
+    const char *first = placed_name(plan, arena, set->first);
     if (set->count < 2)
         return first;
-    return range_name(arena, first, plan_node_name(plan, arena, set->second), plan_node_name(plan, arena, set->last));
+    return range_name(arena, first, placed_name(plan, arena, set->second), placed_name(plan, arena, set->last));
 }
 
 const char *repeat_label(const struct plan *plan, struct arena *arena, const struct repeat_set *set)

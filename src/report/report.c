@@ -205,6 +205,12 @@ const char *describe_setup(const struct result *result, struct arena *arena)
                         basis_names[result_basis(result)], config->heuristic.name, dtype_name(result->dtype));
 }
 
+static bool is_initial(const struct setting *setting)
+{
+    const struct setting_kind *kind = setting_kind_of(setting->key);
+    return kind && kind->initial && equal(kind->initial, setting->value);
+}
+
 const char *describe_dims(const struct result *result, struct arena *arena)
 {
     enum { ALWAYS_SHOWN = 3, LONGEST = 400 };
@@ -217,7 +223,7 @@ const char *describe_dims(const struct result *result, struct arena *arena)
                         graph_name(graph, graph->top.dims.list.at[i].name), result_dim(result, i));
     EACH (const struct setting, setting, config->settings)
         if (text.count < LONGEST && !after_prefix(setting->key, "dim.") &&
-            !among_words("preset fusion dtype", setting->key))
+            !among_words("preset fusion dtype", setting->key) && !is_initial(setting))
             text_printf(&text, "%s%s=%s", text.count ? " " : "", setting->key, setting->value);
     return text_string(&text);
 }
@@ -238,11 +244,10 @@ void write_warnings(FILE *out, const string_array *warnings, const struct report
         write_paragraph(options->format == FORMAT_CSV ? stderr : out, "warning: ", warnings->at[i], options);
 }
 
-const char *total_title(const struct result *result, const struct total *total, struct arena *arena)
+const char *total_title(const struct graph *graph, const struct total *total, struct arena *arena)
 {
     const char *rest = total->flags & TOTAL_PER_ITEM ? after_prefix(total->title, "items") : NULL;
-    return rest ? arena_printf(arena, "%s%s", shortened(arena, result_graph(result)->item_name, 11), rest)
-                : total->title;
+    return rest ? arena_printf(arena, "%s%s", shortened(arena, graph->item_name, 11), rest) : total->title;
 }
 
 void write_totals(FILE *out, const struct result *result, const struct report_options *options)
@@ -257,7 +262,7 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
         double value = total_value(summary, total);
         if (isnan(value) || !total_is_telling(summary, total, result->config.device.generic))
             continue;
-        const char *title = total_title(result, total, &arena);
+        const char *title = total_title(result_graph(result), total, &arena);
         if (markdown)
             fprintf(out, "| %s | %s |\n", markdown_quoted(&arena, title), format_unit(value, total->unit).text);
         else
@@ -270,10 +275,10 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
     }
     fputs(markdown ? "" : "\n", out);
     if (summary->unknown_nodes)
-        write_paragraph(out, "",
-                        arena_printf(&arena, "These totals lack %.0f unknown node%s.", summary->unknown_nodes,
-                                     summary->unknown_nodes == 1 ? "" : "s"),
-                        options);
+        write_paragraph(
+            out, "",
+            arena_printf(&arena, "These totals lack %s.", counted(&arena, summary->unknown_nodes, "unknown node")),
+            options);
     arena_free(&arena);
 }
 

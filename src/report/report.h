@@ -49,7 +49,7 @@ const char *describe_setup(const struct result *result, struct arena *arena);
 const char *describe_dims(const struct result *result, struct arena *arena);
 
 /* Its title, in which a rate names the graph's items: "tokens/s". */
-const char *total_title(const struct result *result, const struct total *total, struct arena *arena);
+const char *total_title(const struct graph *graph, const struct total *total, struct arena *arena);
 void write_totals(FILE *out, const struct result *result, const struct report_options *options);
 void write_paragraph(FILE *out, const char *label, const char *text, const struct report_options *options);
 void write_warnings(FILE *out, const string_array *warnings, const struct report_options *options);

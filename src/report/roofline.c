@@ -1,11 +1,14 @@
 #include "report/roofline.h"
 
 #include "base/heap.h"
-#include "report/repeats.h"
+#include "report/table.h"
 
 #include <math.h>
 
-static void add_launch(struct roofline *roofline, struct arena *scratch, struct numbering *known, int node)
+static const double least_share = 0.005;
+
+static void add_launch(struct roofline *roofline, struct arena *scratch, struct numbering *known, const int *set_of,
+                       int node)
 {
     const struct result *result = roofline->result;
     const struct node_cost *cost = &result->nodes[node];
@@ -17,9 +20,11 @@ static void add_launch(struct roofline *roofline, struct arena *scratch, struct 
     uint64_t hash = hash_mix(hash_mix((uintptr_t)load.op, (uint64_t)real_cell(intensity)), (uint64_t)real_cell(ms));
     int index = number_of(scratch, known, hash);
     if (is_new(index, roofline->spots.count))
-        PUSH(scratch, roofline->spots, (struct spot){node, 0, intensity, flops * cost->runs / ms * 1e3, 0});
-    roofline->spots.at[index].count++;
-    roofline->spots.at[index].ms += ms;
+        PUSH(scratch, roofline->spots, (struct spot){.intensity = intensity, .rate = flops * cost->runs / ms * 1e3});
+    struct spot *spot = &roofline->spots.at[index];
+    repeat_set_add(&spot->nodes, node);
+    spot->mixed |= set_of[node] != set_of[spot->nodes.first];
+    spot->ms += ms;
 }
 
 static void sort_spots(struct roofline *roofline, struct arena *arena, struct arena *scratch)
@@ -46,6 +51,9 @@ static void set_limits(struct roofline *roofline)
     struct scale x = {"FLOP/byte", UNIT_COUNT, fmin(peak, vector) / bandwidth / 4, peak / bandwidth * 4, true},
                  y = {"FLOP/s", UNIT_COUNT, peak / 30, peak, true};
     EACH (const struct spot, spot, roofline->spots) {
+        /* A launch of no weight would squeeze the others into a corner. */
+        if (spot->ms < least_share * roofline->spots.at->ms)
+            break;
         x.low = fmin(x.low, spot->intensity / 1.5);
         x.high = fmax(x.high, spot->intensity * 1.5);
         y.low = fmin(y.low, spot->rate / 1.5);
@@ -61,11 +69,12 @@ struct roofline roofline_of(const struct result *result, struct arena *arena, co
     struct roofline roofline = {result, .dtype = result->dtype};
     struct arena scratch = {0};
     struct numbering known = {0};
+    const int *set_of = find_repeats(result, &scratch, false).set_of;
     double product_ms[DTYPE_COUNT] = {0};
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
         if (cost->status == STATUS_RUNS && cost->run.launches && selection_has(selection, result, i))
-            add_launch(&roofline, &scratch, &known, i);
+            add_launch(&roofline, &scratch, &known, set_of, i);
         if (cost->run.macs &&
             (product_ms[cost->work->dtype] += cost->run.duration_ms * cost->runs) > product_ms[roofline.dtype])
             roofline.dtype = cost->work->dtype;
@@ -74,4 +83,16 @@ struct roofline roofline_of(const struct result *result, struct arena *arena, co
     set_limits(&roofline);
     arena_free(&scratch);
     return roofline;
+}
+
+const char *spot_name(const struct result *result, struct arena *arena, const struct spot *spot)
+{
+    const struct plan_node *first = &result->plan->nodes.at[spot->nodes.first];
+    int members = launch_of(result, spot->nodes.first)->count;
+    if (first->phase == PHASE_UPDATE && members > 1)
+        return arena_printf(arena, "%s of %s", first->op->name, counted(arena, members, "tensor"));
+    if (!spot->mixed)
+        return repeat_label(result->plan, arena, &spot->nodes);
+    return arena_printf(arena, "%s +%d alike", plan_node_name(result->plan, arena, spot->nodes.first),
+                        spot->nodes.count - 1);
 }

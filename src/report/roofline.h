@@ -3,13 +3,15 @@
 #define REPORT_ROOFLINE_H
 
 #include "report/plot.h"
+#include "report/repeats.h"
 #include "report/tree.h"
 
 /* Launches that do the same work are one spot. */
 struct spot {
-    int node, count;        /* the first of them */
-    double intensity, rate; /* FLOP/byte and FLOP/s, without the masked work that a kernel skips */
-    double ms;              /* of them all */
+    struct repeat_set nodes; /* their leads */
+    bool mixed;              /* they are not all copies of one node */
+    double intensity, rate;  /* FLOP/byte and FLOP/s, without the masked work that a kernel skips */
+    double ms;               /* of them all */
 };
 
 struct roofline {
@@ -18,9 +20,10 @@ struct roofline {
     enum dtype dtype;                /* of the products that take the most time */
     double product_peak, other_peak; /* FLOP/s */
     double bandwidth;
-    struct scale x, y; /* they hold the spots and the ridges */
+    struct scale x, y; /* they hold the spots that matter, and the ridges */
 };
 
 struct roofline roofline_of(const struct result *result, struct arena *arena, const struct selection *selection);
+const char *spot_name(const struct result *result, struct arena *arena, const struct spot *spot);
 
 #endif

@@ -26,7 +26,8 @@ static void write_bars(FILE *out, const struct sweep *sweep, const struct total 
                        const struct report_options *options)
 {
     enum { MOST_BARS = 60, WIDEST = 100, FIGURE_WIDTH = 10 };
-    int width = MIN(options->width, WIDEST), labels = display_width(figure->title);
+    const char *title = total_title(sweep->graph, figure, arena);
+    int width = MIN(options->width, WIDEST), labels = display_width(title);
     if (sweep->points.count > MOST_BARS)
         return;
     struct canvas canvas = canvas_new(arena, width, sweep->points.count, options->ascii);
@@ -37,7 +38,7 @@ static void write_bars(FILE *out, const struct sweep *sweep, const struct total 
         int end = canvas_text(&canvas, 0, y, width / 3, shortened(arena, text_string(&label), width / 3), STYLE_PLAIN);
         labels = MAX(labels, end);
     }
-    fprintf(out, "%*s%s\n", labels + 2, "", figure->title);
+    fprintf(out, "%*s%s\n", labels + 2, "", title);
     for (int y = 0, room = width - labels - FIGURE_WIDTH - 2; y < canvas.height; y++) {
         const struct point *point = &sweep->points.at[y];
         double share = sweep_share(sweep, figure, y);
@@ -107,7 +108,7 @@ static int priority_of(const struct sweep *sweep, const struct total *total, con
     return total == figure ? 0 : -1;
 }
 
-static void write_table(FILE *out, const struct sweep *sweep, const struct total *figure,
+static void write_table(FILE *out, const struct sweep *sweep, const struct total *figure, struct arena *arena,
                         const struct report_options *options)
 {
     struct grid grid = {sweep, .for_people = options->format != FORMAT_CSV};
@@ -120,7 +121,8 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
         if (priority < 0 || !sweep_has(sweep, total))
             continue;
         grid.shown[grid.total_count++] = total;
-        table_add_heading(&table, (struct heading){total->key, total->title, true, priority});
+        table_add_heading(&table,
+                          (struct heading){total->key, total_title(sweep->graph, total, arena), true, priority});
     }
     for (int i = 0; i < sweep->points.count; i++)
         any_note |= sweep->points.at[i].error || sweep->points.at[i].over_capacity;
@@ -147,7 +149,7 @@ void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figur
     }
     if (figure && options->format == FORMAT_TABLE)
         (sweep_is_of_names(sweep) ? write_bars : write_chart)(out, sweep, figure, &arena, options);
-    write_table(out, sweep, figure, options);
+    write_table(out, sweep, figure, &arena, options);
     for (int i = 0; i < sweep->points.count && !warnings.count; i++)
         if (sweep->points.at[i].error)
             PUSH(&arena, warnings, arena_printf(&arena, "the first invalid point: %s", sweep->points.at[i].error));

@@ -46,6 +46,14 @@ struct cell number_cell(struct arena *arena, double value, enum unit unit)
     return (struct cell){arena_strdup(arena, format_unit(value, unit).text), value};
 }
 
+const char *counted(struct arena *arena, double count, const char *noun)
+{
+    return arena_printf(arena, "%s %s%s", format_grouped(round(count)).text, noun,
+                        round(count) == 1        ? ""
+                        : has_suffix(noun, "ch") ? "es"
+                                                 : "s");
+}
+
 void fit_columns(const struct heading *headings, int *widths, int count, int room, int first_keeps)
 {
     enum { GAP = 2, LEAST_FIRST = 8, WIDEST_OTHER = 24 };

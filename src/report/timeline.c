@@ -150,7 +150,6 @@ static void stamp_stage(const struct timeline_builder *builder, const struct sta
     }
     if (stage == staging->result->stage)
         add_wait(builder, idle, free_ms, staging->pipeline.length_ms, SPAN_BUBBLE);
-    track->name = arena_printf(builder->arena, "stage %d%s", stage, stage == staging->result->stage ? "*" : "");
 }
 
 static void stamp_pipeline(const struct timeline_builder *builder, struct cycle *cycle)
@@ -168,6 +167,30 @@ static void stamp_pipeline(const struct timeline_builder *builder, struct cycle 
         stamp_stage(builder, &staging, stage, &slots[stage]);
 }
 
+/* A step of a request goes through the stages in turn. The steps are the phases from `first_heading` on. */
+static void stamp_served_stages(const struct timeline_builder *builder, const struct cycle *cycle, int first_heading)
+{
+    const struct result *result = builder->result;
+    const struct track *headings = &builder->tracks[TRACK_PHASE];
+    const struct stencil *step = &cycle->legs.at[cycle->legs.count - 1].last;
+    double bubble_ms = step->tracks[TRACK_IDLE].kind_ms[SPAN_BUBBLE], start_ms = 0;
+    for (int stage = 0; stage < result->stages.count; stage++) {
+        double ms = stage == result->stage ? step->ms - bubble_ms
+                                           : bubble_ms * stage_share_of_bubble(result, cycle, stage, stage + 1);
+        struct track *usual = NEW(builder->arena, struct track, 1);
+        usual->length_ms = step->ms;
+        usual->kind_ms[SPAN_FORWARD] = ms;
+        for (int i = first_heading; i < headings->spans.count; i++) {
+            struct timed_span span = headings->spans.at[i];
+            span.start_ms += span.rounds > 1 ? 0 : start_ms;
+            span.duration_ms = span.rounds > 1 ? span.duration_ms : ms;
+            span.like = span.rounds > 1 ? usual : NULL;
+            add_span(builder, &builder->tracks[TRACK_STAGES + stage], span);
+        }
+        start_ms += ms;
+    }
+}
+
 static void stamp_launches(const struct timeline_builder *builder, int most_launches)
 {
     const struct result *result = builder->result;
@@ -178,14 +201,18 @@ static void stamp_launches(const struct timeline_builder *builder, int most_laun
         int end_node = part + 1 < result->parts.count ? result->parts.at[part + 1].first_node : INT32_MAX;
         while (end < result->launches.count && result->launches.at[end].lead < end_node)
             end++;
+        cycle->step = result->parts.count ? result->parts.at[part].step : NULL;
         cycle->rounds = result->parts.count ? result->parts.at[part].steps : result_microbatches(result);
         cycle->detailed = MAX(most_launches / MAX(result->launches.count, 1) - 1, 0);
         cut_legs(builder, cycle, first, end);
         origin_ms = draw_cycle(builder, cycle, origin_ms);
-        if (result->stages.count > 1 && !result->parts.count)
+        int first_heading = builder->tracks[TRACK_PHASE].spans.count;
+        if (result->stages.count > 1 && !cycle->step)
             stamp_pipeline(builder, cycle);
         else
             at_ms = stamp_cycle(builder, cycle, at_ms);
+        if (result->stages.count > 1 && cycle->step && cycle->legs.count)
+            stamp_served_stages(builder, cycle, first_heading);
         first = end;
     }
 }
@@ -246,7 +273,9 @@ struct timeline timeline_of(const struct result *result, struct arena *arena, in
     for (int id = 0; id < count; id++) {
         struct track track = builder.tracks[id];
         track.id = id;
-        track.name = id < TRACK_STAGES ? track_names[id] : track.name;
+        track.name = id < TRACK_STAGES ? track_names[id]
+                                       : arena_printf(arena, "stage %d%s", id - TRACK_STAGES,
+                                                      id - TRACK_STAGES == result->stage ? "*" : "");
         if (track.spans.count > is_heading(&track))
             PUSH(arena, timeline.tracks, track);
     }

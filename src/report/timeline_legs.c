@@ -118,27 +118,51 @@ static void draw_launch(const struct timeline_builder *builder, const struct cyc
         extend_block(builder, pen, &span);
 }
 
-/* Returns the time in the result at which the leg ends. */
+/* The time that a launch takes from the device at the point where it is sent. */
+static double hold_up_of(const struct result *result, const struct cycle *cycle, const struct launch *launch)
+{
+    double taken = launch->duration_ms * trips_of(result, cycle, launch) * result->config.device.overlap_share;
+    return launch->beside ? taken : charge_of(result, cycle, launch);
+}
+
+double stage_share_of_bubble(const struct result *result, const struct cycle *cycle, int first, int end)
+{
+    double part = 0, all = 0;
+    for (int i = 0; cycle->step && i < result->stages.count; i++) {
+        double ms = i == result->stage ? 0 : cycle->step->stages.at[i].forward_ms;
+        all += ms;
+        part += i >= first && i < end ? ms : 0;
+    }
+    return all > 0 ? part / all : 0;
+}
+
+/* In a request, each step waits for the stages before this one and after it. Returns the time in the result at which
+ * the leg ends. */
 static double draw_leg(const struct timeline_builder *builder, const struct cycle *cycle, struct leg *leg,
                        double origin_ms, bool is_last)
 {
     const struct result *result = builder->result;
-    struct pen pen = {is_last ? &leg->last : &leg->usual, .origin_ms = origin_ms, .node = -1};
+    const struct launch *first = result->launches.at + leg->first, *end = result->launches.at + leg->end;
     double bubble_ms = 0;
-    for (const struct launch *launch = result->launches.at + leg->first; launch < result->launches.at + leg->end;
-         launch++) {
+    for (const struct launch *launch = first; cycle->step && launch < end; launch++)
+        bubble_ms += is_bubble(result, launch) ? charge_of(result, cycle, launch) : 0;
+    double lead_ms = bubble_ms * stage_share_of_bubble(result, cycle, 0, result->stage);
+    struct pen pen = {is_last ? &leg->last : &leg->usual, origin_ms - lead_ms, lead_ms, lead_ms, .node = -1};
+    struct track *idle = &pen.stencil->tracks[TRACK_IDLE];
+    add_wait(builder, idle, 0, lead_ms, SPAN_BUBBLE);
+    for (const struct launch *launch = first; launch < end; launch++) {
         if (is_bubble(result, launch))
-            bubble_ms = result->parts.count ? charge_of(result, cycle, launch) : 0;
-        else if (is_last || !is_once(result, launch))
+            continue;
+        if (is_last || !is_once(result, launch))
             draw_launch(builder, cycle, &pen, launch);
-        else if (!launch->beside)
-            pen.origin_ms += charge_of(result, cycle, launch);
+        else
+            pen.origin_ms += hold_up_of(result, cycle, launch);
     }
     double end_ms = fmax(pen.device_ms, pen.links_ms);
-    add_wait(builder, &pen.stencil->tracks[TRACK_IDLE], pen.device_ms, end_ms, SPAN_WAIT_LINKS);
-    add_wait(builder, &pen.stencil->tracks[TRACK_IDLE], end_ms, end_ms + bubble_ms, SPAN_BUBBLE);
-    pen.stencil->ms = end_ms + bubble_ms;
-    return pen.origin_ms + pen.stencil->ms;
+    pen.stencil->ms = end_ms + bubble_ms - lead_ms;
+    add_wait(builder, idle, pen.device_ms, end_ms, SPAN_WAIT_LINKS);
+    add_wait(builder, idle, end_ms, pen.stencil->ms, SPAN_BUBBLE);
+    return pen.origin_ms + lead_ms + pen.stencil->ms;
 }
 
 /* What the device has not yet waited for, it waits for at the end. */

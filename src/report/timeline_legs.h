@@ -20,6 +20,7 @@ struct leg {
 
 /* Launches that run `rounds` times: the microbatch, or a step of a request. The tail follows the last round. */
 struct cycle {
+    const struct result *step; /* of a request; else NULL */
     double rounds;
     ARRAY(struct leg) legs;
     struct leg tail;
@@ -37,6 +38,9 @@ struct timeline_builder {
 void add_span(const struct timeline_builder *builder, struct track *track, struct timed_span span);
 void add_wait(const struct timeline_builder *builder, struct track *idle, double from_ms, double to_ms,
               enum span_kind kind);
+
+/* How much of a step's bubble is the work of the stages from `first` to `end`. */
+double stage_share_of_bubble(const struct result *result, const struct cycle *cycle, int first, int end);
 
 /* Cuts the launches from `first` to `end` into the cycle's legs and its tail. */
 void cut_legs(const struct timeline_builder *builder, struct cycle *cycle, int first, int end);

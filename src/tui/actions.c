@@ -22,7 +22,8 @@ const struct keymap general_keys = {NULL, (const struct action[]){
     {"m", "mode", edit_setting, "mode", "mode", "choose the job, such as a training step"},
     {"u", "undo", do_step_history, "-", "undo", "undo an edit"},
     {"C-r", "redo", do_step_history, "+", NULL, "redo"},
-    {"b", "baseline", do_pin, "", NULL, "make the present costs the baseline"},
+    {"b", "baseline", do_pin, "", NULL, "make the present costs the baseline, in every mode"},
+    {"{ }", "", do_step_stage, NULL, NULL, "list a pipeline's previous or next stage"},
     {"w", "warnings", do_show_warnings, "", NULL, "list the warnings"},
     {":", "", open_command_line, "", "command", "type a command; Tab completes, Up recalls"},
     {"", "set KEY=VALUE ...", do_set, "", NULL, "change any settings, as one step to undo"},
@@ -61,6 +62,8 @@ static keymap_array active_keymaps(struct app *app)
     PUSH(&app->frame, list, &first_keys);
     if (app->pane.focused)
         add_keymaps(&app->frame, &list, (const struct keymap *[]){&pane_keys, &general_keys}, 2);
+    else if (why_view_is_empty(app, app->view))
+        PUSH(&app->frame, list, &general_keys);
     else
         add_keymaps(&app->frame, &list, views[app->view]->keys, MOST_KEYMAPS);
     return list;

@@ -87,10 +87,15 @@ const struct result *app_result(const struct app *app)
     return app_costing(app)->result;
 }
 
+const char *why_view_is_empty(const struct app *app, enum view_id id)
+{
+    return app->history->project->graph->unconnected ? views[id]->in_trace : NULL;
+}
+
 void *view_data(struct app *app)
 {
     struct view_slot *slot = &app->slots[app->view];
-    if (!slot->data && app_result(app))
+    if (!slot->data && app_result(app) && !why_view_is_empty(app, app->view))
         slot->data = views[app->view]->build(app);
     return slot->data;
 }

@@ -87,6 +87,7 @@ struct view {
     bool is_chart;                           /* it cannot share a short screen with a node's details */
 
     /* The rest are optional. */
+    const char *in_trace; /* why a graph without dataflow has nothing to show here; such a view is then not built */
     int (*node_at)(const void *data, int row); /* -1 if the row is no node */
     uint64_t (*key_at)(const void *data, int row);
     const char *(*describe)(struct app *, void *data, int row);
@@ -168,7 +169,7 @@ struct app {
     struct fault fault;
     struct history *history;
     struct costing *preview; /* shown in place of the current costs while an edit is not yet made */
-    bool ascii, quit, redraw_all, wrote;
+    bool ascii, quit, redraw_all, wrote, has_tall_header;
 
     enum view_id view;
     struct view_slot {
@@ -215,6 +216,11 @@ const struct costing *app_costing(const struct app *app);
 
 /* NULL while the graph is invalid. */
 const struct result *app_result(const struct app *app);
+
+/* NULL unless the view does not apply to this graph. */
+const char *why_view_is_empty(const struct app *app, enum view_id id);
+
+/* NULL while the graph is invalid, or the view is empty. */
 void *view_data(struct app *app);
 void *view_state(struct app *app);
 struct cursor *view_cursor(struct app *app);
@@ -236,6 +242,9 @@ void close_modals(struct app *app);
 /* draw.c */
 void app_draw(struct app *app, struct canvas *canvas);
 void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, const char *text, int style);
+
+/* In place of a view's rows. */
+void draw_message(struct app *app, struct canvas *canvas, struct box box, const char *text);
 
 /* One line, cut between words, because half a number is a wrong number. Returns the column after it. */
 int draw_words(struct app *app, struct canvas *canvas, struct box box, const char *text, int style);

@@ -5,7 +5,7 @@ void do_switch_view(struct app *app, const char *argument)
 {
     for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++) {
         if ((argument[0] == '0' + ((int)id + 1) % 10 && !argument[1]) || loosely_equal(argument, views[id]->title)) {
-            if (id != app->view && app_result(app) && views[id]->follow)
+            if (id != app->view && app_result(app) && !why_view_is_empty(app, id) && views[id]->follow)
                 views[id]->follow(app);
             app->view = id;
             app->pane.focused = !app_result(app);

@@ -130,6 +130,15 @@ void do_step_history(struct app *app, const char *argument)
     costing_release(before);
 }
 
+void do_step_stage(struct app *app, const char *direction)
+{
+    const struct result *result = app_result(app);
+    if (!result || result->stages.count < 2)
+        fail(&app->fault, NOWHERE, "there is one stage; :set pp=4 makes a pipeline of four");
+    int by = *direction == '}' ? 1 : result->stages.count - 1;
+    app_edit(app, "stage", format_exact((result->stage + by) % result->stages.count).text);
+}
+
 void do_pin(struct app *app, const char *unused)
 {
     (void)unused;

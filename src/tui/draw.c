@@ -10,6 +10,11 @@ void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, cons
         canvas_text(canvas, box.x + 1, box.y + i, box.x + box.width, lines.at[i], style);
 }
 
+void draw_message(struct app *app, struct canvas *canvas, struct box box, const char *text)
+{
+    draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1}, text, STYLE_PLAIN);
+}
+
 int draw_words(struct app *app, struct canvas *canvas, struct box box, const char *text, int style)
 {
     if (display_width(printable(&app->frame, text)) > box.width)
@@ -39,20 +44,8 @@ static void draw_details(struct app *app, struct canvas *canvas, struct box box)
                     lines.at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
 }
 
-static void draw_body(struct app *app, struct canvas *canvas, struct box box)
+static void draw_view(struct app *app, struct canvas *canvas, struct box box)
 {
-    if (canvas->width >= PANE_ALWAYS_FROM || app->pane.focused) {
-        box.width -= PANE_WIDTH + 1;
-        canvas_rule(canvas, (struct box){box.width, box.y, 1, box.height});
-        pane_draw(app, canvas, (struct box){box.width + 1, box.y, PANE_WIDTH, box.height});
-    }
-    if (!app_result(app)) {
-        draw_paragraph(
-            app, canvas, box,
-            arena_printf(&app->frame, "The graph is not valid as it stands. %s", app->history->current->error),
-            STYLE_WARNING);
-        return;
-    }
     struct box upper = box;
     if (app->details.shown && views[app->view]->node_at) {
         bool is_chart = views[app->view]->is_chart;
@@ -62,6 +55,24 @@ static void draw_body(struct app *app, struct canvas *canvas, struct box box)
     view_cursor(app)->page = upper.height - 1;
     if (upper.height)
         views[app->view]->draw(app, view_data(app), canvas, upper);
+}
+
+static void draw_body(struct app *app, struct canvas *canvas, struct box box)
+{
+    if (canvas->width >= PANE_ALWAYS_FROM || app->pane.focused) {
+        box.width -= PANE_WIDTH + 1;
+        canvas_rule(canvas, (struct box){box.width, box.y, 1, box.height});
+        pane_draw(app, canvas, (struct box){box.width + 1, box.y, PANE_WIDTH, box.height});
+    }
+    if (!app_result(app))
+        draw_paragraph(
+            app, canvas, box,
+            arena_printf(&app->frame, "The graph is not valid as it stands. %s", app->history->current->error),
+            STYLE_WARNING);
+    else if (why_view_is_empty(app, app->view))
+        draw_message(app, canvas, box, why_view_is_empty(app, app->view));
+    else
+        draw_view(app, canvas, box);
     if (app->picker.title)
         picker_draw(app, canvas, box);
 }
@@ -184,8 +195,6 @@ static void draw_screen(void *context)
     }
     int top = draw_header(app, canvas), bottom = draw_notices(app, canvas);
     draw_body(app, canvas, (struct box){0, top, canvas->width, bottom - top});
-    if (app->picker.title && !app_result(app))
-        picker_draw(app, canvas, (struct box){0, top, canvas->width, bottom - top});
     draw_status(app, canvas);
     if (app->pager.title)
         pager_draw(app, canvas, (struct box){0, 1, canvas->width, canvas->height - 2});

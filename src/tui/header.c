@@ -9,7 +9,7 @@ enum { GAP = 3 };
 
 /* One total, as it is drawn. */
 struct figure {
-    const char *label, *value, *verdict, *change;
+    const char *label, *value, *change, *capacity, *verdict;
     int value_style, change_style;
     bool is_zero;
 };
@@ -27,7 +27,7 @@ static void add_capacity(struct app *app, const struct result *result, struct fi
     if (!capacity)
         return;
     bool fits = result->summary.total_memory_bytes <= capacity;
-    figure->value = arena_printf(&app->frame, "%s of %s", figure->value, format_unit(capacity, UNIT_BYTES).text);
+    figure->capacity = arena_printf(&app->frame, " of %s", format_unit(capacity, UNIT_BYTES).text);
     figure->value_style = fits ? STYLE_STRONG : STYLE_WARNING;
     figure->verdict = !fits ? ", does not fit" : is_job(result) && !result->summary.unknown_nodes ? ", fits" : "";
 }
@@ -36,12 +36,14 @@ static void add_figure(struct app *app, figure_array *figures, const char *key, 
 {
     const struct result *result = app_result(app);
     const struct total *total = total_find(&app->fault, key);
+    const struct baseline *baseline = &app->history->baselines[result->config.mode];
     double value = total_value(&result->summary, total),
-           before = app->history->baseline->error ? value : total_value(&app->history->baseline_totals, total);
+           before = baseline->costing ? total_value(&baseline->totals, total) : value;
     if (isnan(value))
         return;
-    struct figure figure = {label ? label : total_title(result, total, &app->frame),
+    struct figure figure = {label ? label : total_title(result_graph(result), total, &app->frame),
                             arena_strdup(&app->frame, format_unit(value, total->unit).text),
+                            "",
                             "",
                             "",
                             STYLE_STRONG,
@@ -55,12 +57,23 @@ static void add_figure(struct app *app, figure_array *figures, const char *key, 
     PUSH(&app->frame, *figures, figure);
 }
 
+/* On a real device the weighted cost says nothing that the FLOPs do not, until a weight is edited. */
+static bool shows_weighted_cost(const struct result *result)
+{
+    EACH (const struct setting, setting, result->config.settings)
+        if (after_prefix(setting->key, "weight."))
+            return true;
+    return result->config.device.generic;
+}
+
 /* The last ones are lost first when room runs out. A job leads with what decides it: its time, and whether it fits. */
 static figure_array list_figures(struct app *app, const struct result *result)
 {
     figure_array figures = {0};
     bool trains = result->config.mode == MODE_TRAIN;
-    add_figure(app, &figures, "total_latency_ms", trains ? "step" : "time");
+    if (result->summary.unknown_nodes == result->summary.node_count && result->summary.unknown_nodes)
+        return figures;
+    add_figure(app, &figures, "total_latency_ms", result->measured_ms ? "predicted" : trains ? "step" : "time");
     if (!result->summary.unknown_nodes)
         add_figure(app, &figures, "total_measured_ms", NULL);
     add_figure(app, &figures, "first_token_ms", NULL);
@@ -76,7 +89,8 @@ static figure_array list_figures(struct app *app, const struct result *result)
         add_figure(app, &figures, "bubble_ms", NULL);
     add_figure(app, &figures, "price_per_million", NULL);
     add_figure(app, &figures, "total_flops", NULL);
-    add_figure(app, &figures, "total_weighted_cost", "cost");
+    if (shows_weighted_cost(result))
+        add_figure(app, &figures, "total_weighted_cost", "cost");
     add_figure(app, &figures, "total_traffic_bytes", "moved");
     if (!is_job(result))
         add_figure(app, &figures, "total_memory_bytes", "peak");
@@ -93,8 +107,8 @@ static bool flow(struct canvas *canvas, struct box box, int x, int last_end, con
 {
     int y = box.y;
     EACH (const struct figure, figure, *figures) {
-        int width = display_width(figure->label) + 1 + display_width(figure->value) + display_width(figure->verdict) +
-                    display_width(figure->change);
+        int width = display_width(figure->label) + 1 + display_width(figure->value) + display_width(figure->change) +
+                    display_width(figure->capacity) + display_width(figure->verdict);
         if (figure->is_zero && !zeros)
             continue;
         for (; x + width >= (y == box.y + box.height - 1 ? last_end : box.width); x = 1)
@@ -103,6 +117,7 @@ static bool flow(struct canvas *canvas, struct box box, int x, int last_end, con
         x = canvas_text(canvas, x, y, box.width, figure->label, STYLE_DIM);
         x = canvas_text(canvas, x + 1, y, box.width, figure->value, figure->value_style);
         x = canvas_text(canvas, x, y, box.width, figure->change, figure->change_style);
+        x = canvas_text(canvas, x, y, box.width, figure->capacity, figure->value_style);
         x = canvas_text(canvas, x, y, box.width, figure->verdict,
                         figure->value_style == STYLE_WARNING ? STYLE_WARNING : STYLE_BETTER) +
             GAP;
@@ -110,14 +125,17 @@ static bool flow(struct canvas *canvas, struct box box, int x, int last_end, con
     return true;
 }
 
-/* `rest` is what the title had no room for. It takes the end of the last row, and figures that are zero give way. */
-static void draw_totals(struct app *app, struct canvas *canvas, struct box box, const char *rest)
+/* `rest` is what the title had no room for. It takes the end of the last row, and figures that are zero give way.
+ * False if others had to as well. */
+static bool draw_totals(struct app *app, struct canvas *canvas, struct box box, const char *rest)
 {
     const struct result *result = app_result(app);
     figure_array figures = list_figures(app, result);
     double unknown = result->summary.unknown_nodes;
-    const char *lacking =
-        unknown ? arena_printf(&app->frame, "without %.0f unknown node%s: ", unknown, unknown == 1 ? "" : "s") : "";
+    const char *lacking = !unknown ? ""
+                          : figures.count
+                              ? arena_printf(&app->frame, "without %s: ", counted(&app->frame, unknown, "unknown node"))
+                              : "no node could be costed";
     /* What was measured includes the unknown nodes, so it comes before that warning. */
     const char *measured =
         unknown && result->measured_ms
@@ -125,14 +143,17 @@ static void draw_totals(struct app *app, struct canvas *canvas, struct box box, 
             : "";
     int start = 1 + display_width(measured) + display_width(lacking);
     int rest_width = MIN(display_width(rest), box.width * 2 / 3), last_end = box.width - (*rest ? rest_width + GAP : 0);
-    if (*rest || !flow(canvas, box, start, last_end, &figures, true)) {
+    canvas_clear(canvas, box);
+    bool holds_all = !*rest && flow(canvas, box, start, last_end, &figures, true);
+    if (!holds_all) {
         canvas_clear(canvas, box);
-        flow(canvas, box, start, last_end, &figures, false);
+        holds_all = flow(canvas, box, start, last_end, &figures, false);
     }
     canvas_text(canvas, canvas_text(canvas, 1, box.y, box.width, measured, STYLE_STRONG), box.y, box.width, lacking,
                 STYLE_WARNING);
     draw_words(app, canvas, (struct box){box.width - 1 - rest_width, box.y + box.height - 1, rest_width, 1}, rest,
                STYLE_PLAIN);
+    return holds_all;
 }
 
 /* Returns the dims and settings that did not fit. */
@@ -191,7 +212,9 @@ static void draw_tabs(struct app *app, struct canvas *canvas, int y)
         x = canvas_text(canvas, x, y, end, arena_printf(&app->frame, " %d", ((int)id + 1) % 10), STYLE_ACCENT);
         x = canvas_text(canvas, x, y, end,
                         arena_printf(&app->frame, "%s%.*s ", look.spaced ? " " : "", look.letters, views[id]->title),
-                        id == app->view ? STYLE_ACCENT : STYLE_PLAIN);
+                        id == app->view              ? STYLE_ACCENT
+                        : why_view_is_empty(app, id) ? STYLE_DIM
+                                                     : STYLE_PLAIN);
         current_start = id == app->view ? start : current_start;
         current_end = id == app->view ? x : current_end;
         x -= !look.padded;
@@ -205,13 +228,17 @@ static void draw_tabs(struct app *app, struct canvas *canvas, int y)
                     STYLE_EDITED);
 }
 
-/* The totals have as many rows whatever their values, so that an edit does not shift the view. */
+/* The totals keep a row once they have needed it, so that edits do not shift the view up and down. */
 int draw_header(struct app *app, struct canvas *canvas)
 {
-    struct box box = {0, 1, canvas->width, canvas->width < 100 ? 3 : 2};
+    int least = canvas->width < 100 ? 2 : 1;
+    struct box box = {0, 1, canvas->width, least + app->has_tall_header};
     const char *rest = draw_title(app, canvas);
-    if (app_result(app))
+    if (app_result(app) && !draw_totals(app, canvas, box, rest) && !app->has_tall_header) {
+        app->has_tall_header = true;
+        box.height++;
         draw_totals(app, canvas, box, rest);
+    }
     draw_tabs(app, canvas, box.y + box.height);
     return box.y + box.height + 1;
 }

@@ -121,10 +121,18 @@ static void add_row(struct lister *lister, const struct setting_kind *kind)
 static bool is_of_use(const struct lister *lister, const struct setting_kind *kind)
 {
     const struct result *result = lister->result;
-    if (!result)
+    if (!result || settings_find(&lister->costing->settings, kind->pattern))
         return true;
     if (equal(kind->pattern, "mode"))
         return !result_graph(result)->unconnected;
+    if (among_words("zero dp_overlap", kind->pattern))
+        return result->config.mode == MODE_TRAIN && result->config.cluster.dp.value * result->config.cluster.cp > 1;
+    if (among_words("virtual_stages stage", kind->pattern))
+        return result->stages.count > 1;
+    if (equal(kind->pattern, "tp_overlap"))
+        return result->config.cluster.tp > 1;
+    if (equal(kind->pattern, "lora"))
+        return result->config.training.lora_rank.value;
     if (equal(kind->pattern, "state_dtype"))
         return result->summary.state_bytes > 0;
     if (equal(kind->pattern, "product_dtype"))
@@ -183,19 +191,39 @@ static bool is_small_count(const struct field *field, double value)
     return value == (double)(int)MIN(value, 1000) && field->most <= 1e9;
 }
 
+static bool is_on_data_sheets(const struct field *field)
+{
+    return among_words("throughput_gflops memory_bandwidth memory_capacity launch_us host_us cores cache_bytes "
+                       "io_bandwidth link_bandwidth link_latency_us devices_per_host network_bandwidth "
+                       "network_latency_us",
+                       field->name);
+}
+
 /* A field that is 0 is a part that the machine lacks, but any machine may be given a capacity. */
-static void add_hardware(struct lister *lister)
+static void add_fields(struct lister *lister, const char *heading, bool of_data_sheet)
 {
     const struct device *device = &lister->result->config.device;
-    lister->heading = "hardware";
+    lister->heading = heading;
     for (const struct field *field = device_fields; field->name; field++) {
         double value = *field_in(device, field);
         const char *shown = value >= 1e6 ? compact(lister->arena, format_scaled(value, "").text)
                                          : arena_printf(lister->arena, "%g", value);
-        if (value || field_in(device, field) == &device->memory_capacity ||
-            settings_find(&lister->costing->settings, field->name))
+        bool is_edited = settings_find(&lister->costing->settings, field->name);
+        bool is_there = field_in(device, field) == &device->memory_capacity || (value && value != field->neutral);
+        if ((is_edited || is_there) && is_on_data_sheets(field) == of_data_sheet)
             add(lister, is_small_count(field, value) ? KNOB_WEIGHT : KNOB_RATE, "", field->name, shown, value);
     }
+}
+
+static void add_calibration(struct lister *lister)
+{
+    add_fields(lister, "calibration", false);
+}
+
+static void add_hardware(struct lister *lister)
+{
+    const struct device *device = &lister->result->config.device;
+    add_fields(lister, "hardware", true);
     lister->heading = "matrix_gflops";
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
         if (device->matrix_gflops[dtype])
@@ -215,8 +243,9 @@ static void add_sections(struct lister *lister)
 {
     typedef void section(struct lister *);
     static section *const invalid[] = {add_sizes, add_job, add_cluster, NULL};
-    static section *const generic[] = {add_model, add_weights, add_job, add_sizes, add_hardware, NULL};
-    static section *const job[] = {add_job, add_model, add_hardware, add_cluster, add_sizes, add_weights, NULL};
+    static section *const generic[] = {add_model, add_weights, add_job, add_sizes, add_hardware, add_calibration, NULL};
+    static section *const job[] = {add_job,   add_model,   add_cluster,     add_hardware,
+                                   add_sizes, add_weights, add_calibration, NULL};
     bool is_plain =
         lister->result && lister->result->config.device.generic && lister->result->config.mode == MODE_INFER;
     for (section *const *each = !lister->result ? invalid : is_plain ? generic : job; *each; each++)
@@ -247,6 +276,30 @@ const struct knob *find_knob(struct app *app, const char *key)
     return NULL;
 }
 
+static const char *meaning_of(struct arena *arena, const char *key, const char *word)
+{
+    static const char *const meanings[][3] = {
+        {"mode", "infer", "one forward pass"},
+        {"mode", "train", "a step: forward, backward and update"},
+        {"mode", "serve", "a batch of requests: prefill, then decode"},
+        {"runtime", "graph", "launches are replayed; the host costs nothing"},
+        {"runtime", "eager", "the host spends host_us on each call"},
+        {"optimizer", "adamw", "two moments"},
+        {"optimizer", "adamw8", "two moments of 8 bits"},
+        {"optimizer", "momentum", "one moment"},
+        {"optimizer", "sgd", "no state"},
+        {"optimizer", "none", "no update"},
+        {"recompute", "none", "all activations are kept"},
+        {"recompute", "selective", "attention's scores are made again"},
+        {"recompute", "full", "each repeated block keeps only its inputs"},
+    };
+    enum dtype dtype;
+    for (size_t i = 0; i < LENGTH(meanings); i++)
+        if (equal(meanings[i][0], key) && equal(meanings[i][1], word))
+            return meanings[i][2];
+    return dtype_find(word, &dtype) && dtype ? arena_printf(arena, "%d bits", dtype_bits(dtype)) : "";
+}
+
 static void add_words(struct arena *arena, pick_array *picks, const struct setting_kind *kind)
 {
     const char *choices = kind->type == SETTING_SWITCH ? "true false" : kind->choices;
@@ -257,12 +310,8 @@ static void add_words(struct arena *arena, pick_array *picks, const struct setti
     if (!kind->initial)
         PUSH(arena, *picks, (struct pick){"-", .note = "unset"});
     string_array words = split_list(arena, choices, " ");
-    EACH (const char *const, word, words) {
-        enum dtype dtype;
-        bool is_type = dtype_find(*word, &dtype) && dtype;
-        PUSH(arena, *picks,
-             (struct pick){*word, is_type ? arena_printf(arena, "%d bits", dtype_bits(dtype)) : "", .value = *word});
-    }
+    EACH (const char *const, word, words)
+        PUSH(arena, *picks, (struct pick){*word, meaning_of(arena, kind->pattern, *word), .value = *word});
     if (kind->type != SETTING_SWITCH && kind->type != SETTING_CHOICE)
         PUSH(arena, *picks,
              (struct pick){"...", kind->type == SETTING_GLOBS ? "type globs" : "type another", .is_typed = true});

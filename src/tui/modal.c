@@ -167,9 +167,11 @@ void picker_key(struct app *app, int key)
 
 static void note_totals(struct app *app, struct pick *pick, const struct costing *costing)
 {
-    pick->time = "fails";
-    if (!costing)
+    if (!costing) {
+        pick->time = "refused";
+        pick->note = arena_strdup(&app->modal, app->fault.message + app->fault.reason);
         return;
+    }
     const struct summary *summary = &costing->result->summary;
     double capacity = costing->result->config.device.memory_capacity;
     pick->time = arena_strdup(&app->modal, format_unit(summary->total_latency_ms, UNIT_MS).text);

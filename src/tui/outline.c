@@ -12,18 +12,21 @@ static struct symbol_map *open_states(struct app *app)
     return &((struct outline_state *)view_state(app))->open;
 }
 
-static void measure_items(struct outline *outline)
+/* Columns are as wide as the open rows need, so they move when a branch opens, and never by scrolling. */
+static void measure_visible(struct outline *outline)
 {
-    enum { MOST_MEASURED = 5000 };
+    enum { MOST_MEASURED = 1000 };
     const struct tree *tree = &outline->tree;
     struct arena scratch = {0};
-    for (int i = 0; i < MIN(tree->all.count, MOST_MEASURED); i++) {
-        int index = tree->all.at[i];
+    outline->widest_label = outline->widest_op = outline->widest_shape = 0;
+    for (int i = 0; i < MIN(outline->visible.count, MOST_MEASURED); i++) {
+        int index = outline->visible.at[i];
         const struct item *item = &tree->items.at[index];
         if (item->is_note)
             continue;
         struct row row = item_row(tree, index);
-        int label = 2 * item->depth + display_width(item_label(tree, &scratch, index)) + (item->copies > 1 ? 5 : 0);
+        int label = 2 * item->depth + display_width(item_label(tree, &scratch, index)) +
+                    display_width(outline_suffix(&scratch, item, &row));
         int op = display_width(column_text(tree->result, &row, COLUMN_OP, &scratch));
         int shape = display_width(column_text(tree->result, &row, COLUMN_SHAPE, &scratch));
         outline->widest_label = MAX(outline->widest_label, label);
@@ -39,6 +42,7 @@ static void list_visible(struct outline *outline)
     for (int index = outline->tree.items.at[0].first_child; index;
          index = tree_next(&outline->tree, index, outline->tree.items.at[index].open))
         PUSH(outline->tree.arena, outline->visible, index);
+    measure_visible(outline);
 }
 
 static void set_open(struct app *app, struct item *item, bool open)
@@ -47,24 +51,32 @@ static void set_open(struct app *app, struct item *item, bool open)
     map_put(&app->arena, open_states(app), key_symbol(item->key), open);
 }
 
-/* At first, the slowest branches open for as long as all the rows fit on the screen. */
+static double branch_ms(const struct item *item)
+{
+    return item->sum->measured ? item->sum->measured_ms : item->sum->sum.latency_ms;
+}
+
+/* At first, a branch is open if it has most of the time, or if it has a fair share and its rows fit on the screen. */
 static void open_largest(struct app *app, struct outline *outline)
 {
+    static const double most = 0.5, fair = 0.1;
     struct item *items = outline->tree.items.at;
     struct heap slowest = {0};
     int rows = 0;
     heap_push(&app->frame, &slowest, 0, 0);
     while (slowest.items.count) {
         int index = heap_pop(&slowest), children = 0;
+        double ms = branch_ms(&items[index]), all_ms = branch_ms(items);
         for (int child = items[index].first_child; child; child = items[child].next)
             children++;
-        if (rows > 2 && rows + children > view_cursor(app)->page)
+        bool fits = rows + children <= view_cursor(app)->page;
+        if (rows > 2 && ms <= most * all_ms && (!fits || ms < fair * all_ms))
             continue;
         rows += children;
         set_open(app, &items[index], true);
         for (int child = items[index].first_child; child; child = items[child].next)
             if (items[child].first_child && !items[child].is_family)
-                heap_push(&app->frame, &slowest, items[child].sum->sum.latency_ms, child);
+                heap_push(&app->frame, &slowest, branch_ms(&items[child]), child);
     }
 }
 
@@ -90,7 +102,6 @@ struct outline *outline_new(struct app *app, struct outline given, bool opens_la
                                           : "No node does any work. Press z to show folded nodes.";
     outline->sort = outline->about_fusion ? COLUMN_SAVED_MS : app->tables.sort;
     tree_finish(tree, outline->sort, app->tables.reversed && !outline->about_fusion);
-    measure_items(outline);
     for (int i = 0; i < tree->all.count; i++) {
         struct item *item = &tree->items.at[tree->all.at[i]];
         item->open = item->first_child && (filtered || map_get(open_states(app), key_symbol(item->key)) > 0);

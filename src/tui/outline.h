@@ -7,13 +7,14 @@
 /* What such a view keeps across edits. */
 struct outline_state {
     struct symbol_map open; /* by a branch's key: whether it is */
-    bool flat;              /* Nodes only */
+    bool flat, was_shown;   /* Nodes only */
 };
 
 struct outline {
     struct tree tree;
     int_array visible; /* items, in the order shown */
     int widest_label, widest_op, widest_shape;
+    const char *title; /* of the first column, if its rows are not nodes */
     const char *empty_message;
     int sort;          /* a column, or -1 */
     bool about_fusion; /* it has fixed columns and order */
@@ -28,6 +29,9 @@ struct outline *outline_new(struct app *app, struct outline given, bool opens_la
 int outline_count(const void *data);
 int outline_node_at(const void *data, int row);
 void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box box);
+
+/* What follows a row's name: how many copies it stands for, and how many of a branch's nodes are unknown. */
+const char *outline_suffix(struct arena *arena, const struct item *item, const struct row *row);
 const char *outline_describe(struct app *app, void *data, int at);
 uint64_t outline_key_at(const void *data, int row);
 

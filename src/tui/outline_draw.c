@@ -1,9 +1,10 @@
 /* An outline's rows on the screen. Only those that show are looked at. */
 #include "tui/outline.h"
 
+#include "base/file.h"
 #include "report/phases.h"
 
-enum { SHARE_WIDTH = 6, BAR_WIDTH = 8, WIDE_BAR = 16 };
+enum { SHARE_WIDTH = 6, NARROW_BAR = 5, WIDE_BAR = 16, NARROW_OP = 10, WIDE_OP = 20 };
 
 enum { MOST_SHOWN = COLUMN_COUNT + PHASE_COUNT };
 
@@ -15,18 +16,43 @@ struct layout {
     int widths[MOST_SHOWN], count;
 };
 
-/* Lower priorities stay longer as the screen narrows. Widths are fixed, so that scrolling moves no column. */
-static const struct {
+/* What is looked at decides which figures matter. */
+enum subject { ON_GENERIC, ON_DEVICE, OF_PHASES, OF_TRACE, SUBJECT_COUNT };
+
+/* Lower priorities stay longer as the screen narrows. The last row is for every other column. */
+static const struct look {
     enum column_id id;
-    int priority, width;
+    int width, priorities[SUBJECT_COUNT];
 } looks[] = {
-    {COLUMN_OP, 3, 0},       {COLUMN_SHAPE, 5, 0},         {COLUMN_FLOPS, 1, 5},
-    {COLUMN_MACS, 1, 5},     {COLUMN_WEIGHTED, 1, 5},      {COLUMN_SHARE, 2, SHARE_WIDTH + BAR_WIDTH},
-    {COLUMN_BOUND, 2, 7},    {COLUMN_KERNEL, 6, 16},       {COLUMN_BASIS, 7, 10},
-    {COLUMN_GROUP, 6, 20},   {COLUMN_COMMUNICATION, 4, 6}, {COLUMN_IO, 4, 6},
-    {COLUMN_MEASURED, 0, 8}, {COLUMN_RATIO, 1, 5},         {COLUMN_EXCESS, 4, 7},
-    {COLUMN_LATENCY, 0, 6},  {COLUMN_TRAFFIC, 1, 6},
+    {COLUMN_OP, 0, {3, 3, 5, 5}},
+    {COLUMN_SHAPE, 0, {5, 4, 7, 2}},
+    {COLUMN_FLOPS, 5, {1, 1, 3, 3}},
+    {COLUMN_MACS, 5, {1, 1, 3, 3}},
+    {COLUMN_WEIGHTED, 5, {1, 8, 8, 8}},
+    {COLUMN_TRAFFIC, 6, {1, 1, 4, 3}},
+    {COLUMN_COMMUNICATION, 6, {4, 4, 6, 7}},
+    {COLUMN_IO, 6, {4, 4, 6, 7}},
+    {COLUMN_LATENCY, 6, {0, 0, 0, 0}},
+    {COLUMN_SHARE, SHARE_WIDTH + NARROW_BAR, {2, 2, 2, 6}},
+    {COLUMN_BOUND, 7, {2, 2, 4, 4}},
+    {COLUMN_KERNEL, 16, {6, 6, 8, 6}},
+    {COLUMN_BASIS, 10, {7, 9, 9, 9}},
+    {COLUMN_GROUP, 20, {6, 6, 8, 6}},
+    {COLUMN_MEASURED, 8, {0, 0, 0, 0}},
+    {COLUMN_RATIO, 5, {1, 1, 3, 4}},
+    {COLUMN_EXCESS, 7, {4, 4, 6, 1}},
+    {COLUMN_COUNT, 7, {1, 1, 1, 1}},
 };
+
+static enum subject subject_of(const struct outline *outline)
+{
+    const struct result *result = outline->tree.result;
+    if (usual_sort(result) == COLUMN_EXCESS)
+        return OF_TRACE;
+    if (outline->has_phases && phases_to_show(outline->tree.items.at[0].sum))
+        return OF_PHASES;
+    return result->config.device.generic ? ON_GENERIC : ON_DEVICE;
+}
 
 static bool has_figures(const struct result *result, enum column_id id)
 {
@@ -40,29 +66,21 @@ static bool has_figures(const struct result *result, enum column_id id)
 static void add_column(struct layout *layout, const struct outline *outline, enum column_id id, bool pinned,
                        bool sorted)
 {
-    int priority = 1, width = 7;
-    for (size_t i = 0; i < LENGTH(looks); i++) {
-        priority = looks[i].id == id ? looks[i].priority : priority;
-        width = looks[i].id == id ? looks[i].width : width;
-    }
-    /* On a real device the time says more than the weighted cost does. */
-    if (id == COLUMN_WEIGHTED && !outline->tree.result->config.device.generic)
-        priority = 6;
-    /* In a trace, the share of the predicted time matters least. */
-    if (id == COLUMN_SHARE && usual_sort(outline->tree.result) == COLUMN_EXCESS)
-        priority = 6;
-    width = id == COLUMN_NAME    ? MAX(outline->widest_label, 5) + 2
-            : id == COLUMN_OP    ? MIN(outline->widest_op, 16)
-            : id == COLUMN_SHAPE ? outline->widest_shape
-                                 : width;
-    /* Beside the phases' times, the share outlasts the other figures. */
-    if (priority && outline->has_phases && phases_to_show(outline->tree.items.at[0].sum))
-        priority += id == COLUMN_SHARE ? 0 : 2;
+    const struct look *look = looks;
+    while (look->id != id && look->id != COLUMN_COUNT)
+        look++;
+    int width = id == COLUMN_NAME    ? MAX(outline->widest_label, 8) + 2
+                : id == COLUMN_OP    ? MIN(outline->widest_op, NARROW_OP)
+                : id == COLUMN_SHAPE ? outline->widest_shape
+                                     : look->width;
+    const char *title = id == COLUMN_NAME && outline->title ? outline->title : columns[id].title;
+    if (!width && !pinned && !sorted)
+        return;
     layout->shown[layout->count] = id;
     layout->phases[layout->count] = -1;
     layout->headings[layout->count] =
-        (struct heading){"", columns[id].title, !columns[id].text, pinned || sorted ? 0 : priority};
-    layout->widths[layout->count++] = MAX(width, (int)strlen(columns[id].title) + sorted);
+        (struct heading){"", title, !columns[id].text, pinned || sorted ? 0 : look->priorities[subject_of(outline)]};
+    layout->widths[layout->count++] = MAX(width, (int)strlen(title) + sorted);
 }
 
 static void add_phases(struct app *app, struct layout *layout, const struct outline *outline)
@@ -80,6 +98,17 @@ static void add_phases(struct app *app, struct layout *layout, const struct outl
     }
 }
 
+/* Gives a column that is shown what is left of the width, up to `most`. */
+static void widen(struct layout *layout, enum column_id id, int most, int width)
+{
+    int spare = width;
+    for (int i = 0; i < layout->count; i++)
+        spare -= layout->widths[i] ? layout->widths[i] + 2 : 0;
+    for (int i = 0; i < layout->count; i++)
+        if (layout->shown[i] == id && layout->widths[i])
+            layout->widths[i] += MAX(MIN(spare, most - layout->widths[i]), 0);
+}
+
 static struct layout lay_out(struct app *app, const struct outline *outline, int sort, int width)
 {
     struct layout layout = {0};
@@ -95,15 +124,20 @@ static struct layout lay_out(struct app *app, const struct outline *outline, int
         if (id == COLUMN_LATENCY && wanted)
             add_phases(app, &layout, outline);
     }
-    fit_columns(layout.headings, layout.widths, layout.count, width - 2, outline->has_short_names ? 20 : 32);
-    int spare = width - 2;
-    for (int i = 0; i < layout.count; i++)
-        spare -= layout.widths[i] ? layout.widths[i] + 2 * (i > 0) : 0;
-    for (int i = 0; i < layout.count; i++) {
-        int more = layout.shown[i] == COLUMN_SHARE && layout.widths[i] ? MAX(MIN(spare, WIDE_BAR - BAR_WIDTH), 0) : 0;
-        layout.widths[i] += more;
-    }
+    fit_columns(layout.headings, layout.widths, layout.count, width - 2, outline->has_short_names ? 22 : 34);
+    widen(&layout, COLUMN_OP, MIN(outline->widest_op, WIDE_OP), width);
+    widen(&layout, COLUMN_SHARE, SHARE_WIDTH + WIDE_BAR, width);
     return layout;
+}
+
+const char *outline_suffix(struct arena *arena, const struct item *item, const struct row *row)
+{
+    struct text suffix = {.arena = arena};
+    if (item->copies > 1)
+        text_printf(&suffix, " x%d", item->copies);
+    if (row->unknown && item->first_child)
+        text_printf(&suffix, " (%d?)", row->unknown);
+    return text_string(&suffix);
 }
 
 static void draw_name(struct app *app, const struct outline *outline, struct canvas *canvas, struct box box, int index)
@@ -111,20 +145,16 @@ static void draw_name(struct app *app, const struct outline *outline, struct can
     const struct item *item = &outline->tree.items.at[index];
     struct row row = item_row(&outline->tree, index);
     int x = box.x + MIN(2 * item->depth, box.width / 2), end = box.x + box.width;
-    struct text suffix = {.arena = &app->frame};
-    if (item->copies > 1)
-        text_printf(&suffix, " x%d", item->copies);
-    if (row.unknown && item->first_child)
-        text_printf(&suffix, " (%d?)", row.unknown);
+    const char *suffix = outline_suffix(&app->frame, item, &row);
     if (item->first_child)
         canvas_text(canvas, x, box.y, end, item->open ? "-" : "+", STYLE_ACCENT);
-    const char *label =
-        shortened(&app->frame, item_label(&outline->tree, &app->frame, index), MAX(end - x - 2 - suffix.count, 4));
+    const char *label = shortened(&app->frame, item_label(&outline->tree, &app->frame, index),
+                                  MAX(end - x - 2 - display_width(suffix), 4));
     x = canvas_text(canvas, x + 2, box.y, end, label,
                     item->first_child && !item->is_note                  ? STYLE_STRONG
                     : row.alone_launches || row.unknown || item->is_note ? STYLE_PLAIN
                                                                          : STYLE_DIM);
-    canvas_text(canvas, x, box.y, end, text_string(&suffix), row.unknown ? STYLE_WORSE : STYLE_ACCENT);
+    canvas_text(canvas, x, box.y, end, suffix, row.unknown ? STYLE_WORSE : STYLE_ACCENT);
 }
 
 static void draw_cell(struct app *app, const struct result *result, struct canvas *canvas, struct box box,
@@ -160,8 +190,7 @@ void outline_draw(struct app *app, void *data, struct canvas *canvas, struct box
     struct cursor *cursor = view_cursor(app);
     int sort = outline->sort;
     if (!outline->visible.count) {
-        draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1}, outline->empty_message,
-                       STYLE_PLAIN);
+        draw_message(app, canvas, box, outline->empty_message);
         return;
     }
     struct layout layout = lay_out(app, outline, sort, box.width);
@@ -212,8 +241,9 @@ const char *outline_describe(struct app *app, void *data, int at)
     if (item->node >= 0 && outline->tree.items.at[item->parent].is_family)
         label = arena_printf(&app->frame, "%s %s", outline->tree.items.at[item->parent].label, label);
     if (item->node >= 0)
-        return arena_printf(&app->frame, "%s: %s", label, explain_briefly(result, &app->frame, &row));
-    return arena_printf(&app->frame, "%s: %d nodes, %.0f launches; %s of peak FLOP/s, %s of peak bandwidth", label,
-                        row.count, row.sum.launches, column_text(result, &row, COLUMN_PEAK_COMPUTE, &app->frame),
+        return arena_printf(&app->frame, "%s: %s", path_base(label), explain_briefly(result, &app->frame, &row));
+    return arena_printf(&app->frame, "%s: %s; %s of peak FLOP/s, %s of peak bandwidth", label,
+                        counted(&app->frame, row.sum.launches, "launch"),
+                        column_text(result, &row, COLUMN_PEAK_COMPUTE, &app->frame),
                         column_text(result, &row, COLUMN_PEAK_BANDWIDTH, &app->frame));
 }

@@ -64,6 +64,8 @@ const char *pane_describe(struct app *app)
     const struct field *field = field_find(device_fields, knob->key);
     const struct setting_kind *kind = setting_kind_of(knob->key);
     const char *description = field ? field->description : kind ? kind->description : "";
+    if (after_prefix(knob->key, "dim."))
+        description = "a whole number, or an expression over the dims";
     return arena_printf(&app->frame, "%s = %s: %s", knob->key, *knob->typed ? knob->typed : "unset", description);
 }
 
@@ -130,7 +132,8 @@ void edit_setting(struct app *app, const char *name)
         type_setting(app, key);
         return;
     }
-    const char *now = arena_strdup(&app->frame, knob ? knob->shown : "-");
+    const struct setting_kind *kind = setting_kind_of(key);
+    const char *now = arena_strdup(&app->frame, knob ? knob->shown : kind && kind->initial ? kind->initial : "-");
     struct picker *picker = picker_open(app, key, type_picked);
     picker->key = key;
     EACH (const struct pick, pick, picks) {

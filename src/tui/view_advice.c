@@ -3,7 +3,7 @@
 #include "tui/actions.h"
 #include "tui/view_advice_plans.h"
 
-enum { REASON_HEIGHT = 3 };
+enum { REASON_HEIGHT = 3, REASONS_FROM_WIDTH = 125 };
 
 struct advising {
     struct adviser adviser;
@@ -68,7 +68,8 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
         draw_paragraph(app, canvas, box, describe(app, data, 0), STYLE_PLAIN);
         return;
     }
-    struct table table = plans ? plans_table(plans) : advice_table(&advising->adviser, false);
+    struct table table =
+        plans ? plans_table(plans, &app->frame) : advice_table(&advising->adviser, box.width >= REASONS_FROM_WIDTH);
     int listed = MIN(table.row_count + 1, box.height - REASON_HEIGHT - 1), row = selected_row(app);
     const char *text = plans ? describe_layout(plans->ranking.at[row], &app->frame)
                              : arena_printf(&app->frame, "%s: %s", edits_text(edits_at(advising, row), &app->frame),
@@ -114,6 +115,16 @@ static void plan(struct app *app, const char *text)
     start_again(app);
 }
 
+static void ask_for_goal(struct app *app, const char *unused)
+{
+    static const struct prompt_kind kind = {.accept = plan};
+    const char *usual = plans_usual_goal(view_state(app), app);
+    (void)unused;
+    prompt_open(app, &kind, strchr(usual, ' ') ? "devices, global batch: " : "devices: ", usual);
+    app_say(app, false, "Bounds may follow, such as %s.",
+            app_result(app)->config.mode == MODE_SERVE ? "per_token<30ms first_token<1s" : "time<2s peak<60GB");
+}
+
 static void advise(struct app *app, const char *unused)
 {
     (void)unused;
@@ -129,8 +140,9 @@ static void close_state(void *state)
 /* clang-format off */
 static const struct keymap keys = {"In Advice", (const struct action[]){
     {"Enter", "", apply, "", "apply", "make this edit; u takes it back"},
-    {"", "plan [DEVICES [BATCH]]", plan, "", NULL, "list the best layouts, for a global batch in training"},
-    {"", "advise", advise, "", NULL, "list the advice again"},
+    {"P", "", ask_for_goal, "", "plan a cluster", "list the best layouts on some devices"},
+    {"", "plan DEVICES ...", plan, "", NULL, "the same; a global batch and bounds may follow"},
+    {"a", "advise", advise, "", NULL, "list the advice again"},
     {0},
 }};
 /* clang-format on */

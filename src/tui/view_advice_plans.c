@@ -25,28 +25,71 @@ static int64_t usual_global_batch(const struct result *result, int64_t devices)
     return now > (double)devices && now < INT32_MAX ? (int64_t)now : devices;
 }
 
+static int64_t usual_devices(const struct result *result)
+{
+    return result->summary.devices > 1 ? (int64_t)result->summary.devices : USUAL_DEVICES;
+}
+
+static const struct result *plannable(struct app *app)
+{
+    if (!app_result(app))
+        fail(&app->fault, NOWHERE, "there is nothing to plan until the graph is valid");
+    return app_result(app);
+}
+
+const char *plans_usual_goal(const struct plans *plans, struct app *app)
+{
+    int64_t devices = usual_devices(plannable(app)), global_batch = usual_global_batch(app_result(app), devices);
+    if (plans_apply_to(plans, app)) {
+        devices = plans->goal.devices;
+        global_batch = plans->goal.global_batch;
+    }
+    return arena_printf(&app->frame, global_batch ? "%" PRId64 " %" PRId64 : "%" PRId64, devices, global_batch);
+}
+
+/* Whole numbers are the devices and then the global batch. A word such as per_token<30ms is a bound. */
+static struct search_goal read_goal(struct app *app, const char *text)
+{
+    string_array words = split_list(&app->frame, text, " ");
+    struct total_bound *bounds = NEW(&app->frame, struct total_bound, words.count);
+    struct search_goal goal = {.bounds = bounds};
+    EACH (const char *const, word, words) {
+        const char *sign = strpbrk(*word, "<>");
+        int64_t *count = !goal.devices ? &goal.devices : !goal.global_batch ? &goal.global_batch : NULL;
+        bool is_read = !**word;
+        if (sign) {
+            struct total_bound *bound = &bounds[goal.bound_count++];
+            bound->figure = total_find(&app->fault, arena_string(&app->frame, *word, (size_t)(sign - *word)));
+            bound->is_floor = *sign == '>';
+            is_read = parse_limit(sign + 1 + (sign[1] == '='), bound->figure, &bound->limit);
+        } else if (count && !is_read) {
+            is_read = parse_integer(*word, count) && *count >= 1 && *count <= INT32_MAX;
+        }
+        if (!is_read)
+            fail(&app->fault, NOWHERE,
+                 "write :plan DEVICES, then in training the global batch, then any bounds: :plan 64 512, or :plan 8 "
+                 "per_token<30ms");
+    }
+    return goal;
+}
+
 void plans_start(struct plans *plans, struct app *app, const char *text)
 {
     const struct costing *costing = app_costing(app);
-    if (!costing->result)
-        fail(&app->fault, NOWHERE, "there is nothing to plan until the graph is valid");
-    double devices = costing->result->summary.devices;
-    int64_t given[] = {devices > 1 ? (int64_t)devices : USUAL_DEVICES, 0};
-    string_array words = split_list(&app->frame, text, " ");
-    for (int i = 0; *text && i < words.count; i++)
-        if (i >= (int)LENGTH(given) || !parse_integer(words.at[i], &given[i]) || given[i] < 1 || given[i] > INT32_MAX)
-            fail(&app->fault, NOWHERE,
-                 "write :plan DEVICES, or in training :plan DEVICES GLOBAL_BATCH, such as :plan 64 512");
+    const struct result *result = plannable(app);
+    struct search_goal goal = read_goal(app, text);
     /* A layout that was applied from the list would otherwise fix every choice of the next search. */
     bool again = plans_apply_to(plans, app);
     setting_array settings = settings_copy(&app->frame, again ? &plans->settings : &costing->settings);
-    if (!given[1])
-        given[1] = again ? plans->goal.global_batch : usual_global_batch(costing->result, given[0]);
+    goal.devices = goal.devices ? goal.devices : usual_devices(result);
+    if (!goal.global_batch)
+        goal.global_batch = again ? plans->goal.global_batch : usual_global_batch(result, goal.devices);
     plans_close(plans);
     plans->project = costing->project;
     plans->settings = settings_copy(&plans->arena, &settings);
     plans->shown = settings_copy(&plans->arena, &costing->settings);
-    plans->goal = (struct search_goal){.devices = given[0], .global_batch = given[1]};
+    plans->goal = goal;
+    plans->goal.bounds = COPY(&plans->arena, struct total_bound, goal.bounds, goal.bound_count);
     plans->search = search_new(costing->project, &plans->settings, &plans->goal);
 }
 
@@ -88,24 +131,16 @@ bool plans_step(struct plans *plans, struct fault *fault)
     return true;
 }
 
-static void fill_layout(const void *context, int row, struct cell *cells, struct arena *arena)
+static struct plan_report report_of(const struct plans *plans, const struct report_options *options)
 {
-    const struct costed_layout *costed = ((const struct plans *)context)->ranking.at[row];
-    const struct summary *summary = &costed->point.summary;
-    cells[0].text = describe_layout(costed, arena);
-    cells[1] = number_cell(arena, summary->items_per_device_s, UNIT_COUNT);
-    cells[2] = number_cell(arena, summary->total_latency_ms, UNIT_MS);
-    cells[3] = number_cell(arena, summary->total_memory_bytes, UNIT_BYTES);
+    static const struct sweep no_choices;
+    return (struct plan_report){plans->search, &no_choices, plans->project->graph, options};
 }
 
-struct table plans_table(const struct plans *plans)
+struct table plans_table(const struct plans *plans, struct arena *arena)
 {
-    struct table table = {.row_count = plans->ranking.count, .fill = fill_layout, .context = plans};
-    table_add_heading(&table, (struct heading){.title = "layout"});
-    table_add_heading(&table, (struct heading){"", "items/device/s", true, 0});
-    table_add_heading(&table, (struct heading){"", "time", true, 2});
-    table_add_heading(&table, (struct heading){"", "memory", true, 1});
-    return table;
+    struct plan_report report = report_of(plans, NULL);
+    return ranking_table(&report, plans->ranking, arena);
 }
 
 const char *plans_heading(const struct plans *plans, struct arena *arena)
@@ -119,14 +154,11 @@ const char *plans_heading(const struct plans *plans, struct arena *arena)
         return arena_printf(arena, "Searching %s: %d layouts costed.", job, search_costed(plans->search));
     if (plans->ranking.count)
         return arena_printf(arena, "The best layouts for %s.", job);
-    if (!nearest)
-        return arena_printf(arena, "No layout suits %s.", job);
-    return arena_printf(arena, "No layout fits %s. The nearest, %s, needs %s.", job, describe_layout(nearest, arena),
-                        format_unit(nearest->point.summary.total_memory_bytes, UNIT_BYTES).text);
+    return nearest ? describe_miss(nearest, arena) : arena_printf(arena, "No layout suits %s.", job);
 }
 
 void plans_export(const struct plans *plans, FILE *out, const struct report_options *options)
 {
-    static const struct sweep no_choices;
-    write_plans(out, &(struct plan_report){plans->search, &no_choices, plans->project->graph, options});
+    struct plan_report report = report_of(plans, options);
+    write_plans(out, &report);
 }

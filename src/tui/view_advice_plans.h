@@ -18,8 +18,9 @@ struct plans {
     bool done;
 };
 
-/* `text` is [DEVICES [GLOBAL_BATCH]]. */
+/* `text` is [DEVICES [GLOBAL_BATCH]], and bounds such as per_token<30ms. */
 void plans_start(struct plans *plans, struct app *app, const char *text);
+const char *plans_usual_goal(const struct plans *plans, struct app *app);
 void plans_close(struct plans *plans);
 
 /* Whether the costs on the screen are those that it started from, or one of its layouts. */
@@ -27,7 +28,7 @@ bool plans_apply_to(const struct plans *plans, struct app *app);
 
 /* False once there is no work left. A search that fails is closed. */
 bool plans_step(struct plans *plans, struct fault *fault);
-struct table plans_table(const struct plans *plans);
+struct table plans_table(const struct plans *plans, struct arena *arena);
 const char *plans_heading(const struct plans *plans, struct arena *arena);
 void plans_export(const struct plans *plans, FILE *out, const struct report_options *options);
 

@@ -1,26 +1,23 @@
 /* The Compare view: now against the baseline, and which lever would gain the most. */
 #include "tui/actions.h"
 
-#include "base/stop.h"
 #include "report/diff.h"
 #include "report/levers.h"
 
-#include <math.h>
-
 struct comparison {
     struct diff diff;
-    double gains[LEVER_COUNT];
-    int levers_pulled;
+    struct lever_trials levers;
     struct heuristic_trials trials; /* shown while nothing differs */
 };
 
 static void *build(struct app *app)
 {
     struct comparison *comparison = NEW(&app->derived, struct comparison, 1);
-    const struct result *before = history_baseline(app->history) ? history_baseline(app->history) : app_result(app);
+    const struct result *before = history_baseline(app->history, app_result(app)->config.mode);
     struct report_options options = DEFAULT_REPORT_OPTIONS;
     options.unfold = app->selection.unfolds_repeats;
-    comparison->diff = diff_by(before, app_result(app), &app->derived, &options);
+    comparison->diff = diff_by(before ? before : app_result(app), app_result(app), &app->derived, &options);
+    comparison->levers = lever_trials_new(app_costing(app));
     comparison->trials = heuristic_trials_new(app_costing(app), &app->derived);
     return comparison;
 }
@@ -28,25 +25,9 @@ static void *build(struct app *app)
 static bool work(struct app *app, void *data)
 {
     struct comparison *comparison = data;
-    if (comparison->levers_pulled == LEVER_COUNT)
-        return !comparison->diff.changes.count && heuristic_trials_step(&comparison->trials);
-    enum lever lever = (enum lever)comparison->levers_pulled;
-    stop_allow();
-    comparison->gains[lever] = lever_change_ms(app_costing(app), lever);
-    comparison->levers_pulled += !stop_forbid();
-    return true;
-}
-
-static void fill_lever(const void *context, int row, struct cell *cells, struct arena *arena)
-{
-    const struct comparison *comparison = context;
-    double total = comparison->diff.b->summary.total_latency_ms, gain = comparison->gains[row];
-    cells[0].text = lever_names[row];
-    cells[1].value = isnan(gain) ? 0 : gain;
-    cells[1].text = row >= comparison->levers_pulled ? "..."
-                    : isnan(gain)                    ? "?"
-                    : gain                           ? describe_change(arena, total, total + gain, UNIT_MS)
-                                                     : "0";
+    (void)app;
+    return lever_trials_step(&comparison->levers) ||
+           (!comparison->diff.changes.count && heuristic_trials_step(&comparison->trials));
 }
 
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
@@ -54,8 +35,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     enum { LEVERS_WIDTH = 44 };
     struct comparison *comparison = data;
     struct diff *diff = &comparison->diff;
-    struct table levers = {
-        {{.title = "WHICH LEVER MATTERS"}, {change_key, "+/- TIME", true, 0}}, 2, LEVER_COUNT, fill_lever, comparison};
+    struct table levers = lever_trials_table(&comparison->levers);
     struct table sums = diff_totals(diff, "BASELINE", "NOW", true), nodes = diff_nodes(diff, "BASELINE", "NOW");
     struct table trials = heuristic_trials_table(&comparison->trials);
     int y = box.y + 1, end = box.y + box.height;
@@ -65,19 +45,20 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
                                        describe_differences(diff->a, diff->b, &app->frame))
                         : "Nothing differs from the baseline. Edit a setting, and its effect shows here.",
                 STYLE_ACCENT);
-    int height = changed ? MIN(sums.row_count + 1, beside ? box.height / 2 : MAX(box.height - LEVER_COUNT - 7, 3)) : 0;
+    int height =
+        changed ? MIN(sums.row_count + 1, beside ? box.height / 2 : MAX(box.height - levers.row_count - 7, 3)) : 0;
     y += box.height > 20 || !changed;
     int used = changed
                    ? draw_table(app, canvas, (struct box){box.x, y, box.width - (beside ? LEVERS_WIDTH : 0), height},
                                 &sums, NULL)
                    : 0;
     if (beside && changed) {
-        draw_table(app, canvas, (struct box){box.x + used + 3, y, LEVERS_WIDTH, LEVER_COUNT + 1}, &levers, NULL);
-        y += MAX(height, LEVER_COUNT + 1) + 1;
+        draw_table(app, canvas, (struct box){box.x + used + 3, y, LEVERS_WIDTH, levers.row_count + 1}, &levers, NULL);
+        y += MAX(height, levers.row_count + 1) + 1;
     } else {
-        draw_table(app, canvas, (struct box){box.x, y + height, box.width, MIN(LEVER_COUNT + 1, end - y - height)},
+        draw_table(app, canvas, (struct box){box.x, y + height, box.width, MIN(levers.row_count + 1, end - y - height)},
                    &levers, NULL);
-        y += height + LEVER_COUNT + 1 + (box.height > 20);
+        y += height + levers.row_count + 1 + (box.height > 20);
     }
     if (nodes.row_count)
         draw_table(app, canvas, (struct box){box.x, y, box.width, end - y}, &nodes, view_cursor(app));

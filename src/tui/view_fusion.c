@@ -12,13 +12,11 @@ static void *build(struct app *app)
 {
     const struct result *result = app_result(app);
     struct fusion *fusion = NEW(&app->derived, struct fusion, 1);
-    struct outline outline = {tree_of_fusion(result, &app->derived, &app->selection), .about_fusion = true};
+    struct outline outline = {tree_of_fusion(result, &app->derived, &app->selection), .title = "GROUP",
+                              .about_fusion = true};
     outline.empty_message = heuristic_fuses(&result->config.heuristic)
                                 ? "No two nodes that do work are connected, so there is nothing to fuse."
                                 : "Fusion is off, so every node is launched on its own. Press f to choose a heuristic.";
-    if (result_graph(result)->unconnected)
-        outline.empty_message = "This graph does not say which node reads which tensor, so nothing can be fused. A "
-                                "trace shows the kernels as they ran.";
     fusion->outline = *outline_new(app, outline, false);
     fusion->trials = heuristic_trials_new(app_costing(app), &app->derived);
     return fusion;
@@ -42,5 +40,11 @@ static bool work(struct app *app, void *data)
     return heuristic_trials_step(&((struct fusion *)data)->trials);
 }
 
-const struct view fusion_view = {"Fusion",     OUTLINE_VIEW, .build = build,
-                                 .draw = draw, .work = work, .keys = {&node_keys, &general_keys, &outline_keys}};
+const struct view fusion_view = {"Fusion",
+                                 OUTLINE_VIEW,
+                                 .build = build,
+                                 .in_trace = "A trace does not say which call reads which tensor, so nothing can be "
+                                             "fused. It shows the kernels as they ran.",
+                                 .draw = draw,
+                                 .work = work,
+                                 .keys = {&node_keys, &general_keys, &outline_keys}};

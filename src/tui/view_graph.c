@@ -77,8 +77,6 @@ static void *build(struct app *app)
     struct diagram *diagram = NEW(&app->derived, struct diagram, 1);
     struct dataflow *flow = &diagram->flow;
     const struct result *result = flow->result = app_result(app);
-    if (result_graph(result)->unconnected)
-        return diagram;
     struct flow_place place = {state->place.path ? state->place.path : "", state->place.phase,
                                app->selection.unfolds_repeats};
     *flow = settled_flow(app, place);
@@ -140,9 +138,15 @@ static void show_branch(struct app *app, const struct tree *tree, int branch)
     show_block(app, shared, first);
 }
 
+/* A chart's cursor counts once it has been moved. Until then the block stays, or is the one chosen in Nodes. */
 static void follow(struct app *app)
 {
     struct graph_state *state = app->slots[VIEW_GRAPH].state;
+    if (!views[app->view]->node_at || (views[app->view]->is_chart && !view_cursor(app)->at)) {
+        if (state->place.path)
+            return;
+        app->view = VIEW_NODES;
+    }
     int row = MIN(view_cursor(app)->at, view_rows(app) - 1);
     if (row < 0 || (state->followed.view == app->view && state->followed.row == row + 1))
         return;
@@ -187,12 +191,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     struct graph_state *state = view_state(app);
     struct cursor *cursor = view_cursor(app);
     if (!flow->inner) {
-        draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1},
-                       result_graph(flow->result)->unconnected
-                           ? "A trace has no dataflow: it does not say which call reads which tensor. 9 shows its "
-                             "calls in order; open the model itself to see its graph."
-                           : "No node runs, so there is no dataflow to draw.",
-                       STYLE_PLAIN);
+        draw_message(app, canvas, box, "No node runs, so there is no dataflow to draw.");
         return;
     }
     int chosen = chosen_box(app, flow), box_height = (box.height >= TALL_FROM) != state->flips_height ? 3 : 1;
@@ -398,6 +397,8 @@ const struct view graph_view = {"Graph",
                                 count,
                                 draw,
                                 {&keys, &node_keys, &general_keys},
+                                .in_trace = "A trace has no dataflow: it does not say which call reads which tensor. 9 "
+                                            "shows its calls in order. Open the model itself to see its graph.",
                                 .node_at = node_at,
                                 .describe = describe,
                                 .open = go_down,

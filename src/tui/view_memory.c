@@ -70,7 +70,7 @@ static void fill_row(const void *context, int index, struct cell *cells, struct 
     cells[1] = number_cell(arena, row->bytes, UNIT_BYTES);
     cells[2] = number_cell(arena, row->bytes / memory->total, UNIT_SHARE);
     if (row->inside.path) {
-        cells[3].text = arena_printf(arena, "%d tensor%s", row->tensors, row->tensors > 1 ? "s" : "");
+        cells[3].text = counted(arena, row->tensors, "tensor");
         return;
     }
     cells[3].text = arena_printf(arena, "%s %s", shape_label(tensor, arena), dtype_name(tensor->stored));
@@ -124,15 +124,30 @@ static int column_of_step(const struct memory *memory)
     return (int)((2 * (int64_t)memory->step + 1) * width / MAX(2 * memory->result->step_count, 1));
 }
 
+/* The chart is one stage's, and any other may be fuller. */
+static void draw_stages(struct app *app, const struct result *result, struct canvas *canvas, struct box box)
+{
+    int x = canvas_text(canvas, box.x + 1, box.y, box.x + box.width, "{ } stages' peaks:", STYLE_DIM);
+    double capacity = result->config.device.memory_capacity;
+    for (int i = 0; i < result->stages.count; i++) {
+        double bytes = result->stages.at[i].peak_bytes;
+        const char *text = arena_printf(&app->frame, i == result->stage ? "[%d: %s]" : " %d: %s ", i,
+                                        compact(&app->frame, format_unit(bytes, UNIT_BYTES).text));
+        bool matters = result->stages.count <= box.width / 18 || i == result->stage || i == result->fullest_stage;
+        if (matters)
+            x = canvas_text(canvas, x + 1, box.y, box.x + box.width, text,
+                            capacity && bytes > capacity ? STYLE_WORSE
+                            : i == result->stage         ? STYLE_STRONG
+                                                         : STYLE_PLAIN);
+    }
+}
+
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
 {
     struct memory *memory = data;
-    if (isnan(memory->result->summary.total_memory_bytes)) {
-        draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1},
-                       "A trace does not say which node reads which tensor, so what is in memory is not known. "
-                       "Open the model itself to see it.",
-                       STYLE_PLAIN);
-        return;
+    if (memory->result->stages.count > 1) {
+        draw_stages(app, memory->result, canvas, box);
+        box = (struct box){box.x, box.y + 1, box.width, box.height - 1};
     }
     int listed = MIN(MAX(memory->rows.count, 1) + 1, MAX(box.height / 2, 5));
     struct box above = {box.x, box.y, box.width, MAX(box.height - listed, 5)};
@@ -172,7 +187,9 @@ static const char *describe(struct app *app, void *data, int row)
     double capacity = result->config.device.memory_capacity, spare = capacity - memory->total;
     int node = node_at_step(result, memory->step);
     (void)row;
-    return arena_printf(&app->frame, "%s%s%s at step %d, %s", format_unit(memory->total, UNIT_BYTES).text,
+    return arena_printf(&app->frame, "%s%s%s%s at step %d, %s",
+                        result->stages.count > 1 ? arena_printf(&app->frame, "stage %d: ", result->stage) : "",
+                        format_unit(memory->total, UNIT_BYTES).text,
                         capacity ? arena_printf(&app->frame, ", %s", format_unit(fabs(spare), UNIT_BYTES).text) : "",
                         !capacity   ? ""
                         : spare < 0 ? " too much,"
@@ -269,6 +286,8 @@ const struct view memory_view = {"Memory",
                                  draw,
                                  {&keys, &node_keys, &general_keys},
                                  .is_chart = true,
+                                 .in_trace = "A trace does not say which call reads which tensor, so what is in memory "
+                                             "is not known. Open the model itself to see it.",
                                  .node_at = node_at,
                                  .describe = describe,
                                  .open = go_down};

@@ -4,13 +4,16 @@
 
 static void *build(struct app *app)
 {
-    const struct outline_state *state = view_state(app);
+    struct outline_state *state = view_state(app);
+    /* A trace is opened to find its worst calls, which lie deep in its modules. */
+    state->flat |= !state->was_shown && usual_sort(app_result(app)) == COLUMN_EXCESS;
+    state->was_shown = true;
     struct tree tree = (state->flat ? tree_flat : tree_by_block)(app_result(app), &app->derived, &app->selection);
     bool has_blocks = !state->flat && !result_graph(app_result(app))->unconnected;
     struct outline outline = {tree, .has_short_names = has_blocks,
                               .has_phases =
                                   has_blocks && !app->selection.parts_phases && !app_result(app)->parts.count};
-    return outline_new(app, outline, true);
+    return outline_new(app, outline, !state->flat);
 }
 
 static void toggle_flat(struct app *app, const char *unused)
@@ -28,7 +31,7 @@ static void toggle_phases(struct app *app, const char *unused)
 static const struct keymap keys = {
     "In Nodes",
     (const struct action[]){
-        {"t", "flat", toggle_flat, "", "flat", "a flat list, or the tree"},
+        {"t", "flat", toggle_flat, "", "flat/tree", "a flat list, or the tree"},
         {"P", "phases", toggle_phases, "", NULL, "a tree for each phase of the job, or one for all"},
         {0},
     },

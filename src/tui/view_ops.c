@@ -5,7 +5,7 @@
 static void *build(struct app *app)
 {
     struct tree tree = tree_by_op(app_result(app), &app->derived, &app->selection);
-    return outline_new(app, (struct outline){tree, .hides_op = true}, false);
+    return outline_new(app, (struct outline){tree, .title = "OPERATOR", .hides_op = true}, false);
 }
 
 const struct view ops_view = {"Ops", OUTLINE_VIEW, .build = build, .draw = outline_draw,

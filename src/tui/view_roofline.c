@@ -18,14 +18,17 @@ static void *build(struct app *app)
     return chart;
 }
 
-static void draw_roof(const struct plot *plot, double bandwidth, double peak, const char *label, int style)
+static void draw_roof(const struct plot *plot, double bandwidth, double peak, int style)
 {
     double ridge = peak / bandwidth, start = fmax(plot->x.low, plot->y.low / bandwidth);
     plot_line(plot, start, start * bandwidth, ridge, peak, STYLE_MEMORY);
     plot_line(plot, ridge, peak, plot->x.high, peak, style);
-    int end = plot->area.x + plot->area.width, row = plot_row(plot, peak);
-    canvas_text(plot->canvas, MAX(end - display_width(label), plot->area.x), row + (style == STYLE_DIM ? 1 : -1), end,
-                label, style);
+}
+
+static void label_roof(const struct plot *plot, int row, const char *label, int style)
+{
+    int end = plot->area.x + plot->area.width;
+    canvas_text(plot->canvas, MAX(end - display_width(label), plot->area.x), row, end, label, style);
 }
 
 static bool is_free(const struct plot *plot, int x, int y, int width)
@@ -42,7 +45,10 @@ static bool is_free(const struct plot *plot, int x, int y, int width)
 /* An exporter names a node for its operator, so its block says more. */
 static const char *short_name(struct app *app, const struct plan *plan, int node)
 {
-    const char *block = plan->graph->imported ? path_base(plan_block_path(plan, &app->frame, node)) : "";
+    if (plan->nodes.at[node].phase == PHASE_UPDATE)
+        return phase_names[PHASE_UPDATE];
+    const char *block =
+        plan->graph->imported && !plan->graph->unconnected ? path_base(plan_block_path(plan, &app->frame, node)) : "";
     return *block && stem_length(block, strlen(block)) < 0 ? block : path_base(plan_node_name(plan, &app->frame, node));
 }
 
@@ -51,7 +57,7 @@ static void label_spot(struct app *app, const struct plot *plot, const struct sp
 {
     enum { WIDEST = 14 };
     static const int rows[] = {0, 1, -1, 2};
-    const char *name = shortened(&app->frame, short_name(app, app_result(app)->plan, spot->node), WIDEST);
+    const char *name = shortened(&app->frame, short_name(app, app_result(app)->plan, spot->nodes.first), WIDEST);
     int x = plot_column(plot, spot->intensity), y = plot_row(plot, spot->rate), width = display_width(name) + 2;
     for (size_t i = 0; i < LENGTH(rows); i++) {
         const int starts[] = {rows[i] ? x - width / 2 : x + 1, rows[i] ? x - 1 : x - width, x - width + 2};
@@ -75,11 +81,14 @@ static void draw_chart(struct app *app, struct chart *chart, struct box box)
     chart->canvas = canvas_new(&app->derived, box.width, box.height, app->ascii);
     struct plot *plot = &chart->plot;
     *plot = plot_axes(&chart->canvas, (struct box){0, 0, box.width, box.height}, x, y);
-    if (peak > 1.5 * vector)
-        draw_roof(plot, bandwidth, vector,
-                  arena_printf(&app->frame, "other work %s", format_scaled(vector, "FLOP/s").text), STYLE_DIM);
-    draw_roof(
-        plot, bandwidth, peak,
+    draw_roof(plot, bandwidth, peak, STYLE_COMPUTE);
+    if (peak > 1.5 * vector) {
+        draw_roof(plot, bandwidth, vector, STYLE_DIM);
+        label_roof(plot, plot_row(plot, vector) + 1,
+                   arena_printf(&app->frame, "other work %s", format_scaled(vector, "FLOP/s").text), STYLE_DIM);
+    }
+    label_roof(
+        plot, plot_row(plot, peak) - 1,
         arena_printf(&app->frame, "%s products %s", dtype_name(roofline->dtype), format_scaled(peak, "FLOP/s").text),
         STYLE_COMPUTE);
     int at = canvas_text(&chart->canvas, 11, 0, box.width,
@@ -89,8 +98,10 @@ static void draw_chart(struct app *app, struct chart *chart, struct box box)
     for (int i = roofline->spots.count - 1; i >= 0; i--) {
         const struct spot *spot = &roofline->spots.at[i];
         bool large = spot->ms > 0.05 * result->summary.total_latency_ms;
+        if (spot->intensity < x.low || spot->intensity > x.high || spot->rate < y.low)
+            continue;
         plot_mark(plot, spot->intensity, spot->rate, large ? 0x25CF : 0x2022, large ? 'O' : 'o',
-                  bound_style(bound_names[result->nodes[spot->node].bound]));
+                  bound_style(bound_names[result->nodes[spot->nodes.first].bound]));
     }
     for (int i = 0; i < MIN(roofline->spots.count, box.height / 2); i++)
         if (roofline->spots.at[i].ms > 0.02 * result->summary.total_latency_ms)
@@ -102,14 +113,13 @@ static void fill_spot(const void *context, int row, struct cell *cells, struct a
     const struct roofline *roofline = context;
     const struct result *result = roofline->result;
     const struct spot *spot = &roofline->spots.at[row];
-    const char *name = plan_node_name(result->plan, arena, spot->node);
-    cells[0].text = spot->count > 1 ? arena_printf(arena, "%s +%d alike", name, spot->count - 1) : name;
-    cells[1].text = result->plan->nodes.at[spot->node].op->name;
+    cells[0].text = spot_name(result, arena, spot);
+    cells[1].text = result->plan->nodes.at[spot->nodes.first].op->name;
     cells[2] = number_cell(arena, spot->intensity, UNIT_RATIO);
     cells[3] = number_cell(arena, spot->rate, UNIT_COUNT);
     cells[4] = number_cell(arena, spot->ms, UNIT_MS);
     cells[5] = number_cell(arena, spot->ms / result->summary.total_latency_ms, UNIT_SHARE);
-    cells[6].text = bound_names[result->nodes[spot->node].bound];
+    cells[6].text = bound_names[result->nodes[spot->nodes.first].bound];
 }
 
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
@@ -152,7 +162,7 @@ static int count(const void *data)
 
 static int node_at(const void *data, int row)
 {
-    return ((const struct chart *)data)->roofline.spots.at[row].node;
+    return ((const struct chart *)data)->roofline.spots.at[row].nodes.first;
 }
 
 const struct view roofline_view = {

@@ -16,7 +16,7 @@ struct sweeping {
     const struct sweep_state *state;
     struct sweep sweep;
     const char *error;
-    const struct total *shown[3]; /* in the table: the figure first */
+    const struct total *shown[4]; /* in the table: the figure first */
     int shown_count;
 };
 
@@ -46,6 +46,8 @@ static const char *range_around(struct app *app, const struct knob *knob, bool i
 static const struct knob *first_choice(struct app *app)
 {
     const struct knobs *knobs = app_knobs(app);
+    if (app_result(app)->config.mode != MODE_INFER && find_knob(app, "dim.batch"))
+        return find_knob(app, "dim.batch");
     for (const char *const *key = (const char *const[]){"dim.seq", "dim.batch", NULL}; *key; key++)
         if (find_knob(app, *key))
             return find_knob(app, *key);
@@ -67,7 +69,8 @@ static void read_ranges(void *context)
 
 static void choose_columns(struct sweeping *sweeping)
 {
-    static const char *const usual[] = {"total_latency_ms", "items_per_s", "total_memory_bytes", "total_flops"};
+    static const char *const usual[] = {"items_per_s",    "total_memory_bytes", "per_token_ms",
+                                        "first_token_ms", "total_latency_ms",   "total_flops"};
     sweeping->shown_count = 0;
     sweeping->shown[sweeping->shown_count++] = sweeping->state->figure;
     for (size_t i = 0; i < LENGTH(usual) && sweeping->shown_count < (int)LENGTH(sweeping->shown); i++) {
@@ -81,7 +84,11 @@ static void *build(struct app *app)
 {
     struct sweep_state *state = view_state(app);
     struct sweeping *sweeping = COPY(&app->derived, struct sweeping, (&(struct sweeping){app, .state = state}), 1);
-    state->figure = state->figure ? state->figure : totals;
+    const struct result *result = app_result(app);
+    if (!state->figure) {
+        bool is_judged_by_rate = result->config.mode != MODE_INFER && result->summary.items_per_s > 0;
+        state->figure = total_find(&app->fault, is_judged_by_rate ? "items_per_s" : "total_latency_ms");
+    }
     state->range = state->range ? state->range : range_around(app, first_choice(app), false);
     choose_columns(sweeping);
     if (!attempt(&app->fault, read_ranges, sweeping))
@@ -124,6 +131,18 @@ static const char *point_note(const struct point *point, struct arena *arena)
     return point->summary.unknown_nodes ? arena_printf(arena, "lacks %.0f nodes", point->summary.unknown_nodes) : "";
 }
 
+static bool is_now(const struct sweeping *sweeping, int row)
+{
+    const struct sweep *sweep = &sweeping->sweep;
+    for (int i = 0; i < sweep->axes.count; i++) {
+        const struct knob *knob = find_knob(sweeping->app, sweep->axes.at[i].key);
+        if (!knob ||
+            !(equal(knob->shown, sweep_value(sweep, row, i)) || equal(knob->typed, sweep_value(sweep, row, i))))
+            return false;
+    }
+    return true;
+}
+
 static void fill_point(const void *context, int row, struct cell *cells, struct arena *arena)
 {
     const struct sweeping *sweeping = context;
@@ -140,7 +159,8 @@ static void fill_point(const void *context, int row, struct cell *cells, struct 
     }
     for (int i = 0; point && !point->error && i < sweeping->shown_count; i++)
         cells[i] = number_cell(arena, total_value(&point->summary, sweeping->shown[i]), sweeping->shown[i]->unit);
-    cells[sweeping->shown_count].text = point_note(point, arena);
+    const char *note = point_note(point, arena);
+    cells[sweeping->shown_count].text = !*note && is_now(sweeping, row) ? "now" : note;
 }
 
 static int count(const void *data)
@@ -155,8 +175,8 @@ static struct table table_of(struct app *app, const struct sweeping *sweeping)
     EACH (const struct axis_values, axis, sweeping->sweep.axes)
         table_add_heading(&table, (struct heading){.title = axis->key});
     for (int i = 0; i < sweeping->shown_count; i++)
-        table_add_heading(&table,
-                          (struct heading){"", total_title(app_result(app), sweeping->shown[i], &app->frame), true, i});
+        table_add_heading(
+            &table, (struct heading){"", total_title(sweeping->sweep.graph, sweeping->shown[i], &app->frame), true, i});
     table_add_heading(&table, (struct heading){.title = ""});
     return table;
 }
@@ -308,7 +328,8 @@ static void pick_figure(struct app *app, const char *unused)
     picker_open(app, "Chart which figure?", choose_figure);
     for (const struct total *total = totals; total->key && result; total++)
         if (total_applies(&result->summary, total))
-            picker_add(app, total_title(result, total, &app->frame), total->key, total->key, total == state->figure);
+            picker_add(app, total_title(result_graph(result), total, &app->frame), total->key, total->key,
+                       total == state->figure);
 }
 
 static void take_point(struct app *app, const char *unused)

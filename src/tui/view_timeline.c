@@ -194,8 +194,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     const struct timeline *timeline = &lanes->timeline;
     struct timeline_state *state = view_state(app);
     if (lanes->chosen < 0) {
-        draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1},
-                       "Nothing is launched, so there is no timeline to draw.", STYLE_PLAIN);
+        draw_message(app, canvas, box, "Nothing is launched, so there is no timeline to draw.");
         return;
     }
     struct time_window window = settle_window(app, lanes);

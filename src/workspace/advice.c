@@ -10,6 +10,9 @@ static const double least_time_saved = 0.005, least_memory_saved = 0.02;
 /* A topic's proposals go from the mildest on, and a later one must beat an earlier by this share of its figure. */
 static const double margin = 0.05;
 
+/* A trimmed size must take less time for each FLOP, by this share. */
+static const double least_waste = 0.03;
+
 static const char together[] = "together";
 
 bool result_fits(const struct result *result)
@@ -37,14 +40,28 @@ static bool saves_memory(const struct adviser *adviser, const struct advice *adv
     return advice->summary.total_memory_bytes < before * (1 - least_memory_saved);
 }
 
+/* An allocator needs some room, so no edit may grow into what `plan` would leave free. */
+static bool eats_reserve(const struct result *now, const struct summary *after)
+{
+    double room = now->config.device.memory_capacity * (1 - now->config.memory_reserve);
+    return room > 0 && after->total_memory_bytes > fmax(room, now->summary.total_memory_bytes);
+}
+
+static bool ends_waste(const struct summary *before, const struct summary *after)
+{
+    return after->total_latency_ms / after->total_flops <
+           (1 - least_waste) * before->total_latency_ms / before->total_flops;
+}
+
 /* An edit that leaves more nodes unknown has only lost their time. */
 static bool helps(const struct adviser *adviser, const struct advice *advice)
 {
     const struct summary *before = &adviser->costing->result->summary;
-    if (advice->summary.unknown_nodes > before->unknown_nodes)
+    if (advice->summary.unknown_nodes > before->unknown_nodes ||
+        (advice->proposal.trims && !ends_waste(before, &advice->summary)))
         return false;
     if (adviser->fits)
-        return advice->fits && advice->saving >= least_time_saved;
+        return !eats_reserve(adviser->costing->result, &advice->summary) && advice->saving >= least_time_saved;
     bool grows = advice->summary.total_memory_bytes > before->total_memory_bytes;
     return advice->fits || saves_memory(adviser, advice) || (advice->saving >= least_time_saved && !grows);
 }

@@ -13,6 +13,7 @@ struct proposal {
     bool for_memory; /* it is advised only if the job does not fit, whatever time it saves */
     bool is_peer;    /* it is no milder than the others of its topic */
     bool pads;       /* the items that it adds are of no use, so its whole time is compared */
+    bool trims;      /* it is advised only if it saves more than its share of the work */
     double items;    /* how many times as many a run yields, for a graph that does not count them */
 };
 

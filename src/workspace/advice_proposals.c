@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_BATCH_FACTOR = 64, MOST_PADDED_DIMS = 8 };
+enum { MOST_BATCH_FACTOR = 64, MOST_RESIZED_DIMS = 8 };
 
 /* What a proposal is made from, and added to. */
 struct proposer {
@@ -77,8 +77,9 @@ static bool trains(const struct proposer *proposer)
 static void propose_launches(struct proposer *proposer)
 {
     const struct config *config = proposer->config;
+    bool has_dataflow = !result_graph(proposer->result)->unconnected;
     EACH (const struct heuristic *const, heuristic, proposer->catalog->heuristics)
-        if (heuristic_fuses(*heuristic) && !equal((*heuristic)->name, config->heuristic.name))
+        if (has_dataflow && heuristic_fuses(*heuristic) && !equal((*heuristic)->name, config->heuristic.name))
             propose(proposer, "fusion", "Fused nodes are one launch, and what passes between them stays out of memory.",
                     "fusion=%s", (*heuristic)->name)
                 ->is_peer = true;
@@ -250,14 +251,14 @@ static void propose_trade(struct proposer *proposer, const char *key, int64_t wa
 /* More devices are advised only to a job that does not fit. `graphcost plan` searches all layouts. */
 static void propose_layouts(struct proposer *proposer)
 {
-    enum { MOST_FACTOR = 8 };
+    enum { MOST_TP_FACTOR = 16, MOST_FACTOR = 128 };
     const struct cluster *cluster = &proposer->config->cluster;
     bool splits_tensors = dim_named(proposer, "tp");
     if (splits_tensors)
         propose_trade(proposer, "dim.tp", cluster->tp);
     propose_trade(proposer, "pp", cluster->pp.value);
     for (int64_t by = 2; by <= MOST_FACTOR; by *= 2) {
-        if (splits_tensors)
+        if (splits_tensors && by <= MOST_TP_FACTOR)
             for_memory(propose(proposer, "more tp", "Each layer is split over more devices.", "dim.tp=%" PRId64,
                                cluster->tp * by));
         if (trains(proposer))
@@ -267,23 +268,58 @@ static void propose_layouts(struct proposer *proposer)
     }
 }
 
-/* A larger size that runs in less time was wasting a tile, or missing a kernel that needs aligned rows. */
-static void propose_padding(struct proposer *proposer)
+/* A larger size that runs in less time was missing a kernel that needs aligned rows. */
+static void propose_padding(struct proposer *proposer, const char *name, int64_t size)
 {
-    static const int64_t multiples[] = {8, 64};
-    enum { LEAST_SIZE = 24 };
-    int batch = batch_dim(proposer);
-    for (int dim = 0, padded = 0; proposer->config->device.kernels.count && dim < dim_count(proposer); dim++) {
-        int64_t size = result_dim(proposer->result, dim);
-        if (dim == batch || size < LEAST_SIZE || size > INT32_MAX || size % 8 == 0 || padded++ >= MOST_PADDED_DIMS)
-            continue;
-        const char *name = dim_name(proposer, dim);
-        const char *why = arena_printf(
-            proposer->arena, "%s=%" PRId64 " fits the kernels badly, and runs faster when padded.", name, size);
-        for (size_t i = 0; i < LENGTH(multiples); i++)
+    static const int64_t multiples[] = {8, 64, 128};
+    const char *why = arena_printf(proposer->arena,
+                                   "%s=%" PRId64 " fits the kernels badly, and runs faster when padded.", name, size);
+    for (size_t i = 0; i < LENGTH(multiples); i++)
+        if (size % multiples[i])
             propose(proposer, arena_printf(proposer->arena, "dim.%s", name), why, "dim.%s=%" PRId64, name,
                     ceil_div(size, multiples[i]) * multiples[i])
                 ->pads = true;
+}
+
+/* A size just past a whole number of tiles pays for one more, and sometimes for one more wave of them. */
+static void propose_trimming(struct proposer *proposer, const char *name, int64_t size, bool counts_items)
+{
+    enum { LEAST_MULTIPLE = 8, MOST_MULTIPLE = 256, LARGEST_CUT = 8 /* one part in */ };
+    const char *why = arena_printf(proposer->arena,
+                                   "%s=%" PRId64 " starts a tile or a wave of tiles that it hardly fills.", name, size);
+    for (int64_t multiple = LEAST_MULTIPLE, cut = 0; multiple <= MOST_MULTIPLE; multiple *= 2) {
+        if (size % multiple == cut || size % multiple * LARGEST_CUT > size)
+            continue;
+        cut = size % multiple;
+        struct proposal *proposal =
+            propose(proposer, arena_printf(proposer->arena, "dim.%s", name), why, "dim.%s=%" PRId64, name, size - cut);
+        proposal->trims = true;
+        proposal->changes_numerics = !counts_items;
+        proposal->items = counts_items ? (double)(size - cut) / (double)size : 1;
+    }
+}
+
+/* Whether the dim has a size of its own, and does not follow others. */
+static bool is_free_size(const struct proposer *proposer, int dim)
+{
+    const struct graph *graph = result_graph(proposer->result);
+    int64_t size;
+    return parse_integer(dim_expr(&graph->top.dims.list.at[dim], proposer->config->dims[dim])->text, &size) ||
+           proposer->config->dims[dim].value || graph->top.dims.list.at[dim].assumed;
+}
+
+static void propose_sizes(struct proposer *proposer)
+{
+    enum { LEAST_SIZE = 24, WIDEST_TILE = 256 };
+    int batch = batch_dim(proposer), resized = 0;
+    for (int dim = 0; proposer->config->device.kernels.count && dim < dim_count(proposer); dim++) {
+        int64_t size = result_dim(proposer->result, dim);
+        if (size < LEAST_SIZE || size > INT32_MAX || size % WIDEST_TILE == 0 || !is_free_size(proposer, dim) ||
+            resized++ >= MOST_RESIZED_DIMS)
+            continue;
+        if (dim != batch)
+            propose_padding(proposer, dim_name(proposer, dim), size);
+        propose_trimming(proposer, dim_name(proposer, dim), size, dim == batch);
     }
 }
 
@@ -291,7 +327,7 @@ proposal_array propose_edits(const struct costing *costing, struct arena *arena)
 {
     static void (*const proposers[])(struct proposer *) = {
         propose_launches,   propose_arithmetic, propose_storage, propose_training, propose_batches,
-        propose_generation, propose_overlap,    propose_layouts, propose_padding,
+        propose_generation, propose_overlap,    propose_layouts, propose_sizes,
     };
     struct proposer proposer = {costing->result, &costing->result->config, script_catalog(costing->project->script),
                                 .arena = arena};

@@ -6,13 +6,20 @@ static struct costing *cost_or_invalid(struct project *project, const setting_ar
     return costing ? costing : costing_invalid(project, settings, fault->message);
 }
 
+static void set_baseline(struct baseline *baseline, struct costing *costing)
+{
+    struct costing *old = baseline->costing;
+    *baseline = (struct baseline){costing_hold(costing), costing->result->summary};
+    costing_release(old);
+}
+
 static void make_current(struct history *history, struct costing *costing)
 {
     costing_release(history->current);
     history->current = costing;
     history->retries = history->reload_failed;
-    if (!history->baseline || history->baseline->error)
-        history_pin(history);
+    if (costing->result && !history->baselines[costing->result->config.mode].costing)
+        set_baseline(&history->baselines[costing->result->config.mode], costing);
 }
 
 bool history_is_lean(const struct history *history)
@@ -26,7 +33,9 @@ static bool free_results_if_lean(struct history *history)
 {
     if (!history_is_lean(history))
         return false;
-    costing_drop_result(history->baseline);
+    for (size_t i = 0; i < LENGTH(history->baselines); i++)
+        if (history->baselines[i].costing)
+            costing_drop_result(history->baselines[i].costing);
     costing_drop_result(history->current);
     return true;
 }
@@ -39,11 +48,12 @@ static void cost_again(struct costing **costing)
     costing_release(old);
 }
 
-const struct result *history_baseline(struct history *history)
+const struct result *history_baseline(struct history *history, enum mode mode)
 {
-    if (!history->baseline->result && !history->baseline->error)
-        cost_again(&history->baseline);
-    return history->baseline->result;
+    struct costing **costing = &history->baselines[mode].costing;
+    if (*costing && !(*costing)->result && !(*costing)->error)
+        cost_again(costing);
+    return *costing ? (*costing)->result : NULL;
 }
 
 struct history *history_open(struct fault *fault, const struct request *request)
@@ -74,7 +84,8 @@ void history_close(struct history *history)
     if (!history)
         return;
     costing_release(history->current);
-    costing_release(history->baseline);
+    for (size_t i = 0; i < LENGTH(history->baselines); i++)
+        costing_release(history->baselines[i].costing);
     project_release(history->project);
     arena_owner_free(history);
 }
@@ -166,10 +177,8 @@ bool history_step(struct history *history, int step)
 
 void history_pin(struct history *history)
 {
-    struct costing *old = history->baseline;
-    history->baseline = costing_hold(history->current);
-    history->baseline_totals = history->baseline->result ? history->baseline->result->summary : summary_new();
-    costing_release(old);
+    for (size_t i = 0; history->current->result && i < LENGTH(history->baselines); i++)
+        set_baseline(&history->baselines[i], history->current);
 }
 
 bool history_unsaved(const struct history *history)

@@ -4,13 +4,19 @@
 
 #include "workspace/project.h"
 
+/* What changes are shown against. */
+struct baseline {
+    struct costing *costing; /* NULL until there is one */
+    struct summary totals;   /* kept when its result is not */
+};
+
 /* Undo keeps settings, not results: a step back costs the graph again, as it is now. */
 struct history {
     struct arena arena;
     struct request request;
     struct project *project;
-    struct costing *current, *baseline;
-    struct summary baseline_totals; /* kept when the baseline's result is not */
+    struct costing *current;
+    struct baseline baselines[MODE_SERVE + 1]; /* by mode: its first costs, unless others were pinned */
     ARRAY(setting_array) states;
     int position;        /* of the current settings among the states */
     setting_array saved; /* as last opened or written */
@@ -27,8 +33,8 @@ void history_close(struct history *history);
  * before it costs the next, even if the edit is refused, and callers ask for no previews. */
 bool history_is_lean(const struct history *history);
 
-/* Costed again if it was freed. NULL if the baseline is invalid. */
-const struct result *history_baseline(struct history *history);
+/* Costed again if it was freed. NULL if the mode has no baseline yet. */
+const struct result *history_baseline(struct history *history, enum mode mode);
 
 /* The costs with these settings changed, or removed where the value is NULL. NULL if that fails. Options of a
  * preset or a heuristic that the new one lacks are dropped. */
@@ -44,6 +50,8 @@ bool history_edit(struct history *history, struct fault *fault, const char *key,
 
 /* A step of -1 undoes and +1 redoes. False if there is none. */
 bool history_step(struct history *history, int step);
+
+/* Makes the current costs the baseline of every mode. */
 void history_pin(struct history *history);
 bool history_unsaved(const struct history *history);
 

@@ -65,6 +65,16 @@ static void add_range(struct axis_values *axis, struct arena *arena, struct faul
     }
 }
 
+bool parse_limit(const char *text, const struct total *total, double *limit)
+{
+    const char *end;
+    if (total->unit == UNIT_SHARE && scan_real(text, limit, &end) && equal(end, "%")) {
+        *limit /= 100;
+        return true;
+    }
+    return parse_measure(text, total->unit == UNIT_MS ? MEASURE_MS : MEASURE_AMOUNT, limit);
+}
+
 void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const struct project *project,
                     const char *text)
 {
@@ -90,6 +100,7 @@ void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *faul
     }
     if (points * axis.values.count > MAX_SWEEP_POINTS)
         fail_too_many(fault);
+    sweep->graph = project->graph;
     PUSH(arena, sweep->axes, axis);
 }
 

@@ -31,6 +31,7 @@ struct progress {
 void progress_step(const struct progress *progress, struct fault *fault, int done, int total);
 
 struct sweep {
+    const struct graph *graph;
     ARRAY(struct axis_values) axes;
     ARRAY(struct point) points;
     string_array warnings;
@@ -38,6 +39,9 @@ struct sweep {
 
 /* The units that a number may be written in, for a key in full. */
 enum measure setting_measure(const char *key);
+
+/* A limit on a total, such as 20ms, 80GB or 40%. */
+bool parse_limit(const char *text, const struct total *total, double *limit);
 
 /* KEY=VALUES, where VALUES is like 1,2,4 or 1..64 or 0..4096:512 or 128..8192:x2. */
 void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const struct project *project,
