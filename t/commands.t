@@ -42,9 +42,9 @@ holds "diff" satisfies ".b.total_macs - .a.total_macs == 50*$macs, (.nodes | len
 prints "diff folds repeats" '^layer.0-1/fc x2 .* \+28.8 k ' diff graph.yaml --vs dim.n=150
 holds "diff --by" satisfies "row(\"linear\") | .b.macs - .a.macs == 50*$macs, .a.node_count == 2" diff graph.yaml --vs n=150 --by op
 holds "a request's prefill pairs with the plain pass" satisfies \
-    'node("prefill/lm_head").a.name == "lm_head", node("decode/lm_head").a == null' \
+    'node("prefill/embed").a.name == "embed", node("decode/lm_head").a == null' \
     diff "$SOURCE/examples/llama.yaml" --vs mode=serve --vs seq=64
-prints "and a long name keeps its phase" '^decode/layer.0-31/../proj x32 +absent' diff "$SOURCE/examples/llama.yaml" --vs mode=serve
+prints "and a long name keeps its phase" '^decode/layer.0-31/../q/proj x32 +absent' diff "$SOURCE/examples/llama.yaml" --vs mode=serve
 sed 's/repeat: 2/repeat: 3/' graph.yaml >longer.yaml
 holds "diff of two files" satisfies '[.nodes[] | [.name, .a]] == [["layer.2/fc", null], ["layer.2/act", null]]' diff graph.yaml longer.yaml
 holds "sweep: ranges, steps, factors and a grid" satisfies \

@@ -135,8 +135,7 @@ static void write_csv(FILE *out, const struct diff *diff, struct arena *arena)
 
 static bool is_worth_showing(const struct result *result, const struct total *total)
 {
-    return total_value(&result->summary, total) > 0 &&
-           total_is_telling(&result->summary, total, result->config.device.generic);
+    return total_value(&result->summary, total) > 0 && total_is_shown(result, total);
 }
 
 /* Where room is short, the totals that decide a job come first, and those that follow from others are left out. */
@@ -144,7 +143,7 @@ static int rank_in_brief(const struct diff *diff, const struct total *total)
 {
     if (among_words("total_macs total_useful_flops active_params node_count", total->key))
         return -1;
-    if (among_words("total_latency_ms total_memory_bytes items_per_s first_token_ms per_token_ms", total->key))
+    if (total_is_headline(total))
         return 0;
     return equal(total->key, "total_weighted_cost") && !diff->b->config.device.generic ? 2 : 1;
 }

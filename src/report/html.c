@@ -1,7 +1,6 @@
 #include "report/html.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 /* The build makes these from html.css and html*.js. */
 extern const unsigned char page_style[], page_script[];
@@ -24,7 +23,7 @@ static const struct section {
     {"memory", "Memory", "What is resident at each step of the run.",
      "<label class=tools><input type=checkbox>Only what comes and goes</label>\n"
      "<svg role=img aria-label=Memory></svg><div class=legend></div>",
-     "This graph does not say which node reads which tensor, as a trace does not, so what is in memory is not known."},
+     "A trace does not say which call reads which tensor, so what is in memory is not known."},
     {"timeline", "Timeline",
      "Double-click, or turn the wheel with Ctrl, to zoom; drag to move. The shares are of the device's time in view.",
      "<div class=tools><button data-zoom=0.5>Zoom in</button><button data-zoom=2>Zoom out</button>"
@@ -66,11 +65,13 @@ static void write_total(FILE *out, const struct result *result, struct arena *ar
 static void write_summary(FILE *out, const struct result *result, struct arena *arena)
 {
     const struct summary *summary = &result->summary;
-    fputs("<dl id=totals>\n", out);
-    for (const struct total *total = totals; total->key; total++)
-        if (!isnan(total_value(summary, total)) && total_is_telling(summary, total, result->config.device.generic))
-            write_total(out, result, arena, total);
-    fputs("</dl>\n", out);
+    for (int headlines = 1; headlines >= 0; headlines--) {
+        fputs(headlines ? "<dl id=totals>\n" : "<dl class=brief>\n", out);
+        for (const struct total *total = totals; total->key; total++)
+            if (total_is_shown(result, total) && total_is_headline(total) == headlines)
+                write_total(out, result, arena, total);
+        fputs("</dl>\n", out);
+    }
     if (summary->unknown_nodes)
         fprintf(out, "<p class=bad>These totals lack %s.</p>\n",
                 counted(arena, summary->unknown_nodes, "unknown node"));
@@ -96,7 +97,7 @@ static void write_settings(FILE *out, const struct result *result, struct arena 
 {
     const struct graph *graph = result_graph(result);
     json_t *head = json_report_head(result), *device = json_object_get(head, "device");
-    fputs("<section id=settings><h2>Settings</h2>\n<dl>\n", out);
+    fputs("<section id=settings><h2>Settings</h2>\n<dl class=brief>\n", out);
     write_pair(out, arena, "preset", result->config.device.name);
     write_pair(out, arena, "fusion", result->config.heuristic.name);
     write_pair(out, arena, "dtype", dtype_name(result->dtype));
@@ -106,7 +107,7 @@ static void write_settings(FILE *out, const struct result *result, struct arena 
     for (int i = 0; i < graph->top.dims.list.count; i++)
         write_pair(out, arena, arena_printf(arena, "dim.%s", graph_name(graph, graph->top.dims.list.at[i].name)),
                    arena_printf(arena, "%" PRId64, result_dim(result, i)));
-    fputs("</dl>\n<details><summary>The device</summary><dl>\n", out);
+    fputs("</dl>\n<details><summary>The device</summary><dl class=brief>\n", out);
     write_device(out, arena, device, "");
     write_device(out, arena, json_object_get(device, "matrix_gflops"), "matrix_gflops.");
     write_device(out, arena, json_object_get(device, "weights"), "weight.");

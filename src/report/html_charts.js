@@ -74,16 +74,23 @@ const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
 // With the box ticked, what each kind holds all through the run is left out.
 function drawMemory(svg, width) {
-    const { kinds, slices, steps, capacity, held } = data.memory, height = 280, zooms = find("#memory input").checked;
+    const { kinds, slices, steps, capacity, held, title } = data.memory;
+    const height = 280, zooms = find("#memory input").checked, hasPhases = slices.some((slice) => slice.phase !== slices[0].phase);
     const hidden = kinds.map((_, i) => (zooms ? Math.min(...slices.map((slice) => slice.bytes[i])) : 0));
     const peak = data.memory.peak - sum(hidden), showsCapacity = !zooms && capacity > 0 && capacity < 3 * peak;
     const { x, y } = drawAxes(svg, width, height,
-        { title: "step", low: 0, high: steps, label: (step) => (Number.isInteger(step) ? step : "") },
-        { title: zooms ? `resident, less ${scaled(sum(hidden), "B")}` : "resident", low: 0, high: Math.max(peak, showsCapacity ? capacity : 1) * 1.05, label: (bytes) => scaled(bytes, "B") });
+        { title: hasPhases ? "" : "step", low: 0, high: steps, label: (step) => (Number.isInteger(step) && !hasPhases ? step : "") },
+        { title: zooms ? `${title}, less ${scaled(sum(hidden), "B")}` : title, low: 0,
+            high: Math.max(peak, showsCapacity ? capacity : 1) * 1.05, label: (bytes) => scaled(bytes, "B") });
     const edge = (i) => x((i * steps) / slices.length), above = (bytes, layer) => sum(bytes.slice(0, layer + 1));
     for (let layer = kinds.length - 1; layer >= 0; layer--) {
         const top = slices.map((slice, i) => `V${y(above(slice.bytes, layer) - above(hidden, layer))}H${edge(i + 1)}`).join("");
         add(svg, "path", { d: `M${edge(0)},${y(0)}${top}V${y(0)}z` }).style.fill = colour(kinds[layer]);
+    }
+    for (const phase of hasPhases ? new Set(slices.map((slice) => slice.phase)) : []) {
+        const left = edge(slices.findIndex((slice) => slice.phase === phase));
+        add(svg, "line", { x1: left, x2: left, y1: y(0), y2: y(0) + 16, class: "roof" });
+        add(svg, "text", { x: Math.min(left + 4, width - phase.length * LETTER_WIDTH), y: y(0) + 28 }, phase);
     }
     if (showsCapacity) {
         add(svg, "line", { x1: x(0), x2: x(steps), y1: y(capacity), y2: y(capacity), class: "limit" });

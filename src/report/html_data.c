@@ -1,5 +1,4 @@
 /* The models behind the page's tree and charts, as JSON. Each is bounded, so that any graph's page opens at once. */
-#include "base/file.h"
 #include "report/html.h"
 #include "report/memory.h"
 #include "report/roofline.h"
@@ -35,6 +34,12 @@ static void show_column(struct listing_by_tree *listing, enum column_id id, bool
         PUSH(listing->arena, listing->columns, id);
 }
 
+/* A trace's rows are as large as they were measured to be, since some have no prediction. */
+static enum column_id weighing_column(const struct result *result)
+{
+    return usual_sort(result) == COLUMN_EXCESS ? COLUMN_MEASURED : COLUMN_LATENCY;
+}
+
 /* The script needs the time, its share and the bound, whatever else is asked for. */
 static void choose_columns(struct listing_by_tree *listing, const struct result *result,
                            const struct report_options *options)
@@ -46,7 +51,8 @@ static void choose_columns(struct listing_by_tree *listing, const struct result 
         {COLUMN_NAME, true, true},
         {COLUMN_LATENCY, true, true},
         {COLUMN_SHARE, true, true},
-        {COLUMN_MEASURED, false, result->measured_ms},
+        {COLUMN_MEASURED, usual_sort(result) == COLUMN_EXCESS, result->measured_ms},
+        {COLUMN_EXCESS, usual_sort(result) == COLUMN_EXCESS, false},
         {COLUMN_RATIO, false, result->measured_ms},
         {COLUMN_OP, false, true},
         {COLUMN_SHAPE, false, true},
@@ -98,7 +104,7 @@ static int add_the_rest(struct listing_by_tree *listing, int index)
 static json_t *tree_rows(struct listing_by_tree *listing, struct tree tree)
 {
     int *listed = NEW(listing->arena, int, tree.items.count); /* by item: its children so far */
-    tree_finish(&tree, COLUMN_LATENCY, false);
+    tree_finish(&tree, weighing_column(tree.result), false);
     listing->tree = &tree;
     listing->rows = json_array();
     add_row(listing, 0, result_graph(tree.result)->name, tree.items.at->sum);
@@ -127,12 +133,13 @@ static json_t *roofline_data(const struct result *result, struct arena *arena, c
     json_t *spots = json_array(), *roofs = json_array();
     for (int i = 0; i < MIN(roofline.spots.count, MOST_SPOTS); i++) {
         const struct spot *spot = &roofline.spots.at[i];
-        const char *name = plan_node_name(result->plan, arena, spot->nodes.first);
+        if (!roofline_holds(&roofline, spot))
+            continue;
         json_array_append_new(
             spots, json_pack("{s:o, s:o, s:o, s:o, s:o, s:s}", "name", text_of(arena, spot_name(result, arena, spot)),
-                             "short", text_of(arena, shortened(arena, path_base(name), 20)), "intensity",
-                             json_figure(spot->intensity), "rate", json_figure(spot->rate), "ms", json_figure(spot->ms),
-                             "bound", bound_names[result->nodes[spot->nodes.first].bound]));
+                             "short", text_of(arena, shortened(arena, spot_tag(result->plan, arena, spot), 20)),
+                             "intensity", json_figure(spot->intensity), "rate", json_figure(spot->rate), "ms",
+                             json_figure(spot->ms), "bound", bound_names[result->nodes[spot->nodes.first].bound]));
     }
     json_array_append_new(
         roofs, json_pack("[s+, o]", dtype_name(roofline.dtype), " products", json_figure(roofline.product_peak)));
@@ -169,11 +176,14 @@ static json_t *memory_data(const struct result *result, struct arena *arena)
     for (const struct memory_column *column = series; column < series + count; column++) {
         int node = node_at_step(result, column->step);
         json_array_append_new(
-            slices, json_pack("{s:o, s:o}", "bytes", layer_bytes(column, shown), "node",
-                              node < 0 ? json_null() : text_of(arena, plan_node_name(result->plan, arena, node))));
+            slices,
+            json_pack("{s:o, s:s, s:o}", "bytes", layer_bytes(column, shown), "phase", phase_names[column->phase],
+                      "node", node < 0 ? json_null() : text_of(arena, plan_node_name(result->plan, arena, node))));
         peak = column->total > peak->total ? column : peak;
     }
-    return json_pack("{s:o, s:o, s:o, s:i, s:o, s:o}", "kinds", kinds, "slices", slices, "held",
+    const char *title =
+        result->stages.count > 1 ? arena_printf(arena, "resident on stage %d", result->stage) : "resident";
+    return json_pack("{s:s, s:o, s:o, s:o, s:i, s:o, s:o}", "title", title, "kinds", kinds, "slices", slices, "held",
                      layer_bytes(peak, shown), "steps", MAX(result->step_count, 1), "peak", json_figure(peak->total),
                      "capacity", json_figure(result->config.device.memory_capacity));
 }
@@ -227,7 +237,9 @@ json_t *page_data(const struct result *result, struct arena *arena, const struct
     json_object_set_new(trees, "block", tree_rows(&listing, tree_by_block(result, arena, &selection)));
     json_object_set_new(trees, "op", tree_rows(&listing, tree_by_op(result, arena, &selection)));
     json_object_set_new(data, "columns", headings);
-    json_object_set_new(data, "sort", json_string(columns[options->sort >= 0 ? options->sort : COLUMN_LATENCY].key));
+    json_object_set_new(data, "sort",
+                        json_string(columns[options->sort >= 0 ? options->sort : usual_sort(result)].key));
+    json_object_set_new(data, "weighed_by", json_string(columns[weighing_column(result)].key));
     json_object_set_new(data, "by", json_string(options->by == BY_OP ? "op" : "block"));
     json_object_set_new(data, "trees", trees);
     json_object_set_new(data, "roofline", roofline_data(result, arena, &selection));

@@ -1,7 +1,7 @@
 // The tree that sorts and folds, and the flame graph of the same rows.
 
 const columnOf = (key) => data.columns.findIndex((column) => column.key === key);
-const TIME = columnOf("latency_ms"), BOUND = columnOf("bound"), SHARE = columnOf("share");
+const TIME = columnOf(data.weighed_by), BOUND = columnOf("bound"), SHARE = columnOf("share");
 const msOf = (row) => row.values[TIME] ?? 0;
 
 // The rows come parents first, each as [depth, its cells' texts, its cells' numbers].
@@ -113,7 +113,7 @@ function drawFlame(svg, width) {
         const label = `${row.texts[0]}  ${row.texts[TIME]}`;
         bar.style.fill = colour(kind);
         bar.onclick = () => ((zoomed = row), redrawFlame());
-        withTip(bar, () => `${row.texts[0]}\n${row.texts[TIME]}, ${row.texts[SHARE]} of the run\n${row.texts[BOUND]}`);
+        withTip(bar, () => `${row.texts[0]}\n${row.texts[TIME]}, ${percent(msOf(row) / msOf(table.root))} of the run\n${row.texts[BOUND]}`);
         add(svg, "text", { x: x + 4, y: y + 15, class: "inside" },
             firstFitting([label, row.texts[0], row.texts[0].split("/").at(-1)], barWidth));
         depth = Math.max(depth, row.depth);

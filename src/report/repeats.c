@@ -160,6 +160,8 @@ const char *group_label(const struct result *result, struct arena *arena, const 
     const int *members = launch_members(result, launch);
     struct text label = {.arena = arena};
     int count = 0, others = 0;
+    if (is_joint_update(result, launch->lead))
+        return arena_printf(arena, "update of %d tensors", launch->count);
     for (int i = 0; i < launch->count; i++) {
         const struct op *op = result->plan->nodes.at[members[i]].op;
         int at = 0;

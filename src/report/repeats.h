@@ -38,6 +38,12 @@ uint64_t repeat_key(const struct repeat_index *repeats, const struct row *row);
 /* A roll-up with each row's copies added to it, and named in it. */
 row_array fold_rows(const struct repeat_index *repeats, struct arena *arena, const row_array *rows);
 
+/* One launch updates all the params, so no one of them should name it. */
+static inline bool is_joint_update(const struct result *result, int node)
+{
+    return result->plan->nodes.at[node].phase == PHASE_UPDATE && is_fused(result, node);
+}
+
 /* "linear+gelu at mlp/fc": a fused group by its operators, and where it starts within its repeated block. */
 const char *group_label(const struct result *result, struct arena *arena, const struct launch *launch);
 

@@ -244,6 +244,21 @@ void write_warnings(FILE *out, const string_array *warnings, const struct report
         write_paragraph(options->format == FORMAT_CSV ? stderr : out, "warning: ", warnings->at[i], options);
 }
 
+/* A trace does not say which tensors are params. */
+bool total_is_shown(const struct result *result, const struct total *total)
+{
+    return !isnan(total_value(&result->summary, total)) &&
+           total_is_telling(&result->summary, total, result->config.device.generic) &&
+           !(result_graph(result)->unconnected && among_words("param_count param_bytes", total->key));
+}
+
+bool total_is_headline(const struct total *total)
+{
+    return among_words("total_latency_ms total_measured_ms total_memory_bytes items_per_s first_token_ms per_token_ms "
+                       "devices price_per_million",
+                       total->key);
+}
+
 const char *total_title(const struct graph *graph, const struct total *total, struct arena *arena)
 {
     const char *rest = total->flags & TOTAL_PER_ITEM ? after_prefix(total->title, "items") : NULL;
@@ -260,7 +275,7 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
     fputs(markdown ? "| TOTAL | VALUE |\n| --- | ---: |\n" : "", out);
     for (const struct total *total = totals; total->key; total++) {
         double value = total_value(summary, total);
-        if (isnan(value) || !total_is_telling(summary, total, result->config.device.generic))
+        if (!total_is_shown(result, total))
             continue;
         const char *title = total_title(result_graph(result), total, &arena);
         if (markdown)

@@ -48,6 +48,10 @@ struct row listed_row(const struct listing *listing, int i);
 const char *describe_setup(const struct result *result, struct arena *arena);
 const char *describe_dims(const struct result *result, struct arena *arena);
 
+/* Whether people are shown it, and whether it is one of the few that decide a job. */
+bool total_is_shown(const struct result *result, const struct total *total);
+bool total_is_headline(const struct total *total);
+
 /* Its title, in which a rate names the graph's items: "tokens/s". */
 const char *total_title(const struct graph *graph, const struct total *total, struct arena *arena);
 void write_totals(FILE *out, const struct result *result, const struct report_options *options);

@@ -1,7 +1,7 @@
 #include "report/roofline.h"
 
+#include "base/file.h"
 #include "base/heap.h"
-#include "report/table.h"
 
 #include <math.h>
 
@@ -85,14 +85,28 @@ struct roofline roofline_of(const struct result *result, struct arena *arena, co
     return roofline;
 }
 
+bool roofline_holds(const struct roofline *roofline, const struct spot *spot)
+{
+    return spot->intensity >= roofline->x.low && spot->intensity <= roofline->x.high && spot->rate >= roofline->y.low;
+}
+
 const char *spot_name(const struct result *result, struct arena *arena, const struct spot *spot)
 {
-    const struct plan_node *first = &result->plan->nodes.at[spot->nodes.first];
-    int members = launch_of(result, spot->nodes.first)->count;
-    if (first->phase == PHASE_UPDATE && members > 1)
-        return arena_printf(arena, "%s of %s", first->op->name, counted(arena, members, "tensor"));
+    if (is_joint_update(result, spot->nodes.first))
+        return group_label(result, arena, launch_of(result, spot->nodes.first));
     if (!spot->mixed)
         return repeat_label(result->plan, arena, &spot->nodes);
     return arena_printf(arena, "%s +%d alike", plan_node_name(result->plan, arena, spot->nodes.first),
                         spot->nodes.count - 1);
+}
+
+/* An exporter names a node for its operator, so its block says more. */
+const char *spot_tag(const struct plan *plan, struct arena *arena, const struct spot *spot)
+{
+    int node = spot->nodes.first;
+    if (plan->nodes.at[node].phase == PHASE_UPDATE)
+        return phase_names[PHASE_UPDATE];
+    bool goes_by_block = plan->graph->imported && !plan->graph->unconnected;
+    const char *block = goes_by_block ? path_base(plan_block_path(plan, arena, node)) : "";
+    return *block && stem_length(block, strlen(block)) < 0 ? block : path_base(plan_node_name(plan, arena, node));
 }

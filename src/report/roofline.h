@@ -24,6 +24,10 @@ struct roofline {
 };
 
 struct roofline roofline_of(const struct result *result, struct arena *arena, const struct selection *selection);
+bool roofline_holds(const struct roofline *roofline, const struct spot *spot);
+
+/* For a list, and in one word for the chart. */
 const char *spot_name(const struct result *result, struct arena *arena, const struct spot *spot);
+const char *spot_tag(const struct plan *plan, struct arena *arena, const struct spot *spot);
 
 #endif

@@ -74,6 +74,8 @@ const char *span_name(const struct result *result, struct arena *arena, const st
     const char *phase = span->phase == WHOLE_MICROBATCH ? "microbatch" : phase_names[span->phase];
     if (span->kind == SPAN_BLOCK)
         return timeline_block(result, arena, span->node);
+    if (span->node >= 0 && is_joint_update(result, span->node))
+        return group_label(result, arena, launch_of(result, span->node));
     if (span->node >= 0)
         return plan_node_name(result->plan, arena, span->node);
     if (!span->like && span->kind < SPAN_FORWARD)

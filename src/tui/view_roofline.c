@@ -42,22 +42,12 @@ static bool is_free(const struct plot *plot, int x, int y, int width)
     return true;
 }
 
-/* An exporter names a node for its operator, so its block says more. */
-static const char *short_name(struct app *app, const struct plan *plan, int node)
-{
-    if (plan->nodes.at[node].phase == PHASE_UPDATE)
-        return phase_names[PHASE_UPDATE];
-    const char *block =
-        plan->graph->imported && !plan->graph->unconnected ? path_base(plan_block_path(plan, &app->frame, node)) : "";
-    return *block && stem_length(block, strlen(block)) < 0 ? block : path_base(plan_node_name(plan, &app->frame, node));
-}
-
 /* Beside the spot where there is room, and otherwise as near below or above it as can be. */
 static void label_spot(struct app *app, const struct plot *plot, const struct spot *spot)
 {
     enum { WIDEST = 14 };
     static const int rows[] = {0, 1, -1, 2};
-    const char *name = shortened(&app->frame, short_name(app, app_result(app)->plan, spot->nodes.first), WIDEST);
+    const char *name = shortened(&app->frame, spot_tag(app_result(app)->plan, &app->frame, spot), WIDEST);
     int x = plot_column(plot, spot->intensity), y = plot_row(plot, spot->rate), width = display_width(name) + 2;
     for (size_t i = 0; i < LENGTH(rows); i++) {
         const int starts[] = {rows[i] ? x - width / 2 : x + 1, rows[i] ? x - 1 : x - width, x - width + 2};
@@ -98,7 +88,7 @@ static void draw_chart(struct app *app, struct chart *chart, struct box box)
     for (int i = roofline->spots.count - 1; i >= 0; i--) {
         const struct spot *spot = &roofline->spots.at[i];
         bool large = spot->ms > 0.05 * result->summary.total_latency_ms;
-        if (spot->intensity < x.low || spot->intensity > x.high || spot->rate < y.low)
+        if (!roofline_holds(roofline, spot))
             continue;
         plot_mark(plot, spot->intensity, spot->rate, large ? 0x25CF : 0x2022, large ? 'O' : 'o',
                   bound_style(bound_names[result->nodes[spot->nodes.first].bound]));
