@@ -34,6 +34,22 @@ paged='op: ms.paged_attention, in: [x, ~, ~, k, v, ~, n, table], num_heads: 4, k
 op "pages are read as far as the sequences fill them" "$pages" "$paged" \
     '$shape == [2, 32], .macs == 4*(11 + 31)*16, .traffic_bytes == 512 + 8 + 32 + 256 + 128*(40 + 2)' -s value.n=10,30
 op "or else as far as the table allows" "$pages" "$paged" '.macs == 2*4*64*16'
+op "a latent cache is one pool" "x: [2, 32], new: [2, 8], pool: [50, 16, 1, 8], n: $(of i32 2), table: $(of i32 '2, 4')" \
+    'op: ms.paged_attention, in: [x, new, ~, pool, ~, ~, n, table], num_heads: 4, kv_num_heads: 1, kv_cache_layout: LATENT, v_head_size: 6' \
+    '$shape == [2, 24], .macs == 2*4*64*(8 + 6)'
+op "pages of 4-bit values" "x: [2, 64], k: $(of u8 '50, 16, 2, 4'), v: $(of u8 '50, 16, 2, 4'), n: $(of i32 2), table: $(of i32 '2, 4')" \
+    "$paged, k_cache_dtype: int4, v_cache_dtype: int4" '.traffic_bytes == 512 + 8 + 32 + 256 + 16*(40 + 2)' -s value.n=10,30
+
+op "linear attention with more heads of values than of queries" 'q: [1, 5, 8], v: [1, 5, 24], s: [3, 1, 4, 4, 6]' \
+    'op: linear_attention, in: [q, q, v, s], q_num_heads: 2, kv_num_heads: 4, state_window: 3, out: [o, ns]' \
+    '$shapes == [[1, 5, 24], [3, 1, 4, 4, 6]], .macs == 5*4*3*24, .traffic_bytes == 4*(40 + 2*120 + 96 + 3*96)'
+op "the same over packed tokens" "q: [5, 2, 4], v: [5, 4, 6], starts: $(of i32 3)" \
+    'op: ms.gated_delta_net, in: [q, q, v, starts], out: [o, ns, update], state_update_capacity: 2' \
+    '$shapes == [[5, 4, 6], [2, 4, 6, 4], [2, 2*(4 + 8 + 24)]], .macs == 5*4*3*24'
+op "its gates" 'a: [1, 5, 4], h: [4]' 'op: ms.linear_attention_gate, in: [a, h, h, a], out: [decay, beta]' \
+    '$shapes == [[1, 5, 4], [1, 5, 4]], $n.exp == 2*20, $n.log == 20'
+op "its norm, head by head" 'x: [1, 5, 24], w: [6]' 'op: ms.gated_rms_norm, in: [x, w, x]' '$shape == [1, 5, 24], $n.sqrt == 20, $n.exp == 120'
+op "a gated sum" 'x: [5, 8], g: [5, 1]' 'op: ms.gated_add, in: [x, x, g]' '$n == {add_sub: 40, mul: 40}'
 
 op "cross-attention" 'q: [2, 3, 16], k: [2, 7, 16], v: [2, 7, 8]' 'op: ms.multi_head_attention, in: [q, k, v], num_heads: 2' \
     '$shape == [2, 3, 8], .macs == 2*2*3*7*(8 + 4)'

@@ -244,27 +244,6 @@ static void attention_mix(struct call *call)
     count_unfused(call, a, a.v.size, a.k.length);
 }
 
-static void linear_attention(struct call *call)
-{
-    struct heads q = heads_of(call, 0, "q_num_heads"), k = heads_of(call, 1, "kv_num_heads"),
-                 v = heads_of(call, 2, "kv_num_heads");
-    if (q.size != k.size || q.length != k.length || k.length != v.length)
-        reject(call, "q %s, k %s and v %s need one length, and q and k one head size", SHAPE(call->in[0]),
-               SHAPE(call->in[1]), SHAPE(call->in[2]));
-    bool plain = attr_is(call, "update_rule", "linear");
-    bool delta = !plain && !attr_is(call, "update_rule", "gated"),
-         gated = !plain && !attr_is(call, "update_rule", "delta");
-    double tokens = (double)q.batch * (double)q.length, cells = (double)k.size * (double)v.size,
-           states = (double)k.count;
-    COUNT(call, MAC, "tokens x products x state size", tokens, (double)q.count + states * (1 + delta), cells);
-    COUNT(call, MUL, "tokens x heads x decayed state", gated ? tokens : 0, states, cells);
-    COUNT(call, EXP, "decays", gated && optional(call, 4) ? (double)call->in[4]->elements : 0);
-    count_each(call, call->op->each, "corrected values", delta ? tokens * states * (double)v.size : 0);
-    emit_merged(call, q, v);
-    COUNT(call, MUL, "scaled outputs", (double)call->out->elements);
-    emit_heads(call, 1, call->in[0]->dtype, (struct heads){k.batch, k.count, k.size, v.size});
-}
-
 #define UNFUSED(factor) \
     "q_num_heads kv_num_heads", .roles.weights = (factor), \
                                 GRADIENT(.fixed = ALL_BUT(OPERAND(0) | OPERAND(factor)), .rule = product_gradient)
@@ -277,9 +256,6 @@ const struct op attention_ops[] = {
      .roles = {.past = 4, .past_length = 6}},
     {"attention_scores", FAMILY_MATMUL, attention_scores, 3, 7, "attention's q k': [q, k, v]", UNFUSED(1)},
     {"attention_mix", FAMILY_MATMUL, attention_mix, 4, 8, "attention's weighted values: [weights, q, k, v]", UNFUSED(3)},
-    {"linear_attention", FAMILY_OPAQUE, linear_attention, 3, 6, "attention through a recurrent state",
-     "q_num_heads kv_num_heads scale:real chunk_size update_rule:linear|gated|delta|gated_delta", "ms.linear_attention",
-     .max_out = 2, .each = {[ADD_SUB] = 1, [MUL] = 1}, TWICE_THE_WORK},
     {0},
 };
 /* clang-format on */

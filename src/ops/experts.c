@@ -107,6 +107,8 @@ static void mixture(struct call *call)
     COUNT(call, ADD_SUB, "(k - 1) x summed outputs", (double)k - 1, outputs);
     read_chosen_experts(call, (struct routing){(double)tokens, (double)k, (double)experts},
                         widths[0] + widths[1] + widths[2], (double)hidden);
+    if (attr_int(call, "accuracy_level", 0) == 4)
+        call->work->dtype = I8;
 }
 
 /* The gradient passes back through every layer, and each layer whose weights are trained takes one more product. */
@@ -136,9 +138,11 @@ const struct op expert_ops[] = {
     {"ms.moe", FAMILY_MATMUL, mixture, 5, 8, "routes tokens through k feed-forward experts: [x, scores, w1, b1, w2...]",
      MIXTURE_ATTRS, .roles = {.weights = 2, .bias = 3}, MIXTURE_GRADIENT(0)},
     {"ms.qmoe", FAMILY_MATMUL, mixture, 6, 21, "ms.moe with weights of a few bits",
-     MIXTURE_ATTRS " expert_weight_bits block_size quant_type:text weights_prepacked",
+     MIXTURE_ATTRS " expert_weight_bits block_size quant_type:text weights_prepacked accuracy_level",
      .packed_operands = OPERAND(2) | OPERAND(5) | OPERAND(8) | OPERAND(11) | OPERAND(12) | OPERAND(13),
      .roles = {.weights = 2, .scales = 3, .bias = 4}, MIXTURE_GRADIENT(ALL_BUT(OPERAND(0) | OPERAND(1)))},
+    {"ms.gated_add", FAMILY_ELEMENTWISE, map_elements, 3, 3, "x + y gate, as a shared expert joins the routed ones",
+     .each = {[MUL] = 1, [ADD_SUB] = 1}, UNKNOWN_GRADIENT},
     {0},
 };
 /* clang-format on */

@@ -98,8 +98,8 @@ static void multi_head_attention(struct call *call)
     emit_present(call, &a, cache);
 }
 
-/* The operands of group_query_attention that no other operator has. */
-enum { HEAD_SINKS = 11, QUERY_NORM = 14, KEY_NORM };
+/* Operands that only group_query_attention and paged_attention have. The keys' norm follows the queries'. */
+enum { HEAD_SINKS = 11, PAGED_QUERY_NORM = 12, GROUPED_QUERY_NORM = 14 };
 
 /* The total length tells a buffer that has room for the new tokens from a past that must be copied to take them. */
 static struct cache cache_with_stated_total(struct call *call, int64_t fresh, int64_t window)
@@ -128,11 +128,11 @@ static struct cache cache_with_stated_total(struct call *call, int64_t fresh, in
 }
 
 /* What is done to the new queries and keys before they meet: a norm of each head, then a turn by position. */
-static void count_preparation(struct call *call, struct heads q, struct heads k)
+static void count_preparation(struct call *call, struct heads q, struct heads k, int norms)
 {
     double rows[] = {(double)q.batch * (double)q.length * (double)q.count,
                      (double)k.batch * (double)k.length * (double)k.count};
-    for (int i = 0; i < 2 && optional(call, QUERY_NORM + i); i++) {
+    for (int i = 0; i < 2 && optional(call, norms + i); i++) {
         count_layer_norm(call, rows[i], (double)q.size, 1, false);
         COUNT(call, MUL, "heads x size, scaling", rows[i], (double)q.size);
     }
@@ -147,12 +147,24 @@ static void count_preparation(struct call *call, struct heads q, struct heads k)
 }
 
 /* New keys and values are rounded on their way into the cache, and all are scaled back on their way out. */
-static void count_cache_scaling(struct call *call, struct heads k, struct cache cache)
+static void count_cache_scaling(struct call *call, struct heads k, int64_t fresh)
 {
     double per_token = 2 * (double)k.batch * (double)k.count * (double)k.size;
     count_each(call, (const uint8_t[CLASS_COUNT]){[DIV] = 1, [ABS] = 1, [CMP] = 2}, "quantised elements",
-               per_token * (double)cache.fresh);
+               per_token * (double)fresh);
     COUNT(call, MUL, "tokens x dequantised elements", (double)k.length, per_token);
+}
+
+/* Attention, with the sinks and the quantised cache that it may have. */
+static void count_grouped(struct call *call, const struct attention *attention, int64_t fresh)
+{
+    struct heads q = attention->q;
+    count_attention(call, attention);
+    if (optional(call, HEAD_SINKS) || attr_int(call, "smooth_softmax", 0) == 1)
+        count_each(call, (const uint8_t[CLASS_COUNT]){[CMP] = 1, [ADD_SUB] = 2, [EXP] = 1}, "rows with a sink",
+                   (double)q.batch * (double)q.count * (double)q.length);
+    if (in_role(call, call->op->roles.scales))
+        count_cache_scaling(call, attention->k, fresh);
 }
 
 /* Without an operand of keys, the first holds the keys and the values too. */
@@ -171,7 +183,7 @@ static void group_query_attention(struct call *call)
     int64_t size = head_size(call, count, kv_count);
     struct heads q = {dim(x, 0), count, dim(x, 1), size};
     struct heads k = packed ? (struct heads){q.batch, kv_count, q.length, size} : heads_of(call, 1, "kv_num_heads");
-    count_preparation(call, q, k);
+    count_preparation(call, q, k, GROUPED_QUERY_NORM);
     int64_t window = MAX(attr_int(call, "local_window_size", 0), 0);
     struct cache cache = cache_with_stated_total(call, k.length, window);
     k.length = checked_add(call, cache.filled, cache.fresh);
@@ -182,12 +194,7 @@ static void group_query_attention(struct call *call)
                            .added = in_role(call, call->op->roles.addend),
                            .window = window,
                            .before = k.length - q.length}};
-    count_attention(call, &a);
-    if (optional(call, HEAD_SINKS) || attr_int(call, "smooth_softmax", 0) == 1)
-        count_each(call, (const uint8_t[CLASS_COUNT]){[CMP] = 1, [ADD_SUB] = 2, [EXP] = 1}, "rows with a sink",
-                   (double)q.batch * (double)q.count * (double)q.length);
-    if (in_role(call, call->op->roles.scales))
-        count_cache_scaling(call, k, cache);
+    count_grouped(call, &a, cache.fresh);
     emit_merged(call, q, k);
     emit_present(call, &a, cache);
 }
@@ -215,8 +222,22 @@ static double paged_past(struct call *call, double room)
     return past / (double)lengths->elements;
 }
 
+/* A pool of bytes holds two values in each. */
+static void update_pool(struct call *call, int which, const struct attention *attention)
+{
+    int index = call->op->roles.past + which;
+    const struct tensor *pool = ranked(call, index, 4, 4);
+    struct heads k = attention->k;
+    int64_t size = pool->dtype == U8 ? ceil_div(k.size, 2) : k.size;
+    require_shape(call, pool, SHAPE_OF(dim(pool, 0), dim(pool, 1), k.count, size), "its cache");
+    double slots = (double)dims_product(pool, 0, 2),
+           kept = keys_in_window(attention, (double)attention->masking.before);
+    emit_updated(call, 1 + which, index, slots ? MIN((double)dim(call->in[0], 0) / slots, 1) : 0);
+    read_elements(call, index, (double)k.batch * kept * (double)k.count * (double)size);
+}
+
 /* The tokens of all sequences lie end to end, and the caches are pools of [blocks, tokens, heads, size]. Each sequence
- * is costed as one of the mean length. */
+ * is costed as one of the mean length. A latent cache is one pool, whose keys start with the values. */
 static void paged_attention(struct call *call)
 {
     const struct operand_roles *roles = &call->op->roles;
@@ -229,19 +250,17 @@ static void paged_attention(struct call *call)
     int64_t fresh = ceil_div(dim(x, 0), batch);
     int64_t past = whole_number(call, paged_past(call, (double)dim(table, 1) * (double)dim(pool, 1) - (double)fresh));
     struct heads q = {batch, count, fresh, size}, k = {batch, kv_count, fresh, size};
-    count_preparation(call, q, k);
+    count_preparation(call, q, k, PAGED_QUERY_NORM);
     k.length = checked_add(call, past, fresh);
-    struct attention a = {
-        q, k, k, {.causal = true, .window = MAX(attr_int(call, "local_window_size", 0), 0), .before = past}};
-    count_attention(call, &a);
-    emit(call, 0, x->dtype, SHAPE_OF(dim(x, 0), checked_mul(call, count, size)));
-    double slots = (double)dims_product(pool, 0, 2), per_token = (double)kv_count * (double)size;
-    for (int i = 0; i < 2; i++) {
-        require_shape(call, operand(call, roles->past + i), SHAPE_OF(dim(pool, 0), dim(pool, 1), kv_count, size),
-                      "its cache");
-        emit_updated(call, 1 + i, roles->past + i, slots ? MIN((double)dim(x, 0) / slots, 1) : 0);
-        read_elements(call, roles->past + i, (double)batch * keys_in_window(&a, (double)past) * per_token);
-    }
+    struct attention a = {q, k, k, {.causal = attr_int(call, "is_causal", 1), .before = past}};
+    a.masking.window = MAX(attr_int(call, "local_window_size", 0), 0);
+    if (attr_int(call, "v_head_size", 0) > 0)
+        a.v.size = attr_int(call, "v_head_size", 0);
+    count_grouped(call, &a, fresh);
+    emit(call, 0, x->dtype, SHAPE_OF(dim(x, 0), checked_mul(call, count, a.v.size)));
+    update_pool(call, 0, &a);
+    if (!attr_is(call, "kv_cache_layout", "LATENT") || call->out_count > 2)
+        update_pool(call, 1, &a);
 }
 
 #define A FAMILY_ATTENTION
@@ -273,9 +292,12 @@ const struct op runtime_attention_ops[] = {
      "num_heads kv_num_heads scale:real sparse_block_size do_rotary rotary_interleaved", .max_out = 3,
      .shape_operands = OPERAND(7), .roles = {.past = 3, .past_length = 7, .cosines = 9},
      .each = {[MUL] = 2, [ADD_SUB] = 1}, UNKNOWN_GRADIENT},
-    {"ms.paged_attention", A, paged_attention, 8, 10, "group_query_attention over a cache in blocks",
-     "num_heads kv_num_heads scale:real softcap:real local_window_size do_rotary rotary_interleaved", .max_out = 3,
-     .roles = {.past = 3, .past_length = 6, .cosines = 8}, .each = {[MUL] = 2, [ADD_SUB] = 1}, UNKNOWN_GRADIENT},
+    {"ms.paged_attention", A, paged_attention, 8, 17, "group_query_attention over a cache in blocks",
+     "num_heads kv_num_heads scale:real softcap:real local_window_size do_rotary rotary_interleaved rotary_offset "
+     "is_causal qk_norm_epsilon:real k_quant_type:text v_quant_type:text k_cache_dtype:text v_cache_dtype:text "
+     "kv_cache_layout:SEPARATE|LATENT v_head_size", .max_out = 3,
+     .roles = {.past = 3, .past_length = 6, .cosines = 8, .scales = 14},
+     .each = {[MUL] = 2, [ADD_SUB] = 1}, UNKNOWN_GRADIENT},
     {0},
 };
 /* clang-format on */

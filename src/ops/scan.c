@@ -1,5 +1,6 @@
 /* Layers that carry a state of a fixed size along a sequence. Each takes its tensors as [batch, length, ...], and may
- * be given its state, which it reads and then overwrites in place as its second output. */
+ * be given its state. Its second output is the new state: in place, but for ONNX's operators, which copy. */
+#include "ops/attention.h"
 #include "ops/gradient.h"
 
 #include <math.h>
@@ -37,6 +38,7 @@ static void causal_conv(struct call *call)
 
 /* A step size goes through softplus, and the decay is the exponential of its product with a head's rate. */
 static const uint8_t decay_steps[CLASS_COUNT] = {[ADD_SUB] = 2, [MUL] = 1, [EXP] = 2, [LOG] = 1};
+static const uint8_t unit_length_steps[CLASS_COUNT] = {[MUL] = 4, [ADD_SUB] = 2};
 
 static void require_per_head(const struct call *call, int first, int64_t heads)
 {
@@ -83,8 +85,7 @@ static void delta_scan(struct call *call)
     COUNT(call, MUL, "chunks x heads x decayed state", length ? (double)ceil_div(length, chunk) : 0, (double)batch,
           (double)heads, key_size, value_size);
     count_each(call, decay_steps, "tokens x heads", rows);
-    count_each(call, (const uint8_t[CLASS_COUNT]){[MUL] = 4, [ADD_SUB] = 2},
-               "elements of q, with k's, made unit length", (double)q->elements);
+    count_each(call, unit_length_steps, "elements of q, with k's, made unit length", (double)q->elements);
     count_each(call, call->op->each, "corrected values", values);
 }
 
@@ -110,6 +111,94 @@ static void pool_tokens(struct call *call)
     count_each(call, call->op->each, "pooled elements", outputs * terms);
 }
 
+/* A state for each head of v is updated token by token. Either q or v may have the more heads, which then share the
+ * other's; the result has as many as that one. */
+static struct heads count_recurrence(struct call *call, struct heads q, struct heads k, struct heads v)
+{
+    if (q.size != k.size || q.length != k.length || k.length != v.length)
+        reject(call, "q %s, k %s and v %s need one length, and q and k one head size", SHAPE(call->in[0]),
+               SHAPE(call->in[1]), SHAPE(call->in[2]));
+    bool plain = attr_is(call, "update_rule", "linear");
+    bool delta = !plain && !attr_is(call, "update_rule", "gated"),
+         gated = !plain && !attr_is(call, "update_rule", "delta");
+    struct heads out = {q.batch, MAX(q.count, v.count), q.length, v.size};
+    double tokens = (double)q.batch * (double)q.length, cells = (double)k.size * (double)v.size,
+           states = (double)v.count;
+    COUNT(call, MAC, "tokens x products x state size", tokens, (double)out.count + states * (1 + delta), cells);
+    COUNT(call, MUL, "tokens x heads x decayed state", gated ? tokens : 0, states, cells);
+    COUNT(call, EXP, "decays", gated && optional(call, 4) ? (double)call->in[4]->elements : 0);
+    count_each(call, call->op->each, "corrected values", delta ? tokens * states * (double)v.size : 0);
+    COUNT(call, MUL, "tokens x heads x scaled outputs", tokens, (double)out.count, (double)out.size);
+    return out;
+}
+
+/* With `state_window`, the states after that many of the last tokens are kept, and the last of them is read. */
+static void linear_attention(struct call *call)
+{
+    struct heads q = heads_of(call, 0, "q_num_heads"), v = heads_of(call, 2, "kv_num_heads");
+    const struct tensor *keys = ranked(call, 1, 3, 4), *past = optional(call, 3);
+    bool like_queries = keys->rank == 3 && dim(keys, 2) == dim(call->in[0], -1);
+    struct heads out = count_recurrence(call, q, heads_of(call, 1, like_queries ? "q_num_heads" : "kv_num_heads"), v);
+    int64_t window = attr_int(call, "state_window", 0);
+    emit_merged(call, out, out);
+    emit(call, 1, (past ? past : keys)->dtype,
+         window ? SHAPE_OF(window, v.batch, v.count, q.size, v.size) : SHAPE_OF(v.batch, v.count, q.size, v.size));
+    if (past && window > 0)
+        read_elements(call, 3, (double)past->elements / (double)window);
+}
+
+/* From [batch, length, heads, size], or [tokens, heads, size]. */
+static struct heads token_heads(const struct call *call, int index)
+{
+    const struct tensor *x = ranked(call, index, 3, 4);
+    return (struct heads){1, dim(x, -2), dims_product(x, 0, x->rank - 2), dim(x, -1)};
+}
+
+static void gated_delta_net(struct call *call)
+{
+    enum { STARTS = 3, STATE = 6 };
+    struct heads q = token_heads(call, 0), v = token_heads(call, 2);
+    struct heads out = count_recurrence(call, q, token_heads(call, 1), v);
+    double rows = (double)v.length * (double)v.count;
+    count_each(call, decay_steps, "tokens x heads", attr_is(call, "gate_activation", "qwen") ? rows : 0);
+    count_activation(call, attr_is(call, "beta_activation", "sigmoid") ? "sigmoid" : "", rows);
+    count_each(call, unit_length_steps, "elements of q, with k's, made unit length",
+               attr_int(call, "qk_l2_norm", 0) ? (double)call->in[0]->elements : 0);
+    struct shape shape;
+    copy_shape(&shape, call->in[2]);
+    shape.dims[shape.rank - 2] = out.count;
+    emit(call, 0, call->in[0]->dtype, &shape);
+    int64_t batch = optional(call, STATE)    ? dim(ranked(call, STATE, 4, 4), 0)
+                    : optional(call, STARTS) ? call->in[STARTS]->elements - 1
+                                             : dim(ranked(call, 0, 4, 4), 0);
+    emit(call, 1, F32, SHAPE_OF(batch, v.count, v.size, q.size));
+    int64_t factors = checked_add(call, checked_mul(call, q.count, q.size), checked_mul(call, v.count, v.size));
+    emit(call, 2, F32,
+         SHAPE_OF(batch,
+                  checked_mul(call, attr_int(call, "state_update_capacity", 0), checked_add(call, factors, v.count))));
+}
+
+static void linear_attention_gate(struct call *call)
+{
+    const struct tensor *steps = operand(call, 0);
+    count_each(call, call->op->each, "decays", emit_like(call, 0, steps->dtype, steps));
+    if (call->out_count > 1)
+        count_activation(call, "sigmoid", emit_like(call, 1, steps->dtype, operand(call, 3)));
+}
+
+/* What follows a scan: a norm of each run of as many elements as the scale has, times the silu of a gate. */
+static void gated_rms_norm(struct call *call)
+{
+    const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
+    int64_t width = positive(call, operand(call, 1)->elements, "the scale's size");
+    exact_div(call, dim(x, -1), width, "the scale's size");
+    double elements = emit_like(call, 0, x->dtype, x);
+    count_layer_norm(call, elements / (double)width, (double)width, 1, false);
+    count_activation(call, "silu", elements);
+    count_each(call, call->op->each, "scaled and gated elements", elements);
+}
+
+#define UPDATE_RULE "scale:real chunk_size update_rule:linear|gated|delta|gated_delta"
 #define SCAN(name) #name, FAMILY_OPAQUE, name
 /* The gradient keeps the operands, and makes the states between tokens again. */
 #define WITH_STATE(index) \
@@ -126,6 +215,17 @@ const struct op scan_ops[] = {
      WITH_STATE(5), .each = {[MUL] = 1, [ADD_SUB] = 1}},
     {SCAN(pool_tokens), 3, 4, "a softmax-weighted sum of every few tokens: [x, scores, bias, state]", "size past",
      WITH_STATE(3), .each = {[MUL] = 1, [ADD_SUB] = 2}},
+    {SCAN(linear_attention), 3, 6, "attention through a recurrent state",
+     "q_num_heads kv_num_heads state_window " UPDATE_RULE, "ms.linear_attention", .max_out = 2,
+     .each = {[ADD_SUB] = 1, [MUL] = 1}, TWICE_THE_WORK},
+    {"ms.gated_delta_net", FAMILY_OPAQUE, gated_delta_net, 3, 11, "linear_attention over packed tokens, with its gates",
+     UPDATE_RULE " gate_activation:none|qwen beta_activation:none|sigmoid qk_l2_norm state_update_capacity",
+     .max_out = 3, .each = {[ADD_SUB] = 1, [MUL] = 1}, UNKNOWN_GRADIENT},
+    {"ms.linear_attention_gate", FAMILY_ELEMENTWISE, linear_attention_gate, 3, 4,
+     "scale softplus(a + bias), and sigmoid(b)", .max_out = 2,
+     .each = {[ADD_SUB] = 2, [EXP] = 1, [LOG] = 1, [MUL] = 1}, UNKNOWN_GRADIENT},
+    {"ms.gated_rms_norm", FAMILY_REDUCTION, gated_rms_norm, 3, 3, "rms_norm(x, scale) silu(gate)", "epsilon:real",
+     .each = {[MUL] = 2}, UNKNOWN_GRADIENT},
     {0},
 };
 /* clang-format on */

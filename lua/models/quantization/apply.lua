@@ -146,8 +146,8 @@ local function choose(model, scheme, sites)
   for _, rule in ipairs(fold_experts(model, scheme.rules)) do
     local found = names:find(rule.pattern, rule.regex)
     for _, site in ipairs(found or {}) do
-      local may_pack = site.packing or not rule.only_packed and (scheme.roles[site.role] or not SELDOM_PACKED[site.role])
-      site.packing = may_pack and rule.packing
+      local is_packable = scheme.roles[site.role] or not SELDOM_PACKED[site.role]
+      site.packing = (site.packing or is_packable and not rule.only_packed) and rule.packing
     end
     unread = unread or not found and rule.pattern
     unmatched[#unmatched + 1] = found and not found[1] and rule.pattern or nil
