@@ -78,6 +78,10 @@ E
 prints "a header's basis is that of most of the time, not of the slowest node" 'h100 \(related\)' report graph.yaml -p h100 'dtype.layer*=i4'
 prints "either way round" 'h100 \(measured\)' report graph.yaml -p h100 'dtype.head*=i4'
 
+given <<<'{dims: {width: 512}, inputs: {x: [64, width]}, nodes: [{name: y, op: layer_norm}]}'
+costs "a kernel's released name still sets it" 'total("latency_ms") | near(5)' -p t4 kernel.rows-narrow.minimum_time=5ms
+costs "and so does the wide one's" 'total("latency_ms") | near(5)' -p v100 kernel.rows-wide.minimum_time=5ms width=8k
+
 # One kernel for each trait, which no other kernel beats.
 cat >traits.lua <<'E'
 local kernels = {}

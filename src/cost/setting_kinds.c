@@ -91,12 +91,27 @@ static void set_matrix_rate(struct setter *setter)
                            setter->setting.value);
 }
 
+/* Saved settings name kernels, so one that a release had answers to that name still. */
+static const char *present_name(const struct device *device, const char *name)
+{
+    static const char *const renamed[][2] = {{"rows-narrow", "layer_norm"}, {"rows-wide", "layer_norm-wide"}};
+    EACH (const struct kernel, kernel, device->kernels)
+        if (equal(kernel->name, name))
+            return name;
+    for (size_t i = 0; i < LENGTH(renamed); i++)
+        if (equal(name, renamed[i][0]))
+            return renamed[i][1];
+    return name;
+}
+
 static void set_kernel_field(struct setter *setter)
 {
     struct device *device = &setter->config->device;
-    struct nearest nearest = {.wanted = arena_string(setter->arena, setter->rest, strcspn(setter->rest, "."))};
+    size_t length = strcspn(setter->rest, ".");
+    struct nearest nearest = {.wanted = arena_string(setter->arena, setter->rest, length)};
+    const char *key = arena_printf(setter->arena, "%s%s", present_name(device, nearest.wanted), setter->rest + length);
     for (int i = 0; i < device->kernels.count; i++) {
-        const char *field = after_prefix(setter->rest, device->kernels.at[i].name);
+        const char *field = after_prefix(key, device->kernels.at[i].name);
         if (field && *field == '.') {
             kernel_set(setter->arena, setter->fault, setter->setting.place, &device->kernels.at[i], field + 1,
                        setter->setting.value);
