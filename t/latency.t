@@ -82,6 +82,15 @@ given <<<'{dims: {width: 512}, inputs: {x: [64, width]}, nodes: [{name: y, op: l
 costs "a kernel's released name still sets it" 'total("latency_ms") | near(5)' -p t4 kernel.rows-narrow.minimum_time=5ms
 costs "and so does the wide one's" 'total("latency_ms") | near(5)' -p v100 kernel.rows-wide.minimum_time=5ms width=8k
 
+given <<'E'
+dims: {past: 10}
+inputs: {new: [8, 8, 1, 128], at: {shape: [1, 1], dtype: i64}, row: [1, 4096]}
+state: {cache: [8, 8, past, 128], buffer: [past, 4096]}
+nodes: [{op: cache_append, in: [cache, new], axis: 2}, {op: scatter_nd, in: [buffer, at, row], in_place: 1}]
+E
+holds "what is written in place takes no longer in a larger buffer" satisfies \
+    '.[0].summary.total_latency_ms as $short | .[1].summary.total_latency_ms | near($short)' sweep graph.yaml -p h100 --over past=16,64k
+
 # One kernel for each trait, which no other kernel beats.
 cat >traits.lua <<'E'
 local kernels = {}

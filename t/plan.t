@@ -54,6 +54,11 @@ plans "--over adds choices, and each is listed" 'map(.settings.preset) | .[0] ==
     --over preset=a100,h100
 plans "a price decides before a rate does" '.[0].settings.price_per_hour == 1 and
     (map(.summary.price_per_million) | . == sort)' --over price_per_hour=3,1
+plans "each preset may have its own" '.[0] | .settings.preset == "a100" and
+    (.summary | .price_per_million * .items_per_device_s | near(0.36 / 3600 * 1e6))' \
+    --over preset=h100,a100 price_per_hour.a100=0.36 price_per_hour=9
+fails "and then none may lack one" 'add price_per_hour.h100=' plan "$file" "${job[@]}" --over preset=h100,a100 price_per_hour.a100=1
+fails "a price names a preset" "unknown preset 'a1000'" plan "$file" "${job[@]}" price_per_hour.a1000=1
 prints "the table says where the time goes" 'TIME +MFU .*MEMORY +BUBBLE +COMM' plan "$file" "${job[@]}"
 prints "CSV has the settings that were chosen" '^dim.tp,dim.cp,pp,dp,zero,.*total_latency_ms' \
     plan "$file" "${job[@]}" --format csv

@@ -113,10 +113,16 @@ static setting_array layer(struct arena *arena, const struct graph *graph, const
     return settings_copy(arena, &layers);
 }
 
+/* It is applied last, so that the order of the two does not matter. A matrix rate may multiply throughput_gflops. */
+static bool refines_another(const char *key)
+{
+    return after_prefix(key, "matrix_gflops.") || after_prefix(key, "price_per_hour.");
+}
+
 void config_build(struct config *config, struct arena *arena, struct fault *fault, const struct catalog *catalog,
                   const struct graph *graph, const setting_array *edits)
 {
-    struct setter setter = {config, arena, fault, .graph = graph};
+    struct setter setter = {config, arena, fault, catalog, .graph = graph};
     setting_array layers = layer(arena, graph, edits);
     *config = (struct config){.dims = NEW(arena, struct dim_edit, graph->top.dims.list.count)};
     for (int i = 0; i < layers.count; i++)
@@ -133,10 +139,9 @@ void config_build(struct config *config, struct arena *arena, struct fault *faul
     for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++)
         if (kind->initial)
             apply(&setter, (struct setting){.key = kind->pattern, .value = kind->initial});
-    /* A matrix rate may multiply throughput_gflops, and must not depend on which of the two came first. */
     for (int pass = 0; pass < 2; pass++)
         for (int i = 0; i < layers.count; i++)
-            if ((after_prefix(layers.at[i].key, "matrix_gflops.") != NULL) == pass)
+            if (refines_another(layers.at[i].key) == pass)
                 apply(&setter, layers.at[i]);
     set_dims_from_shapes(config, arena, graph);
     if (config->mode == MODE_TRAIN && graph_find_dim(graph, "training") >= 0)

@@ -155,6 +155,7 @@ struct setter {
     struct config *config;
     struct arena *arena;
     struct fault *fault;
+    const struct catalog *catalog;
     const struct graph *graph;
     struct setting setting;
     const char *rest; /* of the key, after its prefix */

@@ -206,7 +206,8 @@ static void add_geometry(const struct result *result, int index, struct load *lo
 {
     const struct plan_node *node = &result->plan->nodes.at[index];
     struct subject subject = {result, node, node->op, .operand_count = node->operand_count, .load = load};
-    load->traits |= when(heuristic_fuses(&result->config.heuristic), TRAIT(COMPILED));
+    load->traits |=
+        when(heuristic_fuses(&result->config.heuristic) && !result_graph(result)->unconnected, TRAIT(COMPILED));
     load->traits |= when(node->op->forward, TRAIT(GRADIENT));
     if (!describers[load->family] || !node->output_count || !(subject.x = operand_of(&subject, 0)))
         return;
@@ -217,6 +218,17 @@ static void add_geometry(const struct result *result, int index, struct load *lo
     describers[load->family](&subject);
     if ((node->op->forward ? node->op->forward : node->op)->statistics)
         describe_batch_norm(&subject);
+}
+
+/* Of what is updated in place, a kernel visits only the part that it writes. */
+static double elements_written(const struct result *result, int index)
+{
+    const struct plan_node *node = &result->plan->nodes.at[index];
+    const struct tensor *out = node->output_count ? &result->tensors[node->first_output] : NULL;
+    if (!out)
+        return 0;
+    bool in_place = (out->updates || node->op->flags & OP_APPENDS) && out->bytes > 0;
+    return (double)out->elements * (in_place ? written_bytes(result, index, 0) / out->bytes : 1);
 }
 
 static struct load load_of(const struct result *result, int lead, const struct figures *figures)
@@ -234,7 +246,7 @@ static struct load load_of(const struct result *result, int lead, const struct f
         .ranks = work->ranks,
         .gemm = work->gemm,
         .masked = work->masked,
-        .elements = node->output_count ? (double)result->tensors[node->first_output].elements : 0,
+        .elements = elements_written(result, lead),
         .flops = figures->flops,
         .mac_cost = plain ? 0 : mac_cost,
         .vector_cost = plain ? figures->flops : MAX(figures->weighted_cost - mac_cost, 0),

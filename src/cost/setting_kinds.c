@@ -76,7 +76,12 @@ static void set_price(struct setter *setter)
 {
     static const struct field field = {"price_per_hour", offsetof(struct cluster, price_per_hour), .least = 1e-12,
                                        .most = 1e12};
-    field_set(setter->fault, setter->setting.place, &setter->config->cluster, &field, setter->setting.value);
+    struct cluster priced = setter->config->cluster;
+    field_set(setter->fault, setter->setting.place, &priced, &field, setter->setting.value);
+    if (!*setter->rest ||
+        equal(catalog_preset(setter->catalog, setter->fault, setter->setting.place, setter->rest)->name,
+              setter->config->device.name))
+        setter->config->cluster = priced;
 }
 
 static void set_weight(struct setter *setter)
@@ -223,6 +228,7 @@ const struct setting_kind setting_kinds[] = {
     {"tp_overlap", GROUP_CLUSTER, "whether tensor-parallel collectives run beside their products",
      FIELD(SETTING_SWITCH, cluster.tp_overlap), .initial = "false"},
     {"price_per_hour", GROUP_CLUSTER, "of one device, in any currency", .set = set_price},
+    {"price_per_hour.PRESET", GROUP_OTHER, "the same, for one preset among several", .set = set_price},
     {0},
 };
 /* clang-format on */

@@ -227,6 +227,10 @@ void open_space(struct layout_search *search)
     struct config *config = &space->config;
     config_build(config, arena, search->fault, script_catalog(search->project->script), search->project->graph,
                  &space->settings);
+    const struct config *first = &search->spaces.at->config;
+    if (!config->cluster.price_per_hour != !first->cluster.price_per_hour)
+        fail(search->fault, NOWHERE, "plans are ranked by price, so every choice needs one; add price_per_hour.%s=...",
+             (config->cluster.price_per_hour ? first : config)->device.name);
     double capacity = config->device.memory_capacity;
     space->memory_limit = capacity ? capacity * (1 - config->memory_reserve) : HUGE_VAL;
     EACH (const struct total_bound, bound, search->bounds)
