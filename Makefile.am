@@ -52,10 +52,10 @@ libgraphcost_a_SOURCES = \
 	src/ops/view.c src/ops/window.c \
 	src/plan/made.c src/plan/names.c src/plan/plan.c src/plan/plan.h src/plan/repeats.c src/plan/rewrite.c \
 	src/plan/rewrite.h src/plan/stretches.c \
-	src/report/advice.c src/report/advice.h src/report/block_tree.c src/report/canvas.c src/report/canvas.h \
-	src/report/changes.c src/report/columns.c src/report/convert.c src/report/diff.c src/report/diff.h \
-	src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c src/report/flow.h \
-	src/report/flow_blocks.h src/report/flow_draw.c src/report/flow_layout.c src/report/html.c src/report/html.h \
+	src/report/advice.c src/report/advice.h src/report/block_tree.c src/report/blocks.h src/report/canvas.c \
+	src/report/canvas.h src/report/changes.c src/report/columns.c src/report/convert.c src/report/diff.c \
+	src/report/diff.h src/report/explain.c src/report/explain_time.c src/report/explanation.h src/report/flow.c \
+	src/report/flow.h src/report/flow_draw.c src/report/flow_layout.c src/report/html.c src/report/html.h \
 	src/report/html_data.c src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h \
 	src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
 	src/report/memory_chart.h src/report/perfetto.c src/report/phases.c src/report/phases.h src/report/plans.c \

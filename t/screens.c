@@ -33,6 +33,7 @@ static const struct scene {
     {"sorting", "", ": =sort Space =name Enter t Enter", "halves: reshape"},
     {"running order", "", "t o j", "act: 4 x [100,1000]"},
     {"search looks in closed blocks", "", "H / =act", "act: 4 x [100,1000]"},
+    {"and Esc goes back to the row", "", "H j / =act Esc", "last: "},
     {"a filter", "", "F =relu Enter", "last relu 50x2000 100k\nF:relu\n!layer x4"},
     {"a column can be added", "", "c j j j j j Space Esc", "MACS\n400M"},
     {"details give the formulas", "", "j Enter", "1 x 100 x 1,000 x 1,000 = 100,000,000"},
@@ -241,6 +242,17 @@ static void open_trace(struct test *test)
         play(test, path, times, &trace_scenes[i]);
 }
 
+static void open_huge(struct test *test)
+{
+    static const struct scene huge_scenes[] = {
+        {"a huge graph is compared by its totals", "", "Tab * Tab 7", "dim.n=2\nFLOPs 250 k 500 k\nPress a\n!LEVER"},
+    };
+    const char *path = write_text(test, "huge.yaml",
+                                  "{dims: {n: 1}, inputs: {x: [n]}, blocks: {b: {inputs: [h], nodes: [{op: relu}]}},"
+                                  " nodes: [{block: b, repeat: 250000}]}");
+    play(test, path, NULL, huge_scenes);
+}
+
 static void wide_characters(struct test *test)
 {
     struct canvas canvas = canvas_new(&test->arena, 6, 1, false);
@@ -257,6 +269,7 @@ static void all(void *test)
     for (const char *const *keys = (const char *const[]){"p j", "Tab Enter =200", "5", "6", "7", NULL}; *keys; keys++)
         give_way(test, path, *keys);
     open_trace(test);
+    open_huge(test);
     press_at_random(test, path);
     if (setlocale(LC_CTYPE, "C.UTF-8"))
         wide_characters(test);

@@ -2,7 +2,7 @@
 #include "report/flow.h"
 
 #include "base/file.h"
-#include "report/flow_blocks.h"
+#include "report/blocks.h"
 #include "report/repeats.h"
 
 enum { ELSEWHERE = -1, OWN_NODE = 0 };

@@ -1,6 +1,7 @@
 #include "report/repeats.h"
 
 #include "base/file.h"
+#include "report/blocks.h"
 
 #include <stdlib.h>
 
@@ -18,7 +19,7 @@ uint64_t node_signature(const struct result *result, int node)
     const struct tensor *out = &result->tensors[planned->first_output];
     uint64_t hash =
         hash_mix(hash_mix((uintptr_t)planned->op, result->nodes[node].status | (unsigned)planned->phase << 8),
-                 (uint64_t)real_cell(node_figures(result, node).flops));
+                 (uint64_t)real_cell(result->nodes[node].run.flops * result->nodes[node].runs));
     for (int i = 0; planned->output_count && i < out->rank; i++)
         hash = hash_mix(hash, (uint64_t)out->dims[i]);
     return hash;
@@ -70,12 +71,14 @@ struct repeat_index find_repeats(const struct result *result, struct arena *aren
     repeats.next = NEW(arena, int, plan->nodes.count);
     struct arena scratch = {0}, paths = {0};
     struct numbering kinds = {0}, places = {0};
+    struct block_key block = {0};
     bool are_calls = plan->graph->unconnected && !apart;
     int_array met = {0}, set_at_place = {0}; /* by kind, and by place */
     for (int node = 0; node < plan->nodes.count; node++) {
         if (node % PATHS_PER_ARENA == 0)
             arena_free(&paths);
-        struct block_key block = key_of_block(apart ? "" : plan_block_path(plan, &paths, node));
+        if (!apart && (!node || !surely_share_block(plan, node - 1, node)))
+            block = key_of_block(plan_block_path(plan, &paths, node));
         int set = repeats.sets.count;
         if (block.numbered || are_calls) {
             uint64_t signature = are_calls ? call_signature(result, node) : node_signature(result, node);

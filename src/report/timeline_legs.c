@@ -1,6 +1,6 @@
 #include "report/timeline_legs.h"
 
-#include "report/flow_blocks.h"
+#include "report/blocks.h"
 
 #include <math.h>
 

@@ -139,6 +139,7 @@ void app_refresh(struct app *app)
     for (enum view_id id = VIEW_NODES; id < VIEW_COUNT; id++)
         app->slots[id].data = NULL;
     app->pane.knobs = NULL;
+    app->setup = NULL;
 }
 
 void app_set_preview(struct app *app, struct costing *preview)
@@ -272,6 +273,8 @@ bool app_watch(struct app *app)
         return false;
     app_set_preview(app, NULL);
     app->prompt.changed = app->prompt.kind && !app->prompt.fresh;
+    if (history_is_lean(app->history))
+        app_refresh(app);
     if (history_reload(app->history, &app->fault)) {
         app->broken[0] = '\0';
         app_say(app, false, "Reloaded, with your edits.");

@@ -171,6 +171,7 @@ struct app {
     struct costing *preview; /* shown in place of the current costs while an edit is not yet made */
     bool ascii, quit, redraw_all, wrote, has_tall_header;
 
+    const char *setup; /* derived: the title after the graph's name */
     enum view_id view;
     struct view_slot {
         void *data, *state;

@@ -172,8 +172,13 @@ static void search_accepted(struct app *app, const char *text)
 
 static void search_cancelled(struct app *app)
 {
-    *view_cursor(app) = app->search.origin;
-    view_refresh(app);
+    const struct view *view = views[app->view];
+    struct cursor *cursor = view_cursor(app);
+    *cursor = app->search.origin;
+    /* The search may have opened branches above the row. */
+    for (int row = 0, rows = view->key_at && cursor->key ? view_rows(app) : 0; row < rows; row++)
+        if (view->key_at(view_data(app), row) == cursor->key)
+            cursor->at = row;
 }
 
 static void do_search(struct app *app, const char *text)

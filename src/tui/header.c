@@ -167,9 +167,11 @@ static const char *draw_title(struct app *app, struct canvas *canvas)
     canvas_text(canvas, end + 1, 0, canvas->width, state, STYLE_EDITED);
     if (!result)
         return "";
-    const char *text = printable(&app->frame, arena_printf(&app->frame, "%s  %s",
+    if (!app->setup)
+        app->setup = printable(&app->derived, arena_printf(&app->derived, "%s  %s",
                                                            describe_setup(result, &app->frame) + strlen(graph->name),
                                                            describe_dims(result, &app->frame)));
+    const char *text = app->setup;
     const char *first = wrap_text(&app->frame, text, end - x, "").at[0], *rest = text + strlen(first);
     canvas_text(canvas, x, 0, end, first, STYLE_PLAIN);
     return rest + strspn(rest, " ");

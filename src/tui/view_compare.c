@@ -4,15 +4,35 @@
 #include "report/diff.h"
 #include "report/levers.h"
 
+struct compare_state {
+    bool spends_memory; /* on a second result, even of a lean history */
+};
+
 struct comparison {
     struct diff diff;
     struct lever_trials levers;
     struct heuristic_trials trials; /* shown while nothing differs */
+    bool is_brief;                  /* only the totals are compared */
 };
+
+/* Stands in for a baseline whose result was freed. Only its totals and its settings are the baseline's. */
+static const struct result *baseline_in_brief(struct app *app)
+{
+    struct result *result = COPY(&app->derived, struct result, app_result(app), 1);
+    const struct baseline *baseline = &app->history->baselines[result->config.mode];
+    result->summary = baseline->totals;
+    result->config.settings = baseline->settings;
+    return result;
+}
 
 static void *build(struct app *app)
 {
     struct comparison *comparison = NEW(&app->derived, struct comparison, 1);
+    comparison->is_brief = history_is_lean(app->history) && !((struct compare_state *)view_state(app))->spends_memory;
+    if (comparison->is_brief) {
+        comparison->diff = (struct diff){baseline_in_brief(app), app_result(app), .for_people = true};
+        return comparison;
+    }
     const struct result *before = history_baseline(app->history, app_result(app)->config.mode);
     struct report_options options = DEFAULT_REPORT_OPTIONS;
     options.unfold = app->selection.unfolds_repeats;
@@ -52,6 +72,12 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
                    ? draw_table(app, canvas, (struct box){box.x, y, box.width - (beside ? LEVERS_WIDTH : 0), height},
                                 &sums, NULL)
                    : 0;
+    if (comparison->is_brief) {
+        draw_message(app, canvas, (struct box){box.x, y + height, box.width, end - y - height},
+                     "Press a to compare the nodes and try the levers. For a graph this large, that may double the "
+                     "memory in use.");
+        return;
+    }
     if (beside && changed) {
         draw_table(app, canvas, (struct box){box.x + used + 3, y, LEVERS_WIDTH, levers.row_count + 1}, &levers, NULL);
         y += MAX(height, levers.row_count + 1) + 1;
@@ -76,15 +102,23 @@ static int node_at(const void *data, int row)
     return ((const struct comparison *)data)->diff.changes.at[row].nodes[1];
 }
 
+static void compare_all(struct app *app, const char *unused)
+{
+    (void)unused;
+    ((struct compare_state *)view_state(app))->spends_memory = true;
+    view_refresh(app);
+}
+
 static const struct keymap keys = {
     "In Compare",
     (const struct action[]){
         {"b", "", do_pin, "", "pin baseline", "make the present costs the baseline"},
+        {"a", "", compare_all, "", NULL, "compare the nodes too, of a very large graph"},
         {"r", "", toggle_repeats, "", NULL, "each repeat apart, or as one row"},
         {0},
     },
 };
 
 const struct view compare_view = {
-    "Compare",          0,           build, count, draw, {&keys, &node_keys, &general_keys}, .is_chart = true,
-    .node_at = node_at, .work = work};
+    "Compare",        sizeof(struct compare_state), build,       count, draw, {&keys, &node_keys, &general_keys},
+    .is_chart = true, .node_at = node_at,           .work = work};

@@ -18,7 +18,8 @@ static void *build(struct app *app)
                                 ? "No two nodes that do work are connected, so there is nothing to fuse."
                                 : "Fusion is off, so every node is launched on its own. Press f to choose a heuristic.";
     fusion->outline = *outline_new(app, outline, false);
-    fusion->trials = heuristic_trials_new(app_costing(app), &app->derived);
+    if (!history_is_lean(app->history))
+        fusion->trials = heuristic_trials_new(app_costing(app), &app->derived);
     return fusion;
 }
 

@@ -6,10 +6,11 @@ static struct costing *cost_or_invalid(struct project *project, const setting_ar
     return costing ? costing : costing_invalid(project, settings, fault->message);
 }
 
-static void set_baseline(struct baseline *baseline, struct costing *costing)
+static void set_baseline(struct history *history, struct baseline *baseline, struct costing *costing)
 {
     struct costing *old = baseline->costing;
-    *baseline = (struct baseline){costing_hold(costing), costing->result->summary};
+    *baseline = (struct baseline){costing_hold(costing), costing->result->summary,
+                                  settings_copy(&history->arena, &costing->result->config.settings)};
     costing_release(old);
 }
 
@@ -19,7 +20,7 @@ static void make_current(struct history *history, struct costing *costing)
     history->current = costing;
     history->retries = history->reload_failed;
     if (costing->result && !history->baselines[costing->result->config.mode].costing)
-        set_baseline(&history->baselines[costing->result->config.mode], costing);
+        set_baseline(history, &history->baselines[costing->result->config.mode], costing);
 }
 
 bool history_is_lean(const struct history *history)
@@ -178,7 +179,7 @@ bool history_step(struct history *history, int step)
 void history_pin(struct history *history)
 {
     for (size_t i = 0; history->current->result && i < LENGTH(history->baselines); i++)
-        set_baseline(&history->baselines[i], history->current);
+        set_baseline(history, &history->baselines[i], history->current);
 }
 
 bool history_unsaved(const struct history *history)
@@ -234,7 +235,7 @@ static void reopen(void *context)
             settings_put(&project->arena, &settings, now->at[i]);
     }
     project->tolerates_profile = true;
-    reloading->costing = history->current->result ? costing_new(reloading->fault, project, &settings)
+    reloading->costing = !history->current->error ? costing_new(reloading->fault, project, &settings)
                                                   : cost_or_invalid(project, &settings, reloading->fault);
 }
 
@@ -248,9 +249,12 @@ bool history_reload(struct history *history, struct fault *fault)
                  "the graph came from standard input, so it cannot be read again");
         return false;
     }
+    bool freed = free_results_if_lean(history);
     history->reload_failed = !attempt(fault, reopen, &reloading);
     if (history->reload_failed) {
         project_release(reloading.project);
+        if (freed)
+            cost_again(&history->current);
         return false;
     }
     if (!history_unsaved(history))

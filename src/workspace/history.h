@@ -7,7 +7,8 @@
 /* What changes are shown against. */
 struct baseline {
     struct costing *costing; /* NULL until there is one */
-    struct summary totals;   /* kept when its result is not */
+    struct summary totals;   /* these two are kept when its result is not */
+    setting_array settings;  /* all that applied */
 };
 
 /* Undo keeps settings, not results: a step back costs the graph again, as it is now. */
@@ -29,8 +30,8 @@ struct history {
 struct history *history_open(struct fault *fault, const struct request *request);
 void history_close(struct history *history);
 
-/* A graph so large that only one of its results is kept at a time. An edit or a step then frees the current result
- * before it costs the next, even if the edit is refused, and callers ask for no previews. */
+/* A graph so large that only one of its results is kept at a time. An edit, a step or a reload then frees the current
+ * result before it costs the next, even if the edit is refused, and callers ask for no previews. */
 bool history_is_lean(const struct history *history);
 
 /* Costed again if it was freed. NULL if the mode has no baseline yet. */

@@ -1,6 +1,6 @@
 /* A node's block path is text that must be made, and most nodes stand in the same block as the one before. */
-#ifndef REPORT_FLOW_BLOCKS_H
-#define REPORT_FLOW_BLOCKS_H
+#ifndef REPORT_BLOCKS_H
+#define REPORT_BLOCKS_H
 
 #include "plan/plan.h"
 
