@@ -115,4 +115,9 @@ costs "unless the outputs are listed" '.warnings == []'
 given <<<'{inputs: {x: [4]}, nodes: [{name: a, op: relu}, {name: b, op: exp, in: x}]}'
 costs "or all have names" '.warnings == []'
 
+given <<<'{inputs: {x: [4]}, nodes: [{op: relu}]}'
+for rate in 400Gb/s 400Gbps 400gbit/s 50GB/s 50gb/s 50GBps; do
+    costs "a bandwidth of $rate is 50e9 bytes a second" '.device.link_bandwidth == 50e9' -s link_bandwidth="$rate"
+done
+
 finish

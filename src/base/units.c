@@ -108,7 +108,11 @@ bool parse_quantity(const char *string, double *value, bool *suffixed)
         *value *= pow(binary ? 1024 : 1000, power);
         unit += 1 + binary;
     }
-    return isfinite(*value) && (!*unit || among_words("B B/s FLOP FLOPS FLOP/s OPS OP/s", unit));
+    /* Networks are sold in bits. Without the capital before it, as in gb/s, a b is only hasty typing. */
+    bool in_bits = among_words("bit/s bits/s", unit) || equal(unit, "bps") ||
+                   (equal(unit, "b/s") && prefix && *prefix >= 'A' && *prefix <= 'Z');
+    *value /= in_bits ? 8 : 1;
+    return isfinite(*value) && (!*unit || in_bits || among_words("B B/s Bps FLOP FLOPS FLOP/s OPS OP/s", unit));
 }
 
 /* Units are kept in nanoseconds, which are all whole, so that 5us as microseconds is exactly 5. */

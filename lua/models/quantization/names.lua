@@ -13,13 +13,62 @@ local match = require "models.match"
 local Names = {}
 Names.__index = Names
 
+---The fields after `plain` are made when a search first needs them.
+---@class graphcost.NameList
+---@field sites graphcost.Site[] A site stands here once for each of its names.
+---@field plain string[]
+---@field dotted? string[]
+---@field text? string
+---@field line_ends? table<integer, graphcost.Site>
+
 local function add(list, site, name)
   local at = #list.sites + 1
-  list.sites[at], list.plain[at], list.dotted[at] = site, name, "." .. name .. "."
+  list.sites[at], list.plain[at] = site, name
 end
 
 local function new_list()
-  return { sites = {}, plain = {}, dotted = {} }
+  return { sites = {}, plain = {} }
+end
+
+---The sites whose name, between dots, holds a text. All names are searched at once, as the lines of one string.
+---@param list graphcost.NameList
+local function containing(list, wanted)
+  if not list.text then
+    local length = 0
+    list.text, list.line_ends = "." .. table.concat(list.plain, ".\n.") .. ".\n", {}
+    for at, name in ipairs(list.plain) do
+      length = length + #name + 3
+      list.line_ends[length] = list.sites[at]
+    end
+  end
+  local sites, found = {}, list.text:find(wanted, 1, true)
+  while found do
+    local line_end = list.text:find("\n", found, true)
+    sites[#sites + 1], found = list.line_ends[line_end], list.text:find(wanted, line_end + 1, true)
+  end
+  return sites
+end
+
+---@param list graphcost.NameList
+---@param matched? boolean[] For each of its names.
+local function chosen(list, matched)
+  local sites = matched and {}
+  for at, matches in ipairs(matched or {}) do
+    sites[#sites + 1] = matches and list.sites[at] or nil
+  end
+  return sites
+end
+
+---A glob may match any run of a name's parts.
+---@param list graphcost.NameList
+local function match_glob(list, glob)
+  if not list.dotted then
+    list.dotted = {}
+    for at, name in ipairs(list.plain) do
+      list.dotted[at] = "." .. name .. "."
+    end
+  end
+  return match("*." .. glob .. ".*", list.dotted)
 end
 
 ---Versions of transformers differ in where a wrapper's parts stand: under `model`, or beside it.
@@ -97,21 +146,18 @@ end
 ---@param is_regex? boolean
 ---@return graphcost.Site[]?
 function Names:find(pattern, is_regex)
-  local list, bare = self.all, without_start(pattern, "re:")
-  local matched
+  local bare = without_start(pattern, "re:")
   if is_regex or bare ~= pattern or pattern:sub(1, 2) == ".*" or pattern:find("[\\$^(|]") then
-    matched = match_regex(bare, list.plain)
-  else
-    local layer = Names.layer(pattern)
-    list = layer and (self.by_layer[layer] or new_list()) or list
-    local name = without_start(without_end(without_end(without_end(pattern, ".weight"), ".linear"), "."), ".")
-    matched = match("*." .. name .. ".*", list.dotted)
+    return chosen(self.all, match_regex(bare, self.all.plain))
   end
-  local sites = matched and {}
-  for at, matches in ipairs(matched or {}) do
-    sites[#sites + 1] = matches and list.sites[at] or nil
+  local layer = Names.layer(pattern)
+  local list = layer and (self.by_layer[layer] or new_list()) or self.all
+  local name = without_start(without_end(without_end(without_end(pattern, ".weight"), ".linear"), "."), ".")
+  local stem = without_end(name, "*")
+  if stem:find("[*?[]") then
+    return chosen(list, match_glob(list, name))
   end
-  return sites
+  return containing(list, "." .. stem .. (stem == name and "." or ""))
 end
 
 return Names
