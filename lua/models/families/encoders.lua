@@ -50,6 +50,8 @@ end
 local TEXT_HEADS = {
   Model = with_pooler,
   ForMaskedLM = masked_tokens,
+  ForCausalLM = masked_tokens,
+  LMHeadModel = masked_tokens,
   ForSequenceClassification = pooled_labels(),
   ForNextSentencePrediction = pooled_labels(2),
   ForMultipleChoice = pooled_labels(1),
@@ -132,6 +134,17 @@ local function class_token(model)
   return { model.part("first", nil, 0, 1, 1), model:norm("final_norm") }
 end
 
+---Paints each patch's square of pixels. The token that stands in for hidden patches is too small to cost.
+local function pixels(model)
+  local config, norm = model.config, model:norm("final_norm")
+  local side = Config.positive(config.encoder_stride or 16, "encoder_stride")
+  model.declared[norm] = { mask_token = { "d" } }
+  return {
+    norm, model.part("without_class", nil, 1, "own_seq", 1),
+    model:linear({ names = "decoder.0", role = "plain" }, "paint", nil, side * side * config.num_channels, true),
+  }
+end
+
 rows.vit = {
   aliases = { attention_probs_dropout_prob = "attention_dropout" },
   defaults = sizes(nil, 768, 3072, 12, 12, {
@@ -149,6 +162,7 @@ rows.vit = {
         model.results = { "final_norm" }
         return nodes
       end,
+      ForMaskedImageModeling = pixels,
       ForImageClassification = function(model)
         return sequence(model:norm("final_norm"), model.part("first", nil, 0, 1, 1),
           Heads.labels(model, "classifier", "batch", true))

@@ -27,7 +27,10 @@ local rows = {}
 ---@param spec graphcost.Encoder
 local function with_encoder(config, family, spec, cross_module)
   local before = family.after_embedding
-  family.only_heads = { "ForConditionalGeneration", "WithLMHeadModel", "Model" }
+  family.usual_head = "ForConditionalGeneration"
+  family.heads = merged({
+    ForConditionalGeneration = Decoder.HEADS.ForCausalLM, Model = Decoder.HEADS.Model,
+  }, family.heads or {})
   family.steps = {
     Stack.mixer(family),
     { name = "cross", { name = "cross_attention", part = Attention.cross, module = cross_module } },
@@ -81,13 +84,26 @@ local function t5_stack(model)
   )
 end
 
-local function t5_encoder_alone(c)
+local T5_HEADS = {
+  WithLMHeadModel = Decoder.HEADS.ForCausalLM,
+  ForQuestionAnswering = function(model)
+    return sequence(model:norm("final_norm"), Heads.labels(model, "qa_outputs", "batch*own_seq", true))
+  end,
+  ForSequenceClassification = function(model)
+    return sequence(model:norm("final_norm"), Heads.pooler(model), Heads.labels(model, "classifier", "batch", true))
+  end,
+}
+
+---@param labelled boolean It scores labels for each token.
+local function t5_encoder_alone(c, labelled)
   local model = Model.new(c, t5_family(c, { encoder = true }))
   model:dim("batch", 1)
   model:dim("seq", 512)
   Parallel.declare(model, "seq")
   Stack.declare(model)
-  return finish(model, "batch*seq", "tokens", sequence(Decoder.tokens(model, 0), t5_stack(model)))
+  return finish(model, "batch*seq", "tokens", sequence(
+    Decoder.tokens(model, 0), t5_stack(model), labelled and Heads.labels(model, "classifier", "batch*own_seq", true)
+  ))
 end
 
 rows.t5 = {
@@ -100,8 +116,9 @@ rows.t5 = {
     tie_word_embeddings = true,
   }),
   build = function(c)
-    if Heads.class(c) == "T5Encoder" then
-      return t5_encoder_alone(c)
+    local stem, head = Heads.class(c)
+    if stem == "T5Encoder" or head == "ForTokenClassification" then
+      return t5_encoder_alone(c, head == "ForTokenClassification")
     end
     local encoder = {
       family = t5_family(c, { encoder = true }), config = merged({}, c), input = "source_tokens",
@@ -113,10 +130,10 @@ rows.t5 = {
         return sequence(Decoder.embed(model, "source_tokens"), t5_stack(model))
       end,
     }
-    local untied = not c.tie_word_embeddings
+    local untied = not c.tie_word_embeddings and (not head or head:find("Generation") or head:find("LMHead"))
     c.num_hidden_layers, c.tie_word_embeddings = c.num_decoder_layers or c.num_hidden_layers, true
     return with_encoder(c, t5_family(c, {
-      may_untie = untied,
+      heads = T5_HEADS, may_untie = untied,
       after_embedding = function(model)
         if untied then
           model:warn("transformers ties T5's head to its embedding whatever tie_word_embeddings says, and so does "
@@ -195,7 +212,8 @@ rows.whisper = {
     classifier_proj_size = 256,
   },
   build = function(c)
-    if select(2, Heads.class(c)) == "ForAudioClassification" then
+    local _, head = Heads.class(c)
+    if head == "ForAudioClassification" then
       return whisper_classifier(c)
     end
     local positions = Config.positive(c.max_target_positions, "max_target_positions")

@@ -33,7 +33,8 @@ local finish = require "models.parts.finish"
 ---@field gated_residual? boolean
 ---@field head_bias? boolean
 ---@field may_untie? boolean The dim untied gives a tied head params of its own.
----@field only_heads? string[] The classes that it has, if it lacks some of a decoder's.
+---@field heads? table<string, graphcost.Head> By class, if its heads are not a decoder's.
+---@field usual_head? string The class that serves for an unknown one; ForCausalLM if left out.
 ---@field seq? integer The dim's default, if that is not 512.
 ---@field logit_scale? number
 ---@field learned_positions? integer
@@ -121,7 +122,8 @@ local function classifier(name, bias, count)
   end
 end
 
-local HEADS = {
+---@type table<string, graphcost.Head>
+Decoder.HEADS = {
   ForCausalLM = language_head,
   ForConditionalGeneration = language_head,
   LMHeadModel = language_head,
@@ -131,14 +133,6 @@ local HEADS = {
   ForQuestionAnswering = classifier("qa_outputs", true, 2),
   Model = final_norm,
 }
-
-local function choose_head(model)
-  local heads = model.family.only_heads and {} or HEADS
-  for _, class in ipairs(model.family.only_heads or {}) do
-    heads[class] = HEADS[class]
-  end
-  return Heads.choose(model, heads, (model.family.only_heads or {})[1] or "ForCausalLM")
-end
 
 ---@param config table
 ---@param family? graphcost.Architecture
@@ -165,7 +159,7 @@ function Decoder.build(config, family)
     options.streams and options.streams.start(model),
     Stack.layers(model, (options.modules or {}).layers or "model.layers"),
     Parallel.gather(model, "final"),
-    choose_head(model)(model)
+    Heads.choose(model, options.heads or Decoder.HEADS, options.usual_head or "ForCausalLM")(model)
   )
   if Config.given(config.sliding_window) and not (model.dims.window or options.sliding or config.layer_types) then
     model:warn("sliding_window is left out, since no layer of this %s has a window", config.model_type or "model")

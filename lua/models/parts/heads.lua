@@ -5,6 +5,8 @@ local Parallel = require "models.parts.parallel"
 
 local Heads = {}
 
+---@alias graphcost.Head fun(model: graphcost.Model): table[] The nodes after the last layer.
+
 ---The class that a config names, split as in Llama and ForCausalLM; nothing if it names none.
 ---@return string? stem
 ---@return string? head
