@@ -113,8 +113,8 @@ src/report/html_assets.c: $(page_assets) src/report/html_embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) src/report && $(SHELL) $(srcdir)/src/report/html_embed.sh $(srcdir) $(page_assets) >$@~ && mv $@~ $@
 
 dist_man_MANS = \
-	man/graphcost-advise.1 man/graphcost-cluster.7 man/graphcost-latency.7 man/graphcost-lua.5 \
-	man/graphcost-measured.5 man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-plan.1 \
+	man/graphcost-advise.1 man/graphcost-cluster.7 man/graphcost-explore.1 man/graphcost-latency.7 \
+	man/graphcost-lua.5 man/graphcost-measured.5 man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-plan.1 \
 	man/graphcost-serve.7 man/graphcost-torch.5 man/graphcost-train.7 man/graphcost-views.7 man/graphcost.1 \
 	man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua

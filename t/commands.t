@@ -36,6 +36,9 @@ prints "- reads standard input" layer.1/act - <graph.yaml
 holds "-o takes the format from the name" bash -c 'graphcost graph.yaml -o base.json && jq -en "input.schema == 1" base.json'
 prints "explain fills in the formulas" "1 x 100 x 12 x 12 = 14,400" explain graph.yaml layer.1/fc
 prints "a node with no edges to judge is explained" "because fusion is off" explain graph.yaml layer.1/fc
+prints "explain takes a row's name from a list" "^layer.0/fc: linear" explain graph.yaml "layer.0-1/fc x2"
+prints "or its last parts" "^layer.0/act: relu" explain graph.yaml act
+fails "but no fragment" "there is no node 'ct'" explain graph.yaml ct
 fails "and suggests a name" "did you mean 'layer.0/fc'" explain graph.yaml layer0/fc
 
 holds "diff" satisfies ".b.total_macs - .a.total_macs == 50*$macs, (.nodes | length) == 4" diff graph.yaml --vs dim.n=150
@@ -66,6 +69,19 @@ costs "so may a kernel's, which is kept in seconds" '.device.kernels[0].minimum_
     -p "$SOURCE/examples/edge-npu.lua" kernel.systolic.minimum_time=5us
 prints "check passes at the limit" ok check graph.yaml --max "total_memory_bytes=$((peak))"
 holds "and fails past it" exits_saying 1 "over by 1 B" check graph.yaml --max "total_memory_bytes=$((peak - 1))"
+holds "and says what fills the memory" exits_saying 1 "peak is at layer.0/fc: temporaries 9.60 kB, params 1.15 kB" check graph.yaml --max peak=1
+# Whatever the totals are called on the screen, a budget may call them so.
+titles_work() {
+    local title titles job=("$SOURCE/examples/llama.yaml" -p h100 layers=2 price_per_hour=1 "$@")
+    mapfile -t titles < <(graphcost "${job[@]}" --top 0 --format markdown | sed -n '/^| TOTAL/,$s/^| \([^|]*[^ ]\) |.*/\1/p' | sed 1,2d)
+    [ "${#titles[@]}" -gt 12 ] || return
+    for title in "${titles[@]}"; do
+        graphcost check "${job[@]}" --max "$title=1e30" || return
+    done
+}
+holds "each title of a request names its figure" titles_work mode=serve pp=2
+holds "and each of a step" titles_work mode=train dp=2
+prints "--by block keeps a request's top nodes apart" '^decode/lm_head ' report "$SOURCE/examples/llama.yaml" mode=serve --by block
 holds "check --baseline" exits_saying 1 "over by" check graph.yaml -D n=106 --baseline base.json --max total_flops=+5%
 prints "within it" ok check graph.yaml -D n=104 --baseline base.json --max total_flops=+5%
 prints "check --largest" "^dim.n=$(((1000000 - 2 * 144 * 4) / 96))$" check graph.yaml -s memory_capacity=1MB --largest dim.n
@@ -113,6 +129,7 @@ cp graph.yaml n=5.yaml
 holds "unless it names a file" satisfies ".a.total_macs == 4*$macs, .nodes == []" diff dim.n=4 n=5.yaml graph.yaml
 echo '{inputs: {x: [4]}, nodes: [{name: a=b, op: relu}]}' >sign.yaml
 prints "or the node to explain" "^a=b: relu" explain sign.yaml a=b preset=h100
+omits "the help fits 80 columns" '.{81}' --help
 prints "a command has its own help" "^ +--over " sweep --help
 omits "without the options of others" "--baseline" help sweep
 holds "list dims" satisfies '[.[] | [.name, .value, .description]] == [["n", "7", "set; the file has 100"], ["heads", "4", null]]' \
@@ -132,6 +149,16 @@ completed() { # completed WANT WORDS...
     [ "${COMPREPLY[*]}" = "$1" ]
 }
 holds "bash completes commands" completed sweep swe
+offers_all() { # offers_all LIST WORDS...: each line of the list is offered for its own first two letters.
+    local name
+    [ -n "$1" ] || return
+    while read -r name; do
+        completed '' "${@:2}" "${name:0:2}"
+        [[ " ${COMPREPLY[*]} " == *" $name"[\ =]* ]] || { echo "$name is not among ${COMPREPLY[*]}" && return 1; }
+    done <<<"$1"
+}
+holds "every one" offers_all "$(sed -n 's/^\.It \(Oo \)\{0,1\}Cm \([a-z]*\) .*/\2/p' "$SOURCE/man/graphcost.1")"
+holds "every setting" offers_all "$(graphcost list settings --format json | jq -r '.[].name | sub("[A-Z].*"; "")')" report longer.yaml
 holds "and options" completed --baseline check --base
 holds "and dims of the file" completed heads= report longer.yaml -D he
 holds "and values" completed "compiler" longer.yaml fusion = co

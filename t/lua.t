@@ -139,4 +139,14 @@ holds "run has the relative model" exits_saying 7 $'^3102.0\t2058.3\t0.33646 0.6
 holds "and costs graphs" exits_saying 7 $'^false\t84$' run --lua model.lua run.lua config.json 4
 fails "a bad graph is reported from the script's line" "^run.lua:3: .*cannot open" run run.lua missing.yaml
 
+run_fails() { # run_fails SOURCE PATTERN
+    echo "$1" >wrong.lua
+    fails "$1 is refused" "$2" run wrong.lua
+}
+echo '{inputs: {x: [4]}, nodes: [{op: relu}]}' >one.yaml
+run_fails 'graphcost.load(3)' 'takes a path, but was given the number 3'
+run_fails 'graphcost.load("one.yaml").cost{}' 'write graph:cost'
+run_fails 'graphcost.load("one.yaml"):cost("n=2")' "takes a table of settings, but was given the string 'n=2'"
+run_fails 'graphcost.fusion{name = "x", fuse = "yes"}' "fuse must be a function, but is the string 'yes'"
+
 finish

@@ -1,6 +1,7 @@
 /* `graphcost check`: budgets, and the largest dim that keeps within them. */
 #include "cli/check.h"
 
+#include "report/memory.h"
 #include "workspace/largest.h"
 
 #include <math.h>
@@ -102,19 +103,39 @@ static void write_json(FILE *out, const struct check *check)
     fputc('\n', out);
 }
 
+/* NULL if memory is not known. */
+static const char *describe_peak(const struct check *check)
+{
+    const struct result *result = check->result;
+    struct arena *arena = &check->invocation->arena;
+    struct text kinds = {.arena = arena};
+    int node = node_at_step(result, result->peak_step);
+    if (isnan(result->summary.total_memory_bytes) || node < 0)
+        return NULL;
+    holding_array held = holdings_at(result, arena, result->peak_step, (struct memory_place){ALL_KINDS, ""});
+    EACH (const struct holding, kind, held)
+        text_add_item(&kinds, ", ",
+                      arena_printf(arena, "%s %s", kind->label, format_unit(kind->bytes, UNIT_BYTES).text));
+    return arena_printf(arena, "The peak%s is at %s: %s. `graphcost advise` tries the edits that could lower it.",
+                        result->stages.count > 1 ? arena_printf(arena, " of stage %d", result->stage) : "",
+                        plan_node_name(result->plan, arena, node), text_string(&kinds));
+}
+
 static void write_remarks(FILE *out, const struct check *check)
 {
     struct invocation *invocation = check->invocation;
     const struct report_options *options = &invocation->report;
     for (int i = 0; i < check->budgets.count; i++) {
-        const char *blamed = is_kept(check, i) ? NULL : blame_nodes(check, &check->budgets.at[i]);
+        const struct budget *budget = &check->budgets.at[i];
+        bool is_peak = budget->figure->offset == offsetof(struct summary, total_memory_bytes) && !budget->is_floor;
+        const char *blamed = is_kept(check, i) ? NULL : is_peak ? describe_peak(check) : blame_nodes(check, budget);
         if (blamed)
             write_paragraph(out, "", blamed, options);
     }
     if (check->result->summary.unknown_nodes)
         write_paragraph(out, "",
-                        arena_printf(&invocation->arena, "The check fails: its figures lack %.0f unknown nodes.",
-                                     check->result->summary.unknown_nodes),
+                        arena_printf(&invocation->arena, "The check fails: its figures lack %s.",
+                                     counted(&invocation->arena, check->result->summary.unknown_nodes, "unknown node")),
                         options);
 }
 

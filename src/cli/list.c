@@ -205,10 +205,15 @@ static void list_columns(struct list *list)
 
 static void list_figures(struct list *list)
 {
-    for (const struct total *total = totals; total->key; total++)
-        add(list, total->key, "",
-            total->aliases ? arena_printf(list->arena, "%s; also called %s", total->title, total->aliases)
-                           : total->title);
+    for (const struct total *total = totals; total->key; total++) {
+        struct text names = {.arena = list->arena};
+        string_array aliases = split_list(list->arena, total->aliases ? total->aliases : "", " ");
+        text_add(&names, total->title);
+        EACH (const char *const, alias, aliases)
+            if (**alias && !loosely_equal(*alias, total->title))
+                text_add_item(&names, ", ", *alias);
+        add(list, total->key, "", text_string(&names));
+    }
 }
 
 static void fill_entry(const void *context, int row, struct cell *cells, struct arena *arena)
@@ -222,7 +227,7 @@ static void fill_entry(const void *context, int row, struct cell *cells, struct 
 
 static void write_aligned(FILE *out, const struct list *list)
 {
-    enum { WIDEST_NAME = 22 };
+    enum { WIDEST_NAME = 25 };
     int names = 0, kinds = 0;
     EACH (const struct entry, entry, list->entries) {
         names = MAX(names, MIN(display_width(entry->name), WIDEST_NAME) + 2);

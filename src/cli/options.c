@@ -108,25 +108,25 @@ static const struct flag flags[] = {
     {"no-config", 0, NULL, true, take_switch, NULL, AT(request.no_config), "skip the scripts in ~/.config/graphcost"},
     {"output", 'o', "FILE", true, take_text, NULL, AT(output), "write to a file; its extension sets the format"},
     {"ascii", 0, NULL, true, take_switch, NULL, AT(report.ascii), "draw with ASCII only"},
-    {"format", 0, "FORMAT", false, take_format, NULL, 0, "table, json, csv, markdown; for report, html, trace"},
-    {"by", 0, "WHAT", false, take_by, NULL, 0, "report, diff: node, op, block or group"},
-    {"depth", 0, "N", false, take_count, NULL, AT(report.depth), "report, diff: how deep --by block goes"},
-    {"sort", 0, "COLUMN", false, take_sort, NULL, AT(report.sort), "report: largest first"},
-    {"top", 0, "N", false, take_count, NULL, AT(report.top), "report, diff: only the N largest rows"},
-    {"unfold", 0, NULL, false, take_switch, NULL, AT(report.unfold), "report, diff: a row for each repeat"},
-    {"columns", 0, "A,B,...", false, take_columns, NULL, 0, "report: these, from `list columns`"},
-    {"measured", 0, "PROFILE", false, take_text, NULL, AT(request.profile), "join an ONNX Runtime profile or a CSV"},
-    {"vs", 0, "KEY=VALUE", false, take_pair, "", AT(versus), "diff: a setting of the second side"},
-    {"over", 0, "KEY=VALUES", false, take_another, NULL, AT(over), "sweep, plan: 1,2,4 or 1..64 or 128..8192:x2"},
-    {"figure", 0, "FIGURE", false, take_text, NULL, AT(figure), "sweep: the total to chart"},
-    {"max", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(ceilings), "check, plan: a budget, such as memory=24GB"},
-    {"min", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(floors), "check, plan: a floor, such as mfu=40%"},
-    {"baseline", 0, "REPORT.json", false, take_text, NULL, AT(baseline), "check: lets a limit be +5%"},
-    {"largest", 0, "dim.NAME", false, take_text, NULL, AT(largest), "check: find the largest value that fits"},
-    {"devices", 0, "N", false, take_count, NULL, AT(devices), "plan: how many devices there are"},
-    {"global-batch", 0, "N", false, take_count, NULL, AT(global_batch), "plan: sequences in a training step"},
-    {"name", 0, "NAME", false, take_text, NULL, AT(name), "fit: the new preset's name"},
-    {"keep-rates", 0, NULL, false, take_switch, NULL, AT(keep_rates), "fit: change only the kernels"},
+    {"format", 0, "FORMAT", false, take_format, NULL, 0, "table, json, csv, markdown, html or trace"},
+    {"by", 0, "WHAT", false, take_by, NULL, 0, "add up by node, op, block, group or phase"},
+    {"depth", 0, "N", false, take_count, NULL, AT(report.depth), "how deep --by block goes"},
+    {"sort", 0, "COLUMN", false, take_sort, NULL, AT(report.sort), "largest first, by one of `list columns`"},
+    {"top", 0, "N", false, take_count, NULL, AT(report.top), "only the first N rows"},
+    {"unfold", 0, NULL, false, take_switch, NULL, AT(report.unfold), "a row for each repeat"},
+    {"columns", 0, "A,B,...", false, take_columns, NULL, 0, "show these, from `list columns`"},
+    {"measured", 0, "PROFILE", false, take_text, NULL, AT(request.profile), "join the times of a profile, a trace or a CSV"},
+    {"vs", 0, "KEY=VALUE", false, take_pair, "", AT(versus), "a setting of the second side"},
+    {"over", 0, "KEY=VALUES", false, take_another, NULL, AT(over), "try each of 1,2,4 or 1..64 or 128..8192:x2"},
+    {"figure", 0, "FIGURE", false, take_text, NULL, AT(figure), "the total to chart"},
+    {"max", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(ceilings), "a budget, such as memory=24GB"},
+    {"min", 0, "FIGURE=LIMIT", false, take_another, NULL, AT(floors), "a floor, such as mfu=40%"},
+    {"baseline", 0, "REPORT.json", false, take_text, NULL, AT(baseline), "an earlier report, so that a limit may be +5%"},
+    {"largest", 0, "dim.NAME", false, take_text, NULL, AT(largest), "find the largest value that fits"},
+    {"devices", 0, "N", false, take_count, NULL, AT(devices), "how many devices there are"},
+    {"global-batch", 0, "N", false, take_count, NULL, AT(global_batch), "sequences in a training step"},
+    {"name", 0, "NAME", false, take_text, NULL, AT(name), "the new preset's name"},
+    {"keep-rates", 0, NULL, false, take_switch, NULL, AT(keep_rates), "change only the kernels"},
     {"help", 'h', NULL, true, take_switch, NULL, AT(wants_help), "show this help"},
     {"version", 'V', NULL, true, take_switch, NULL, AT(wants_version), "show the version"},
 };
@@ -145,6 +145,14 @@ static void write_flag(FILE *out, struct arena *arena, const struct flag *flag)
             arena_printf(arena, "--%s %s", flag->name, flag->value ? flag->value : ""), flag->description);
 }
 
+static void write_flags(FILE *out, struct arena *arena, bool common)
+{
+    fprintf(out, "\nOptions of %s:\n", common ? "every command" : "some commands");
+    for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
+        if (flag->common == common)
+            write_flag(out, arena, flag);
+}
+
 static void write_command_help(FILE *out, struct arena *arena, const struct command *command)
 {
     fprintf(out, "usage: graphcost %s %s [KEY=VALUE...] [OPTIONS]\n\n%c%s.\n\nExample:\n  graphcost %s %s\n",
@@ -154,10 +162,7 @@ static void write_command_help(FILE *out, struct arena *arena, const struct comm
     for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
         if (among_words(command->options, flag->name))
             write_flag(out, arena, flag);
-    fputs("\nOptions of every command:\n", out);
-    for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
-        if (flag->common)
-            write_flag(out, arena, flag);
+    write_flags(out, arena, true);
     fputs("\nSee graphcost(1).\n", out);
 }
 
@@ -177,9 +182,8 @@ static void write_help(FILE *out, void *context)
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "  %-22s%s\n", arena_printf(help->arena, "%s %s", command->name, command->operands),
                 command->description);
-    fputs("\nOptions:\n", out);
-    for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
-        write_flag(out, help->arena, flag);
+    write_flags(out, help->arena, true);
+    write_flags(out, help->arena, false);
     fputs("\nSee `graphcost COMMAND --help`, graphcost(1), and the tour in graphcost(7).\n", out);
 }
 

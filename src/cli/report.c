@@ -60,6 +60,8 @@ void run_explain(struct invocation *invocation)
         showing.node = tensor < 0 ? -1 : plan->tensors.at[tensor].producer;
     }
     if (showing.node < 0)
+        showing.node = node_listed_as(showing.result, node.wanted);
+    if (showing.node < 0)
         fail(&invocation->fault, IN_FILE(plan->graph->path), "there is no node '%s'%s", node.wanted,
              nearest_advice(&node));
     write_output(invocation, show_explanation, &showing);

@@ -90,7 +90,12 @@ static void evaluate_given(void *context)
 static int cost(lua_State *lua)
 {
     struct runner *runner = runner_of(lua);
-    runner->project = *(struct project **)luaL_checkudata(lua, 1, LOADED);
+    struct project **loaded = luaL_testudata(lua, 1, LOADED);
+    if (!loaded)
+        raise_error(lua, "cost is a method of a loaded graph; write graph:cost{...}, with a colon");
+    if (!lua_isnoneornil(lua, 2) && !lua_istable(lua, 2))
+        raise_error(lua, "cost takes a table of settings, but was given %s", describe_value(lua, 2));
+    runner->project = *loaded;
     runner->given = lua_isnoneornil(lua, 2) ? NULL : datum_from_lua(lua, 2, &runner->scratch, NOWHERE);
     call_engine(lua, runner, evaluate_given);
     const struct result *result = runner->costing->result;
@@ -119,7 +124,9 @@ static void open_given(void *context)
 static int load(lua_State *lua)
 {
     struct runner *runner = runner_of(lua);
-    runner->path = luaL_checkstring(lua, 1);
+    if (lua_type(lua, 1) != LUA_TSTRING)
+        raise_error(lua, "graphcost.load takes a path, but was given %s", describe_value(lua, 1));
+    runner->path = lua_tostring(lua, 1);
     call_engine(lua, runner, open_given);
     *(struct project **)lua_newuserdatauv(lua, sizeof(struct project *), 0) = runner->project;
     luaL_setmetatable(lua, LOADED);

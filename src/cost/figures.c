@@ -62,7 +62,7 @@ struct figures figures_per_run(const struct figures *sum, double runs)
 /* A sweep's CSV has these as columns, so a new row goes last. */
 /* clang-format off */
 const struct total totals[] = {
-    {KEY(total_latency_ms), "time", UNIT_MS, OF_NODES(latency_ms, 0), .aliases = "time latency step"},
+    {KEY(total_latency_ms), "time", UNIT_MS, OF_NODES(latency_ms, 0), .aliases = "time latency step predicted"},
     {KEY(total_flops), "FLOPs", UNIT_COUNT, OF_NODES(flops, 0)},
     {KEY(total_macs), "MACs", UNIT_COUNT, OF_NODES(macs, 0)},
     {KEY(total_weighted_cost), "weighted cost", UNIT_COUNT, OF_NODES(weighted_cost, 0), .aliases = "cost"},
@@ -102,18 +102,31 @@ const struct total totals[] = {
 
 _Static_assert(LENGTH(totals) - 1 == sizeof(struct summary) / sizeof(double), "each total needs a row");
 
+/* A rate goes by its graph's items, as in tokens/s, and a title's spaces may be underscores. */
+static bool goes_by(const struct total *total, const char *name)
+{
+    char words[64];
+    const char *bare = after_prefix(total->key, "total_");
+    snprintf(words, sizeof words, "%s", name);
+    for (char *at = words; (at = strchr(at, '_'));)
+        *at = ' ';
+    return loosely_equal(name, total->key) || (bare && loosely_equal(name, bare)) ||
+           loosely_equal(words, total->title) || among_words(total->aliases ? total->aliases : "", name) ||
+           (total->offset == offsetof(struct summary, items_per_s) && has_suffix(name, "/s") &&
+            !strstr(name, "device")) ||
+           (total->offset == offsetof(struct summary, items_per_device_s) && has_suffix(name, "/s/device"));
+}
+
 const struct total *total_find(struct fault *fault, const char *name)
 {
     struct nearest nearest = {.wanted = name};
     for (const struct total *total = totals; total->key; total++) {
-        const char *bare = after_prefix(total->key, "total_");
-        if (loosely_equal(name, total->key) || (bare && loosely_equal(name, bare)) ||
-            among_words(total->aliases ? total->aliases : "", name))
+        if (goes_by(total, name))
             return total;
         nearest_offer(&nearest, total->key);
+        nearest_offer_words(&nearest, total->aliases ? total->aliases : "");
     }
-    fail(fault, NOWHERE, "unknown figure '%s'%s (the figures are the keys of a JSON report's summary)", name,
-         nearest_advice(&nearest));
+    fail(fault, NOWHERE, "unknown figure '%s'%s (`graphcost list figures` names them)", name, nearest_advice(&nearest));
 }
 
 bool total_applies(const struct summary *summary, const struct total *total)

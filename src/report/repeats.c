@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "report/blocks.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 int stem_length(const char *part, size_t length)
@@ -226,6 +227,47 @@ const char *repeat_name(const struct plan *plan, struct arena *arena, const stru
     if (set->count < 2)
         return first;
     return range_name(arena, first, placed_name(plan, arena, set->second), placed_name(plan, arena, set->last));
+}
+
+/* "layer.0-31/up x32" becomes "layer.0/up". */
+static const char *first_of_range(struct arena *arena, const char *name)
+{
+    struct text first = {.arena = arena};
+    const char *times = strrchr(name, ' ');
+    bool is_counted = times && times[1] == 'x' && times[2] && !times[2 + strspn(times + 2, "0123456789")];
+    for (const char *at = name; *at && !(is_counted && at == times); at++) {
+        text_add_span(&first, at, 1);
+        if (isdigit((unsigned char)at[0]) && at[1] && strchr("-,", at[1]))
+            at += strspn(at + 1, "0123456789-,.");
+    }
+    return text_string(&first);
+}
+
+static bool ends_with_parts(const char *path, const char *parts)
+{
+    size_t start = strlen(path) - strlen(parts);
+    return has_suffix(path, parts) && (!start || path[start - 1] == '/');
+}
+
+int node_listed_as(const struct result *result, const char *name)
+{
+    struct arena arena = {0};
+    const char *wanted = first_of_range(&arena, name);
+    int found = -1;
+    double found_ms = -1;
+    for (int node = 0; *wanted && node < result->plan->nodes.count; node++) {
+        struct arena scratch = {0};
+        double ms = result->nodes[node].run.latency_ms * result->nodes[node].runs;
+        bool is_in_module = result->plan->nodes.at[node].source->scope;
+        if (ms > found_ms && (ends_with_parts(placed_name(result->plan, &scratch, node), wanted) ||
+                              (is_in_module && equal(plan_block_path(result->plan, &scratch, node), wanted)))) {
+            found = node;
+            found_ms = ms;
+        }
+        arena_free(&scratch);
+    }
+    arena_free(&arena);
+    return found;
 }
 
 const char *repeat_label(const struct plan *plan, struct arena *arena, const struct repeat_set *set)

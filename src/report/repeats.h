@@ -53,7 +53,10 @@ const char *repeat_name(const struct plan *plan, struct arena *arena, const stru
 /* That name, and " x32" after it if there are several. */
 const char *repeat_label(const struct plan *plan, struct arena *arena, const struct repeat_set *set);
 
-/* The same from the names of a range's first, second and last copies, which may be blocks. */
+/* The slowest node that lists could show under this name, or under a name that ends with it; -1 if there is none. */
+int node_listed_as(const struct result *result, const char *name);
+
+/* A range from the names of a range's first, second and last copies, which may be blocks. */
 const char *range_name(struct arena *arena, const char *first, const char *second, const char *last);
 
 /* The length of "layer." in "layer.12"; -1 if this part of a path is not numbered. */

@@ -95,7 +95,7 @@ static const char *block_key(const struct result *result, struct arena *arena, i
     const char *path = plan_block_path(result->plan, arena, node), *end = path;
     while (!*path && result->plan->nodes.at[node].of >= 0)
         node = result->plan->nodes.at[node].of;
-    if (!*path)
+    if (!*path || (result->parts.count && !strchr(path, '/')))
         return plan_node_name(result->plan, arena, node);
     /* Each part of a joined job is one more block around its nodes. */
     depth += result->parts.count > 0;

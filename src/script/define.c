@@ -29,7 +29,9 @@ function_ref function_of(struct definition *definition, const char *key, functio
     const struct datum *value = datum_get(definition->table, key);
     if (value && value->kind != DATUM_FUNCTION)
         fail(&definition->fault, NOWHERE, "%s must be a function, but is %s", key,
-             value->kind == DATUM_TEXT ? arena_printf(definition->arena, "'%s'", value->text) : "a table");
+             value->kind != DATUM_TEXT ? "a table"
+             : value->quoted           ? arena_printf(definition->arena, "the string '%s'", value->text)
+                                       : value->text);
     return value ? value->count : otherwise;
 }
 

@@ -143,7 +143,8 @@ struct picker {
     bool stays_open;
     ARRAY(struct pick) picks;
     struct cursor cursor;
-    int previewed; /* the choice whose costs are on the screen */
+    int previewed;      /* the choice whose costs are on the screen */
+    const char *sought; /* typed after /; NULL until that is pressed */
 };
 
 /* Text to scroll through. A line that starts without a space is a heading. */

@@ -87,6 +87,8 @@ static const char *status_text(struct app *app)
                       strrchr(prompt->choices.at[i], ' ') && strrchr(prompt->choices.at[i], ' ')[1]
                           ? strrchr(prompt->choices.at[i], ' ') + 1
                           : prompt->choices.at[i]);
+    if (app->picker.sought)
+        return arena_printf(&app->frame, "/%s", app->picker.sought);
     if (choices.count || app->picker.title || app->pager.title)
         return text_string(&choices);
     if (app->pane.focused)
@@ -168,8 +170,8 @@ static void draw_footer(struct app *app, struct canvas *canvas)
         draw_prompt(app, canvas);
     else if (app->picker.title)
         draw_hints(app, canvas, 1,
-                   app->picker.stays_open ? "j/k move\tSpace show or hide\tEsc done, then q quit"
-                                          : "j/k move\tEnter choose\tEsc cancel, then q quit");
+                   app->picker.stays_open ? "j/k move\t/ find\tSpace show or hide\tEsc done, then q quit"
+                                          : "j/k move\t/ find\tEnter choose\tEsc cancel, then q quit");
     else
         draw_hints(app, canvas, 1,
                    app->pager.title ? "j/k scroll\tEsc close, then q quit" : footer_hints(app, canvas->width));

@@ -147,10 +147,38 @@ void picker_add(struct app *app, const char *label, const char *note, const char
                        value ? arena_strdup(&app->modal, value) : NULL, "", "", .marked = marked});
 }
 
+/* Goes to the label that is the text, or else the first that starts with it, or else the first that holds it. */
+static void seek(struct app *app, const char *text)
+{
+    struct picker *picker = &app->picker;
+    picker->sought = text;
+    for (int i = 0, best = 0; *text && i < picker->picks.count; i++) {
+        const char *label = picker->picks.at[i].label;
+        int match = equal(label, text) + (after_prefix(label, text) != NULL) + text_matches(label, text);
+        picker->cursor.at = match > best ? i : picker->cursor.at;
+        best = MAX(best, match);
+    }
+}
+
+/* False if the key is not part of a search. */
+static bool seek_by_key(struct app *app, int key)
+{
+    const char *sought = app->picker.sought;
+    if (!sought && key == '/')
+        seek(app, "");
+    else if (sought && key == KEY_CODE_BACKSPACE)
+        seek(app, arena_string(&app->modal, sought, strlen(sought) - (*sought != '\0')));
+    else if (sought && key > ' ' && key < KEY_CODE_BACKSPACE)
+        seek(app, arena_printf(&app->modal, "%s%c", sought, key));
+    else
+        return false;
+    return true;
+}
+
 void picker_key(struct app *app, int key)
 {
     struct picker picker = app->picker;
-    if (move_by_key(&app->picker.cursor, picker.picks.count, key))
+    if (seek_by_key(app, key) || move_by_key(&app->picker.cursor, picker.picks.count, key))
         return;
     bool chooses = (key == KEY_CODE_ENTER || key == ' ') && picker.picks.count;
     if (key == KEY_CODE_ESCAPE || key == 'q' || (chooses && !picker.stays_open))
@@ -159,6 +187,7 @@ void picker_key(struct app *app, int key)
         return;
     struct pick *pick = &picker.picks.at[picker.cursor.at];
     pick->marked = !pick->marked;
+    app->picker.sought = NULL;
     if (picker.key && !pick->is_typed)
         app_edit(app, picker.key, pick->value);
     else
