@@ -136,6 +136,10 @@ saves "names hold inside an unknown wrapper" "$attention + $mlp" '(.warnings | l
 
 quantised '"quant_method": "other"'
 costs "an unknown method warns" 'warns("(its method is other), so params count unquantised")'
+quantised '"quant_method": "compressed-tensors", "format": "nvfp4-pack-quantized"'
+costs "and a section that packs nothing" 'warns("packs no layer")'
+quantised ''
+stores "but not an empty one" 0 1
 quantised '"quant_algo": "W1A1"'
 costs "and an unknown algorithm" 'warns("its quant_algo is W1A1")'
 quantised '"quant_method": "fp8", "kv_cache_scheme": "E5M9"'

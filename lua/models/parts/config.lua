@@ -94,7 +94,7 @@ Config.QUANTIZATIONS = { "quantization_config", "compression_config", "quantizat
 ---@return boolean
 function Config.is_quantised(config)
   for _, key in ipairs(Config.QUANTIZATIONS) do
-    if config[key] then
+    if config[key] and (type(config[key]) ~= "table" or next(config[key])) then
       return true
     end
   end

@@ -89,15 +89,23 @@ local function without(patterns, globs)
   return patterns
 end
 
+---@param sites graphcost.Site[]
+---@param role? string Any, if left out.
+local function packs_any(sites, role)
+  for _, site in ipairs(sites) do
+    if site.packing and site.role == (role or site.role) then
+      return true
+    end
+  end
+  return false
+end
+
 ---The first of these patterns, which match nothing, that should have matched.
 ---@param patterns string[]
 ---@param sites graphcost.Site[]
 local function first_stray(patterns, sites, layers)
-  local packs_tower = false
-  for _, site in ipairs(sites) do
-    packs_tower = packs_tower or site.role == "tower" and site.packing
-  end
-  for _, pattern in ipairs(without(without(patterns, UNCOSTED), packs_tower and {} or TOWERS)) do
+  local harmless = packs_any(sites, "tower") and {} or TOWERS
+  for _, pattern in ipairs(without(without(patterns, UNCOSTED), harmless)) do
     if (Names.layer(pattern:gsub("%*", "")) or 0) < layers then
       return pattern
     end
@@ -289,12 +297,16 @@ end
 ---@param model graphcost.Model
 ---@param graph table
 return function(model, graph)
+  local warned = #model.warnings
   local scheme = read_scheme(model.config, function(...)
     model:warn(...)
   end)
   local sites = collect(model, graph, { names = { "" } }, {}, scheme.rules[1] ~= nil)
   choose(model, scheme, sites)
   pack_sites(model, sites)
+  if not packs_any(sites) and not scheme.state and #model.warnings == warned then
+    model:warn("the checkpoint's quantization packs no layer of this model, so params count unquantised")
+  end
   -- state_dtype would also narrow a scan's state, which such a checkpoint leaves as it is.
   for _, cache in ipairs(model.has_scans and model.caches or {}) do
     cache.dtype = scheme.state
