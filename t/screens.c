@@ -57,7 +57,7 @@ static const struct scene {
     {"a param is edited from its node", "", "j e j j j Enter j j j j j Enter",
      "dtype.layer.0/fc.weight = i8\n(-3.00MB)"},
     {"a picker previews", "", "p j", "simd_optimized (generic)\npreview\ndefault 8.14 ms"},
-    {"and finds a name as it is typed", "", "p / =l4x Backspace", "toy l4 (\n/l4 "},
+    {"and finds a name as it is typed", "", "p / =l4x Backspace", "toy l4 \n!toy l40s\n/l4 "},
     {"Tab completes", "", ": =se Tab Tab Esc : =set Space =weight.e Tab", ":set weight.exp="},
     {"Up recalls", "", ": =set Space =n=8 Enter : Up", ":set n=8"},
     {"help comes from the actions", "", "?", "C-r :redo redo"},

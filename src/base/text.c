@@ -262,6 +262,10 @@ const char *shortened(struct arena *arena, const char *string, int width)
     const char *path = left < LONGEST_PATH ? shortened_path(arena, string, width) : NULL;
     if (path)
         return path;
+    /* A last part that needs all the room, as a kernel's name does, says more than the start of its path. */
+    const char *last = strrchr(string, '/');
+    if (last && display_width(last) > width * 3 / 4)
+        return shortened(arena, last + 1, width);
     int head = MAX(width - 2, 0) / (strchr(string, '/') ? 4 : 2), tail = MAX(width - 2, 0) - head;
     /* A phrase keeps its first word whole. */
     int word = (int)strcspn(string, " ");

@@ -238,7 +238,8 @@ const char *explain_briefly(const struct result *result, struct arena *arena, co
         text_printf(&text, "%s x ", format_grouped(row->alone_launches).text);
     for (int i = 0, shown = 0; i < node->operand_count && shown < 2; i++) {
         int id = plan_operands(result->plan, node)[i];
-        if (id >= 0 && result->read[node->first_operand + i] != NOT_READ)
+        bool is_index = id >= 0 && node->op->family == FAMILY_MATMUL && result->tensors[id].dtype == I64;
+        if (id >= 0 && result->read[node->first_operand + i] != NOT_READ && !is_index)
             text_printf(&text, "%s%s",
                         !shown++                                                               ? ""
                         : node->op->family == FAMILY_MATMUL || node->op->family == FAMILY_CONV ? " by "

@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-static const double least_share = 0.005;
+/* A spot below either would squeeze the others into a corner: of the slowest one's time, and in FLOP/byte. */
+static const double least_share = 0.005, least_intensity = 0.01;
 
 static void add_launch(struct roofline *roofline, struct arena *scratch, struct numbering *known, const int *set_of,
                        int node)
@@ -14,7 +15,7 @@ static void add_launch(struct roofline *roofline, struct arena *scratch, struct 
     const struct node_cost *cost = &result->nodes[node];
     struct load load = launch_load(result, node);
     double ms = launch_of(result, node)->duration_ms * cost->runs;
-    if (load.flops <= 0 || load.traffic_bytes <= 0 || ms <= 0)
+    if (load.flops <= 0 || load.traffic_bytes <= 0 || ms <= 0 || launch_of(result, node)->lane != LANE_DEVICE)
         return;
     double flops = load.flops * (cost->kernel < 0 ? 1 : 1 - load.masked), intensity = flops / load.traffic_bytes;
     uint64_t hash = hash_mix(hash_mix((uintptr_t)load.op, (uint64_t)real_cell(intensity)), (uint64_t)real_cell(ms));
@@ -51,9 +52,8 @@ static void set_limits(struct roofline *roofline)
     struct scale x = {"FLOP/byte", UNIT_COUNT, fmin(peak, vector) / bandwidth / 4, peak / bandwidth * 4, true},
                  y = {"FLOP/s", UNIT_COUNT, peak / 30, peak, true};
     EACH (const struct spot, spot, roofline->spots) {
-        /* A launch of no weight would squeeze the others into a corner. */
-        if (spot->ms < least_share * roofline->spots.at->ms)
-            break;
+        if (spot->ms < least_share * roofline->spots.at->ms || spot->intensity < least_intensity)
+            continue;
         x.low = fmin(x.low, spot->intensity / 1.5);
         x.high = fmax(x.high, spot->intensity * 1.5);
         y.low = fmin(y.low, spot->rate / 1.5);

@@ -241,7 +241,8 @@ const char *outline_describe(struct app *app, void *data, int at)
     if (item->node >= 0 && outline->tree.items.at[item->parent].is_family)
         label = arena_printf(&app->frame, "%s %s", outline->tree.items.at[item->parent].label, label);
     if (item->node >= 0)
-        return arena_printf(&app->frame, "%s: %s", path_base(label), explain_briefly(result, &app->frame, &row));
+        return arena_printf(&app->frame, "%s: %s", shortened(&app->frame, path_base(label), 32),
+                            explain_briefly(result, &app->frame, &row));
     return arena_printf(&app->frame, "%s: %s; %s of peak FLOP/s, %s of peak bandwidth", label,
                         counted(&app->frame, row.sum.launches, "launch"),
                         column_text(result, &row, COLUMN_PEAK_COMPUTE, &app->frame),

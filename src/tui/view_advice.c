@@ -3,7 +3,7 @@
 #include "tui/actions.h"
 #include "tui/view_advice_plans.h"
 
-enum { REASON_HEIGHT = 3, REASONS_FROM_WIDTH = 125 };
+enum { REASON_HEIGHT = 3 };
 
 struct advising {
     struct adviser adviser;
@@ -59,7 +59,28 @@ static const setting_array *edits_at(const struct advising *advising, int row)
                                   : &advising->adviser.found.at[row].proposal.edits;
 }
 
-/* The cursor's edit is spelled out below the table, which may have had to shorten it. */
+static const char *reason_at(struct app *app, const struct advising *advising, int row)
+{
+    return arena_printf(&app->frame, "%s: %s", edits_text(edits_at(advising, row), &app->frame),
+                        advice_why(&advising->adviser.found.at[row], &app->frame));
+}
+
+/* All of them if there is room, and else the cursor's. */
+static void draw_reasons(struct app *app, const struct advising *advising, struct canvas *canvas, struct box box)
+{
+    int heights = 0, rows = advising->adviser.found.count, chosen = selected_row(app);
+    for (int row = 0; row < rows; row++)
+        heights += wrap_text(&app->frame, reason_at(app, advising, row), box.width - 2, "").count;
+    for (int row = 0; row < rows; row++) {
+        if (heights > box.height && row != chosen)
+            continue;
+        const char *text = reason_at(app, advising, row);
+        draw_paragraph(app, canvas, box, text, row == chosen ? STYLE_PLAIN : STYLE_DIM);
+        box.y += wrap_text(&app->frame, text, box.width - 2, "").count;
+    }
+}
+
+/* Edits are spelled out below the table, which may have had to shorten them. */
 static void draw(struct app *app, void *data, struct canvas *canvas, struct box box)
 {
     const struct advising *advising = data;
@@ -68,15 +89,17 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
         draw_paragraph(app, canvas, box, describe(app, data, 0), STYLE_PLAIN);
         return;
     }
-    struct table table =
-        plans ? plans_table(plans, &app->frame) : advice_table(&advising->adviser, box.width >= REASONS_FROM_WIDTH);
-    int listed = MIN(table.row_count + 1, box.height - REASON_HEIGHT - 1), row = selected_row(app);
-    const char *text = plans ? describe_layout(plans->ranking.at[row], &app->frame)
-                             : arena_printf(&app->frame, "%s: %s", edits_text(edits_at(advising, row), &app->frame),
-                                            advice_why(&advising->adviser.found.at[row], &app->frame));
+    struct table table = plans ? plans_table(plans, &app->frame) : advice_table(&advising->adviser, false);
+    int listed = MIN(table.row_count + 1, box.height - REASON_HEIGHT - 1);
+    struct box below = {box.x, box.y + listed + 1, box.width, box.height - listed - 1};
     draw_table(app, canvas, (struct box){box.x, box.y, box.width, listed}, &table, view_cursor(app));
-    draw_paragraph(app, canvas, (struct box){box.x, box.y + listed + 1, box.width, box.height - listed - 1}, text,
-                   STYLE_PLAIN);
+    if (plans)
+        draw_paragraph(app, canvas, below,
+                       arena_printf(&app->frame, "Enter sets %s",
+                                    describe_layout(plans->ranking.at[selected_row(app)], &app->frame)),
+                       STYLE_PLAIN);
+    else
+        draw_reasons(app, advising, canvas, below);
 }
 
 static void export_list(struct app *app, FILE *out, const struct report_options *options)

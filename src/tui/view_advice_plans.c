@@ -13,7 +13,7 @@ void plans_close(struct plans *plans)
     *plans = (struct plans){0};
 }
 
-/* The sequences in a step as it is now, or one for each device if that is more. 0 if the settings fix it. */
+/* The sequences in a step as it is now; on more devices, at least one for each. 0 if the settings fix it. */
 static int64_t usual_global_batch(const struct result *result, int64_t devices)
 {
     const struct config *config = &result->config;
@@ -22,7 +22,8 @@ static int64_t usual_global_batch(const struct result *result, int64_t devices)
     if (config->mode != MODE_TRAIN || dim < 0 || is_fixed)
         return 0;
     double now = (double)result_dim(result, dim) * result_microbatches(result) * (double)config->cluster.dp.value;
-    return now > (double)devices && now < INT32_MAX ? (int64_t)now : devices;
+    return (now > (double)devices || (double)devices == result->summary.devices) && now < INT32_MAX ? (int64_t)now
+                                                                                                    : devices;
 }
 
 static int64_t usual_devices(const struct result *result)
