@@ -33,6 +33,15 @@ convolves 'op: ms.fused_conv, in: [a, w, b, s], activation: Relu' '1, 6, 4, 5' '
 convolves 'op: ms.nchwc.conv, in: [a, w, ~, s], activation: Clip' '1, 6, 4, 5' 'add_sub: 120, cmp: (2*120)'
 convolves 'op: ms.nhwc_fused_conv, in: [l, w, b]' '1, 4, 5, 6' 'add_sub: 120'
 convolves 'op: ms.nhwc_conv, in: [l, t]' '1, 4, 5, 6' ''
+op "a dilated one, channels last, with two states kept" 'a: [2, 10, 3], w: [3, 1, 4]' \
+    'op: causal_conv_with_state, in: [a, w], out: [o, s], channels_last: 1, dilation: 2, state_window: 2' \
+    '$shapes == [[2, 10, 3], [2, 2, 6, 3]], .macs == 60*4'
+op "NVFP4 weights, two in a byte" "a: [5, 32], w: $(of u8 '6, 16'), s: $(of u8 '6, 2'), g: []" \
+    'op: ms.matmul_block_quantized_fp4_weight, in: [a, w, s, g]' '$shape == [5, 6], .macs == 5*6*32'
+op "fp8 weights" "a: [5, 32], w: $(of f8 '6, 32'), s: [6, 1]" \
+    'op: ms.matmul_block_quantized_fp8_weight, in: [a, w, s]' '$shape == [5, 6], .macs == 5*6*32'
+op "multimodal positions read one row of each table a token" "a: [1, 2, 5, 8], p: $(of i64 '3, 1, 5'), c: [99, 4], s: [99, 4]" \
+    'op: ms.MRotaryEmbedding, in: [a, p, c, s], mrope_section: [2, 1, 1]' '.traffic_bytes == 2*320 + 120 + 2*5*16'
 op "a causal convolution carries its tail" 'a: [2, 3, 10], w: [3, 1, 4]' 'op: causal_conv_with_state, in: [a, w], out: [o, s]' \
     '$shapes == [[2, 3, 10], [2, 3, 3]], .macs == 60*4'
 

@@ -104,14 +104,20 @@ static void conv_transpose(struct call *call)
                          (double)exact_div(call, dim(x, 1), groups, "group")});
 }
 
+/* The state is like x, with the positions that the taps reach back over. `state_window` keeps that many of them. */
 static void causal_conv_with_state(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 3, 3), *weights = ranked(call, 1, 3, 3);
     require_channels(call, dim(weights, 0));
+    int along = has_channels_last(call) ? 1 : 2;
+    int64_t window = attr_int(call, "state_window", 0);
     double outputs = emit_like(call, 0, x->dtype, x);
-    emit(call, 1, x->dtype, SHAPE_OF(dim(x, 0), dim(x, 1), dim(weights, 2) - 1));
-    count_gemm(call, (struct gemm){(double)dim(x, 1), (double)(dim(x, 0) * dim(x, 2)), 1, (double)dim(weights, 2)}, x,
-               weights);
+    struct shape state = {window != 0, {window}};
+    append_dims(call, &state, x->dims, 3);
+    state.dims[state.rank - 3 + along] = checked_mul(call, dim(weights, 2) - 1, attr_int(call, "dilation", 1));
+    emit(call, 1, x->dtype, &state);
+    double positions = (double)dim(x, 0) * (double)dim(x, along);
+    count_gemm(call, (struct gemm){(double)dim(weights, 0), positions, 1, (double)dim(weights, 2)}, x, weights);
     call->work->depthwise = true;
     COUNT(call, ADD_SUB, "biased outputs", optional(call, 2) ? outputs : 0);
     count_activation(call, attr_text(call, "activation", ""), outputs);
@@ -135,7 +141,7 @@ const struct op conv_ops[] = {
     {"deform_conv", C, conv, 3, 5, "convolution at learned offsets", CONV_ATTRS " offset_group",
      .roles = {.weights = 1, .bias = 3}, .each = {[MUL] = 4, [ADD_SUB] = 3}, TWICE_THE_WORK},
     {"causal_conv_with_state", C, causal_conv_with_state, 2, 4, "causal depthwise convolution that carries its tail",
-     "activation:none|silu|swish ndim", "ms.causal_conv_with_state", .max_out = 2, WEIGHTS_AND_BIAS,
+     "activation:none|silu|swish ndim dilation channels_last state_window", "ms.causal_conv_with_state", .max_out = 2, WEIGHTS_AND_BIAS,
      GRADIENT(.fixed = OPERAND(3), .holds = OPERAND(0) | OPERAND(1), .rule = product_gradient)},
     {"ms.fused_conv", C, conv, 2, 4, "conv, an addend and an activation", FUSED},
     {"ms.nchwc.conv", C, conv, 2, 4, "ms.fused_conv on channels that are padded to whole blocks", FUSED},

@@ -169,7 +169,8 @@ static void rotary_embedding(struct call *call)
     double rows = emit_like(call, 0, x->dtype, x) / (double)positive(call, head, "the head size");
     count_each(call, call->op->each, "turned elements", rows * (double)(turned ? turned : head));
     const struct tensor *ids = optional(call, positions);
-    double tokens = ids && ids->elements > 1 ? (double)ids->elements : (double)dim(x, -2);
+    /* Multimodal positions have a leading axis for time, height and width, which share a row of the table. */
+    double tokens = ids && ids->elements > 1 ? (double)dims_product(ids, ids->rank == 3, ids->rank) : (double)dim(x, -2);
     for (int i = 0; ids && i < 2; i++)
         read_elements(call, cosines + i, tokens * (double)dim(table, -1));
 }
@@ -308,7 +309,8 @@ const struct op elementwise_ops[] = {
      ROTARY_ATTRS, .roles = {.cosines = 1, .positions = 3}, .each = {[MUL] = 2, [ADD_SUB] = 1},
      GRADIENT(.keeps_others = true, .repeats = 1)},
     {"ms.rotary_embedding", E, rotary_embedding, 4, 4, "turns pairs by position: [x, positions, cos, sin]",
-     ROTARY_ATTRS " is_packed_batching scale:real", .roles = {.cosines = 2, .positions = 1},
+     ROTARY_ATTRS " is_packed_batching scale:real mrope_section:ints mrope_layout", "ms.mrotary_embedding",
+     .roles = {.cosines = 2, .positions = 1},
      .each = {[MUL] = 2, [ADD_SUB] = 1}, GRADIENT(.keeps_others = true, .repeats = 1)},
 
     {"equal", E, test_elements, 2, 2, "a == b", LEGACY " dtype:dtype", .arithmetic = EQUAL, .each = {[CMP] = 1},

@@ -98,7 +98,10 @@ static void linear(struct call *call)
 static void matmul_n_bits(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
-    int64_t k = required_int(call, "K"), n = required_int(call, "N");
+    const struct tensor *weights = call->op->flags & OP_TURNED_WEIGHTS ? ranked(call, 1, 2, 2) : NULL;
+    int64_t k = weights ? checked_mul(call, dim(weights, 1), values_per_element(call, weights, "bits"))
+                        : required_int(call, "K");
+    int64_t n = weights ? dim(weights, 0) : required_int(call, "N");
     if (sizes_differ(call, dim(x, -1), k))
         reject(call, "%s cannot multiply [%" PRId64 ",%" PRId64 "]: the inner sizes must be equal", SHAPE(x), k, n);
     struct shape shape;
@@ -139,6 +142,11 @@ const struct op matmul_ops[] = {
     {"ms.matmul_bnb4", M, matmul_n_bits, 3, 3, "product with bitsandbytes' 4-bit weights",
      "K N block_size quant_type training_mode transB", .packed_operands = OPERAND(1),
      .roles = {.weights = 1, .scales = 2}, FROZEN_WEIGHTS},
+    {"ms.matmul_block_quantized_fp4_weight", M, matmul_n_bits, 4, 6, "product with NVFP4 weights of [out, in]",
+     "block_size", .packed_operands = OPERAND(1), .flags = OP_TURNED_WEIGHTS,
+     .roles = {.weights = 1, .scales = 2, .bias = 5}, UNKNOWN_GRADIENT},
+    {"ms.matmul_block_quantized_fp8_weight", M, matmul_n_bits, 3, 5, "product with fp8 weights of [out, in]",
+     "block_size", .flags = OP_TURNED_WEIGHTS, .roles = {.weights = 1, .scales = 2, .bias = 4}, UNKNOWN_GRADIENT},
     {"ms.fused_matmul", M, matmul, 2, 2, "scaled product of transposed operands",
      "alpha:real transA transB transBatchA transBatchB", .aliases = "ms.transpose_matmul", .roles.weights = 1},
     {"ms.fused_gemm", M, gemm, 2, 3, "gemm and an activation",
