@@ -90,6 +90,16 @@ lowers upsample_bilinear2d.vec 'input: "x", output_size: null, scale_factors: {a
     'node("y").counts.mul == 4 * 864'
 lowers sum.dim_IntList 'self: "x", dim: [1, 2]' 'y: [2, 8]' 'total("flops") == 384 - 16'
 lowers max.dim 'self: "m", dim: 1' "y: [6], at: $ints [6]}" 'total("flops") == 6 * 7'
+lowers median.default 'self: "m"' 'y: []' 'total("flops") == 47 + 48'
+lowers kthvalue.default 'self: "x", k: 2' "y: [2, 4, 6], at: $ints [2, 4, 6]}" 'node("kthvalue").op == "aten.kth_at"'
+lowers cummax.default 'self: "m", dim: 0' "y: [6, 8], at: $ints [6, 8]}" 'total("flops") == 5 * 8'
+lowers trace.default 'self: "m"' 'y: []' 'total("flops") == 5'
+lowers isin.Tensor_Tensor 'elements: "m", test_elements: "i"' 'y: {dtype: 12, sizes: [6, 8]}' 'total("flops") == 48 * (3 + 2)'
+lowers hsplit.int 'self: "m", sections: 2' 'p: [6, 4], q: [6, 4]' 'total("traffic_bytes") == 0'
+lowers multinomial.default 'self: "v", num_samples: 3' "y: $ints [3]}" 'node("y").op == "multinomial"'
+lowers feature_dropout.default 'input: "x", p: 0.1, train: true' 'y: [2, 4, 6, 8]' 'shape("y.noise") == [2, 4, 1, 1]'
+lowers _c10d_functional.all_reduce.default 'input: "m"' 'y: [6, 8]' 'warns("assumed ranks=2")'
+costs "and its ranks are a dim" 'total("communication_bytes") == 2 * 192 * 7/8' -D ranks=8
 lowers argmax.default 'self: "m"' "y: $ints []}" 'total("flops") == 47'
 lowers sort.default 'self: "m"' "y: [6, 8], at: $ints [6, 8]}" 'node("sort").op == "top_k"'
 lowers native_layer_norm.default 'input: "x", normalized_shape: [6, 8], weight: null, bias: null' \
@@ -112,5 +122,11 @@ exported 'given("x"; [2, 5, 8]), given("h"; [2, 2, 3]), param("w"; [9, 8]), para
     call("gru.input"; {input: "x", hx: "h", params: ["w", "r", "w", "r"], has_biases: false, num_layers: 1,
                        bidirectional: true, batch_first: true}; {y: [2, 5, 6], last: [2, 2, 3]})'
 costs "a recurrent layer" 'total("macs") == 2 * 10 * 9 * (8 + 3), shape("y") == [2, 5, 6], shape("last") == [2, 2, 3]'
+exported 'param("q"; [1, 2, 3, 8]), given("x"; [b, 2, 5, 8]),
+    call("scaled_dot_product_attention.default"; {query: "q", key: "x", value: "x"}; {y: [b, 2, 3, 8]})'
+costs "queries that the batch shares are broadcast" 'total("macs") == 7 * 2 * 3 * 5 * 16' -D batch=7
+exported 'given("x"; [5, 2, 3]), param("h"; [1, 2, 4]), param("w"; [12, 3]), param("r"; [12, 4]), call("gru.input";
+    {input: "x", hx: "h", params: ["w", "r"], has_biases: false, num_layers: 1}; {y: [5, 2, 4], last: [1, 2, 4]})'
+costs "a recurrent layer's first state gets a gradient" '.summary.grad_bytes == 4 * (8 + 36 + 48)' mode=train
 
 finish

@@ -61,6 +61,12 @@ op "a norm of any order" 'a: [3, 10]' 'op: aten.p_norm, axes: 1' '$n == {abs: 30
 op "the greatest and its place" 'a: [3, 10]' 'op: aten.max_at, axes: 1, keepdims: 0, out: [v, i]' \
     '$n.cmp == 27, .traffic_bytes == 120 + 3 * (4 + 8)'
 op "the least and its place" 'a: [3, 10]' 'op: aten.min_at, axes: 0, out: [v, i]' '$shapes == [[1, 10], [1, 10]], $n.cmp == 20'
+op "a median compares each element twice" 'a: [3, 10]' 'op: aten.kth_at, axes: 1' '$n.cmp == 27 + 30'
+op "a running extreme has indices" 'a: [3, 10]' 'op: aten.cum_extreme, axis: 1, out: [v, i]' '$n.cmp == 27, .traffic_bytes == 30 * 16'
+op "what is kept for a gradient is copied" 'a: [10]' 'op: keep_input' '.traffic_bytes == 80, .flops == 0'
+op "a broadcast goes once round the ring" 'a: [10]' 'op: c10d.broadcast, ranks: 4' '.communication_bytes == 30, .flops == 0'
+op "an LSTM feeds back its projection" 'x: [7, 2, 3], w: [1, 20, 3], r: [1, 20, 4], p: [1, 4, 5]' \
+    'op: lstm, in: [x, w, r, ~, ~, ~, ~, ~, p], out: [y, h, c]' '$shapes == [[7, 1, 2, 4], [1, 2, 4], [1, 2, 5]], .macs == 14 * (20 * 7 + 20)'
 # Ten elements in four windows: 0-2, 2-4, 5-7 and 7-9.
 op "adaptive windows overlap" 'a: [1, 2, 10]' 'op: aten.adaptive_avg_pool, sizes: 4' \
     '$shape == [1, 2, 4], $n == {add_sub: (2 * 4 * 2), div: 8, reduction: 8}'

@@ -93,6 +93,12 @@ costs "until the size is edited" '[.nodes[].counts.exp // 0] | add == 5' -D batc
 exported 'given("x"; [5, 2, 8]), param("p_w"; [4, 8]), call("higher_order.map_impl"; {body: ([given("row"; [2, 8]), given("w"; [4, 8]),
     call("linear.default"; {input: "row", weight: "w"}; {y: [2, 4]})] | subgraph), xs: ["x"], more: ["p_w"]}; {getitem: [5, 2, 4]})'
 costs "a map runs its body for each row" 'total("macs") == 5 * 2 * 8 * 4, shape("getitem") == [5, 2, 4]'
+body='([given("row"; [2, 8]), given("w"; [8, 8]), call("linear.default"; {input: "row", weight: "w"}; {y: [2, 8]})] | subgraph)'
+test='([given("row"; [2, 8]), given("w"; [8, 8]), call("any.default"; {self: "row"}; {more: ([] | typed(12))})] | subgraph)'
+exported "given(\"x\"; [2, 8]), param(\"p_w\"; [8, 8]),
+    call(\"higher_order.while_loop\"; {test: $test, body: $body, carried: [\"x\"], more: [\"p_w\"]}; {getitem: [2, 8]})"
+costs "a while loop that data ends asks for its trips" 'node("getitem").unknown, warns("value.trips=")'
+costs "and runs its test once more than its body" 'total("macs") == 3 * 128, total("flops") == 3 * 256 + 4 * 15' value.trips=3
 
 exported 'given("x"; [b, 8]), call("mylib.mix.default"; {x: "x"}; {mix: [b, 3]}), call("relu.default"; {self: "mix"}; {y: [b, 3]})'
 costs "an unmapped operator is unknown, with its recorded shape" \

@@ -22,7 +22,13 @@ op "experts read the chosen weights for the input" "x: [1, 8], c: $(of i8 '1, 2'
     'op: expert_linear_grad, in: [x, c, w, dy]' '.macs == 2*8*16, .traffic_bytes == 2 + 4*(2*128 + 32 + 8)'
 op "an einsum of two" 'a: [3, 4], b: [4, 5], dy: [3, 5]' 'op: einsum_grad, in: [a, b, dy], equation: "ij,jk", wrt: 1' '$shape == [4, 5], $n == {mac: 60}'
 op "an LSTM whose input needs none" 'x: [7, 2, 3], w: [1, 20, 3], r: [1, 20, 5], dy: [7, 1, 2, 5]' \
-    'op: lstm_grad, in: [x, w, r, dy], wrt: [1, 2], out: [dw, dr]' '.macs == 7*2*20*(3 + 2*5)'
+    'op: lstm_grad, in: [x, w, r, dy], wrt: [1, 2], out: [dw, dr]' '.macs == 7*2*20*(3 + 5) + 6*2*20*5'
+chain='a: [2, 8], b: [8, 16], c: [16, 32], dy: [2, 32]' equation='in: [a, b, c, dy], equation: "ij,jk,kl"'
+op "an einsum of three goes back through its steps" "$chain" "op: einsum_grad, $equation, wrt: 1" '.macs == 2*16*32 + 2*8*16'
+op "and makes what two operands share once" "$chain" "op: einsum_grad, $equation, wrt: [0, 1], out: [da, db]" \
+    '.macs == 2*16*32 + 2 * 2*8*16'
+op "embeddings with a norm give their tables gradients" "i: $(of i32 '2, 3'), w: [50, 8], p: [9, 8], s: [8], dy: [2, 3, 8]" \
+    'op: ms.embed_layer_norm_grad, in: [i, ~, w, p, ~, s, dy], wrt: [2, 5], out: [dw, ds]' '$shapes == [[50, 8], [8]], $n.mul == 6 * 48'
 op "an embedding's is dense" "t: [100, 8], i: $(of i64 3), dy: [3, 8]" 'op: gather_grad, in: [t, i, dy]' '$n == {add_sub: 24}, .traffic_bytes == 24 + 96 + 3200'
 rejects "indices have none" "t: [100, 8], i: $(of i64 3), dy: [3, 8]" 'op: gather_grad, in: [t, i, dy], wrt: 1' "no gradient for its operand 1"
 op "a slice's is dense too" 'x: [10], dy: [2]' 'op: slice_grad, in: [x, dy], starts: 0, ends: 2' '.traffic_bytes == 8 + 40'

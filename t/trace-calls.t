@@ -88,7 +88,29 @@ collective allreduce BFloat16 '.communication_bytes == 2 * 200 * 3/4'
 collective _allgather_base Float '.communication_bytes == 4*400 * 3/4'
 collective _reduce_scatter_base Half '.communication_bytes == 200 * 3/4'
 collective all_to_allv Byte '.communication_bytes == 100 * 3/4'
-collective broadcast Long '.unknown'
+collective broadcast Long '.communication_bytes == 800 * 3/4'
+collective send Long '.unknown'
+
+trace <<'E'
+aten::index bf16:169x3 _
+  aten::as_strided bf16:169x3 =[2401,3] =[0,1] _
+  kernel pick 1
+aten::index_put_ bf16:169x3 _ bf16:3 =False
+  aten::_index_put_impl_ bf16:169x3 _ bf16:3 =False =False
+    aten::as_strided bf16:169x3 =[20,3] =[0,1] _
+    kernel put 1
+aten::_index_put_impl_ bf16:169x3 _ bf16:50x3 =True =True
+  aten::expand bf16:50x3 =[50,3] =False
+  kernel add 1
+aten::index bf16:169x3 _
+  kernel bare 1
+aten::silu_backward bf16:2x64x8x8@4096,1,512,64 bf16:2x64x8x8
+  kernel mixed 1
+E
+costs "indexing has the size of the view that it makes inside" 'node("index").traffic_bytes == 2 * 2401*3*2,
+    node("index_put_._index_put_impl_").traffic_bytes == 8 + 2 * 60*2, node("_index_put_impl_").counts.add_sub == 150'
+costs "and is unknown without it" 'node("bare").unknown'
+costs "a gradient that lies otherwise than its input transposes" 'node("silu_backward").kernel == "transpose"' -p h100
 
 trace <<'E'
 aten::linear f32:5x6 f32:7x6 _
@@ -136,5 +158,11 @@ costs "SGD's momentum is seen" 'node("SGD.step").traffic_bytes == (3 + 2) * 40*4
 costs "two optimisers' shares are not guessed" '.summary.unknown_nodes == 3, warns("lists too long")'
 { echo "$microbatch" && step Lion mul; } | trace
 costs "nor is another optimiser's work" 'node("apply").unknown'
+
+# The builder starts these kernels 20 microseconds apart.
+printf 'aten::relu f32:4\n  kernel relu %s\n' 5 5 | trace
+costs "a device that waits for the host is reported" 'warns("idle for 60%")'
+printf 'aten::relu f32:4\n  kernel relu %s\n' 50 5 | trace
+costs "and one that is busy is not" 'warns("idle") | not'
 
 finish

@@ -42,7 +42,7 @@ trains "accumulated gradients are always resident" "node(\"fc1\").resident_bytes
 trains "nothing before a frozen start has a gradient" "total(\"macs\") == $first + 2 * $second and
     .summary.trainable_params == 2010" 'freeze=fc1.*'
 trains "a frozen end still passes one back" "total(\"macs\") == 2 * $first + 2 * $second" 'freeze=fc2.*'
-trains "quantised params are not trained" '.summary.trainable_params == 10' param_dtype=i4
+trains "quantised params are not trained" '.summary.trainable_params == 10 and warns("11.0 kB of quantised")' param_dtype=i4
 trains "adapters are trained in their place, at full width" ".summary | .trainable_params == 4 * 300 and
     .param_bytes == 22000 / 2 + 4 * (10 + 1200) and .total_macs == $first + 2 * $second + 32 * 4 * (2 * 100 + 3 * 200)" \
     param_dtype=i4 lora_rank=4 lora=fc1
@@ -238,6 +238,13 @@ YAML
 trains "a part of a concatenation's gradient has gaps" "node(\"part.grad_copy\").traffic_bytes == 2 * $image"
 sed -i 's/2, 4, 8, 8/1, 4, 8, 8/' "$file"
 trains "unless the batch is 1" 'all(.nodes[]; .op != "copy")'
+
+given <<'YAML'
+inputs: {x: [8, 4], mask: {shape: [8], dtype: bool}}
+nodes: [{name: fc, op: linear, in: x, features: 4}, {name: some, op: compress, in: [fc, mask], axis: 0}]
+YAML
+trains "what a mask picks has a gradient once its size is assumed" '.summary.unknown_nodes == 0 and
+    node("some.grad.0").counts.add_sub == 12' --shape some=3,4
 
 given <<'YAML'
 inputs: {x: [8]}

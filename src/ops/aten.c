@@ -137,6 +137,13 @@ static void reduce_twice(struct call *call)
     emit_like(call, 1, call->op->index_outputs ? I64 : call->out->dtype, call->out);
 }
 
+/* A selection by partitioning compares each element about twice. */
+static void select_ranked(struct call *call)
+{
+    reduce_twice(call);
+    COUNT(call, CMP, "input elements, once more", (double)call->in[0]->elements);
+}
+
 /* Window i covers floor(i size / count) up to ceil((i + 1) size / count), so neighbours overlap by an element unless
  * their border is whole. That is so at gcd(size, count) of them. */
 static double adaptive_taps(int64_t size, int64_t count)
@@ -201,6 +208,8 @@ const struct op aten_ops[] = {
     {"aten.max_at", R, reduce_twice, 1, 1, "greatest over an axis, and its index", OVER_AXES, WITH_INDICES,
      .arithmetic = GREATEST, GRADIENT(.is_elementwise = true, .stash = stash_indices)},
     {"aten.min_at", R, reduce_twice, 1, 1, "least over an axis, and its index", OVER_AXES, WITH_INDICES,
+     .arithmetic = LEAST, GRADIENT(.is_elementwise = true, .stash = stash_indices)},
+    {"aten.kth_at", R, select_ranked, 1, 1, "the median or k-th least over axes, and its index", OVER_AXES, WITH_INDICES,
      .arithmetic = LEAST, GRADIENT(.is_elementwise = true, .stash = stash_indices)},
     {"aten.adaptive_avg_pool", R, adaptive_pool, 1, 1, "mean of each of `sizes` windows", "sizes:ints",
      .each_result = {[DIV] = 1}, GRADIENT(.holds = OPERAND(0), .repeats = 1)},

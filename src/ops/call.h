@@ -21,9 +21,9 @@ struct result;
 /* The operands of a gradient node that training has made are the forward node's operands, then a gradient for each of
  * its outputs, and then those outputs. */
 struct gradient_site {
-    int operands, outputs; /* of the forward node; its stash is its last output */
-    int part;              /* the operand whose gradient this node makes; or -1, and they are in the mask */
-    unsigned mask;
+    int operands, outputs;      /* of the forward node; its stash is its last output */
+    int part;                   /* the operand whose gradient this node makes; or -1 for all those in the mask */
+    unsigned mask;              /* the operands, of the first 32, that get a gradient from it or from its siblings */
     const struct work *forward; /* NULL if a file wrote the node */
     const double *forward_read;
 };

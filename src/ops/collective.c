@@ -1,5 +1,5 @@
 /* Collectives over a ring. The figures are one device's. */
-#include "ops/call.h"
+#include "ops/gradient.h"
 
 #include "base/units.h"
 
@@ -44,5 +44,7 @@ const struct op collective_ops[] = {
     {COLLECTIVE("all_gather", "every device gets all the parts"), .collective = ALL_GATHER},
     {COLLECTIVE("reduce_scatter", "each device gets its part of the sum"), .collective = REDUCE_SCATTER},
     {COLLECTIVE("all_to_all", "each device sends a part to each other"), .collective = ALL_TO_ALL},
+    {COLLECTIVE("c10d.broadcast", "every device gets the first one's tensor"), .collective = BROADCAST,
+     UNKNOWN_GRADIENT},
     {0},
 };

@@ -22,6 +22,7 @@ struct equation {
     int dots; /* the most axes under an ellipsis */
     struct set terms[MAX_EINSUM_OPERANDS], output;
     double largest_step;
+    const struct backward *backward; /* if it is the steps' gradients that are counted */
 };
 
 static struct set either(struct set a, struct set b)
@@ -125,15 +126,15 @@ static void add_output(struct equation *equation, int index, struct shape *shape
     append_dim(equation->call, shape, equation->sizes[index]);
 }
 
-static void read_equation(struct equation *equation, struct shape *shape)
+static void read_equation(struct equation *equation, int operands, struct shape *shape)
 {
     const char *at = equation->text;
     int terms = 1, indices[MAX_RANK];
     for (const char *comma = at; (comma = strchr(comma, ',')); comma++)
         terms++;
-    if (terms != equation->call->in_count)
+    if (terms != operands)
         reject(equation->call, "'%s' has %d terms for %d operands; inside {...}, quote the equation", equation->text,
-               terms, equation->call->in_count);
+               terms, operands);
     for (int i = 0; i < terms; i++, at += *at == ',')
         read_operand(equation, &at, i);
     if (!*at) {
@@ -185,6 +186,13 @@ struct subset {
     unsigned left;
 };
 
+/* The gradient of a subset's result is made once, by the node of the first of its operands that needs one. */
+static bool makes_gradient(const struct backward *backward, unsigned subset)
+{
+    subset &= backward->site.mask;
+    return subset && wants(backward, __builtin_ctz(subset));
+}
+
 static void count_subset(struct equation *equation, const struct subset *subsets, unsigned subset)
 {
     unsigned left = subsets[subset].left, right = subset ^ left;
@@ -192,7 +200,9 @@ static void count_subset(struct equation *equation, const struct subset *subsets
         return;
     count_subset(equation, subsets, right);
     count_subset(equation, subsets, left);
-    count_step(equation, subsets[right].kept, subsets[left].kept, subsets[subset].kept);
+    const struct backward *backward = equation->backward;
+    for (int i = backward ? makes_gradient(backward, left) + makes_gradient(backward, right) : 1; i > 0; i--)
+        count_step(equation, subsets[right].kept, subsets[left].kept, subsets[subset].kept);
 }
 
 static void count_cheapest(struct equation *equation, int count)
@@ -260,7 +270,7 @@ static void einsum(struct call *call)
     struct shape shape = {0};
     if (!equation.text)
         reject(call, "it needs the key `equation`");
-    read_equation(&equation, &shape);
+    read_equation(&equation, call->in_count, &shape);
     const struct tensor *leader = call->in[0];
     for (int i = 1; i < call->in_count; i++)
         leader = call->in[i]->origin > leader->origin ? call->in[i] : leader;
@@ -274,14 +284,22 @@ static void einsum(struct call *call)
     read_elements(call, 0, volume(&equation, equation.terms[0]));
 }
 
-/* Each pairwise step has two gradients. Among more than two operands, each is charged an equal share of them all. */
+/* Each pairwise step has two gradients. Each costs what the step does. Operands that are too many to be ordered
+ * exactly are charged equal shares. */
 static void einsum_gradient(struct backward *backward)
 {
     struct call *call = backward->call;
     int operands = backward->site.operands;
     if (operands < 2)
         return;
-    repeat_forward(backward, 2.0 * call->out_count / operands);
+    if (operands == 2 || operands > MAX_EXACT_EINSUM_OPERANDS) {
+        repeat_forward(backward, 2.0 * call->out_count / operands);
+    } else {
+        struct equation equation = {call, attr_text(call, "equation", ""), .backward = backward};
+        struct shape shape = {0};
+        read_equation(&equation, operands, &shape);
+        count_cheapest(&equation, operands);
+    }
     /* What was only multiplied is summed on the way back. */
     COUNT(call, ADD_SUB, "products summed",
           backward->site.forward->counts[MAC] ? 0 : MAX(call->work->counts[MUL] - backward->elements, 0));

@@ -16,7 +16,11 @@ void gathered_gradient(struct backward *backward)
 static void attention_gradient(struct backward *backward)
 {
     const struct work *forward = backward->site.forward;
-    COUNT(backward->call, MAC, "2 x the forward products", 2, forward->counts[MAC]);
+    const struct tensor *weights = in_role(backward->call, backward->op->roles.weights);
+    double projection = weights ? (double)backward->call->in[0]->elements * (double)dim(weights, -1) : 0;
+    COUNT(backward->call, MAC, "2 x the forward products", 2, forward->counts[MAC] - projection);
+    COUNT(backward->call, MAC, "gradients x the projection",
+          wants(backward, 0) + wants(backward, backward->op->roles.weights), projection);
     count_each(backward->call, (const uint8_t[CLASS_COUNT]){[MUL] = 3, [ADD_SUB] = 2, [EXP] = 1}, "scores",
                forward->gemm.batch * forward->gemm.m * forward->gemm.k);
     count_each(backward->call, (const uint8_t[CLASS_COUNT]){[MUL] = 1, [ADD_SUB] = 1}, "outputs, by their gradients",

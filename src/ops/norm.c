@@ -174,15 +174,28 @@ static void lrn(struct call *call)
 
 /* With n the normalised x and g = dy x scale, dx = (g - mean(g) - n mean(g n)) / deviation. The scale's gradient sums
  * dy n, and the shift's sums dy. A norm that does not centre lacks the two means of its own. */
-static void count_norm_gradient(struct backward *backward)
+static void count_norm_steps(struct backward *backward, bool for_input)
 {
     struct call *call = backward->call;
     double elements = (double)backward->dy->elements;
     int centres = !!(backward->op->flags & OP_CENTRES), scale = MAX(backward->op->roles.scales, 1);
-    COUNT(call, MUL, "steps x elements", 1 + 4 * wants(backward, 0) + wants(backward, scale), elements);
+    COUNT(call, MUL, "steps x elements", 1 + 4 * for_input + wants(backward, scale), elements);
     COUNT(call, ADD_SUB, "steps x elements",
-          centres + (2 + 2 * centres) * wants(backward, 0) + wants(backward, scale) + wants(backward, scale + 1),
-          elements);
+          centres + (2 + 2 * centres) * for_input + wants(backward, scale) + wants(backward, scale + 1), elements);
+}
+
+static void count_norm_gradient(struct backward *backward)
+{
+    count_norm_steps(backward, wants(backward, 0));
+}
+
+/* The sum of the tables' rows is made again, and its gradient is added into each table that is trained. */
+static void count_embedding_gradient(struct backward *backward)
+{
+    int tables = wants(backward, 2) + wants(backward, 3) + wants(backward, 4);
+    count_norm_steps(backward, tables);
+    COUNT(backward->call, ADD_SUB, "(tables summed + tables trained) x elements",
+          1 + !!optional(backward->call, 4) + tables, (double)backward->dy->elements);
 }
 
 static const struct gradient norm_gradient = {FLOW_TOGETHER, .keeps = ALL_OPERANDS, .rule = count_norm_gradient,
@@ -225,7 +238,8 @@ const struct op norm_ops[] = {
      "ms.skip_simplified_layer_normalization", .max_out = 4, .roles.scales = 2, NORM_GRADIENT},
     {"ms.embed_layer_norm", R, embed_layer_norm, 6, 9, "word, position and segment embeddings, then layer_norm",
      "epsilon:real mask_index_type", "ms.embed_layer_normalization", .max_out = 3, .flags = OP_CENTRES,
-     UNKNOWN_GRADIENT},
+     .roles.scales = 5,
+     GRADIENT(FLOW_TOGETHER, .keeps = ALL_OPERANDS, .rule = count_embedding_gradient, .stash = stash_statistics)},
     {"ms.group_norm", R, runtime_group_norm, 3, 3, "group_norm and an optional silu", .attrs = RUNTIME_GROUP_ATTRS,
      .flags = OP_CENTRES, NORM_GRADIENT},
     {"ms.skip_group_norm", R, runtime_group_norm, 4, 5, "ms.group_norm(x + skip + bias)", RUNTIME_GROUP_ATTRS,

@@ -94,7 +94,7 @@ enum op_flag {
 
 enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };
 
-enum collective { NOT_COLLECTIVE, ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL };
+enum collective { NOT_COLLECTIVE, ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, BROADCAST };
 
 /* Which operand plays each part. Operand 0 is always the main input, so 0 means that there is no such operand. */
 struct operand_roles {

@@ -50,6 +50,7 @@ static void cumulative(struct call *call)
 {
     const struct tensor *x = ranked(call, 0, 1, MAX_RANK);
     emit_same(call, x);
+    emit_like(call, 1, I64, x);
     int axis = checked_axis(call, given_int(call, "axis", 1, 0), x->rank);
     COUNT(call, combining_class(call->op->arithmetic), "rows x (length - 1)", rows_beside(x, axis),
           (double)MAX(dim(x, axis) - 1, 0));
@@ -209,6 +210,8 @@ const struct op reduce_ops[] = {
     {"cum_prod", R, cumulative, 1, 2, "running product", "axis exclusive reverse", .shape_operands = OPERAND(1),
      .flags = OP_KEEPS_VALUES, .arithmetic = PRODUCT,
      GRADIENT(.keeps = OPERAND(0), .keeps_outputs = 1, .each = {[MUL] = 1, [ADD_SUB] = 1, [DIV] = 1})},
+    {"aten.cum_extreme", R, cumulative, 1, 1, "running greatest or least, and its index", "axis", .max_out = 2,
+     .index_outputs = OPERAND(1), .arithmetic = GREATEST, GRADIENT(.rule = gathered_gradient, .stash = stash_indices)},
     {"top_k", R, top_k, 1, 2, "the k greatest, and their indices", "k axis largest sorted", .min_out = 2, .max_out = 2,
      .shape_operands = OPERAND(1), SPREAD(.keeps_outputs = OPERAND(1))},
     {"softmax", R, softmax, 1, 1, "exp(x - max) / sum, along an axis", .attrs = "axis flatten",

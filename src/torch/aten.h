@@ -83,6 +83,7 @@ struct aten {
     struct symbols names;
     ARRAY(const struct aten_row *) rows;
     const char *dims[ATEN_POINTS]; /* the dim that is 1 at each point but the first, or NULL */
+    bool assumes_ranks;            /* a call needs the dim `ranks` */
     bool adds_hidden_work;         /* the casts and copies that a call makes inside; a trace lists those itself */
 };
 

@@ -26,14 +26,23 @@ static void lower_dropout(struct aten_call *call)
         result->strides = result->rank == input->rank ? input->strides : NULL;
         share_memory(result, input);
     }
-    aten_follow(call, "%s", drops ? "training_dropout input ratio=p >0 >1" : "identity input");
+    if (!drops || !after_prefix(call->op, "feature")) {
+        aten_follow(call, "%s", drops ? "training_dropout input ratio=p >0 >1" : "identity input");
+        return;
+    }
+    /* Whole channels are dropped, by one factor each. */
+    struct aten_size channels[MAX_RANK];
+    for (int axis = 0; axis < input->rank; axis++)
+        channels[axis] = axis < 2 ? input->sizes[axis] : aten_fixed(1);
+    aten_bind_ints(call, "channels", channels, input->rank);
+    aten_follow(call, "noise: random_uniform shape=channels! dtype=input; mul input noise");
 }
 
-/* The mean may be a number. */
+/* The mean may be a number, or be broadcast with the deviation. */
 static void lower_normal(struct aten_call *call)
 {
-    aten_follow(call, "%s",
-                aten_optional(call, "self") ? call->row->recipe : "random_normal shape=result! dtype=result");
+    bool is_like = aten_optional(call, "self") && !aten_optional(call, "std");
+    aten_follow(call, "%s", is_like ? call->row->recipe : "random_normal shape=result! dtype=result");
 }
 
 /* The row's recipe is the step that gives each element's loss. */
@@ -84,6 +93,10 @@ const struct aten_row aten_elementwise_rows[] = {
     BINARY("minimum fmin", "min"),
     BINARY("atan2 arctan2", "aten.atan2"),
     BINARY("copysign", "aten.copysign"),
+    BINARY("nextafter", "aten.copysign"),
+    ROW("ldexp", "self other", "factor: exp other; mul self factor"),
+    ROW("heaviside", "self values", "zero: equal self 0; where zero values self"),
+    ROW("angle", "self", "aten.atan2 self self"),
     BINARY("hypot", "aten.hypot"),
     BINARY("logaddexp logaddexp2", "aten.logaddexp"),
     BINARY("xlogy special_xlogy", "aten.xlogy"),
@@ -96,7 +109,7 @@ const struct aten_row aten_elementwise_rows[] = {
     ROW("clamp_max", "self max", "clip self ~ max"),
     ROW("nan_to_num", "self", "aten.nan_to_num self"),
 
-    UNARY("neg negative", "neg"),
+    UNARY("neg negative conj_physical _conj_physical", "neg"),
     UNARY("abs absolute", "abs"),
     UNARY("sign sgn", "sign"),
     UNARY("floor", "floor"),
@@ -112,7 +125,7 @@ const struct aten_row aten_elementwise_rows[] = {
     UNARY("log1p special_log1p", "aten.log1p"),
     UNARY("logit special_logit", "aten.logit"),
     UNARY("erf erfc erfinv special_erf special_erfc", "erf"),
-    UNARY("lgamma digamma sinc i0 special_gammaln special_digamma special_ndtr special_sinc", "aten.special"),
+    UNARY("lgamma digamma sinc i0 mvlgamma special_gammaln special_digamma special_ndtr special_sinc", "aten.special"),
     UNARY("sin", "sin"),
     UNARY("cos", "cos"),
     UNARY("tan", "tan"),
@@ -187,6 +200,9 @@ const struct aten_row aten_elementwise_rows[] = {
      "gap: sub self input2; short: aten.addcmul 1.0 gap target; relu short", LAYOUT_KEPT, lower_loss},
     {"hinge_embedding_loss", "self target margin reduction",
      "gap: sub 1.0 self; short: relu gap; near: equal target 1; where near self short", LAYOUT_KEPT, lower_loss},
+    {"cosine_embedding_loss", "self input2 target margin reduction",
+     "first: lp_norm self; second: lp_norm input2; terms: mul first second; cosine: reduce_sum terms axes=-1 keepdims=0;"
+     "short: aten.addcmul 1.0 cosine target; relu short", .lower = lower_loss},
     {"triplet_margin_loss", "self positive negative margin p eps swap reduction",
      "to_near: sub self positive; near: reduce_l2 to_near axes=-1 keepdims=0; to_far: sub self negative;"
      "far: reduce_l2 to_far axes=-1 keepdims=0; gap: sub near far; short: add gap 1.0; relu short", .lower = lower_loss},
@@ -210,7 +226,7 @@ const struct aten_row aten_elementwise_rows[] = {
     ROW("fill zero", "self value", "aten.fill self"),
     MADE("rand randint randperm", "size", "random_uniform shape=result|size! dtype=result"),
     MADE("randn", "size", "random_normal shape=result|size! dtype=result"),
-    ROW("rand_like randint_like uniform random exponential", "self", "random_uniform_like self dtype=result"),
+    ROW("rand_like randint_like uniform random exponential cauchy geometric log_normal", "self", "random_uniform_like self dtype=result"),
     {"randn_like normal normal_functional", "self", "random_normal_like self dtype=result", LAYOUT_KEPT, lower_normal},
     UNARY("bernoulli", "bernoulli"),
     {0},

@@ -106,17 +106,42 @@ static void as_heads(struct aten_call *call, const char *name)
     aten_bind_tensors(call, name, aten_arg(call, label)->tensors, 1);
 }
 
+/* An operand that all of the batch shares, such as learned queries, is broadcast over it. */
+static void spread_over_batch(struct aten_call *call, const char *name)
+{
+    const struct aten_tensor *operand = aten_tensor(call, name), *result = call->results[0];
+    struct aten_size shape[MAX_RANK];
+    bool is_shared = false;
+    for (int i = 0, lacking = result->rank - operand->rank; i < result->rank && lacking >= 0; i++) {
+        bool in_batch = i < result->rank - 3, is_single = i < lacking || operand->sizes[i - lacking].at[0] == 1;
+        shape[i] = in_batch || (i == result->rank - 3 && i < lacking) ? result->sizes[i] : aten_fixed(1);
+        is_shared |= is_single && shape[i].at[0] != 1;
+    }
+    if (!is_shared)
+        return;
+    const char *label = arena_printf(ATEN_SCRATCH(call), "%s_spread", name);
+    aten_bind_ints(call, "spread", shape, result->rank);
+    aten_follow(call, "%s: expand %s shape=spread view", label, name);
+    struct aten_tensor *spread = aten_optional(call, label);
+    for (int i = 1; i <= MIN(operand->rank, 3); i++)
+        shape[result->rank - i] = operand->sizes[operand->rank - i];
+    spread->rank = result->rank;
+    spread->sizes = COPY(ATEN_SCRATCH(call), struct aten_size, shape, result->rank);
+    aten_bind_tensors(call, name, &spread, 1);
+}
+
 /* A fused kernel lays its output out as the queries are. */
 static void lower_attention(struct aten_call *call)
 {
     static const char *const operands[] = {"query", "key", "value"};
     const struct aten_tensor *query = aten_tensor(call, "query");
-    bool plain = query->rank == 4;
+    bool plain = MAX(query->rank, call->results[0]->rank) == 4;
     if (call->results[0]->rank == query->rank)
         lay_out(ATEN_SCRATCH(call), call->results[0], order_of(query));
     for (size_t i = 0; i < LENGTH(operands); i++) {
         require_result_dtype(call, operands[i]);
-        if (!plain)
+        spread_over_batch(call, operands[i]);
+        if (aten_tensor(call, operands[i])->rank != 4)
             as_heads(call, operands[i]);
     }
     aten_follow(call, "attention query key value %s %s %s %s", aten_arg(call, "attn_bias") ? "attn_bias" : "attn_mask",
@@ -153,17 +178,33 @@ static void gather_states(struct aten_call *call, int index, const char *label, 
         aten_follow(call, "%s: %s%s >%d", label, join, states, index);
 }
 
-/* One node for each layer. Each direction of a layer has two matrices in `params`, and then two biases if any. */
+/* Labels one layer's part of each first state. Gradients pass back through them, as from a decoder to its encoder. */
+static void slice_first_states(struct aten_call *call, int layer, int directions)
+{
+    const struct aten_arg *given = aten_arg(call, "hx");
+    struct aten_arg states = given && given->kind == ATEN_TENSORS ? *given : (struct aten_arg){0};
+    for (int i = 0; i < MIN(states.count, 2); i++) {
+        aten_bind_tensors(call, "state", states.tensors + i, 1);
+        aten_follow(call, "first_%c%d: slice state starts=%d ends=%d axes=0 view", "hc"[i], layer, layer * directions,
+                    (layer + 1) * directions);
+    }
+}
+
+/* One node for each layer. Each direction of a layer has two matrices in `params`, then two biases if any, and then an
+ * LSTM's projection if any. */
 static void lower_recurrent(struct aten_call *call)
 {
     struct arena *scratch = ATEN_SCRATCH(call);
     struct aten_arg params = *aten_list(call, "params", ATEN_TENSORS);
-    int directions = aten_int(call, "bidirectional", 0) ? 2 : 1, each = aten_int(call, "has_biases", 1) ? 4 : 2;
-    int layers = params.count / (directions * each), batch_first = aten_int(call, "batch_first", 0) != 0;
-    bool has_cell = equal(call->op, "lstm");
-    if (!layers || layers != aten_int(call, "num_layers", 1) || params.count != layers * directions * each)
+    int directions = aten_int(call, "bidirectional", 0) ? 2 : 1, batch_first = aten_int(call, "batch_first", 0) != 0;
+    int layers = (int)MAX(MIN(aten_int(call, "num_layers", 1), params.count), 1),
+        each = params.count / directions / layers;
+    bool has_cell = equal(call->op, "lstm"), has_biases = aten_int(call, "has_biases", 1);
+    const char *labels = has_biases ? "wrabp" : "wrp";
+    int plain = has_biases ? 4 : 2;
+    if (each < plain || each > plain + has_cell || params.count != layers * directions * each ||
+        aten_tensor(call, "input")->rank != 3)
         aten_refuse(call);
-    aten_tensor(call, "input");
     aten_bind_ints(call, "merged", (struct aten_size[]){aten_fixed(0), aten_fixed(0), aten_fixed(-1)}, 3);
     aten_bind_ints(call, "steps_first", (struct aten_size[]){aten_fixed(1), aten_fixed(0), aten_fixed(2)}, 3);
     aten_bind_ints(call, "sides_last", (struct aten_size[]){aten_fixed(0), aten_fixed(2), aten_fixed(1), aten_fixed(3)},
@@ -173,15 +214,21 @@ static void lower_recurrent(struct aten_call *call)
     for (int i = 0; i < layers; i++) {
         struct aten_tensor **own = params.tensors + (ptrdiff_t)i * directions * each;
         for (int j = 0; j < each; j++)
-            stack_directions(call, arena_printf(scratch, "%c%d", "wrab"[j], i), own + j, each, directions);
-        if (each == 4)
+            stack_directions(call, arena_printf(scratch, "%c%d", labels[j], i), own + j, each, directions);
+        if (has_biases)
             aten_follow(call, "biases%d: concat a%d b%d axis=1", i, i, i);
-        aten_follow(call, "%s %s x%d w%d r%d biases%d direction='%s >y%d >h%d %s",
-                    i ? arena_printf(scratch, "layer%d:", i) : "", call->row->recipe, i, i, i, i,
+        slice_first_states(call, i, directions);
+        aten_follow(call, "%s %s x%d w%d r%d biases%d ~ first_h%d first_c%d ~ p%d direction='%s >y%d >h%d %s",
+                    i ? arena_printf(scratch, "layer%d:", i) : "", call->row->recipe, i, i, i, i, i, i, i,
                     directions == 2 ? "bidirectional" : "forward", i, i,
                     has_cell ? arena_printf(scratch, ">c%d", i) : "");
         aten_follow(call, "turned%d: transpose y%d perm=sides_last view; x%d: reshape turned%d shape=merged", i, i,
                     i + 1, i);
+        if (i + 1 < layers && aten_int(call, "train", 0) && aten_real(call, "dropout", 0) > 0) {
+            const char *next = arena_printf(scratch, "x%d", i + 1), *label = arena_printf(scratch, "dropped%d", i);
+            aten_follow(call, "%s: training_dropout %s ratio=dropout", label, next);
+            aten_bind_tensors(call, next, aten_arg(call, label)->tensors, 1);
+        }
         text_printf(&hidden, " h%d", i);
         text_printf(&cells, " c%d", i);
     }
@@ -221,6 +268,7 @@ const struct aten_row aten_layer_rows[] = {
     {"baddbmm", "self batch1 batch2 beta alpha", .lower = lower_baddbmm},
     {"addbmm", "self batch1 batch2", .recipe = "einsum batch1 batch2 equation='bij,bjk->ik >product; sum: add product self >0"},
     {"addmv", "self mat vec", .recipe = "matmul mat vec >product; sum: add product self >0"},
+    {"addr", "self vec1 vec2", .recipe = "column: unsqueeze vec1 axes=1; aten.addcmul self column vec2"},
     {"outer ger", "self vec2", .recipe = "column: unsqueeze self axes=1; mul column vec2"},
     {"_scaled_mm", "self mat2 scale_a scale_b bias", .recipe = "linear self mat2 bias"},
     {"_weight_int8pack_mm", "self mat2 scales", .recipe = "linear self mat2 transB=1 >product; scaled: mul product scales >0"},

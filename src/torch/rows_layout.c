@@ -43,12 +43,17 @@ static void lower_stack(struct aten_call *call)
     aten_follow(call, "concat parts axis=%lld", (long long)axis);
 }
 
-/* hstack, vstack and dstack join along a fixed axis, if their operands already have it. */
+/* Each of these joins along a fixed axis, which its operands may lack. */
 static void lower_fixed_stack(struct aten_call *call)
 {
-    int axis = call->op[0] == 'h' ? aten_tensor(call, "self")->rank > 1 : call->op[0] == 'd' ? 2 : 0;
+    int axis = call->op[0] == 'h' ? aten_tensor(call, "self")->rank > 1 : call->op[0] == 'd' ? 2 : call->op[0] == 'c';
     aten_bind_ints(call, "dim", (struct aten_size[]){aten_fixed(axis)}, 1);
-    (aten_tensor(call, "self")->rank == aten_tensor(call, "result")->rank ? lower_cat : lower_stack)(call);
+    int added = aten_tensor(call, "result")->rank - aten_tensor(call, "self")->rank;
+    const struct aten_arg *parts = aten_arg(call, "self");
+    for (int i = 0; i < parts->count; i++)
+        if (added > 1 || !parts->tensors[i] || parts->tensors[i]->rank != parts->tensors[0]->rank)
+            aten_refuse(call);
+    (added ? lower_stack : lower_cat)(call);
 }
 
 static void lower_repeat(struct aten_call *call)
@@ -186,6 +191,24 @@ static void lower_grid_sample(struct aten_call *call)
     aten_follow(call, "grid_sample input grid mode=%s", mode == 1 ? "nearest" : mode == 2 ? "cubic" : "linear");
 }
 
+/* The call names its group, but not how large that is. */
+static void lower_all_reduce(struct aten_call *call)
+{
+    struct aten_size ranks = aten_fixed(2);
+    if (!call->aten->adds_hidden_work)
+        aten_refuse(call);
+    ranks.expr = "ranks";
+    call->aten->assumes_ranks = true;
+    aten_bind_ints(call, "ranks", &ranks, 1);
+    aten_follow(call, "all_reduce input ranks=ranks!");
+}
+
+/* It lists one part for each rank. */
+static void lower_all_to_all(struct aten_call *call)
+{
+    aten_follow(call, "all_to_all input ranks=%d", MAX(aten_list(call, "output_split_sizes", ATEN_INTS)->count, 1));
+}
+
 #define RESTRIDE "aten.restride self from=self shape=result!"
 #define UPSAMPLE(names, mode) \
     { \
@@ -201,12 +224,13 @@ const struct aten_row aten_layout_rows[] = {
     {"copy", "self src", NULL, LAYOUT_KEPT, lower_copy},
     {"cat concat concatenate", "self dim", .lower = lower_cat},
     {"stack", "self dim", .lower = lower_stack},
-    {"hstack vstack dstack", "self", .lower = lower_fixed_stack},
+    {"hstack vstack dstack column_stack", "self", .lower = lower_fixed_stack},
     {"repeat tile", "self repeats", .lower = lower_repeat},
     {"pad", "self pad mode", NULL, LAYOUT_KEPT, lower_pad},
     {"constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d "
      "replication_pad3d", "self pad", NULL, LAYOUT_KEPT, lower_pad},
     {"roll", "self shifts dims", NULL, LAYOUT_ROW_MAJOR, lower_roll},
+    {"fft_fftshift fft_ifftshift", "self dims", NULL, LAYOUT_ROW_MAJOR, lower_roll},
     {"flip fliplr flipud", "self", "aten.flip self", .layout = LAYOUT_KEPT},
     {"triu", "self", .recipe = "trilu self upper=1"},
     {"tril", "self", .recipe = "trilu self upper=0"},
@@ -241,7 +265,8 @@ const struct aten_row aten_layout_rows[] = {
     SCATTER("index_put _index_put_impl _unsafe_index_put", "self indices values accumulate", "values"),
     SCATTER("scatter scatter_add scatter_reduce", "self dim index src reduce", "src"),
     SCATTER("index_add index_copy index_fill index_reduce", "self dim index source", "source"),
-    {"masked_scatter", "self mask source", "scatter_nd self mask source", .layout = LAYOUT_KEPT},
+    {"masked_scatter", "self mask source",
+     "spread: expand self shape=result! view; scatter_nd spread mask source", .layout = LAYOUT_KEPT},
     {"slice_scatter select_scatter diagonal_scatter as_strided_scatter", "self src", "scatter_nd self 0 src",
      .layout = LAYOUT_KEPT},
 
@@ -254,9 +279,11 @@ const struct aten_row aten_layout_rows[] = {
     {"affine_grid_generator", "self size", .recipe = "affine_grid self size=size!"},
     {"torchvision.roi_align", "input rois spatial_scale pooled_height pooled_width sampling_ratio",
      .recipe = "roi_align input rois rois output_height=pooled_height output_width=pooled_width sampling_ratio=sampling_ratio"},
+    {"_c10d_functional.all_reduce", "input", .lower = lower_all_reduce},
     {"_c10d_functional.all_gather_into_tensor", "input group_size", .recipe = "all_gather input ranks=group_size!"},
     {"_c10d_functional.reduce_scatter_tensor", "input reduce_op group_size",
      .recipe = "reduce_scatter input ranks=group_size!"},
+    {"_c10d_functional.all_to_all_single", "input output_split_sizes", .lower = lower_all_to_all},
     {"torchvision.nms", "self scores", .recipe = "non_max_suppression scores self"},
     {0},
 };

@@ -43,6 +43,23 @@ static void lower_extreme(struct aten_call *call)
         aten_follow(call, "aten.%s_at self axes=dim keepdims=keepdim|0 >0 >1", call->op);
 }
 
+/* Without a dim, median gives no index. */
+static void lower_ranked(struct aten_call *call)
+{
+    bool whole = call->result_count == 1 && !aten_arg(call, "dim") && !equal(call->op, "kthvalue");
+    aten_follow(call, "aten.kth_at self %s >0 >1",
+                whole || !aten_tensor(call, "self")->rank ? "keepdims=0" : "axes=dim|-1 keepdims=keepdim|0");
+}
+
+static void lower_trace(struct aten_call *call)
+{
+    const struct aten_tensor *self = aten_tensor(call, "self");
+    if (self->rank != 2)
+        aten_refuse(call);
+    aten_bind_ints(call, "length", self->sizes + (self->sizes[1].at[0] < self->sizes[0].at[0]), 1);
+    aten_follow(call, "diagonal: aten.restride self from=self shape=length view; reduce_sum diagonal keepdims=0");
+}
+
 static void lower_arg_extreme(struct aten_call *call)
 {
     if (aten_arg(call, "dim"))
@@ -59,6 +76,11 @@ static void lower_sort(struct aten_call *call)
     if (!aten_arg(call, "k"))
         aten_bind_ints(call, "k", self->sizes + axis, 1);
     aten_follow(call, "top_k self k=k axis=%d %s", axis, call->result_count > 1 ? ">0 >1" : call->row->recipe);
+}
+
+static void lower_multinomial(struct aten_call *call)
+{
+    aten_follow_batched(call, "self", 0, "multinomial self sample_size=num_samples dtype=i64", false);
 }
 
 static void lower_layer_norm(struct aten_call *call)
@@ -193,15 +215,26 @@ const struct aten_row aten_reduction_rows[] = {
     {"aminmax", "self dim keepdim",
      .recipe = "reduce_min self axes=dim keepdims=keepdim|0; most: reduce_max self axes=dim keepdims=keepdim|0 >1"},
     {"argmax argmin", "self dim keepdim", .lower = lower_arg_extreme},
+    {"median nanmedian", "self dim keepdim", .lower = lower_ranked},
+    {"kthvalue", "self k dim keepdim", .lower = lower_ranked},
+    {"trace", "self", .lower = lower_trace},
+    {"sum_to_size", "self size", .recipe = "like: constant_of_shape shape=result! dtype=result; sum_to self like"},
+    {"linalg_vecdot", "self y dim", .recipe = "terms: mul self y; reduce_sum terms axes=dim|-1 keepdims=0"},
+    {"dist", "self other", .recipe = "gap: sub self other; reduce_l2 gap keepdims=0"},
+    {"isin", "elements test_elements",
+     .recipe = "column: unsqueeze elements axes=-1; row: reshape test_elements shape=-1; same: equal column row;"
+               "reduce_max same axes=-1 keepdims=0"},
+    {"cross linalg_cross", "self other", .recipe = "ahead: mul self other; aten.addcmul ahead self other"},
+    {"cummax cummin", "self dim", .recipe = "aten.cum_extreme self axis=dim! >0 >1"},
     {"topk", "self k dim", ">0 >indices", .lower = lower_sort},
-    {"sort", "self dim", ">0 >indices", .lower = lower_sort},
+    {"sort msort", "self dim", ">0 >indices", .lower = lower_sort},
     {"argsort", "self dim", ">values >0", .lower = lower_sort},
     {"cumsum", "self dim", .recipe = "cum_sum self axis=dim!"},
     {"logcumsumexp", "self dim", .recipe = "terms: exp self; cum_sum terms axis=dim! >sums; logs: log sums >0"},
     {"cumprod", "self dim", .recipe = "cum_prod self axis=dim!"},
     {"softmax _softmax _safe_softmax special_softmax", "self dim", "softmax self axis=dim", .layout = LAYOUT_ROW_MAJOR},
     {"log_softmax _log_softmax special_log_softmax", "self dim", "log_softmax self axis=dim", .layout = LAYOUT_ROW_MAJOR},
-    {"multinomial", "self num_samples", .recipe = "multinomial self sample_size=num_samples dtype=i64"},
+    {"multinomial", "self num_samples", .lower = lower_multinomial},
     {"histc bincount", "self", .recipe = "aten.histogram self shape=result! dtype=result"},
     {"bucketize", "self boundaries", .recipe = "aten.search boundaries self"},
     {"searchsorted", "sorted_sequence self", .recipe = "aten.search sorted_sequence self"},
@@ -212,7 +245,7 @@ const struct aten_row aten_reduction_rows[] = {
                "reduce_sum terms axes=dim|1 keepdims=0"},
     {"pairwise_distance", "self x2 p eps keepdim",
      .recipe = "gap: sub self x2; reduce_l2 gap axes=-1 keepdims=keepdim|0"},
-    {"linalg_det det", "self", .recipe = "det self"},
+    {"linalg_det _linalg_det det", "self", .recipe = "det self"},
     {"stft", "self n_fft hop_length win_length window", .lower = lower_stft},
     {"_fft_r2c _fft_c2c _fft_c2r", "self dim", .lower = lower_fft},
     {"fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn fft_ifftn fft_rfftn "

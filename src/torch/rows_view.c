@@ -137,6 +137,13 @@ static void lower_split(struct aten_call *call)
     aten_follow(call, "split self axis=%d split=parts view%s", axis, outputs.at);
 }
 
+static void lower_fixed_split(struct aten_call *call)
+{
+    int axis = call->op[0] == 'h' ? aten_tensor(call, "self")->rank > 1 : call->op[0] == 'd' ? 2 : 0;
+    aten_bind_ints(call, "dim", (struct aten_size[]){aten_fixed(axis)}, 1);
+    lower_split(call);
+}
+
 static void lower_unbind(struct aten_call *call)
 {
     int axis = aten_axis(call, "dim", 0, aten_tensor(call, "self")->rank);
@@ -305,13 +312,14 @@ static void lower_restride(struct aten_call *call)
 /* clang-format off */
 const struct aten_row aten_view_rows[] = {
     {"permute permute_copy numpy_T", "self dims", .lower = lower_permute},
-    {"transpose transpose_copy t t_copy swapaxes swapdims mT mH adjoint", "self dim0 dim1", .lower = lower_transpose},
+    {"transpose transpose_copy t t_copy swapaxes swapdims mT mH matrix_H adjoint", "self dim0 dim1", .lower = lower_transpose},
     {"movedim moveaxis", "self source destination", .lower = lower_movedim},
     {"slice slice_copy", "self dim start end step", .lower = lower_slice},
     {"narrow", "self dim start length", .lower = lower_narrow},
     {"select select_copy", "self dim index", .lower = lower_select},
     {"split split_with_sizes chunk tensor_split unsafe_split unsafe_chunk unsafe_split_with_sizes split_copy "
      "split_with_sizes_copy", "self parts dim", .lower = lower_split},
+    {"hsplit vsplit dsplit", "self", .lower = lower_fixed_split},
     {"unbind unbind_copy", "self dim", .lower = lower_unbind},
     {"expand expand_copy broadcast_to", "self size", .lower = lower_expand},
     {"expand_as broadcast_tensors", "self", .lower = lower_broadcast},
@@ -329,7 +337,7 @@ const struct aten_row aten_view_rows[] = {
     {"contiguous", "self memory_format", "identity self", .lower = lower_format},
     {"to type_as prims.convert_element_type", "self", "identity self", .lower = lower_format},
     {"clone _to_copy lift_fresh_copy", "self", .lower = lower_format},
-    {"as_strided as_strided_copy diagonal diagonal_copy unfold unfold_copy view_as_real view_as_complex real imag "
+    {"as_strided as_strided_copy diagonal diagonal_copy linalg_diagonal unfold unfold_copy view_as_real view_as_complex real imag "
      "resize resize_as", "self", .lower = lower_restride},
     {0},
 };

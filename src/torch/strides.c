@@ -192,7 +192,8 @@ void lay_out_result(struct aten_call *call)
 enum access access_of(struct aten_tensor *const *operands, int count, const struct aten_tensor *result)
 {
     const struct aten_tensor *model = result && result->strides ? result : NULL;
-    for (int i = 0; model != result && i < count; i++)
+    bool is_given = model;
+    for (int i = 0; !is_given && i < count; i++)
         if (operands[i]->strides && (!model || stepped_axes(operands[i]) > stepped_axes(model)))
             model = operands[i];
     enum access access = ACCESS_DENSE;

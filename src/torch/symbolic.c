@@ -304,6 +304,8 @@ void add_program_dims(struct program *program)
 {
     struct graph *graph = program->loader->graph;
     struct fault *fault = program->loader->fault;
+    if (program->aten.assumes_ranks)
+        PUSH(program->scratch, program->dims, (struct program_dim){"ranks", aten_fixed(2), .assumed = true});
     EACH (const struct program_dim, dim, program->dims) {
         const char *example = arena_printf(program->scratch, "%" PRId64, dim->size.at[0]);
         graph_add_dim(graph, fault, &graph->top.dims,

@@ -29,6 +29,16 @@ void bind_operand(struct aten_call *call, const char *name, enum dtype dtype, co
     aten_bind_tensors(call, name, &tensor, 1);
 }
 
+void bind_sized(struct aten_call *call, const char *name, enum dtype dtype, const struct aten_arg *sizes)
+{
+    int64_t numbers[MAX_RANK];
+    if (sizes->count > MAX_RANK)
+        aten_refuse(call);
+    for (int i = 0; i < sizes->count; i++)
+        numbers[i] = sizes->ints[i].at[0];
+    bind_operand(call, name, dtype, numbers, sizes->count);
+}
+
 void bind_like(struct aten_call *call, const char *name, const char *model)
 {
     struct aten_tensor *tensor = COPY(ATEN_SCRATCH(call), struct aten_tensor, aten_tensor(call, model), 1);

@@ -2,6 +2,7 @@
 #include "trace/trace.h"
 
 #include <jansson.h>
+#include <stdlib.h>
 
 enum { MOST_DEVICES = 64 };
 
@@ -154,6 +155,26 @@ static void choose_device(const struct parser *parser)
         trace->device = parser->devices[i];
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    const struct interval *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static double idle_share(struct arena *arena, const struct trace *trace)
+{
+    struct interval *times = NEW(arena, struct interval, trace->kernels.count);
+    for (int i = 0; i < trace->kernels.count; i++)
+        times[i] = trace->kernels.at[i].time;
+    qsort(times, (size_t)trace->kernels.count, sizeof *times, compare_starts);
+    double idle = 0, end = (double)times->end;
+    for (int i = 1; i < trace->kernels.count; i++) {
+        idle += MAX((double)times[i].start - end, 0);
+        end = MAX(end, (double)times[i].end);
+    }
+    return idle ? idle / (end - (double)times->start) : 0;
+}
+
 struct trace *trace_parse(struct arena *arena, struct fault *fault, const char *path, struct bytes bytes)
 {
     struct parser parser = {arena, .trace = NEW(arena, struct trace, 1)};
@@ -170,6 +191,7 @@ struct trace *trace_parse(struct arena *arena, struct fault *fault, const char *
              "torch.profiler.profile(activities=[ProfilerActivity.CPU, "
              "ProfilerActivity.CUDA], record_shapes=True)");
     choose_device(&parser);
+    parser.trace->idle_share = idle_share(arena, parser.trace);
     trace_link(arena, parser.trace, &parser.launches);
     return parser.trace;
 }

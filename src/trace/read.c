@@ -117,6 +117,21 @@ static void declare_those_read(struct trace_reader *reader)
             graph_declare(graph, &graph->top, *operand);
 }
 
+static void warn_of_device(struct graph *graph, const struct trace *trace)
+{
+    const double much_idling = 0.25;
+    if (trace->device_count > 1)
+        PUSH(&graph->arena, graph->warnings,
+             arena_printf(&graph->arena, "the times of %d devices are added up", trace->device_count));
+    else if (trace->idle_share > much_idling)
+        PUSH(
+            &graph->arena, graph->warnings,
+            arena_printf(&graph->arena,
+                         "the device was idle for %.0f%% of the time from its first kernel to its last, which no total "
+                         "counts; the usual cause is the host, which profiling slows too",
+                         100 * trace->idle_share));
+}
+
 static void read_all(void *context)
 {
     struct reading *reading = context;
@@ -140,9 +155,7 @@ static void read_all(void *context)
     read_in_order(reader);
     declare_those_read(reader);
     explain_strays(reader);
-    if (trace->device_count > 1)
-        PUSH(&graph->arena, graph->warnings,
-             arena_printf(&graph->arena, "the times of %d devices are added up", trace->device_count));
+    warn_of_device(graph, trace);
     EACH (struct timed_node, node, reader->profile->nodes)
         node->forward = node->forward < 0 ? -1 : reader->timed_of[node->forward];
     if (reader->tf32_product_ms > reader->f32_product_ms)

@@ -89,6 +89,7 @@ void lower_as(struct aten_call *call);
 
 /* Each binds the name to a new operand. */
 void bind_operand(struct aten_call *call, const char *name, enum dtype dtype, const int64_t *sizes, int rank);
+void bind_sized(struct aten_call *call, const char *name, enum dtype dtype, const struct aten_arg *sizes);
 void bind_like(struct aten_call *call, const char *name, const char *model);
 
 /* Makes the tensor a view of itself, in the model's shape. */

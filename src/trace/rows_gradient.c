@@ -114,11 +114,7 @@ static void lower_adaptive_pool(struct aten_call *call)
 
 static void lower_upsample(struct aten_call *call)
 {
-    const struct aten_arg *given = aten_list(call, "input_size", ATEN_INTS);
-    int64_t sizes[MAX_RANK];
-    for (int i = 0; i < MIN(given->count, MAX_RANK); i++)
-        sizes[i] = given->ints[i].at[0];
-    bind_operand(call, "self", aten_tensor(call, "grad")->dtype, sizes, MIN(given->count, MAX_RANK));
+    bind_sized(call, "self", aten_tensor(call, "grad")->dtype, aten_list(call, "input_size", ATEN_INTS));
     lower_gradient(call);
 }
 

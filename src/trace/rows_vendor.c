@@ -83,6 +83,26 @@ static void lower_pair(struct aten_call *call)
     aten_follow(call, "%s", call->row->recipe);
 }
 
+/* A trace records no indices. But the call views its operand in the shape of what they pick, and one that adds expands
+ * its values to that shape. The row's recipe reads that as `picked`, and leaves the indices out of its traffic. */
+static void lower_indexing(struct aten_call *call)
+{
+    const struct traced_call *traced = (const struct traced_call *)call;
+    const struct trace *trace = traced->reader->trace;
+    bool adds = aten_int(call, "accumulate", 0);
+    struct aten_call inner = {call->aten, .op = ""};
+    for (int child = traced->frame + 1; child < trace->frames.at[traced->frame].end;
+         child = trace->frames.at[child].end)
+        if (equal(frame_name(traced->reader, child), adds ? "aten::expand" : "aten::as_strided") &&
+            read_arguments(&inner, trace, &trace->frames.at[child]))
+            aten_refuse(call);
+    if (inner.arg_count < 2 || inner.args[1].kind != ATEN_INTS)
+        aten_refuse(call);
+    bind_sized(call, "picked", aten_tensor(call, "self")->dtype, &inner.args[1]);
+    bind_operand(call, "start", I64, NULL, 0);
+    aten_follow(call, "%s %s", call->row->recipe, adds ? "reduction=add" : "");
+}
+
 static struct span recorded(const struct traced_call *traced, enum recorded which)
 {
     const struct trace *trace = traced->reader->trace;
@@ -93,9 +113,10 @@ static struct span recorded(const struct traced_call *traced, enum recorded whic
 /* c10d records each collective beside its arguments. Its time includes the wait for the slowest rank. */
 static void lower_collective(struct aten_call *call)
 {
-    static const char *const kinds[][2] = {{"allreduce", "all_reduce"},  {"allgather", "all_gather"},
-                                           {"all_gather", "all_gather"}, {"reduce_scatter", "reduce_scatter"},
-                                           {"alltoall", "all_to_all"},   {"all_to_all", "all_to_all"}};
+    static const char *const kinds[][2] = {{"allreduce", "all_reduce"},    {"allgather", "all_gather"},
+                                           {"all_gather", "all_gather"},   {"reduce_scatter", "reduce_scatter"},
+                                           {"alltoall", "all_to_all"},     {"all_to_all", "all_to_all"},
+                                           {"broadcast", "c10d.broadcast"}};
     const struct traced_call *traced = (const struct traced_call *)call;
     const char *type = span_text(ATEN_SCRATCH(call), recorded(traced, RECORDED_ELEMENT_TYPE));
     int64_t ranks, elements;
@@ -127,6 +148,8 @@ const struct aten_row traced_vendor_rows[] = {
      "input weight bias running_mean running_var training", .lower = lower_batch_norm},
     {"traced.arange", "start end step out", .lower = lower_arange},
     {"traced.cross_entropy_loss", "", .lower = lower_inside},
+    {"traced.index", "self", "aten.index picked", .lower = lower_indexing},
+    {"traced._index_put_impl_", "self indices values accumulate", "scatter_nd self start picked in_place=1", .lower = lower_indexing},
     ROW("traced.mse_loss", "self target", "aten.squared_error self target"),
     ROW("_local_scalar_dense", "self", "cast self to=self"),
 
@@ -146,12 +169,12 @@ const struct aten_row traced_vendor_rows[] = {
      .lower = lower_added_norm},
     {"_C::silu_and_mul _C::mul_and_silu _C::gelu_and_mul _C::gelu_tanh_and_mul sgl_kernel::silu_and_mul "
      "sgl_kernel::gelu_and_mul sgl_kernel::gelu_tanh_and_mul aiter::silu_and_mul", "out input", .lower = lower_gate},
-    ROW("_C::gelu_new _C::gelu_fast", "out input", "gelu input approximate=tanh"),
+    ROW("_C::gelu_new _C::gelu_fast _C::gelu_quick", "out input", "gelu input approximate=tanh"),
     ROW("_C::static_scaled_fp8_quant _C::dynamic_per_token_scaled_fp8_quant _C::static_scaled_int8_quant "
         "_C::dynamic_scaled_int8_quant", "out input", "cast input to=out"),
     ROW("_C::cutlass_scaled_mm", "out a b a_scales b_scales bias", "linear a b bias"),
     ROW("sgl_kernel::fp8_scaled_mm sgl_kernel::int8_scaled_mm", "a b a_scales b_scales out_dtype bias", "linear a b bias"),
-    {"_C::rotary_embedding", "positions first second", "aten.addcmul both 1.0 1.0", .lower = lower_pair},
+    {"_C::rotary_embedding sgl_kernel::rotary_embedding", "positions first second", "aten.addcmul both 1.0 1.0", .lower = lower_pair},
     {"_C_cache_ops::reshape_and_cache _C_cache_ops::reshape_and_cache_flash", "first second", "cast both to=both", .lower = lower_pair},
 
     {"record_param_comms", "self", .lower = lower_collective},

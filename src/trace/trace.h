@@ -57,6 +57,7 @@ struct trace {
     ARRAY(struct device_work) kernels;
     struct trace_device device; /* the one with the most work; its name may be NULL */
     int device_count;           /* of those that did any */
+    double idle_share;          /* of the time from the first kernel to the last, in which none ran */
 };
 
 enum { MAX_FRAME_DEPTH = 256 };

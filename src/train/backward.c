@@ -136,12 +136,13 @@ static void gather_operands(struct step *step, int index, struct factors_read fi
         PUSH(scratch, step->operands, step->result->tensors[id].known ? kept_form(step, index, id) : -1);
 }
 
-static void add_alone(struct step *step, int index, int operand, struct factors_read first)
+static void add_alone(struct step *step, int index, int operand, unsigned mask, struct factors_read first)
 {
     const struct op *op = step->plan->nodes.at[index].op;
     struct plan_node made = made_for(step, index, op->backward, ".grad", operand);
     if (family_is_product(op->family) && op->roles.weights && (!operand || operand == op->roles.weights))
         made.suffix = operand ? ".grad_weight" : ".grad_input";
+    made.body = (int)mask;
     made.numbered = step->plan->nodes.at[index].operand_count > 1 && equal(made.suffix, ".grad");
     gather_operands(step, index, first);
     deliver(step, index, operand, step_add(step, made));
@@ -199,26 +200,21 @@ static int factor_gradient(struct step *step, int index)
 static void differentiate(struct step *step, int index)
 {
     int count = step->plan->nodes.at[index].operand_count;
-    struct factors_read first = {-1, -1};
-    unsigned together = 0;
-    bool unknown = false, prepared = false;
-    for (int i = 0; i < count; i++) {
-        enum flow flow = flow_to(step, index, i);
-        unknown |= flow == FLOW_UNKNOWN;
-        together |= flow == FLOW_TOGETHER ? OPERAND(i) : 0;
-        if (!prepared && (flow == FLOW_ALONE || flow == FLOW_TOGETHER)) {
-            first.input = straightened_input(step, index);
-            first.gradient = factor_gradient(step, index);
-            prepared = true;
-        }
-        if (flow == FLOW_ALONE)
-            add_alone(step, index, i, first);
+    unsigned operands[FLOW_UNKNOWN + 1] = {0}; /* by their flow; the last bit stands for all later ones */
+    for (int i = 0; i < count; i++)
+        operands[flow_to(step, index, i)] |= OPERAND(MIN(i, 31));
+    if (operands[FLOW_ALONE] | operands[FLOW_TOGETHER]) {
+        struct factors_read first = {.input = straightened_input(step, index)};
+        first.gradient = factor_gradient(step, index);
+        for (int i = 0; i < count; i++)
+            if (i < 31 ? operands[FLOW_ALONE] & OPERAND(i) : flow_to(step, index, i) == FLOW_ALONE)
+                add_alone(step, index, i, operands[FLOW_ALONE], first);
+        if (operands[FLOW_TOGETHER])
+            add_together(step, index, operands[FLOW_TOGETHER], first);
     }
-    if (together)
-        add_together(step, index, together, first);
-    if (unknown)
+    if (operands[FLOW_UNKNOWN])
         add_unknown(step, index);
-    for (int i = 0; i < count && output_gradient(step, index, 0) >= 0; i++)
+    for (int i = 0; operands[FLOW_SUM] && i < count && output_gradient(step, index, 0) >= 0; i++)
         if (flow_to(step, index, i) == FLOW_SUM)
             deliver(step, index, i, output_gradient(step, index, 0));
 }

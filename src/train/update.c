@@ -26,10 +26,15 @@ void require_trained_params(const struct step *step)
     const struct training *training = step->training;
     struct fault *fault = step->pass->fault;
     bool any = false;
+    double quantised = 0;
     step->result->summary.trainable_params = 0;
     for (int id = 0; id < step->forward_tensors; id++) {
         const struct tensor *param = &step->result->tensors[id];
-        if (!param->trained || !plan_is_param(step->plan, id))
+        if (!plan_is_param(step->plan, id))
+            continue;
+        if (param->rank > 1 && param->stored != BOOL && dtype_bits(param->stored) <= 8)
+            quantised += param->bytes;
+        if (!param->trained)
             continue;
         any = true;
         if (param->on_host)
@@ -42,6 +47,11 @@ void require_trained_params(const struct step *step)
     }
     if (!any)
         fail_untrained(step);
+    if (quantised && !training->lora_rank.value && !training->freeze.count)
+        result_warn(
+            step->result, WARNING_SETTING,
+            "%s of quantised params are not trained; widen them with param_dtype, or add adapters with lora_rank",
+            format_unit(quantised, UNIT_BYTES).text);
 }
 
 /* A gradient that is only a view of a seed, or of another param's, is copied, as each param owns its own. */
