@@ -50,6 +50,11 @@ costs "tf32 converts nothing" '.summary.node_count == 2 and (node("q").compute_m
     "${rates[@]}" dtype=f32 product_dtype=tf32
 refuses "a wide type is no product_dtype" "set dtype" product_dtype=f32
 refuses "no tensor is tf32" "product_dtype=tf32" dtype=tf32
+costs "a type that the device lacks runs at the throughput" 'warns("no matrix rate for f8"),
+    (node("q").compute_ms | near(2 * 64 * 128 * 128 / 100e6))' matrix_gflops.bf16=1 product_dtype=f8
+echo 'settings: {product_dtype: f8}' >>graph.yaml
+costs "unless the file chose it, whose weights are then widened" 'warns("widened"), .summary.node_count == 2,
+    (node("q").compute_ms | near(2 * 64 * 128 * 128 / 1e6))' matrix_gflops.bf16=1
 
 given <<'YAML'
 dtype: bf16

@@ -119,6 +119,19 @@ static bool refines_another(const char *key)
     return after_prefix(key, "matrix_gflops.") || after_prefix(key, "price_per_hour.");
 }
 
+/* An engine opens a checkpoint on a device that lacks its type by widening the weights. */
+static void widen_unsupported_products(struct config *config, const struct graph *graph)
+{
+    const struct setting *own = settings_find(&graph->settings, "product_dtype");
+    enum dtype dtype;
+    if (!own || !dtype_find(own->value, &dtype) || !dtype || dtype != config->product_dtype)
+        return;
+    if (dtype != TF32 && has_matrix_rates(&config->device) && !matrix_rate(&config->device, dtype)) {
+        config->widened_dtype = dtype;
+        config->product_dtype = DTYPE_DEFAULT;
+    }
+}
+
 void config_build(struct config *config, struct arena *arena, struct fault *fault, const struct catalog *catalog,
                   const struct graph *graph, const setting_array *edits)
 {
@@ -144,6 +157,7 @@ void config_build(struct config *config, struct arena *arena, struct fault *faul
             if (refines_another(layers.at[i].key) == pass)
                 apply(&setter, layers.at[i]);
     set_dims_from_shapes(config, arena, graph);
+    widen_unsupported_products(config, graph);
     if (config->mode == MODE_TRAIN && graph_find_dim(graph, "training") >= 0)
         apply(&setter, (struct setting){"dim.training", "1", .assumed = true});
 }

@@ -101,6 +101,7 @@ struct config {
     ARRAY(struct tensor_edit) shapes, values;
     glob_array dtypes, offloads;
     enum dtype dtype, param_dtype, product_dtype, state_dtype;
+    enum dtype widened_dtype; /* the file's product_dtype, if the device lacks it */
     struct count param_group_size;
     double element_size_bytes;
     bool fold, fused_attention;
