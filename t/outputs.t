@@ -37,9 +37,8 @@ keeps "a read-only file stays" base.json "read-only" report graph.yaml -D layers
 
 stopped_by() {
     rm -rf out && mkdir out && echo old >out/kept.json
-    # Job control leaves a background command's SIGINT as it is at a prompt.
-    set -m
-    graphcost graph.yaml -D layers=300000 -o out/kept.json &
+    # A background command, or a whole test run, may have been told to ignore the signal.
+    env --default-signal graphcost graph.yaml -D layers=300000 -o out/kept.json &
     eventually compgen -G 'out/kept.json.*' && kill -"$1" $!
     wait $!
     [ $? = $((128 + $(kill -l "$1"))) ] && [ "$(cat out/*)" = old ]

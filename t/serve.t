@@ -13,7 +13,7 @@ step_sum() {
 }
 
 given <<'YAML'
-dims: {batch: 2, seq: 10, past: 0, logits: seq, window: 1000000, kept: "min(past, window - 1)"}
+dims: {batch: 2, seq: 10, past: 0, logits: seq, window: 1000000, chunk: 1e9, kept: "min(past % chunk, window - 1)"}
 inputs: {x: [batch, seq, 8]}
 state: {keys: [batch, 1, kept, 8]}
 nodes:
@@ -33,6 +33,9 @@ serves "a million steps are summed exactly" 'node("decode/attend").macs | near(2
     generate=900001
 serves "and closely across a window's edge" '(total("macs") / (2 * (640 + 1600 + 800) + 2 * 864 * 5000 +
     2 * 16 * ((11 + 1234) / 2 * 1224 + 1234 * 3776)) - 1 | fabs) < 1e-4' generate=5001 window=1234
+serves "and across the ends of several chunks" '.warnings == [] and
+    (node("decode/attend").macs / (2 * 16 * (5 * 1000 * 1001 / 2 - 10 * 11 / 2)) - 1 | fabs) < 1e-3' generate=4991 chunk=1000
+serves "but too many of them are owned up to" 'warns("approximate")' generate=100000 chunk=997
 serves "node figures add up to the totals" '. as $report | "flops", "traffic_bytes", "latency_ms" | . as $key |
     [$report.nodes[][$key]] | add | near($report | total($key))' generate=5001 window=1234 -p h100 -f compiler
 serves "node names are unique" '[.nodes[].name] | length == 12 and (unique | length) == 12'

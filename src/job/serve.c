@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Enough to halve a million steps down to one, at a change of the graph, and still to follow a bend elsewhere. */
-enum { MOST_SAMPLES = 32 };
+/* Most series need three. A jump takes a dozen more, and chunked attention has one at the end of each chunk. */
+enum { MOST_SAMPLES = 128 };
 
 /* How near, as a share of a phase's total, its samples must come. Kernels make time ragged, so it is asked less. */
 static const struct {
@@ -131,21 +131,30 @@ static void doubt_gap(struct series *series, const struct sample *samples, int g
 }
 
 /* Costs are straight lines in the cache's length, but for bends, as at the edge of a window. So the ends are sampled,
- * and then the middle of each gap beside a sample that lay off the line. */
+ * and then each gap beside a sample that lay off the line. A gap is cut at the golden section, because a sawtooth
+ * looks straight from evenly spaced samples. */
 static void take_samples(struct serving *serving, struct series *series)
 {
+    const double golden_section = 0.381966;
     insert_sample(serving, series, 0, 0);
     if (series->count == 1)
         return;
     insert_sample(serving, series, 1, series->count - 1);
     doubt_gap(series, samples_of(serving, series), 0, HUGE_VAL);
-    while (series->sampled < MOST_SAMPLES) {
+    for (;;) {
         int gap = 0;
         for (int i = 1; i < series->sampled - 1; i++)
             gap = series->doubts[i] > series->doubts[gap] ? i : gap;
         if (series->doubts[gap] <= 1)
             return;
-        insert_sample(serving, series, gap + 1, series->steps[gap] + (series->steps[gap + 1] - series->steps[gap]) / 2);
+        if (series->sampled == MOST_SAMPLES) {
+            result_warn(serving->pass->result, WARNING_NODE,
+                        "the %s steps' costs jump too often for %d samples to follow, so their sum is approximate",
+                        phase_names[series->phase], MOST_SAMPLES);
+            return;
+        }
+        double inside = round(golden_section * (double)(series->steps[gap + 1] - series->steps[gap]));
+        insert_sample(serving, series, gap + 1, series->steps[gap] + (int64_t)inside);
         const struct sample *samples = samples_of(serving, series);
         double doubt = surprise(series, samples, gap + 1);
         doubt_gap(series, samples, gap, doubt);
