@@ -147,6 +147,13 @@ sed '0,/"ph": "X",/s//"ph" "X",/' trace.json >colon.json
 fails "an event that is not JSON" "colon.json:11:5: this event is not valid JSON" report colon.json
 { printf '{"traceEvents": [{"name": "' && head -c 70000000 /dev/zero | tr '\0' x; } | gzip -1 >huge.json.gz
 fails "an event past the limit" "may hold 64 MiB" report huge.json.gz
+# repeated COUNT: a trace whose list goes on with standard input that many times, each a gzip member.
+repeated() {
+    gzip >member.gz
+    { printf '{"traceEvents": [' | gzip && yes member.gz | head -n "$1" | xargs cat; } >huge.json.gz
+}
+yes '{},' | head -n 1000001 | repeated 30
+fails "events past the limit" "30 million events at most; record fewer steps" report huge.json.gz
 FILTER='del(.traceEvents[] | select(.cat == "kernel"))' step
 refuses "a trace of the host alone" "no work on a GPU.*ProfilerActivity.CUDA"
 echo '[{"cat": "Node", "ph": "X", "name": "a_kernel_time", "dur": 1}]' >runtime.json

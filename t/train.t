@@ -124,6 +124,20 @@ trains "a block that keeps nothing is not recomputed" ".summary.saved_bytes == $
     all(.nodes[]; .phase != \"recompute\" or .flops == 0)" recompute=full
 
 given <<'YAML'
+inputs: {x: [16, 32]}
+blocks:
+  masked:
+    inputs: [x]
+    nodes:
+      - {name: mask, op: constant_of_shape, in: [], shape: [16, 32]}
+      - {name: fc, op: linear, in: x, features: 32}
+      - {op: mul, in: [fc, mask]}
+nodes: [{name: layer, block: masked, repeat: 3}]
+YAML
+trains "a block's own mask is kept" ".summary.saved_bytes == 6 * $narrow"
+trains "unless the block is recomputed" ".summary.saved_bytes == 3 * $narrow" recompute=full
+
+given <<'YAML'
 params: {q: [2, 4, 16, 8], k: [2, 4, 16, 8], v: [2, 4, 16, 8]}
 nodes: [{name: attend, op: attention, in: [q, k, v], dropout: 0.1}]
 YAML

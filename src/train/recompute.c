@@ -15,7 +15,11 @@ static bool can_run_again(const struct step *step, int index)
     bool has_effects = node->op->flags & OP_APPENDS || cost->work->updated;
     has_effects |= node->op->flags & OP_KEEPS_PLACE || (node->op->family == FAMILY_COLLECTIVE && !node->as_written);
     bool is_plain = !node->op->control && node->op != &op_body_input && !has_effects;
-    return is_plain && (cost->status == STATUS_RUNS || cost->status == STATUS_VIEW);
+    /* A mask is free to make, but takes memory while it is kept. */
+    const struct tensor *output = &step->result->tensors[node->first_output];
+    bool is_mask = cost->status == STATUS_FOLDED && node->output_count && output->origin == FROM_SHAPES &&
+                   output->elements > MAX_DERIVED_VALUES;
+    return is_plain && (cost->status == STATUS_RUNS || cost->status == STATUS_VIEW || is_mask);
 }
 
 void find_segments(struct step *step)

@@ -16,5 +16,8 @@ void fuzz(struct input *input)
     else
         json_read(&input->fault, input->graph->path, input->bytes, read_unzipped, &loader);
     graph_resolve(input->graph, &input->fault);
+    /* Half of all inputs are trained, since a program's strides matter to its gradients too. */
+    if (input->bytes.size % 2)
+        PUSH(&input->arena, input->settings, (struct setting){"mode", "train", .place = NOWHERE});
     cost(input);
 }
