@@ -29,6 +29,9 @@ holds "excess is over the time at peak rates, whatever is predicted" satisfies \
 holds "and a row's is that of its nodes" satisfies \
     'row("exp").excess_ms | near(7 - 1000 * 128 / 64000)' calls.yaml --measured calls.csv memory_bandwidth=64kB --by op
 fails "a column's name on the screen is suggested" "did you mean 'time'" report graph.yaml --sort tim
+echo '{inputs: {x: [4]}, nodes: [{name: a_very_long_outer_module/another_long_inner_module/first, op: exp}, {op: neg}]}' >long.yaml
+prints "a long path keeps its last parts" '^\.\./(another_long_inner_module/)?first ' report long.yaml
+prints "and a group its operators too" '^exp\+neg at \.\./first ' report long.yaml -f compiler --by group
 prints "CSV has full numbers" '^layer.0/fc,14400$' report graph.yaml --format csv --columns name,macs
 prints "Markdown is a table" '^\| layer.0/fc \| linear \| 100x12 \| 28.8 k \|' report graph.yaml --format markdown
 omits "a table fits 80 columns" '.{81}' report "$SOURCE/examples/llama.yaml" -p h100 -f flash

@@ -231,45 +231,47 @@ const char *valid_utf8(struct arena *arena, const char *string)
     return recode(arena, string, false);
 }
 
-/* "layer.3/../proj": the first numbered block says which one it is, and the last parts what. NULL if that is too wide.
- */
+/* "layer.3/../proj": the first numbered block says which one it is, and the last parts what. Failing that, "../proj".
+ * NULL if even that is too wide. */
 static const char *shortened_path(struct arena *arena, const char *path, int width)
 {
     const char *block = path, *end = strchr(path, '/');
     for (; end && (end == block || end[-1] < '0' || end[-1] > '9'); end = strchr(block, '/'))
         block = end + 1;
-    if (!end)
-        return NULL;
     /* A lone part before that block may be all that tells two rows apart, as prefill and decode do. */
     const char *starts[] = {block > path && strchr(path, '/') == block - 1 ? path : block, block};
-    for (size_t i = 0; i < LENGTH(starts); i++) {
+    for (size_t i = 0; end && i < LENGTH(starts); i++) {
         int room = width - display_width(arena_string(arena, starts[i], (size_t)(end - starts[i])));
         for (const char *tail = end; tail; tail = strchr(tail + 1, '/'))
             if (display_width(tail) + (tail > end ? 3 : 0) <= room)
                 return arena_printf(arena, "%.*s%s%s", (int)(end - starts[i]), starts[i], tail > end ? "/.." : "",
                                     tail);
     }
+    for (const char *tail = strchr(path, '/'); tail; tail = strchr(tail + 1, '/'))
+        if (display_width(tail) + 2 <= width)
+            return arena_printf(arena, "..%s", tail);
     return NULL;
 }
 
 const char *shortened(struct arena *arena, const char *string, int width)
 {
-    enum { LONGEST_PATH = 1000 };
+    enum { LONGEST_PATH = 1000, LEAST_REST = 6 };
     string = printable(arena, string);
-    int left = display_width(string);
+    int left = display_width(string), word = (int)strcspn(string, " ");
     if (left <= width)
         return string;
-    const char *path = left < LONGEST_PATH ? shortened_path(arena, string, width) : NULL;
-    if (path)
-        return path;
-    /* A last part that needs all the room, as a kernel's name does, says more than the start of its path. */
     const char *last = strrchr(string, '/');
-    if (last && display_width(last) > width * 3 / 4)
-        return shortened(arena, last + 1, width);
-    int head = MAX(width - 2, 0) / (strchr(string, '/') ? 4 : 2), tail = MAX(width - 2, 0) - head;
+    bool is_path = last && last[1] && left < LONGEST_PATH,
+         leads_with_word = string[word] && word < (int)strcspn(string, "/");
     /* A phrase keeps its first word whole. */
-    int word = (int)strcspn(string, " ");
-    if (string[word] && word > head && word + 6 <= width) {
+    if (is_path && leads_with_word && word + LEAST_REST < width)
+        return arena_printf(arena, "%.*s %s", word, string, shortened(arena, string + word + 1, width - word - 1));
+    if (is_path && !leads_with_word) {
+        const char *path = shortened_path(arena, string, width);
+        return path ? path : shortened(arena, last + 1, width);
+    }
+    int head = MAX(width - 2, 0) / 2, tail = MAX(width - 2, 0) - head;
+    if (string[word] && word > head && word + LEAST_REST <= width) {
         tail -= word - head;
         head = word;
     }
