@@ -33,6 +33,9 @@ costs "and so do the shards" '[.nodes[] | select(.communication_bytes > 0).kerne
 costs "without overlap all of it is exposed" ".summary.exposed_communication_ms | near(2 * $ring / 10e6)" dp=8 dp_overlap=false
 costs "the ranks on a host share its crossing" ".summary.exposed_communication_ms | near(2 * $all * 15 / 16 / 8 / 1e5)" \
     dp=16 dp_overlap=false network_bandwidth=1e8
+prints "explain gives the network's formula" 'max\(15,728,640 / 10.0 GB/s, 1,966,080 / 100 MB/s\)' \
+    explain graph.yaml layer.0/fc.grad_reduce.1 dp=16 network_bandwidth=1e8
+prints "and says what is hidden" 'of which computation hides' explain graph.yaml layer.2/fc.grad_reduce.1 dp=8
 costs "one rank a host has it all" ".summary.exposed_communication_ms | near(2 * $ring / 1e5)" \
     dp=8 dp_overlap=false network_bandwidth=1e8 devices_per_host=1
 costs "microbatches are reduced once" "total(\"communication_bytes\") == 2 * $ring" dp=8 microbatches=4

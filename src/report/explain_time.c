@@ -1,6 +1,23 @@
 /* A node's time, with the formula and the kernels that gave it. */
 #include "report/explanation.h"
 
+#include <math.h>
+
+static void say_communication(struct explanation *explanation, const struct load *load, double ms)
+{
+    const struct device *device = &explanation->result->config.device;
+    const char *links = arena_printf(explanation->arena, "%s / %s", NUMBER(load->communication_bytes),
+                                     format_scaled(device->link_bandwidth, "B/s").text);
+    if (load->hosts > 1)
+        say(explanation,
+            "  communication over %.0f hosts = max(links, network) + network latency = max(%s, %s / %s) + %.0f x %s = "
+            "%s",
+            load->hosts, links, NUMBER(load->network_bytes), format_scaled(device->network_bandwidth, "B/s").text,
+            ceil(log2(load->hosts)), TIME(device->network_latency_us / 1e3), TIME(ms));
+    else
+        say(explanation, "  communication = %s + link latency = %s", links, TIME(ms));
+}
+
 static void say_roofline(struct explanation *explanation, const struct load *load)
 {
     const struct device *device = &explanation->result->config.device;
@@ -26,8 +43,7 @@ static void say_roofline(struct explanation *explanation, const struct load *loa
         say(explanation, "  io = %s / %s = %s", NUMBER(load->io_bytes), format_scaled(device->io_bandwidth, "B/s").text,
             TIME(plain.terms[BOUND_IO]));
     if (plain.terms[BOUND_COMMUNICATION])
-        say(explanation, "  communication = %s / %s + link latency = %s", NUMBER(load->communication_bytes),
-            format_scaled(device->link_bandwidth, "B/s").text, TIME(plain.terms[BOUND_COMMUNICATION]));
+        say_communication(explanation, load, plain.terms[BOUND_COMMUNICATION]);
     double transfers = plain.terms[BOUND_IO] + plain.terms[BOUND_COMMUNICATION];
     say(explanation, "  %s = launch + max(compute, memory)%s = %s + %s%s%s = %s",
         explanation->cost->kernel < 0 ? "latency" : "at peak rates", transfers ? " + transfers" : "",
@@ -108,6 +124,21 @@ static const char *basis_sentence(const char *basis)
     return "a stated cost";
 }
 
+/* Why the node lengthens the run by another time than its kernel takes. */
+static void say_schedule(struct explanation *explanation, const struct figures *figures)
+{
+    const struct result *result = explanation->result;
+    double waited = figures->latency_ms - figures->duration_ms;
+    if (is_throttled(result, explanation->index))
+        say(explanation, "  the power limit%s adds %s to the compute of this run's products",
+            result->summary.devices > 1 ? ", with the pace of the slowest device," : "",
+            format_unit(result->slowdown, UNIT_SHARE).text);
+    if (explanation->cost->bound == BOUND_HOST && waited > 0)
+        say(explanation, "  the device also waits %s for the host to launch it", TIME(waited));
+    else if (waited < -1e-9 * figures->duration_ms)
+        say(explanation, "  it runs for %s, of which computation hides %s", TIME(figures->duration_ms), TIME(-waited));
+}
+
 void say_time(struct explanation *explanation)
 {
     const struct result *result = explanation->result;
@@ -118,9 +149,7 @@ void say_time(struct explanation *explanation)
     say(explanation, "Time on %s, in %s%s", result->config.device.name, dtype_name(load.dtype),
         is_fused(result, explanation->index) ? ", for its whole group" : "");
     say_roofline(explanation, &load);
-    if (is_throttled(result, explanation->index))
-        say(explanation, "  the run's products hold the device at its power limit, which adds %s to their compute",
-            format_unit(result->slowdown, UNIT_SHARE).text);
+    say_schedule(explanation, &row.sum);
     say(explanation, "  this node: %s, %s-bound; %s of peak arithmetic, %s of peak bandwidth", TIME(row.sum.latency_ms),
         bound_names[cost->bound], column_text(result, &row, COLUMN_PEAK_COMPUTE, arena),
         column_text(result, &row, COLUMN_PEAK_BANDWIDTH, arena));
