@@ -49,6 +49,8 @@ static const struct scene {
     {"a dim's bare name is the same setting", "n=8", ": =unset Space =dim.n Enter", "n=100"},
     {"zeros give way before a setting is cut", "param_dtype=bf16 memory_bandwidth=100GB link_bandwidth=12GB", "",
      "link_bandwidth=12GB\n!comm 0"},
+    {"settings take a whole row that the totals leave",
+     "param_dtype=bf16 memory_bandwidth=100GB link_bandwidth=12GB io_bandwidth=13GB", "", "io_bandwidth=13GB"},
     {"on a device the job and the hardware lead", "preset=h100", "Tab", "runtime graph\nthroughput_gflops\n!weights"},
     {"the pane's cursor stays with its setting", "", "Tab j j + + + Enter Esc", "preset = "},
     {"a weight edit shows", "", ": =set Space =exp=1010 Enter", "cost 1.20 G (+400M)\nFLOPs 800 M cost"},
