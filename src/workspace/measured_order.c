@@ -23,7 +23,7 @@ struct signature signature_of(const struct result *result, int index)
         return signature;
     signature.op = node->op;
     signature.moves = node->op->family == FAMILY_LAYOUT || after_prefix(node->op->name, "cast") ||
-                      after_prefix(node->op->name, "aten.copy");
+                      equal(node->op->name, "keep_input");
     signature.kind = signature.moves ? "copy" : equal(node->op->name, "sum_to") ? "reduce_sum" : node->op->name;
     signature.elements = result->tensors[node->first_output].elements;
     signature.macs = cost->work->counts[MAC];
