@@ -3,7 +3,7 @@
 # shellcheck source=t/tap.sh
 . "$(dirname "$0")/tap.sh"
 
-cp "$SOURCE"/examples/* .
+cp --no-preserve=mode "$SOURCE"/examples/* .
 file=gpt2.yaml
 costs "GPT-2 small" '.summary.param_count == 124439808, total("macs") == 128*(12*12*768*768 + 768*50257) + 12*2*128*128*768'
 file=resnet50.yaml

@@ -3,7 +3,7 @@
 # shellcheck source=t/tap.sh
 . "$(dirname "$0")/tap.sh"
 
-cp "$SOURCE/examples/first.yaml" clean.yaml
+cp --no-preserve=mode "$SOURCE/examples/first.yaml" clean.yaml
 echo '{"model_type": "gpt2", "n_embd": 8, "n_head": 2, "n_layer": 1, "vocab_size": 9}' >clean.json
 for kind in yaml json; do
     sed 's/$/\r/' clean.$kind >crlf.$kind

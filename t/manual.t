@@ -8,7 +8,7 @@
 # shellcheck source=t/tap.sh
 . "$(dirname "$0")/tap.sh"
 
-cp -r "$SOURCE/examples" .
+cp --no-preserve=mode -r "$SOURCE/examples" .
 
 transcript() {
     grep '^\$ ' "$1" | while read -r line; do

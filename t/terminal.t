@@ -3,7 +3,7 @@
 # shellcheck source=t/tap.sh
 . "$(dirname "$0")/tap.sh"
 
-cp "$SOURCE/examples/first.yaml" graph.yaml
+cp --no-preserve=mode "$SOURCE/examples/first.yaml" graph.yaml
 # Says how the explorer ended, and whether it left the terminal as it was.
 cat >watched <<'E'
 before=$(stty -g)
