@@ -163,7 +163,7 @@ struct op_registry {
 void op_registry_init(struct op_registry *registry, struct arena *arena);
 
 /* The registry keeps a copy of the row. */
-void op_register(struct op_registry *registry, const struct op *op);
+void op_register(struct op_registry *registry, const struct op *row);
 
 /* By name or alias, whatever the letter case and underscores. NAME_grad is found too. */
 const struct op *op_find(const struct op_registry *registry, const char *name);

@@ -84,7 +84,7 @@ void contribute(struct step *step, int tensor, int gradient, int from, int opera
 /* strides.c */
 
 /* The gradient of a node's first output, and its first operand, as its gradients read them: copied if need be. */
-int straightened_gradient(struct step *step, int node);
+int straightened_gradient(struct step *step, int index);
 int straightened_input(struct step *step, int node);
 
 /* Notes how the outputs of a made node lie, and gives it its access. */
@@ -94,7 +94,7 @@ void lay_out_like(struct step *step, int gradient, int forward_tensor);
 /* loops.c */
 
 /* The output of its loop's body that becomes this body input on the next trip; -1 if it is no such input. */
-int carried_output(const struct step *step, int node);
+int carried_output(const struct step *step, int index);
 bool vary_carried_inputs(struct step *step, int control);
 void enter_bodies(struct step *step, int control);
 void leave_body(struct step *step, int body_input);
@@ -113,7 +113,7 @@ void cancel_useless_recomputation(struct step *step);
 void reduce_gradient(struct step *step);
 void send_last_buckets(struct step *step);
 void gather_updated_params(struct step *step);
-void mirror_hold(struct step *step, int node);
+void mirror_hold(struct step *step, int index);
 
 /* update.c */
 void require_trained_params(const struct step *step);
