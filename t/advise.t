@@ -76,6 +76,12 @@ advises "a size just past a tile is trimmed, and says what else that changes" \
     'kernel.systolic.parallelization_efficiency=0.01' vocab=264
 advises "but not one that fills its tiles" '$keys | index("dim.vocab") == null' -p "$SOURCE/examples/edge-npu.lua" vocab=288
 advises "an odd width is padded" 'about("dim.vocab").settings["dim.vocab"] == 50264' -p a100
+cat >heads.yaml <<'E'
+dims: {heads: 32}
+inputs: {x: [4096, 4096]}
+nodes: [{op: linear, features: 8 * 4096 // heads}]
+E
+omits "a count that shrinks the model as it grows is not padded" dim.heads advise heads.yaml -p a100
 
 start 80x24 "graphcost graph.yaml -p a100"
 shows "the explorer opens" 'quit'

@@ -53,12 +53,19 @@ static bool ends_waste(const struct summary *before, const struct summary *after
            (1 - least_waste) * before->total_latency_ms / before->total_flops;
 }
 
+/* A count of heads may grow while the model shrinks, which is no padding. */
+static bool only_adds(const struct summary *before, const struct summary *after)
+{
+    return after->total_macs > before->total_macs && after->param_count >= before->param_count;
+}
+
 /* An edit that leaves more nodes unknown has only lost their time. */
 static bool helps(const struct adviser *adviser, const struct advice *advice)
 {
     const struct summary *before = &adviser->costing->result->summary;
     if (advice->summary.unknown_nodes > before->unknown_nodes ||
-        (advice->proposal.trims && !ends_waste(before, &advice->summary)))
+        (advice->proposal.trims && !ends_waste(before, &advice->summary)) ||
+        (advice->proposal.pads && !only_adds(before, &advice->summary)))
         return false;
     if (adviser->fits)
         return !eats_reserve(adviser->costing->result, &advice->summary) && advice->saving >= least_time_saved;
