@@ -36,6 +36,7 @@ static const struct scene {
     {"and Esc goes back to the row", "", "H j / =act Esc", "last: "},
     {"a filter", "", "F =relu Enter", "last relu 50x2000 100k\nF:relu\n!layer x4"},
     {"a column can be added", "", "c j j j j j Space Esc", "MACS\n400M"},
+    {"a chart opens without the details that would hide it", "", "j Enter 9", "busy\n!Operands"},
     {"details give the formulas", "", "j Enter", "1 x 100 x 1,000 x 1,000 = 100,000,000"},
     {"and jumps follow the data", "", "G k [", "act: 4 x"},
     {"a typed value shows before Enter", "", "Tab Enter =200", "preview\nFLOPs 1.60 G (+800M)"},

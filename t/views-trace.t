@@ -99,6 +99,10 @@ timeline "a request is its prefill, and then each decode step" \
     | map(.name) == ["prefill", "decode 1", "decode 2", "decode 3"] and (.[1].ts | near($first)) and (.[3].dur | near($each))' \
     mode=serve generate=4
 timeline "a chunked prefill has several steps" 'lane("phase")[3].name == "prefill 4"' mode=serve prefill_chunk=16
+explore 80x24 "graphcost graph.yaml mode=serve generate=201"
+press 9
+shows "steps too short to name share one heading" 'decode 1-200'
+finish
 
 given <<'END'
 dims: {batch: 1, seq: 64, past: 0}

@@ -86,6 +86,20 @@ static const char *fitting_name(const struct result *result, struct arena *arena
     return display_width(name) <= room ? name : room >= SHORTEST_CUT ? shortened(arena, name, room) : "";
 }
 
+/* Rounds of one phase that are each too short to name share a heading, from the span at `index` on. */
+static struct timed_span heading_from(const struct track *track, int index, double shortest_ms)
+{
+    struct timed_span heading = track->spans.at[index];
+    if (track->id != TRACK_PHASE || !heading.round || heading.duration_ms >= shortest_ms)
+        return heading;
+    for (const struct timed_span *next = &track->spans.at[index + 1], *end = track->spans.at + track->spans.count;
+         next < end && next->phase == heading.phase && (next->duration_ms < shortest_ms || next->rounds > 1); next++) {
+        heading.duration_ms = span_end(next) - heading.start_ms;
+        heading.rounds = next->round + next->rounds - heading.round;
+    }
+    return heading;
+}
+
 /* Over a bar, a name leaves half of it to be seen. */
 static void draw_names(struct canvas *canvas, struct arena *arena, struct box box, const struct result *result,
                        const struct track *track, struct time_window window)
@@ -96,8 +110,9 @@ static void draw_names(struct canvas *canvas, struct arena *arena, struct box bo
         int index = span_after(track, window.from_ms + (x + 0.5 - box.x) * window.ms / box.width);
         if (index == track->spans.count)
             return;
-        const struct timed_span *span = &track->spans.at[index];
         double half_cell = window.ms / box.width / 2;
+        struct timed_span named = heading_from(track, index, 4 * half_cell);
+        const struct timed_span *span = &named;
         int left = window_column(window, box, span->start_ms + half_cell), from = MAX(left, x);
         int right = MIN(window_column(window, box, span_end(span) + half_cell), end), width = right - from;
         x = MAX(right, x + 1);

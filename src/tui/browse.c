@@ -7,6 +7,7 @@ void do_switch_view(struct app *app, const char *argument)
         if ((argument[0] == '0' + ((int)id + 1) % 10 && !argument[1]) || loosely_equal(argument, views[id]->title)) {
             if (id != app->view && app_result(app) && !why_view_is_empty(app, id) && views[id]->follow)
                 views[id]->follow(app);
+            app->details.shown &= id == app->view || !views[id]->is_chart;
             app->view = id;
             app->pane.focused = !app_result(app);
             return;
