@@ -102,7 +102,7 @@ timeline "a chunked prefill has several steps" 'lane("phase")[3].name == "prefil
 explore 80x24 "graphcost graph.yaml mode=serve generate=201"
 press 9
 shows "steps too short to name share one heading" 'decode 1-200'
-finish
+press q
 
 given <<'END'
 dims: {batch: 1, seq: 64, past: 0}

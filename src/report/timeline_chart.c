@@ -86,17 +86,26 @@ static const char *fitting_name(const struct result *result, struct arena *arena
     return display_width(name) <= room ? name : room >= SHORTEST_CUT ? shortened(arena, name, room) : "";
 }
 
-/* Rounds of one phase that are each too short to name share a heading, from the span at `index` on. */
-static struct timed_span heading_from(const struct track *track, int index, double shortest_ms)
+static bool joins_heading(const struct track *track, int index, uint8_t phase, double shortest_ms)
 {
-    struct timed_span heading = track->spans.at[index];
-    if (track->id != TRACK_PHASE || !heading.round || heading.duration_ms >= shortest_ms)
-        return heading;
-    for (const struct timed_span *next = &track->spans.at[index + 1], *end = track->spans.at + track->spans.count;
-         next < end && next->phase == heading.phase && (next->duration_ms < shortest_ms || next->rounds > 1); next++) {
-        heading.duration_ms = span_end(next) - heading.start_ms;
-        heading.rounds = next->round + next->rounds - heading.round;
-    }
+    const struct timed_span *span = index >= 0 && index < track->spans.count ? &track->spans.at[index] : NULL;
+    return span && span->round && span->phase == phase && (span->duration_ms < shortest_ms || span->rounds > 1);
+}
+
+/* Rounds of one phase that are each too short to name share a heading. */
+static struct timed_span heading_at(const struct track *track, int index, double shortest_ms)
+{
+    const struct timed_span *spans = track->spans.at;
+    int first = index, last = index;
+    if (track->id != TRACK_PHASE || !joins_heading(track, index, spans[index].phase, shortest_ms))
+        return spans[index];
+    while (joins_heading(track, first - 1, spans[index].phase, shortest_ms))
+        first--;
+    while (joins_heading(track, last + 1, spans[index].phase, shortest_ms))
+        last++;
+    struct timed_span heading = spans[first];
+    heading.duration_ms = span_end(&spans[last]) - heading.start_ms;
+    heading.rounds = spans[last].round + spans[last].rounds - heading.round;
     return heading;
 }
 
@@ -111,7 +120,7 @@ static void draw_names(struct canvas *canvas, struct arena *arena, struct box bo
         if (index == track->spans.count)
             return;
         double half_cell = window.ms / box.width / 2;
-        struct timed_span named = heading_from(track, index, 4 * half_cell);
+        struct timed_span named = heading_at(track, index, 4 * half_cell);
         const struct timed_span *span = &named;
         int left = window_column(window, box, span->start_ms + half_cell), from = MAX(left, x);
         int right = MIN(window_column(window, box, span_end(span) + half_cell), end), width = right - from;
