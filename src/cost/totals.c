@@ -25,9 +25,10 @@ static void warn_of_missing_rates(struct result *result, unsigned product_dtypes
 {
     const struct device *device = &result->config.device;
     if (result->config.widened_dtype)
-        result_warn(result, WARNING_DEVICE,
-                    "%s has no matrix rate for the file's product_dtype, %s, so the weights are widened and products run in %s",
-                    device->name, dtype_name(result->config.widened_dtype), dtype_name(result->dtype));
+        result_warn(
+            result, WARNING_DEVICE,
+            "%s has no matrix rate for the file's product_dtype, %s, so the weights are widened and products run in %s",
+            device->name, dtype_name(result->config.widened_dtype), dtype_name(result->dtype));
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT && has_matrix_rates(device); dtype++)
         if (product_dtypes >> dtype & 1 && !matrix_rate(device, dtype))
             result_warn(result, WARNING_DEVICE,

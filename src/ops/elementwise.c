@@ -170,7 +170,8 @@ static void rotary_embedding(struct call *call)
     count_each(call, call->op->each, "turned elements", rows * (double)(turned ? turned : head));
     const struct tensor *ids = optional(call, positions);
     /* Multimodal positions have a leading axis for time, height and width, which share a row of the table. */
-    double tokens = ids && ids->elements > 1 ? (double)dims_product(ids, ids->rank == 3, ids->rank) : (double)dim(x, -2);
+    double tokens =
+        ids && ids->elements > 1 ? (double)dims_product(ids, ids->rank == 3, ids->rank) : (double)dim(x, -2);
     for (int i = 0; ids && i < 2; i++)
         read_elements(call, cosines + i, tokens * (double)dim(table, -1));
 }
