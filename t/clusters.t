@@ -25,6 +25,8 @@ costs "a hidden collective still takes its share of the device" "$reductions | .
     dp=8 overlap_share=0.25
 costs "devices in step go at the slowest one's pace" 'node("layer.1/fc").compute_ms |
     near(2 * 256 * 1024 * 1024 / 200e6 * (1 + 0.1 * (2 * (8 | log) | sqrt)))' dp=8 clock_spread=0.1 matrix_gflops.f32=200
+costs "each bucket waits for its last rank" ".summary.exposed_communication_ms | near(2 * $ring / 10e6 + 2 * 0.5)" \
+    dp=8 dp_overlap=false skew_us=500
 echo 'graphcost.preset { name = "d", kernels = { { name = "sum", ops = { "all_reduce" }, link_utilization = 0.5 },
   { name = "gather", ops = { "all_gather" } }, { name = "scatter", ops = { "reduce_scatter" } } } }' >kernels.lua
 costs "a bucket runs on its collective's kernel" ".summary.exposed_communication_ms | near(2 * $ring / 10e6 / 0.5)" \

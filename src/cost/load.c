@@ -231,6 +231,13 @@ static double elements_written(const struct result *result, int index)
     return (double)out->elements * (in_place ? written_bytes(result, index, 0) / out->bytes : 1);
 }
 
+bool follows_work(const struct result *result, int index)
+{
+    const struct plan_node *node = &result->plan->nodes.at[index];
+    int input = node->operand_count ? plan_operands(result->plan, node)[0] : -1;
+    return input >= 0 && result_source(result, input) >= 0;
+}
+
 static struct load load_of(const struct result *result, int lead, const struct figures *figures)
 {
     const struct plan_node *node = &result->plan->nodes.at[lead];
@@ -259,6 +266,7 @@ static struct load load_of(const struct result *result, int lead, const struct f
         struct crossing crossing = network_crossing(result, lead, load.communication_bytes);
         load.network_bytes = crossing.bytes;
         load.hosts = crossing.hosts;
+        load.skew_ms = follows_work(result, lead) ? result->config.device.skew_us / 1e3 : 0;
     }
     if (result->config.device.kernels.count)
         add_geometry(result, lead, &load);

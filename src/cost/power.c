@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* A product of the graph's own inputs follows nothing, so it is a burst, as a row of a table or a trace's call is. */
+/* A product that follows no work is a burst. */
 static bool is_sustained(const struct result *result, const struct launch *launch)
 {
     const struct plan_node *node = &result->plan->nodes.at[launch->lead];
@@ -14,8 +14,7 @@ static bool is_sustained(const struct result *result, const struct launch *launc
     /* The limit was measured on the matrix units. */
     if (product_rate(&result->config.device, cost->work->dtype) <= result->config.device.throughput_gflops)
         return false;
-    int input = node->operand_count ? plan_operands(result->plan, node)[0] : -1;
-    return input >= 0 && result_source(result, input) >= 0;
+    return follows_work(result, launch->lead);
 }
 
 static double products_share(const struct result *result)

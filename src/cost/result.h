@@ -213,6 +213,9 @@ static inline double node_count_of(const struct node_cost *cost, enum class clas
     return class == MAC ? cost->run.macs : cost->work->counts[class];
 }
 
+/* Whether a node computed its first operand. Not so for a row of a table or a trace's call, which are timed alone. */
+bool follows_work(const struct result *result, int index);
+
 /* What pricing sees of one run: of the node on its own, and of whatever it is launched as. */
 struct load node_load(const struct result *result, int index);
 struct load launch_load(const struct result *result, int node);

@@ -36,6 +36,7 @@ const struct field device_fields[] = {
     {DEVICE(separate_tails), 0, 0, 1, "1 if what follows a product in its launch is a kernel of its own, else 0"},
     {DEVICE(sustained_share), 1, TINY, 1, "share of its speed in a burst that a run of nothing but products keeps"},
     {DEVICE(clock_spread), 0, 0, 1, "standard deviation of that speed among devices, as a share of it"},
+    {DEVICE(skew_us), 0, 0, VAST, "microseconds that a collective waits for the last rank to end its work", US},
     {DEVICE(overlap_share), 0, 0, 1, "share of the device that a collective takes while it runs beside computation"},
     {DEVICE(devices_per_host), 0, 1, 1e9, "devices that link_bandwidth joins"},
     {DEVICE(network_bandwidth), 0, TINY, VAST, "bytes/s that one device sends to other hosts"},

@@ -123,7 +123,7 @@ struct device {
     double link_bandwidth, link_latency_us, io_bandwidth, memory_capacity, cores;
     double cache_bytes, cache_bandwidth, separate_tails, sustained_share;
     double host_us, view_calls, autograd_calls;
-    double clock_spread, overlap_share;
+    double clock_spread, skew_us, overlap_share;
     double devices_per_host, network_bandwidth, network_latency_us;
     double pattern_factors[PATTERN_COUNT];
     ARRAY(struct kernel) kernels;

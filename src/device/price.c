@@ -143,6 +143,7 @@ struct price price_with(const struct load *load, const struct device *device, in
     terms[BOUND_COMMUNICATION] = load->hosts > 1   ? ceil(log2(load->hosts)) * device->network_latency_us / 1e3
                                  : load->ranks > 1 ? device->link_latency_us / 1e3
                                                    : 0;
+    terms[BOUND_COMMUNICATION] += load->skew_ms;
     terms[BOUND_IO] = load->io_bytes / device->io_bandwidth * 1e3;
     if (kernel_index < 0) {
         terms[BOUND_COMPUTE] = load->mac_cost / product_rate(device, load->dtype) / 1e6 +

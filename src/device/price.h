@@ -30,6 +30,7 @@ struct load {
     double masked, elements, flops, mac_cost, vector_cost;
     double traffic_bytes, io_bytes, communication_bytes;
     double network_bytes, hosts; /* what leaves the host for each device, and how many hosts its ranks are on */
+    double skew_ms;              /* how long a collective waits for its last rank */
     double cached_bytes;         /* the part of traffic_bytes that the cache serves */
     double tail_bytes;           /* what the nodes after a product would move as a kernel of their own */
 };

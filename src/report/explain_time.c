@@ -16,6 +16,8 @@ static void say_communication(struct explanation *explanation, const struct load
             ceil(log2(load->hosts)), TIME(device->network_latency_us / 1e3), TIME(ms));
     else
         say(explanation, "  communication = %s + link latency = %s", links, TIME(ms));
+    if (load->skew_ms)
+        say(explanation, "  that includes %s of waiting for the last rank", TIME(load->skew_ms));
 }
 
 static void say_roofline(struct explanation *explanation, const struct load *load)

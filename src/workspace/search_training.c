@@ -63,9 +63,9 @@ static double ring_ms(const struct share *share, double bytes, bool of_experts)
            together = MAX(floor(device->devices_per_host / stride), 1),
            link_ms = sent / (device->link_bandwidth * link_share) * 1e3, buckets = ceil(sent / bucket_bytes);
     if (ranks <= together || !device->network_bandwidth)
-        return link_ms + buckets * device->link_latency_us / 1e3;
+        return link_ms + buckets * (device->link_latency_us + device->skew_us) / 1e3;
     return MAX(link_ms, sent / together / device->network_bandwidth * 1e3) +
-           buckets * ceil(log2(ranks / together)) * device->network_latency_us / 1e3;
+           buckets * (ceil(log2(ranks / together)) * device->network_latency_us + device->skew_us) / 1e3;
 }
 
 /* One round among the replicas, of bytes that are laid out as the params are. */
