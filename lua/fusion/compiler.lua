@@ -3,6 +3,7 @@
 
 local PRODUCT = { matmul = true, conv = true, attention = true }
 local LOOP = { elementwise = true, reduction = true, layout = true }
+local LOG_SOFTMAX = { log_softmax = true, class_log_softmax = true }
 local PICK = { negative_log_likelihood_loss = true, gather_elements = true }
 
 ---@param count table<graphcost.Family, integer>
@@ -11,14 +12,25 @@ local function products(count)
 end
 
 ---@param node graphcost.Node
-local function is_log_softmax(node)
-  return node.op == "log_softmax" or node.op == "class_log_softmax"
-end
-
----@param node graphcost.Node
 local function widens_logits(node)
   local reader = node.op == "cast" and node.outputs[1].consumers[1]
-  return reader and is_log_softmax(reader)
+  return reader and LOG_SOFTMAX[reader.op]
+end
+
+---@param consumer graphcost.Node
+---@param edge graphcost.Edge One of its groups has a product.
+---@return string?
+local function why_no_tail(consumer, edge)
+  local head, tail = edge.producer_count, edge.consumer_count
+  if products(tail) > 0 then
+    return "the consumer is already in a product's tail"
+  elseif tail.reduction + tail.layout > 0 then
+    return "only elementwise nodes may follow a product"
+  elseif head.matmul > 1 and head.reduction == 0 then
+    return "joined products have no tail"
+  elseif widens_logits(consumer) then
+    return "the loss widens the logits as it reads them"
+  end
 end
 
 graphcost.fusion {
@@ -30,7 +42,7 @@ graphcost.fusion {
     local from, to = producer.family, consumer.family
     if PRODUCT[to] then
       return false, "a product reads its operands from memory"
-    elseif from == "reduction" and is_log_softmax(producer) and PICK[consumer.op] then
+    elseif from == "reduction" and LOG_SOFTMAX[producer.op] and PICK[consumer.op] then
       return edge.gain_ms -- Cross-entropy picks from each row while it is at hand.
     elseif not LOOP[to] or not (LOOP[from] or PRODUCT[from]) then
       return false, "gathers and opaque operators run alone"
@@ -40,15 +52,9 @@ graphcost.fusion {
       return false, "neither is elementwise"
     end
 
-    local head, tail = edge.producer_count, edge.consumer_count
-    if products(tail) > 0 then
-      return false, "the consumer is already in a product's tail"
-    elseif tail.reduction + tail.layout > 0 and products(head) > 0 then
-      return false, "only elementwise nodes may follow a product"
-    elseif head.matmul > 1 and head.reduction == 0 then
-      return false, "joined products have no tail"
-    elseif products(head) > 0 and widens_logits(consumer) then
-      return false, "the loss widens the logits as it reads them"
+    local refusal = products(edge.count) > 0 and why_no_tail(consumer, edge)
+    if refusal then
+      return false, refusal
     end
 
     local gain = edge.gain_ms
