@@ -68,7 +68,7 @@ costs "for a window too" 'shape("layer.0/attention/k_cache")[2] == 51' -D seq=1 
 config '"model_type": "mistral", "num_key_value_heads": null, "sliding_window": null'
 costs "null is not the default, but none" 'shape("layer.0/attention/k_cache") == [1, 4, 5001, 8]' -D seq=1 -D past=5000
 config '"model_type": "llama", "hidden_size": "wide"'
-refuses "a bad size is named" "^config.json:1:1: hidden_size must be a whole number, not 'wide'"
+refuses "a bad size is named, with its place" "^config.json:3:18: hidden_size must be a whole number, not 'wide'"
 config '"model_type": "llama", "num_key_value_heads": 3'
 refuses "and heads that cannot be grouped" "num_key_value_heads is 3, which does not divide the 4 attention heads"
 config '"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 3'

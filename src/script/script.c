@@ -124,6 +124,28 @@ static void build_model(void *context)
     script_call(building->script, building->fault, build, building);
 }
 
+/* Counts the entries, at any depth, whose key is `name`, and keeps the place of the last one's value. */
+static int find_key(const struct datum *map, const char *name, struct place *place)
+{
+    int found = 0;
+    for (int i = 0; map->kind == DATUM_MAP && i < map->count; i++) {
+        const char *key = datum_key(map, i)->text;
+        if (key && equal(key, name)) {
+            *place = datum_value(map, i)->place;
+            found++;
+        }
+        found += find_key(datum_value(map, i), name, place);
+    }
+    return found;
+}
+
+/* A message about a key starts with its name. */
+static struct place place_of_complaint(struct arena *arena, const struct datum *config, const char *message)
+{
+    struct place place = config->place;
+    return find_key(config, arena_string(arena, message, strcspn(message, " ")), &place) == 1 ? place : config->place;
+}
+
 const struct datum *script_build_model(struct script *script, struct fault *fault, struct arena *arena,
                                        const struct datum *config)
 {
@@ -139,7 +161,8 @@ const struct datum *script_build_model(struct script *script, struct fault *faul
     if (attempt(fault, build_model, &building))
         return building.graph;
     /* What a shipped model objects to is in the config, not in its own code. */
-    fail(fault, config->place, "%s", fault->message + (building.model->shipped ? fault->reason : 0));
+    const char *message = fault->message + (building.model->shipped ? fault->reason : 0);
+    fail(fault, place_of_complaint(arena, config, message), "%s", message);
 }
 
 const char *script_model_type(const struct script *script, int index, const char **description)
