@@ -88,7 +88,7 @@ int straightened_gradient(struct step *step, int index);
 int straightened_input(struct step *step, int node);
 
 /* Notes how the outputs of a made node lie, and gives it its access. */
-void follow_strides(struct step *step, int node);
+void follow_strides(struct step *step, int index);
 void lay_out_like(struct step *step, int gradient, int forward_tensor);
 
 /* loops.c */
