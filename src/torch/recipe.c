@@ -147,7 +147,7 @@ static void add_node(struct step *step)
 {
     struct node *node = &step->node;
     const struct op *op = node->op;
-    while (step->operands.count > op->min_in && !step->operands.at[step->operands.count - 1])
+    while (step->operands.count && step->operands.count > op->min_in && !step->operands.at[step->operands.count - 1])
         step->operands.count--;
     for (int i = 0; i < MIN(op->min_in, step->operands.count); i++)
         if (!step->operands.at[i])

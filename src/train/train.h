@@ -85,7 +85,7 @@ void contribute(struct step *step, int tensor, int gradient, int from, int opera
 
 /* The gradient of a node's first output, and its first operand, as its gradients read them: copied if need be. */
 int straightened_gradient(struct step *step, int index);
-int straightened_input(struct step *step, int node);
+int straightened_input(struct step *step, int index);
 
 /* Notes how the outputs of a made node lie, and gives it its access. */
 void follow_strides(struct step *step, int index);

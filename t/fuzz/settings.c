@@ -6,7 +6,8 @@ void fuzz(struct input *input)
     string_array lines = split_list(&input->arena, input->text, "\n");
     for (int i = 0; i < lines.count; i++) {
         if (lines.at[i][0] == '?')
-            sweep_add_axis(&(struct sweep){0}, &input->arena, &input->fault, lines.at[i] + 1);
+            sweep_add_axis(&(struct sweep){0}, &input->arena, &input->fault,
+                           &(struct project){.graph = &(struct graph){0}}, lines.at[i] + 1);
         else
             settings_put(&input->arena, &input->settings, setting_parse(&input->arena, &input->fault, "", lines.at[i]));
     }
