@@ -40,6 +40,8 @@ prints "explain gives the network's formula" 'max\(15,728,640 / 10.0 GB/s, 1,966
 prints "and says what is hidden" 'of which computation hides' explain graph.yaml layer.2/fc.grad_reduce.1 dp=8
 costs "one rank a host has it all" ".summary.exposed_communication_ms | near(2 * $ring / 1e5)" \
     dp=8 dp_overlap=false network_bandwidth=1e8 devices_per_host=1
+costs "replicas that lie across two hosts cross the network" ".summary.exposed_communication_ms > 2 * $all / 2 * 2 / 3 / 1e5" \
+    dp=3 pp=2 devices_per_host=4 dp_overlap=false network_bandwidth=1e8 stage=1
 costs "microbatches are reduced once" "total(\"communication_bytes\") == 2 * $ring" dp=8 microbatches=4
 costs "zero=1 shards the optimiser, for the same bytes sent" ".summary | .optimizer_bytes == 2 * $all / 8 and .grad_bytes == $all
     and .total_communication_bytes == 2 * $ring" dp=8 zero=1

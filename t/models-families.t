@@ -84,6 +84,11 @@ costs "images run it, and lengthen the prompt" \
     -D images=2 -D batch=3 -D seq=5
 costs "in decode they are in the cache" \
     'shape("layer.0/attention/k_cache")[2] == 2*9 + 5 + 1, shape("layer.0/mlp/up")[1] == 1' -D images=2 -D seq=1 -D past=5
+jq '.vision_config.num_hidden_layers = 4' llava.json >tall.json
+on_stage='[.nodes[].name | capture("^(?<phase>(prefill/|decode/)?)layer.(?<n>[0-9]+)/") | .phase + .n] | unique'
+file=tall.json costs "a tower takes no layer's place in a pipeline" "($on_stage) == [\"0\"]" images=1 seq=5 mode=train pp=2 stage=0
+file=tall.json costs "and a layer has one stage in prefill and decode" "($on_stage) == [\"decode/0\", \"prefill/0\"]" \
+    images=1 seq=5 mode=serve generate=3 pp=2 stage=0
 converts "a model with a tower converts" -D images=1 -D seq=5
 jq '.quantization_config = {quant_method: "fp8", ignored_layers: ["vision_tower", "multi_modal_projector.linear_1"]}' llava.json >config.json
 file=config.json

@@ -90,6 +90,20 @@ static struct crossing send_crossing(const struct result *result, const struct p
     return (struct crossing){bytes / (cluster->sequence_parallel ? 1 : MIN((double)cluster->tp, per_host)), 2};
 }
 
+/* Of groups that are small enough for one host, the fewest ranks that any has on a host. */
+static double fewest_on_a_host(const struct result *result, const struct work *work)
+{
+    const struct cluster *cluster = &result->config.cluster;
+    double per_host = result->config.device.devices_per_host, stride = stride_of(cluster, work),
+           span = stride * work->ranks, fewest = work->ranks;
+    for (int group = 1; work->mesh != MESH_PP && group < per_host && (group + 1) * span <= cluster->devices; group++) {
+        double before_edge = ceil((per_host - fmod(group * span, per_host)) / stride);
+        if (before_edge < work->ranks)
+            fewest = MIN(fewest, MIN(before_edge, work->ranks - before_edge));
+    }
+    return fewest;
+}
+
 struct crossing network_crossing(const struct result *result, int index, double bytes)
 {
     const struct plan_node *node = &result->plan->nodes.at[index];
@@ -100,12 +114,12 @@ struct crossing network_crossing(const struct result *result, int index, double 
     if (!node->op->collective)
         return send_crossing(result, node, bytes);
     double together = MAX(floor(per_host / stride_of(&result->config.cluster, work)), 1);
-    if (ranks <= together)
+    double hosts = MAX(ceil(ranks / together), 2);
+    if (ranks <= together && (together = fewest_on_a_host(result, work)) == ranks)
         return (struct crossing){0, 1};
     /* A ring crosses once for each host, and its ranks there share that. An all-to-all sends to each peer directly. */
-    return (struct crossing){node->op->collective == ALL_TO_ALL ? bytes * (ranks - together) / (ranks - 1)
-                                                                : bytes / together,
-                             ceil(ranks / together)};
+    return (struct crossing){
+        node->op->collective == ALL_TO_ALL ? bytes * (ranks - together) / (ranks - 1) : bytes / together, hosts};
 }
 
 /* One forward, one backward: a stage runs ahead by the stages after it, and with chunks by a round of each as well. */

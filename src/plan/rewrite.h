@@ -54,6 +54,9 @@ struct stretches {
 /* They cover the plan, in order. */
 struct stretches plan_stretches(const struct plan *plan, struct arena *arena);
 
+/* The same, but only the layers that a pipeline shares out are marked. */
+struct stretches plan_staged_stretches(const struct plan *plan, struct arena *arena, bool trains);
+
 /* By tensor: whether it is a param that tokens are routed to. */
 const bool *plan_expert_params(const struct plan *plan, struct arena *arena);
 

@@ -29,6 +29,41 @@ struct stretches plan_stretches(const struct plan *plan, struct arena *arena)
     return stretches;
 }
 
+static bool has_own_batch(const struct graph *graph, const struct block *block)
+{
+    EACH (const struct dim, dim, block->dims.list)
+        if (equal(graph_name(graph, dim->name), "batch"))
+            return true;
+    return false;
+}
+
+/* A tower has a batch of its own, so its layers are no measure of the others. An encoder that only some steps of a
+ * request run must not move the cuts from one step to the next. */
+static bool stands_aside(const struct plan *plan, int scope, bool trains)
+{
+    bool aside = false;
+    for (const struct scope *at = &plan->scopes.at[scope]; at->node; at = &plan->scopes.at[at->parent]) {
+        const struct use *use = at->node->use;
+        if (use && use->repeat)
+            aside = false;
+        else if (use)
+            aside |= trains ? has_own_batch(plan->graph, at->block) : use->when != NULL;
+    }
+    return aside;
+}
+
+struct stretches plan_staged_stretches(const struct plan *plan, struct arena *arena, bool trains)
+{
+    struct stretches all = plan_stretches(plan, arena), staged = all;
+    bool has_layer = false;
+    staged.at = COPY(arena, struct stretch, all.at, all.count);
+    EACH (struct stretch, stretch, staged) {
+        stretch->is_layer = stretch->is_layer && !stands_aside(plan, plan->nodes.at[stretch->first].scope, trains);
+        has_layer |= stretch->is_layer;
+    }
+    return has_layer ? staged : all;
+}
+
 const bool *plan_expert_params(const struct plan *plan, struct arena *arena)
 {
     bool *experts = NEW(arena, bool, plan->tensors.count);

@@ -44,7 +44,7 @@ static const struct rewriter {
     {adapter_rank, add_adapters, "lora"},
     {has_unfused_attention, unfuse_attention, ""},
     {narrow_type, narrow_products, "param_dtype"},
-    {pipeline_size, split_into_stages, ""},
+    {pipeline_size, split_into_stages, "mode"},
     {shard_counts, shard_params, ""},
     {trains, prepare_training, "freeze recompute"},
 };

@@ -37,9 +37,10 @@ static int layers_in(int chunk, int chunks, int layers)
     return layers / chunks + (turn < layers % chunks);
 }
 
-static void assign_chunks(struct rewrite *rewrite, const struct cluster *cluster, int *chunks)
+static void assign_chunks(struct rewrite *rewrite, const struct config *config, int *chunks)
 {
-    struct stretches stretches = plan_stretches(rewrite->from, &rewrite->scratch);
+    const struct cluster *cluster = &config->cluster;
+    struct stretches stretches = plan_staged_stretches(rewrite->from, &rewrite->scratch, config->mode == MODE_TRAIN);
     int layers = 0, count = (int)(cluster->pp.value * cluster->virtual_stages.value), chunk = 0, taken = 0;
     EACH (const struct stretch, stretch, stretches)
         layers += stretch->is_layer;
@@ -122,11 +123,11 @@ static void visit(struct rewrite *rewrite, int index, void *context)
 
 void split_into_stages(struct rewrite *rewrite, void *rewriting)
 {
-    const struct cluster *cluster = &((struct rewriting *)rewriting)->config->cluster;
+    const struct config *config = ((struct rewriting *)rewriting)->config;
     const struct plan *plan = rewrite->from;
-    struct staging staging = {(int)cluster->pp.value, plan_origins(plan, &rewrite->scratch),
+    struct staging staging = {(int)config->cluster.pp.value, plan_origins(plan, &rewrite->scratch),
                               NEW(&rewrite->scratch, int, plan->nodes.count),
                               NEW(&rewrite->scratch, struct local, plan->tensors.count)};
-    assign_chunks(rewrite, cluster, staging.chunks);
+    assign_chunks(rewrite, config, staging.chunks);
     rewrite_each(rewrite, visit, &staging);
 }

@@ -27,7 +27,7 @@ struct gauge gauge_between(const struct gauge *a, const struct gauge *b, double 
 static double boundary_bytes(const struct result *result, struct arena *scratch)
 {
     const struct plan *plan = result->plan;
-    struct stretches stretches = plan_stretches(plan, scratch);
+    struct stretches stretches = plan_staged_stretches(plan, scratch, true);
     double bytes = 0;
     EACH (const struct stretch, stretch, stretches) {
         const struct plan_node *first = &plan->nodes.at[stretch->first];
@@ -196,7 +196,8 @@ void choose_depths(struct layout_search *search)
     space->param_bytes = full.param_bytes;
     space->keeps_scores = keeps_scores(costing->result->plan);
     costing_release(costing);
-    struct stretches stretches = plan_stretches(search->project->plan, &search->scratch);
+    struct stretches stretches =
+        plan_staged_stretches(search->project->plan, &search->scratch, space->config.mode == MODE_TRAIN);
     EACH (const struct stretch, stretch, stretches)
         space->layers += stretch->is_layer;
     find_depths(search, &layout, depth, &full);
