@@ -76,6 +76,16 @@ advises "a size just past a tile is trimmed, and says what else that changes" \
     'kernel.systolic.parallelization_efficiency=0.01' vocab=264
 advises "but not one that fills its tiles" '$keys | index("dim.vocab") == null' -p "$SOURCE/examples/edge-npu.lua" vocab=288
 advises "an odd width is padded" 'about("dim.vocab").settings["dim.vocab"] == 50264' -p a100
+advises "a device without bf16 is given f16" '.[0].settings == {dtype: "f16"}' -p v100 dtype=bf16
+cat >experts.json <<'E'
+{"model_type": "mixtral", "torch_dtype": "bfloat16", "num_hidden_layers": 2}
+E
+file=experts.json advises "replicas share out their experts" 'about("dim.ep") | .saving > 0, .summary.devices == 8' -p h100 dp=8 seq=16
+# Its params, gradients and moments take 54 GB unless they are sharded, and a long sequence saves more than that.
+echo '{"model_type": "llama", "torch_dtype": "bfloat16"}' >dense.json
+file=dense.json advises "edits on the same devices are joined before more are asked for" '.[0] | .fits, .summary.devices == 8' \
+    -p a100 mode=train seq=16k dp=8 memory_capacity=30GB
+prints "and an edit says how many it needs" 'fits, [0-9]+ devices' advise dense.json -p a100 mode=train seq=16k dp=8 memory_capacity=30GB
 cat >heads.yaml <<'E'
 dims: {heads: 32}
 inputs: {x: [4096, 4096]}

@@ -43,6 +43,8 @@ static const char *note(const struct adviser *adviser, const struct advice *advi
     struct text text = {.arena = arena};
     if (!adviser->fits)
         text_add(&text, advice->fits ? "fits" : "too large");
+    if (adds_devices(adviser, advice))
+        text_add_item(&text, ", ", arena_printf(arena, "%.0f devices", advice->summary.devices));
     if (advice->proposal.changes_numerics)
         text_add_item(&text, ", ", "numerics");
     return text_string(&text);

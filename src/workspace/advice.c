@@ -131,19 +131,33 @@ static bool shares_a_key(const setting_array *a, const setting_array *b)
     return false;
 }
 
-/* When no one edit makes the job fit, those that save most memory are joined, one more at a time. Edits that keep
- * the numerics go first. */
+bool adds_devices(const struct adviser *adviser, const struct advice *advice)
+{
+    return advice->summary.devices > fmax(adviser->costing->result->summary.devices, 1);
+}
+
+static bool any_fits(const struct adviser *adviser, bool with_more_devices)
+{
+    EACH (const struct advice, advice, adviser->found)
+        if (advice->fits && (with_more_devices || !adds_devices(adviser, advice)))
+            return true;
+    return adviser->fits;
+}
+
+/* When no one edit makes the job fit its devices, those that save most memory are joined, one more at a time. Edits
+ * that keep the numerics go first, and those that add devices last. */
 static void propose_together(struct adviser *adviser)
 {
-    struct proposal joined = {together, .why = "No one of these edits makes the job fit.", .items = 1};
-    for (int numerics = 0, count = 0; numerics < 2; numerics++) {
+    struct proposal joined = {together, .why = "No one of these edits is enough.", .items = 1};
+    for (int turn = 0, count = 0; turn < 3; turn++) {
         EACH (const struct advice, advice, adviser->found) {
             const struct proposal *part = &advice->proposal;
-            if (part->changes_numerics != numerics || !saves_memory(adviser, advice) ||
-                shares_a_key(&part->edits, &joined.edits))
+            if ((adds_devices(adviser, advice) ? 2 : part->changes_numerics) != turn ||
+                !saves_memory(adviser, advice) || shares_a_key(&part->edits, &joined.edits))
                 continue;
             joined.edits = settings_overlaid(adviser->arena, &joined.edits, &part->edits);
             joined.changes_numerics |= part->changes_numerics;
+            joined.adds_devices |= adds_devices(adviser, advice);
             joined.items *= part->items;
             if (count++)
                 PUSH(adviser->arena, adviser->proposals, joined);
@@ -156,8 +170,8 @@ bool adviser_step(struct adviser *adviser)
     if (adviser->tried == adviser->proposals.count)
         return false;
     struct proposal proposal = adviser->proposals.at[adviser->tried];
-    bool any_fits = adviser->fits || (adviser->found.count && adviser->found.at->fits);
-    bool is_needed = proposal.topic == together ? !any_fits : !proposal.for_memory || !adviser->fits;
+    bool is_needed =
+        proposal.topic == together ? !any_fits(adviser, proposal.adds_devices) : !proposal.for_memory || !adviser->fits;
     if (is_needed && !try_proposal(adviser, &proposal))
         return true;
     if (++adviser->tried == adviser->proposals.count && proposal.topic != together && !adviser->fits)

@@ -10,11 +10,12 @@ struct proposal {
     setting_array edits;
     const char *why;
     bool changes_numerics;
-    bool for_memory; /* it is advised only if the job does not fit, whatever time it saves */
-    bool is_peer;    /* it is no milder than the others of its topic */
-    bool pads;       /* the items that it adds are of no use, so its whole time is compared */
-    bool trims;      /* it is advised only if it saves more than its share of the work */
-    double items;    /* how many times as many a run yields, for a graph that does not count them */
+    bool for_memory;   /* it is advised only if the job does not fit, whatever time it saves */
+    bool is_peer;      /* it is no milder than the others of its topic */
+    bool pads;         /* the items that it adds are of no use, so its whole time is compared */
+    bool trims;        /* it is advised only if it saves more than its share of the work */
+    bool adds_devices; /* of edits that are joined: one of them does */
+    double items;      /* how many times as many a run yields, for a graph that does not count them */
 };
 
 typedef ARRAY(struct proposal) proposal_array;
@@ -43,6 +44,7 @@ struct adviser adviser_new(const struct costing *costing, struct arena *arena);
 /* False if none is left. */
 bool adviser_step(struct adviser *adviser);
 
+bool adds_devices(const struct adviser *adviser, const struct advice *advice);
 bool result_fits(const struct result *result);
 
 /* advice_proposals.c */

@@ -106,6 +106,8 @@ static void propose_arithmetic(struct proposer *proposer)
     if ((now == F64 || now == F32) && multiplies_in(proposer, half))
         inexact(propose(proposer, "half", "16-bit tensors move fewer bytes, and matrix units multiply them faster.",
                         "dtype=%s", dtype_name(half)));
+    if (now == BF16 && half == F16 && multiplies_in(proposer, F16))
+        inexact(propose(proposer, "half", "This device's matrix units multiply f16, and not bf16.", "dtype=f16"));
     if (now == F32 && matrix_rate(device, TF32) > 0)
         inexact(propose(proposer, "tf32", "Products run on the matrix units, with 10 bits of mantissa.",
                         "product_dtype=tf32"));
@@ -257,6 +259,13 @@ static void propose_layouts(struct proposer *proposer)
     if (splits_tensors)
         propose_trade(proposer, "dim.tp", cluster->tp);
     propose_trade(proposer, "pp", cluster->pp.value);
+    int64_t holders = cluster->tp * cluster->cp * cluster->dp.value;
+    for (int64_t ep = 1; dim_named(proposer, "ep") && dim_named(proposer, "experts") && holders % ep == 0; ep *= 2)
+        if (ep != cluster->ep)
+            propose(proposer, "ep",
+                    ep > cluster->ep ? "Each of the same devices holds fewer experts, and tokens are sent to them."
+                                     : "Each of the same devices holds more experts, and fewer tokens are sent.",
+                    "dim.ep=%" PRId64, ep);
     for (int64_t by = 2; by <= MOST_FACTOR; by *= 2) {
         if (splits_tensors && by <= MOST_TP_FACTOR)
             for_memory(propose(proposer, "more tp", "Each layer is split over more devices.", "dim.tp=%" PRId64,
