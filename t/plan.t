@@ -85,6 +85,9 @@ plans "a model that is too large for one device is split" 'all(.settings | ."dim
 holds "a report gives a serving plan's summary" reproduces --devices 4
 prints "serving has a chart" 'tokens/s for each user' plan "$file" "${job[@]}" --devices 4
 misses "a time that none keeps is named" 'per_token_ms = .*over' --devices 2 --max per_token_ms=1us --format json
+# A prompt of 32,768 has a cache of 268 MB, and read whole, three feed-forward tensors of 268 MB each.
+plans "a long prompt is read in chunks to make room" '.[0].settings | .prefill_chunk == 2048 and ."dim.batch" == 2' \
+    --devices 1 seq=32k generate=2
 cannot "a global batch is for training" 'set mode=train' --devices 2 --global-batch 4
 job=(mode=serve)
 cannot "a batch needs something to bound it" 'no memory_capacity' --devices 2

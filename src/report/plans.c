@@ -34,8 +34,8 @@ static const struct measure_column measure_columns[] = {
 static const struct {
     const char *title;
     int priority;
-} axis_columns[LAYOUT_COUNT] = {{"TP", 0}, {"CP", 0}, {"EP", 0},     {"PP", 0},    {"DP", 2},   {"ZERO", 0},
-                                {"SP", 0}, {"VS", 0}, {"RECOMP", 0}, {"BATCH", 0}, {"MICRO", 3}};
+} axis_columns[LAYOUT_COUNT] = {{"TP", 0}, {"CP", 0}, {"EP", 0},     {"PP", 0},    {"DP", 2},    {"ZERO", 0},
+                                {"SP", 0}, {"VS", 0}, {"RECOMP", 0}, {"CHUNK", 0}, {"BATCH", 0}, {"MICRO", 3}};
 
 struct plan_table {
     struct plan_report report;
@@ -106,7 +106,8 @@ struct table ranking_table(const struct plan_report *report, layout_array rankin
     for (enum layout_axis axis = 0; axis < LAYOUT_COUNT; axis++) {
         EACH (const struct costed_layout *const, costed, ranking)
             shown.shows_axis[axis] |=
-                !among_words(axis == LAYOUT_ZERO ? "0" : "1 no none", axis_text(*costed, axis, arena));
+                !among_words(axis == LAYOUT_ZERO || axis == LAYOUT_PREFILL_CHUNK ? "0" : "1 no none",
+                             axis_text(*costed, axis, arena));
         shown.shows_axis[axis] &= !is_swept(report->over, axis);
         if (shown.shows_axis[axis])
             table_add_heading(&table,

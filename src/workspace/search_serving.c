@@ -167,5 +167,8 @@ double estimate_serving(struct layout_search *search, struct layout family)
            add_probe(search, &curve, family, favourite.layout.of[LAYOUT_BATCH]))
         favourite = find_favourite(search, family, &curve);
     visit_batches(search, favourite.layout, &curve, offer, NULL);
+    family.of[LAYOUT_PP] = stages;
+    if (stages != favourite.layout.of[LAYOUT_PP] && fill_cluster(search, &family))
+        visit_batches(search, family, &curve, offer, NULL);
     return favourite.excess > 0 ? HUGE_VAL : favourite.cost;
 }

@@ -7,6 +7,8 @@
 /* Larger splits than these only ever lose, and each would be probed. */
 enum { MOST_TP = 256, MOST_CP = 256, MOST_EP = 1024 };
 
+enum { PROMPT_CHUNK = 2048 };
+
 static const struct axis {
     const char *name;
     bool is_dim, only_trains;
@@ -21,6 +23,7 @@ static const struct axis {
     [LAYOUT_SEQUENCE_PARALLEL] = {"sequence_parallel", .is_dim = true, .only_trains = true},
     [LAYOUT_VIRTUAL_STAGES] = {"virtual_stages", .only_trains = true, .initial = 1},
     [LAYOUT_RECOMPUTE] = {"recompute", .only_trains = true},
+    [LAYOUT_PREFILL_CHUNK] = {"prefill_chunk"},
     [LAYOUT_BATCH] = {"batch", .is_dim = true, .initial = 1},
     [LAYOUT_MICROBATCHES] = {"microbatches", .only_trains = true, .initial = 1},
 };
@@ -107,6 +110,14 @@ static const char *axis_key(struct arena *arena, const struct graph *graph, enum
                                                                  : arena_printf(arena, "dim.%s", axes[axis].name);
 }
 
+/* Reading such a prompt in chunks may make room for a larger batch. */
+static bool has_long_prompt(const struct layout_search *search, const struct frame *top)
+{
+    int seq = project_dim(search->project, "seq");
+    return current_space(search)->config.mode == MODE_SERVE && seq >= 0 &&
+           frame_dim(top, seq) > 2 * (int64_t)PROMPT_CHUNK;
+}
+
 /* What the user has set may make no layout on its own, as ep=8 does without devices, so nothing is costed to read it.
  */
 static void read_set_axes(struct layout_search *search, struct layout_space *space)
@@ -121,7 +132,9 @@ static void read_set_axes(struct layout_search *search, struct layout_space *spa
         const struct setting *setting = key ? settings_find(&space->config.settings, key) : NULL;
         int dim = key && axes[axis].is_dim ? project_dim(search->project, key) : -1;
         space->is_set[axis] = setting || (dim >= 0 && space->config.dims[dim].value);
-        if (space->is_set[axis] || !axes[axis].only_trains || space->config.mode == MODE_TRAIN)
+        bool applies = axis == LAYOUT_PREFILL_CHUNK ? has_long_prompt(search, &top)
+                                                    : !axes[axis].only_trains || space->config.mode == MODE_TRAIN;
+        if (space->is_set[axis] || applies)
             space->keys[axis] = key;
         int64_t value = axes[axis].initial;
         if (space->is_set[axis] && axis != LAYOUT_RECOMPUTE)
@@ -187,6 +200,7 @@ static void list_values(struct layout_search *search, struct layout_space *space
     add_values(search, &values[LAYOUT_ZERO], zeros, LENGTH(zeros));
     add_values(search, &values[LAYOUT_SEQUENCE_PARALLEL], switches, LENGTH(switches));
     add_values(search, &values[LAYOUT_VIRTUAL_STAGES], chunks, LENGTH(chunks));
+    add_values(search, &values[LAYOUT_PREFILL_CHUNK], (const int64_t[]){0, PROMPT_CHUNK}, 2);
     if (space->keeps_scores)
         add_values(search, &values[LAYOUT_RECOMPUTE], unfused, LENGTH(unfused));
     add_values(search, &values[LAYOUT_RECOMPUTE], fused, LENGTH(fused));
