@@ -116,6 +116,8 @@ static double read_measure(struct fault *fault, struct place place, struct field
     double value;
     if ((text[0] == 'x' || text[0] == 'X') && parse_real(text + 1, &value) && isfinite(value * current))
         return value * current;
+    if (equal(field.name, "network_bandwidth") && strlen(text) > 2 && equal(text + strlen(text) - 2, "Gb"))
+        fail(fault, place, "network_bandwidth=%s may be bits or bytes; write Gb/s for bits, or GB for bytes", text);
     if (!parse_measure(text, field.measure, &value))
         fail(fault, place, "%s cannot be '%s'; write %s, or x1.2 to multiply it", field.name, text,
              measure_examples(field.measure));
