@@ -119,5 +119,11 @@ given <<<'{inputs: {x: [4]}, nodes: [{op: relu}]}'
 for rate in 400Gb/s 400Gbps 400gbit/s 50GB/s 50gb/s 50GBps; do
     costs "a bandwidth of $rate is 50e9 bytes a second" '.device.link_bandwidth == 50e9' -s link_bandwidth="$rate"
 done
+refuses "a network's Gb is not taken for bytes" "may be bits or bytes" -s network_bandwidth=400Gb
+
+given <<<'{dims: {n: 4}, checks: [{dim: n, holds: n < 8, warns: is too large}], inputs: {x: [n]}, nodes: [{op: relu}]}'
+costs "a check may only warn" '.warnings == ["n is too large"], total("flops") == 8' n=8
+costs "and is silent while it holds" '.warnings == []'
+converts "and converts" n=8
 
 finish

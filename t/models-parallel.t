@@ -12,6 +12,7 @@ costs "q, k and v are one launch, and so are gate and up" \
     '([node("layer.0/attention/" + ("q", "k", "v")).group] | unique) == ["layer.0/attention/q"], node("layer.0/mlp/up").group == "layer.0/mlp/gate"' -f compiler
 
 split=(-D tp=2 -D seq=16 -D sequence_parallel=1)
+refuses "positions that tp does not divide are named" "seq=15 .*; try 14 or 16" -D tp=2 -D seq=15 -D sequence_parallel=1
 costs "sequence_parallel leaves norms and sums half the positions" \
     'shape("layer.0/mlp_norm") == [1, 8, 32], shape("layer.0/mlp/up") == [1, 16, 24], shape("layer.1/mlp_sum") == [1, 8, 32]' "${split[@]}"
 costs "and sends what the all-reduces did" \

@@ -50,6 +50,8 @@ costs "and decode absorbs it, reading the cache once" \
     '.summary.state_bytes == 2*51*16*2, (node("layer.0/attention/decode/attend") | .macs == 4*51*(16 + 12), .traffic_bytes == 2*(4*16 + 51*16 + 4*12))' -D seq=1 -D past=50
 given_as config.json <<<'{"model_type": "gpt2", "n_embd": 768, "n_head": 12, "n_layer": 12, "vocab_size": 50257}'
 costs "gpt2 has its published size" '.summary.param_count == 124439808, warns("names no dtype")'
+costs "a dtype that is set is not assumed" '.warnings == []' dtype=bf16 seq=1024
+costs "a position past the learned ones is named" 'warns("1024 learned positions")' dtype=bf16 seq=1 past=1024
 
 given_as config.json <<<'{"model_type": "llama"}'
 costs "sizes that are left out have transformers' defaults: Llama-2-7B's" '.summary.param_count == 6738415616'
@@ -69,6 +71,8 @@ config '"model_type": "mistral", "num_key_value_heads": null, "sliding_window": 
 costs "null is not the default, but none" 'shape("layer.0/attention/k_cache") == [1, 4, 5001, 8]' -D seq=1 -D past=5000
 config '"model_type": "llama", "hidden_size": "wide"'
 refuses "a bad size is named, with its place" "^config.json:3:18: hidden_size must be a whole number, not 'wide'"
+config '"model_type": "qwen3", "layer_types": ["full_attention", "linear_attention"]'
+refuses "a scan is not costed as attention" "layer_types holds 'linear_attention'"
 config '"model_type": "llama", "num_key_value_heads": 3'
 refuses "and heads that cannot be grouped" "num_key_value_heads is 3, which does not divide the 4 attention heads"
 config '"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 3'

@@ -76,6 +76,9 @@ quantised "$(tensors)"', "ignore": ["re:^(?!.*mlp).*"]'
 stores "a pattern that starts by looking ahead" "2*$mlp" '0.5 + 2/32'
 quantised "$(tensors '' ', "group_1": {"targets": ["re:.*down_proj$"], "weights": {"num_bits": 8, "type": "float"}}')"
 costs "a group for some modules" ".summary.param_bytes == 2*($table + $norms) + 2*32*48 + ($layers + $table - 2*32*48)*(0.5 + 2/32)"
+quantised "$(tensors '' ', "group_1": {"targets": ["re:.*down_proj$"], "weights": {"num_bits": 8, "type": "float"},
+    "input_activations": {"num_bits": 8, "type": "float"}}')"
+costs "weight-only layers among others are named" 'warns("quantise only their weights")'
 config '"model_type": "llama", "compression_config": {'"$(tensors)"', "ignore": ["lm_head"]}'
 stores "its older key" "$layers" '0.5 + 2/32'
 quantised '"quant_method": "compressed-tensors", "kv_cache_scheme": {"num_bits": 8, "type": "float"}'

@@ -26,7 +26,7 @@ static void run_checks(void *context)
     trial->context.chain = 0;
     trial->broken = NULL;
     EACH (const struct dim_check, check, graph->checks) {
-        if (frame_evaluate(&top, check->holds))
+        if (check->only_warns || frame_evaluate(&top, check->holds))
             continue;
         int index = map_get(&graph->top.dims.by_name, check->dim);
         bool edited = trial->context.edits[index].value || trial->context.edits[index].factor;

@@ -148,6 +148,7 @@ struct dim_check {
     symbol dim;
     const struct expr *holds;
     const char *otherwise;
+    bool only_warns;
 };
 
 struct graph {
@@ -155,8 +156,9 @@ struct graph {
     struct symbols symbols;
     const char *path, *name;
     enum dtype dtype;
-    bool imported;    /* from ONNX: names in bodies are not scoped, and the dtype setting retypes every float */
-    bool unconnected; /* its nodes were recorded one by one, so what they share and keep is not known */
+    bool assumes_dtype; /* its source names none */
+    bool imported;      /* from ONNX: names in bodies are not scoped, and the dtype setting retypes every float */
+    bool unconnected;   /* its nodes were recorded one by one, so what they share and keep is not known */
     ARRAY(struct dim_check) checks;
     const struct expr *items;
     const char *item_name;

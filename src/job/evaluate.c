@@ -38,6 +38,12 @@ static void warn_of_assumptions(struct result *result)
     struct text assumed = {.arena = &result->arena};
     for (int i = 0; i < graph->warnings.count; i++)
         result_warn(result, WARNING_FILE, "%s", graph->warnings.at[i]);
+    if (graph->assumes_dtype && !result->config.dtype)
+        result_warn(result, WARNING_FILE, "the file names no dtype, so %s is taken; --dtype sets another",
+                    dtype_name(graph->dtype));
+    EACH (const struct dim_check, check, graph->checks)
+        if (check->only_warns && !frame_evaluate(result->frames, check->holds))
+            result_warn(result, WARNING_SETTING, "%s %s", graph_name(graph, check->dim), check->otherwise);
     for (int i = 0; i < result->plan->warnings.count; i++)
         result_warn(result, WARNING_NODE, "%s", result->plan->warnings.at[i]);
     for (int i = 0; i < graph->top.dims.list.count && assumed.count < 400; i++) {

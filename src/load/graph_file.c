@@ -170,9 +170,12 @@ static void read_assumed(struct loader *loader, const struct datum *names)
     for (int i = 0, count = datum_length(loader->fault, names, "assumed"); i < count; i++) {
         const struct datum *name = datum_item(names, i);
         int index = map_get(&dims->by_name, read_name(loader, name, "a dim's name"));
-        if (index < 0)
+        if (index >= 0)
+            dims->list.at[index].assumed = true;
+        else if (equal(name->text, "dtype"))
+            loader->graph->assumes_dtype = true;
+        else
             fail(loader->fault, name->place, "'%s' is not under `dims`, so it cannot be assumed", name->text);
-        dims->list.at[index].assumed = true;
     }
 }
 
@@ -182,15 +185,17 @@ static void read_checks(struct loader *loader, const struct datum *list)
     struct fault *fault = loader->fault;
     for (int i = 0, count = datum_length(fault, list, "checks"); i < count; i++) {
         const struct datum *entry = datum_item(list, i);
-        datum_check_keys(fault, entry, "dim holds else", "a check");
+        datum_check_keys(fault, entry, "dim holds else warns", "a check");
         const struct datum *dim = datum_get(entry, "dim"), *holds = datum_get(entry, "holds"),
-                           *otherwise = datum_get(entry, "else");
+                           *warning = datum_get(entry, "warns"),
+                           *otherwise = warning ? warning : datum_get(entry, "else");
         if (!dim || !holds || !otherwise)
-            fail(fault, entry->place, "a check needs `dim`, an expression in `holds`, and a message in `else`");
+            fail(fault, entry->place,
+                 "a check needs `dim`, an expression in `holds`, and a message in `else` or `warns`");
         struct dim_check check = {
             read_name(loader, dim, "a dim's name"),
             graph_expr(graph, fault, &graph->top, holds->place, datum_text(fault, holds, "holds")),
-            arena_strdup(&graph->arena, datum_text(fault, otherwise, "else"))};
+            arena_strdup(&graph->arena, datum_text(fault, otherwise, "a check's message")), warning != NULL};
         if (map_get(&graph->top.dims.by_name, check.dim) < 0)
             fail(fault, dim->place, "'%s' is not under `dims`, so it cannot be checked", dim->text);
         PUSH(&graph->arena, graph->checks, check);

@@ -270,7 +270,7 @@ static void put_checks(struct writer *writer)
     EACH (const struct dim_check, check, writer->graph->checks) {
         put_name(writer, check == writer->graph->checks.at ? "checks:\n  - {dim: " : "  - {dim: ", check->dim);
         put_text(writer, ", holds: ", check->holds->text);
-        put_text(writer, ", else: ", check->otherwise);
+        put_text(writer, check->only_warns ? ", warns: " : ", else: ", check->otherwise);
         end_line(writer, "}");
     }
 }
@@ -278,7 +278,7 @@ static void put_checks(struct writer *writer)
 void write_graph(FILE *out, const struct graph *graph, const struct config *config, const char *path)
 {
     struct writer writer = {out, graph, config, .block = &graph->top};
-    int assumed = 0;
+    int assumed = graph->assumes_dtype;
     fprintf(out, "graphcost: %d\n", GRAPH_FORMAT_VERSION);
     put_text(&writer, "name: ", graph->name);
     fprintf(out, "\ndtype: %s\n%s", dtype_name(graph->dtype), graph->imported ? "imported: true\n" : "");
@@ -293,6 +293,7 @@ void write_graph(FILE *out, const struct graph *graph, const struct config *conf
         put_text(&writer, i ? "  - " : "warnings:\n  - ", graph->warnings.at[i]);
         end_line(&writer, "");
     }
+    fputs(assumed ? "assumed: [dtype" : "", out);
     for (int i = 0; i < graph->top.dims.list.count; i++)
         if (graph->top.dims.list.at[i].assumed && !config->dims[i].value)
             put_name(&writer, assumed++ ? ", " : "assumed: [", graph->top.dims.list.at[i].name);

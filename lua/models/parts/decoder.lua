@@ -92,6 +92,12 @@ function Decoder.tokens(model, first)
     Parallel.own_positions(model, "own_tokens", "tokens", "ceil_div(seq, seq_parts)"),
     Decoder.embed(model, "own_tokens")
   )
+  if family.learned_positions and model.prefix == "" then
+    table.insert(model.checks, {
+      dim = "seq", holds = ("%s + seq <= %d"):format(first, family.learned_positions),
+      warns = ("runs past the model's %d learned positions, so it cannot run"):format(family.learned_positions),
+    })
+  end
   return model.sequence(nodes, family.learned_positions
     and Decoder.add_positions(model, nodes[#nodes].name, family.learned_positions, first))
 end
@@ -163,6 +169,11 @@ function Decoder.build(config, family)
   )
   if Config.given(config.sliding_window) and not (model.dims.window or options.sliding or config.layer_types) then
     model:warn("sliding_window is left out, since no layer of this %s has a window", config.model_type or "model")
+  end
+  for _, kind in ipairs(not model.has_scans and type(config.layer_types) == "table" and config.layer_types or {}) do
+    if kind == "linear_attention" or not tostring(kind):find("attention") then
+      Config.refuse("layer_types holds '%s', which is no layer of a %s model", kind, config.model_type or "known")
+    end
   end
   return finish(model, "batch*seq", "tokens", nodes)
 end

@@ -28,10 +28,7 @@ end
 return function(model, items, item_name, nodes)
   local config = model.config
   local dtype = config.dtype or config.torch_dtype
-  if not dtype or dtype == "auto" then
-    dtype = "f32"
-    model:warn("the config names no dtype, so f32 is taken unless --dtype says otherwise")
-  end
+  local names_dtype = dtype and dtype ~= "auto"
   for _, dispute in ipairs(Config.nested(config, "disputes") or {}) do
     model:warn("%s", dispute)
   end
@@ -44,7 +41,8 @@ return function(model, items, item_name, nodes)
     model:check("ep", "ep == 1", "needs a model with experts")
   end
   local graph = model:close {
-    dtype = tostring(dtype):gsub("^torch%.", ""),
+    dtype = names_dtype and tostring(dtype):gsub("^torch%.", "") or "f32",
+    assumed = not names_dtype and { "dtype" } or nil,
     dims = order_dims(model.dims),
     checks = table.move(model.checks, 1, #model.checks, 1, {}),
     items = items,

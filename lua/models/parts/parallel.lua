@@ -16,7 +16,8 @@ function Parallel.declare(model, positions)
   model:dim("seq_parts", ("pick(%s >= cp, 1, cp)"):format(positions))
   model:dim("own_seq", ("ceil_div(%s, seq_parts)"):format(positions))
   model:dim("seq_split", "(sequence_parallel > 0)*(tp > 1)*(own_seq >= tp)")
-  model:check("tp", "seq_split*(own_seq % tp) == 0", "must divide the positions on a device, for sequence_parallel")
+  model:check(model.prefix == "" and model.dims.seq and "seq" or "tp", "seq_split*(own_seq % tp) == 0",
+    "leaves each device positions that tp does not divide, as sequence_parallel needs")
 end
 
 ---Makes a nested model keep all of its own positions.

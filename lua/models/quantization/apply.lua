@@ -294,6 +294,17 @@ local function product_dtype(sites)
   return narrowest
 end
 
+---product_dtype is one setting for all the layers that are packed.
+local function warn_of_weight_only(model, sites, product)
+  for _, site in ipairs(product and sites or {}) do
+    if site.packing and not site.packing.product and site.role ~= "embedding" then
+      model:warn("some layers, such as %s, quantise only their weights, but are timed as products of %s like the "
+        .. "rest; product_dtype=default gives the other bound", site.names[1], product)
+      return
+    end
+  end
+end
+
 ---@param model graphcost.Model
 ---@param graph table
 return function(model, graph)
@@ -311,5 +322,6 @@ return function(model, graph)
   for _, cache in ipairs(model.has_scans and model.caches or {}) do
     cache.dtype = scheme.state
   end
+  warn_of_weight_only(model, sites, product_dtype(sites))
   graph.settings = { state_dtype = not model.has_scans and scheme.state or nil, product_dtype = product_dtype(sites) }
 end
