@@ -241,6 +241,8 @@ trains "silu in place copies its input first, and leaky_relu keeps its output in
 trains "but nothing is copied where no gradient passes" 'node("act.keep_input").traffic_bytes == 0' 'freeze=first*'
 trains "a kernel that mixes two orders transposes" 'node("act.grad").kernel == "transpose" and
     node("leak.grad").kernel != "transpose"' -p h100
+sed -i 's/transient: true/transient: false/' "$file"
+trains "a copy that is not transient is kept" '[.nodes[] | select(.op == "copy").name] == ["norm.grad_copy", "first.grad_copy"]'
 
 given <<'YAML'
 imported: true
@@ -265,5 +267,21 @@ inputs: {x: [8]}
 nodes: [{op: relu}]
 YAML
 refuses "a graph without params cannot train" "has no params" mode=train
+
+given <<'YAML'
+inputs: {x: [8, 16]}
+params: {a: [16, 32], b: [8, 4]}
+nodes:
+  - {name: plain, op: gemm, in: [x, a], transA: 0}
+  - {name: turned, op: gemm, in: [plain, b], transA: 1}
+YAML
+trains "transA: 0 takes an adapter, and transA: 1 none" '.summary.trainable_params == 2 * (16 + 32)' lora_rank=2 'lora=*'
+
+given <<'YAML'
+dims: {p: 0}
+params: {q: [2, 4, 16, 8]}
+nodes: [{name: attend, op: attention, in: [q, q, q], dropout: p}]
+YAML
+trains "unfused, a dropout that comes to 0 keeps no mask" ".summary.saved_bytes == 4 * (1024 + $scores)" fused_attention=false
 
 finish

@@ -95,3 +95,9 @@ const struct attr *node_attr(const struct node *node, const char *name)
             return &node->attrs[i];
     return NULL;
 }
+
+bool node_may_set(const struct node *node, const char *name)
+{
+    const struct attr *attr = node_attr(node, name);
+    return attr && attr->numbers.count && (attr->numbers.exprs || attr->numbers.cells[0]);
+}

@@ -190,6 +190,9 @@ const struct expr *graph_outside_expr(const struct graph *graph, struct arena *a
 struct numbers graph_integers(struct graph *graph, const int64_t *values, int count);
 const struct attr *node_attr(const struct node *node, const char *name);
 
+/* Whether the key is there and is not 0, for code that has no dims. An expression may be anything, so it counts. */
+bool node_may_set(const struct node *node, const char *name);
+
 /* Names the unnamed, turns names into slots, orders the nodes, and checks all that needs no dims. */
 void graph_resolve(struct graph *graph, struct fault *fault);
 

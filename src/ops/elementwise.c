@@ -134,11 +134,12 @@ static void bias_split_gelu(struct call *call)
     count_each(call, call->op->each, "output elements", emit(call, 0, x->dtype, &shape));
 }
 
-/* Output 1 is the mask. A ratio that is not stated is ONNX's 0.5. */
+/* Output 1 is the mask. A ratio that is not stated is ONNX's 0.5, and unfused attention's is its `dropout`. */
 static void training_dropout(struct call *call)
 {
     const struct tensor *x = operand(call, 0), *given = optional(call, 1);
-    double ratio = given && given->values ? value_real(given, 0) : attr_real(call, "ratio", 0.5);
+    double ratio =
+        given && given->values ? value_real(given, 0) : attr_real(call, "ratio", attr_real(call, "dropout", 0.5));
     call->passes_on = ratio == 0 || !attr_int(call, "training_mode", 1);
     double elements = emit_like(call, 0, x->dtype, x);
     count_each(call, call->op->each, "output elements", call->passes_on ? 0 : elements);

@@ -15,7 +15,7 @@ static bool is_linear(const struct plan *plan, const enum origin *origins, int i
     int weights = weight_operand(plan, origins, index);
     bool is_plain = node->op->family == FAMILY_MATMUL && weights == 1 && node->op->roles.weights == 1;
     return is_plain && !node->source->stated && !(node->op->flags & OP_INTEGER_SUMS) &&
-           !node_attr(node->source, "transA");
+           !node_may_set(node->source, "transA") && !node_may_set(node->source, "transBatchA");
 }
 
 /* Exported models name their calls by number, so a glob may match the node's block or its weights instead. */

@@ -167,7 +167,7 @@ int straightened_input(struct step *step, int index)
     int input = plan_operands(plan, &plan->nodes.at[index])[0];
     int maker = step->follows_strides && input >= 0 ? plan->tensors.at[input].producer : -1;
     if (maker < 0 || !has_one_format(plan->nodes.at[index].op) || step->result->nodes[maker].status != STATUS_RUNS ||
-        !node_attr(plan->nodes.at[maker].source, "transient"))
+        !node_may_set(plan->nodes.at[maker].source, "transient"))
         return kept_form(step, index, input);
     struct layout original;
     int source = plan_operands(plan, &plan->nodes.at[maker])[0];
