@@ -284,4 +284,24 @@ nodes: [{name: attend, op: attention, in: [q, q, q], dropout: p}]
 YAML
 trains "unfused, a dropout that comes to 0 keeps no mask" ".summary.saved_bytes == 4 * (1024 + $scores)" fused_attention=false
 
+given <<'YAML'
+inputs: {x: [2, 4, 16, 8]}
+params: {bias: [1, 4, 16, 16]}
+nodes: [{name: attend, op: attention, in: [x, x, x, bias], softcap: 30}]
+YAML
+costs "unfused scores read their bias, and are scaled and capped" "node(\"attend.scores\") |
+    .traffic_bytes == 4 * (1024 + 1024 + $scores) and .flops == $scores * (2 * 8 + 1 + 1 + 3)" fused_attention=false
+trains "and the bias gets a gradient" ".summary.grad_bytes == 4 * 1024 and
+    node(\"attend.scores.grad_bias\").counts.add_sub == $scores - 1024" fused_attention=false
+
+given <<'YAML'
+dims: {causal: 1}
+params: {q: [2, 4, 16, 8], k: [2, 4, 16, 8], v: [2, 4, 16, 8]}
+nodes: [{name: attend, op: attention, in: [q, k, v], is_causal: causal}]
+YAML
+trains "masked scores are not useful in any of the six products" "[.nodes[] | select(.macs > 0).useful_flops] | add ==
+    2 * 4 * (16 * 17 / 2) * (6 * 2 * 8 + 1)" fused_attention=false
+holds "but take their time" satisfies '.[0].summary.total_latency_ms == .[1].summary.total_latency_ms' \
+    sweep "$file" --over causal=0,1 mode=train fused_attention=false -p h100
+
 finish

@@ -252,7 +252,7 @@ static struct load load_of(const struct result *result, int lead, const struct f
         .plain = plain,
         .ranks = work->ranks,
         .gemm = work->gemm,
-        .masked = work->masked,
+        .masked = skipped_share(work),
         .elements = elements_written(result, lead),
         .flops = figures->flops,
         .mac_cost = plain ? 0 : mac_cost,

@@ -69,6 +69,24 @@ static void require_fit(const struct call *call, struct heads q, struct heads k,
                    SHAPE(SHAPE_OF(v.batch, v.count, v.length, v.size)));
 }
 
+static float masked_share(const struct attention *attention)
+{
+    double queries = (double)attention->q.length, keys = (double)attention->k.length;
+    double stride = (double)MAX(attention->masking.stride, 1);
+    double visible = visible_scores(&attention->masking, queries * stride, keys - attention->masking.padding) / stride;
+    bool has_scores = attention->q.batch && attention->q.count && queries * keys > 0;
+    return has_scores ? (float)(1 - visible / (queries * keys)) : 0;
+}
+
+/* What is done to the scores before their softmax. */
+static void count_scores(struct call *call, const struct attention *attention, double scores)
+{
+    COUNT(call, MUL, "scaled scores", scores);
+    COUNT(call, ADD_SUB, "scores with a mask added", attention->masking.added ? scores : 0);
+    if (attr_real(call, "softcap", 0) > 0)
+        count_each(call, (const uint8_t[CLASS_COUNT]){[DIV] = 1, [EXP] = 1, [MUL] = 1}, "capped scores", scores);
+}
+
 void count_attention(struct call *call, const struct attention *attention)
 {
     struct heads q = attention->q, k = attention->k, v = attention->v;
@@ -77,16 +95,11 @@ void count_attention(struct call *call, const struct attention *attention)
     double rows = (double)q.batch * (double)q.count * queries, scores = rows * keys;
     COUNT(call, MAC, "batch x heads x queries x keys x (key size + value size)", (double)q.batch, (double)q.count,
           queries, keys, sizes);
-    COUNT(call, MUL, "scaled scores", scores);
-    COUNT(call, ADD_SUB, "scores with a mask added", attention->masking.added ? scores : 0);
-    if (attr_real(call, "softcap", 0) > 0)
-        count_each(call, (const uint8_t[CLASS_COUNT]){[DIV] = 1, [EXP] = 1, [MUL] = 1}, "capped scores", scores);
+    count_scores(call, attention, scores);
     count_softmax(call, rows, keys);
     call->work->gemm =
         (struct gemm){(double)q.batch * (double)k.count, queries * (double)q.count / (double)k.count, sizes / 2, keys};
-    double stride = (double)MAX(attention->masking.stride, 1);
-    double visible = visible_scores(&attention->masking, queries * stride, keys - attention->masking.padding) / stride;
-    call->work->masked = scores > 0 ? (float)(1 - visible / (queries * keys)) : 0;
+    call->work->masked = masked_share(attention);
 }
 
 static void emit_heads(struct call *call, int index, enum dtype dtype, struct heads heads)
@@ -171,16 +184,16 @@ static void fix_chunks(const struct call *call, struct masking *masking)
     masking->offset = MIN(offset, masking->before);
 }
 
-static void attention(struct call *call)
+/* From the operands q, k, v and mask, which start at `first`, and with `past` cached keys. */
+static struct attention attention_of(struct call *call, int first, int64_t past)
 {
-    struct attention a = {.q = heads_of(call, 0, "q_num_heads"),
-                          .k = heads_of(call, 1, "kv_num_heads"),
-                          .v = heads_of(call, 2, "kv_num_heads")};
-    struct cache cache = {cache_capacity(call), cache_capacity(call), a.k.length, false};
-    a.k.length = checked_add(call, a.k.length, cache.filled);
-    a.v.length = checked_add(call, a.v.length, cache.filled);
+    struct attention a = {.q = heads_of(call, first, "q_num_heads"),
+                          .k = heads_of(call, first + 1, "kv_num_heads"),
+                          .v = heads_of(call, first + 2, "kv_num_heads")};
+    a.k.length = checked_add(call, a.k.length, past);
+    a.v.length = checked_add(call, a.v.length, past);
     a.masking = (struct masking){.causal = attr_int(call, "is_causal", 0),
-                                 .added = optional(call, 3),
+                                 .added = optional(call, first + 3),
                                  .window = attr_int(call, "window", window_side(call, "left_window_size")),
                                  .ahead = attr_int(call, "window", window_side(call, "right_window_size")),
                                  .stride = positive(call, attr_int(call, "query_stride", 1), "query_stride"),
@@ -188,9 +201,17 @@ static void attention(struct call *call)
     bool at_end = !attr_is(call, "align", "first") || in_role(call, call->op->roles.past_length);
     a.masking.before =
         at_end ? a.k.length - whole_number(call, a.masking.padding) - checked_mul(call, a.q.length, a.masking.stride)
-               : cache.filled;
+               : past;
     if (node_attr(call->node, "chunk_offset"))
         fix_chunks(call, &a.masking);
+    return a;
+}
+
+static void attention(struct call *call)
+{
+    int64_t past = cache_capacity(call);
+    struct attention a = attention_of(call, 0, past);
+    struct cache cache = {past, past, a.k.length - past, false};
     count_attention(call, &a);
     if (call->in[0]->rank == 3)
         emit_merged(call, a.q, a.v);
@@ -203,27 +224,25 @@ static void attention(struct call *call)
 
 /* The two products of attention, for a graph that keeps its scores in memory. From `first` on, each has the operands
  * of the attention node that it is a part of. */
-static struct attention unfused_heads(const struct call *call, int first)
+static struct attention unfused_heads(struct call *call, int first)
 {
-    struct attention a = {.q = heads_of(call, first, "q_num_heads"),
-                          .k = heads_of(call, first + 1, "kv_num_heads"),
-                          .v = heads_of(call, first + 2, "kv_num_heads")};
     int64_t past = optional(call, first + 4) ? dim(ranked(call, first + 4, 4, 4), 2) : 0;
-    a.k.length = checked_add(call, a.k.length, past);
-    a.v.length = checked_add(call, a.v.length, past);
+    struct attention a = attention_of(call, first, past);
     require_fit(call, a.q, a.k, a.v);
     return a;
 }
 
-/* It reads operand 0, the keys or the values, and the past of those. */
+/* It reads operand 0, the keys or the values, and the past of those. The scores read the mask too. */
 static void count_unfused(struct call *call, struct attention a, int64_t columns, int64_t depth)
 {
     int factor = call->op->roles.weights;
     for (int i = 1; i < call->in_count; i++)
-        if (i != factor && i != factor + 3)
+        if (i != factor && i != factor + 3 && i != call->op->roles.bias)
             ignore_operand(call, i);
     struct gemm gemm = {(double)a.q.batch * (double)a.q.count, (double)a.q.length, (double)columns, (double)depth};
     count_gemm(call, gemm, call->in[0], call->in[factor]);
+    call->work->masked = masked_share(&a);
+    call->work->computes_masked = true;
 }
 
 static void attention_scores(struct call *call)
@@ -231,6 +250,7 @@ static void attention_scores(struct call *call)
     struct attention a = unfused_heads(call, 0);
     emit_heads(call, 0, call->in[0]->dtype, (struct heads){a.q.batch, a.q.count, a.q.length, a.k.length});
     count_unfused(call, a, a.k.length, a.q.size);
+    count_scores(call, &a, (double)call->out->elements);
 }
 
 static void attention_mix(struct call *call)
@@ -244,9 +264,10 @@ static void attention_mix(struct call *call)
     count_unfused(call, a, a.v.size, a.k.length);
 }
 
-#define UNFUSED(factor) \
-    "q_num_heads kv_num_heads", .roles.weights = (factor), \
-                                GRADIENT(.fixed = ALL_BUT(OPERAND(0) | OPERAND(factor)), .rule = product_gradient)
+#define UNFUSED(first, factor, mask) \
+    "q_num_heads kv_num_heads", \
+        .roles = {.weights = (factor), .bias = (mask), .past_length = (first) + 6}, \
+        GRADIENT(.fixed = ALL_BUT(OPERAND(0) | OPERAND(factor) | OPERAND(mask)), .rule = product_gradient)
 
 /* clang-format off */
 const struct op attention_ops[] = {
@@ -254,8 +275,9 @@ const struct op attention_ops[] = {
      "is_causal align:last|first window left_window_size right_window_size q_num_heads kv_num_heads scale:real "
      "softcap:real dropout:real query_stride chunk_offset softmax_precision qk_matmul_output_mode", .max_out = 4,
      .roles = {.past = 4, .past_length = 6}},
-    {"attention_scores", FAMILY_MATMUL, attention_scores, 3, 7, "attention's q k': [q, k, v]", UNFUSED(1)},
-    {"attention_mix", FAMILY_MATMUL, attention_mix, 4, 8, "attention's weighted values: [weights, q, k, v]", UNFUSED(3)},
+    {"attention_scores", FAMILY_MATMUL, attention_scores, 3, 7, "attention's q k': [q, k, v, mask]", UNFUSED(0, 1, 3)},
+    {"attention_mix", FAMILY_MATMUL, attention_mix, 4, 8, "attention's weighted values: [weights, q, k, v]",
+     UNFUSED(1, 3, 0)},
     {0},
 };
 /* clang-format on */

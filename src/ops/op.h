@@ -66,13 +66,20 @@ struct work {
     double updated; /* the share of each output with `updates` that is written; of an append's, that is dropped */
     double idle;    /* the share of its params that one item does not use */
     const char *why_unknown; /* of a node that cannot be costed, whose work is otherwise all zero */
-    float masked;            /* the share of attention's scores that a kernel may skip */
+    float masked;            /* the share of attention's scores that is of no use */
     int ranks;
     uint8_t dtype;
     uint8_t gradient; /* of a gradient node: for which parts of the forward node, whose geometry this is */
     uint8_t mesh;
     bool depthwise;
+    bool computes_masked; /* as a plain product does */
 };
+
+/* The share of the work that a kernel may skip. */
+static inline float skipped_share(const struct work *work)
+{
+    return work->computes_masked ? 0 : work->masked;
+}
 
 enum op_flag {
     OP_NEVER_FOLDED = 1 << 0,

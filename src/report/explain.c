@@ -251,8 +251,8 @@ const char *explain_briefly(const struct result *result, struct arena *arena, co
                 : row->sum.flops ? format_scaled(row->sum.flops, "FLOP").text
                                  : format_unit(row->sum.traffic_bytes + row->sum.communication_bytes, UNIT_BYTES).text,
                 bound_names[cost->bound]);
-    if (cost->kernel >= 0 && cost->work->masked > 0.005)
-        text_printf(&text, "; %.0f%% is masked and skipped", 100 * cost->work->masked);
+    if (cost->kernel >= 0 && skipped_share(cost->work) > 0.005)
+        text_printf(&text, "; %.0f%% is masked and skipped", 100 * skipped_share(cost->work));
     if (is_fused(result, row->node))
         text_printf(&text, "; fused with %d more", launch_of(result, row->node)->count - 1);
     if (cost->kernel >= 0)
