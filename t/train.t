@@ -304,4 +304,19 @@ trains "masked scores are not useful in any of the six products" "[.nodes[] | se
 holds "but take their time" satisfies '.[0].summary.total_latency_ms == .[1].summary.total_latency_ms' \
     sweep "$file" --over causal=0,1 mode=train fused_attention=false -p h100
 
+given <<'YAML'
+inputs: {x: [16, 32]}
+nodes:
+  - {name: up0, op: linear, features: 128, scope: layer.0}
+  - {name: stray0, op: gelu}
+  - {name: down0, op: linear, features: 32, scope: layer.0}
+  - {name: between, op: neg}
+  - {name: /layer.1/up, op: linear, features: 128}
+  - {name: stray1, op: linear, features: 128}
+  - {name: /layer.1/down, op: linear, features: 32}
+YAML
+trains "a node with no scope is recomputed with the block around it" ".summary.saved_bytes == 2 * $narrow and
+    all(.nodes[]; .name != \"between.recompute\")" recompute=full
+trains "and takes an adapter" '.summary.trainable_params == 2 * (4 * 160 + 256)' lora_rank=2
+
 finish
