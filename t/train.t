@@ -53,6 +53,7 @@ costs "a setting of training alone warns in inference" 'warns("only training use
 for case in "freeze=*:freeze leaves no param" "freeze=fc3*:matches no param" "lora=fc1:needs lora_rank" \
     "lora_rank=4:no linear node in a repeated block" "recompute=full:needs a repeated block" "recompute=ful:matches no block" \
     "microbatches=0:at least 1" "master_dtype=bf16:narrower than" "grad_dtype=i8:cannot hold a gradient" \
+    "dtype=f8:too narrow.*product_dtype=f8" "dtype=f4:too narrow.*product_dtype=f4" \
     "dtype=i8:has no gradients" "offload=fc1.*:on the host" "optimizer=adam:adamw, adamw8, momentum, sgd or none"; do
     refuses "${case%%:*} is refused" "${case#*:}" mode=train "${case%%:*}"
 done
@@ -318,5 +319,12 @@ YAML
 trains "a node with no scope is recomputed with the block around it" ".summary.saved_bytes == 2 * $narrow and
     all(.nodes[]; .name != \"between.recompute\")" recompute=full
 trains "and takes an adapter" '.summary.trainable_params == 2 * (4 * 160 + 256)' lora_rank=2
+
+given <<'YAML'
+inputs: {x: [8, 16]}
+params: {w: {shape: [16, 32], dtype: f8}, b: [32]}
+nodes: [{op: linear, in: [x, w, b]}]
+YAML
+trains "a param declared as f8 is not trained" '.summary.trainable_params == 32 and warns("512 B of quantised")'
 
 finish

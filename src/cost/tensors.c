@@ -97,8 +97,7 @@ static void store(struct pass *pass, int id, enum role role, struct packing own)
     tensor->origin = role == ROLE_PARAM ? FROM_PARAMS : role == ROLE_CONSTANT ? FROM_SHAPES : FROM_DATA;
     tensor->is_state = role == ROLE_STATE;
     tensor->persistent = role == ROLE_PARAM || role == ROLE_STATE;
-    bool is_quantised =
-        !dtype_is_float(tensor->stored) || (tensor->stored != tensor->dtype && dtype_bits(tensor->stored) <= 8);
+    bool is_quantised = !dtype_is_float(tensor->stored) || dtype_bits(tensor->stored) <= 8;
     tensor->trained = role == ROLE_PARAM && result->config.mode == MODE_TRAIN && !is_quantised &&
                       !result->plan->tensors.at[id].frozen;
 }

@@ -27,6 +27,13 @@ void require_trained_params(const struct step *step)
     struct fault *fault = step->pass->fault;
     bool any = false;
     double quantised = 0;
+    enum dtype dtype = step->result->dtype;
+    if (dtype_is_float(dtype) && dtype_bits(dtype) <= 8) {
+        const struct setting *setting = settings_find(&step->result->config.settings, "dtype");
+        fail_as(fault, FAULT_SETTING, setting ? setting->place : step->plan->graph->top.place,
+                "dtype=%s is too narrow to hold a param's small steps; train with dtype=bf16 and product_dtype=%s",
+                dtype_name(dtype), dtype_name(dtype));
+    }
     step->result->summary.trainable_params = 0;
     for (int id = 0; id < step->forward_tensors; id++) {
         const struct tensor *param = &step->result->tensors[id];
