@@ -144,4 +144,20 @@ costs "a recording is not fused, has no peak, and survives an odd call" '.summar
 costs "nodes roll up by phase" 'row("backward").flops == 32' --by phase
 converts "and all that survives conversion"
 
+# counted ITEMS SIZE
+counted() {
+    given <<<"{dims: {batch: 4, seq: 8, tokens: batch*seq}, items: $1, inputs: {x: [$2, 5]}, nodes: [{op: relu}]}"
+}
+unknown_rate='.summary.items_per_s == null and warns("no longer follows")'
+counted 'batch*seq' tokens
+costs "a shape that sets a derived dim leaves the rate unknown" "$unknown_rate" --shape x=640,5
+costs "unless it agrees with that dim" '.summary | .items_per_s * .total_latency_ms | near(32000)' --shape x=32,7
+counted tokens tokens
+costs "or the items are counted in it" '.summary | .items_per_s * .total_latency_ms | near(640000)' --shape x=640,5
+counted tokens 'batch*seq'
+costs "items in a derived dim follow no shape that cannot set it" "$unknown_rate" --shape x=640,5
+counted 32 32
+costs "nor does a plain number" "$unknown_rate" --shape x=640,5
+costs "which holds while its axis does" '.summary | .items_per_s * .total_latency_ms | near(32000)' --shape x=32,7
+
 finish

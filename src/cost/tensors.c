@@ -114,35 +114,89 @@ static void load_values(struct pass *pass, int id, const struct frame *frame)
         tensor->values = frame_cells(frame, &pass->result->arena, values);
 }
 
-static bool share_a_dim(const struct expr *a, const struct expr *b)
+/* By dim of the file: whether the expression reads it, directly or through other dims, as they are set or as written.
+ */
+static const bool *dims_behind(struct pass *pass, const struct expr *expr, bool as_set)
 {
-    for (int i = 0; i < a->step_count; i++)
-        for (int j = 0; a->steps[i].dim && j < b->step_count; j++)
-            if (a->steps[i].dim == b->steps[j].dim)
-                return true;
+    const struct dims *dims = &result_graph(pass->result)->top.dims;
+    bool *read = NEW(&pass->scratch, bool, dims->list.count);
+    ARRAY(const struct expr *) left = {0};
+    PUSH(&pass->scratch, left, expr);
+    while (left.count) {
+        expr = left.at[--left.count];
+        for (int i = 0; i < expr->step_count; i++) {
+            int index = expr->steps[i].dim ? map_get(&dims->by_name, expr->steps[i].dim) : -1;
+            if (index < 0 || read[index])
+                continue;
+            const struct expr *set = as_set ? pass->result->config.dims[index].value : NULL;
+            read[index] = true;
+            PUSH(&pass->scratch, left, set ? set : dims->list.at[index].value);
+        }
+    }
+    return read;
+}
+
+struct comparison {
+    const struct frame *frame;
+    const struct expr *expr;
+    int64_t size;
+    bool agrees;
+};
+
+static void compare_size(void *context)
+{
+    struct comparison *comparison = context;
+    comparison->agrees = frame_evaluate(comparison->frame, comparison->expr) == comparison->size;
+}
+
+/* Whether the expression rests on a dim that the items are counted in, and no longer gives this size. */
+static bool departs(struct pass *pass, const bool *counted, const struct expr *expr, int64_t size)
+{
+    struct comparison comparison = {pass->result->frames, expr, size, false};
+    const bool *read = dims_behind(pass, expr, false);
+    for (int i = 0; i < result_graph(pass->result)->top.dims.list.count; i++)
+        if (read[i] && counted[i])
+            return !attempt(pass->fault, compare_size, &comparison) || !comparison.agrees;
     return false;
 }
 
-/* An input's shape may contradict the dims that the items are counted in, where it could not set them. */
+/* What the items are counted by and an axis no longer follows, or NULL. A shape may contradict dims that it could not
+ * set, or set a dim that was derived from them. */
+static const struct expr *broken_tie(struct pass *pass, const struct numbers *written, int axis, int64_t size)
+{
+    const struct graph *graph = result_graph(pass->result);
+    const struct expr *expr = written->exprs ? written->exprs[axis] : NULL;
+    const bool *counted = dims_behind(pass, graph->items, true);
+    if (!expr) {
+        bool is_count = frame_evaluate(pass->result->frames, graph->items) == written->cells[axis];
+        for (int i = 0; i < graph->top.dims.list.count; i++)
+            is_count &= !counted[i];
+        return is_count && size != written->cells[axis] ? graph->items : NULL;
+    }
+    for (int i = 0; i < expr->step_count; i++) {
+        int index = expr->steps[i].dim ? map_get(&graph->top.dims.by_name, expr->steps[i].dim) : -1;
+        if (index >= 0 && !counted[index] &&
+            departs(pass, counted, graph->top.dims.list.at[index].value, result_dim(pass->result, index)))
+            return graph->top.dims.list.at[index].value;
+    }
+    return departs(pass, counted, expr, size) ? expr : NULL;
+}
+
 static void note_departure(struct pass *pass, int id)
 {
     struct result *result = pass->result;
     const struct declaration *declaration = result->plan->tensors.at[id].declaration;
     const struct tensor *tensor = &result->tensors[id];
-    const struct expr *items = result_graph(result)->items;
-    for (int axis = 0;
-         items && declaration->role == ROLE_INPUT && declaration->shape.exprs && axis < declaration->shape.count;
-         axis++) {
-        const struct expr *size = declaration->shape.exprs[axis];
-        if (pass->items_unknown || !size || !share_a_dim(size, items))
-            continue;
-        pass->items_unknown =
-            tensor->rank != declaration->shape.count || tensor->dims[axis] != frame_evaluate(result->frames, size);
-        if (pass->items_unknown)
+    if (!result_graph(result)->items || declaration->role != ROLE_INPUT)
+        return;
+    for (int axis = 0; axis < declaration->shape.count && !pass->items_unknown; axis++) {
+        const struct expr *tie = broken_tie(pass, &declaration->shape, axis,
+                                            tensor->rank == declaration->shape.count ? tensor->dims[axis] : -1);
+        if ((pass->items_unknown = tie))
             result_warn(
                 result, WARNING_ASSUMED,
                 "the shape of '%s' no longer follows '%s', so the rate of items is unknown; set the dims instead",
-                name_of(pass, id), size->text);
+                name_of(pass, id), tie->text);
     }
 }
 
