@@ -327,4 +327,18 @@ nodes: [{op: linear, in: [x, w, b]}]
 YAML
 trains "a param declared as f8 is not trained" '.summary.trainable_params == 32 and warns("512 B of quantised")'
 
+given <<'YAML'
+inputs: {x: [8, 16]}
+params: {spare: [10, 30]}
+nodes:
+  - {name: aside, op: linear, in: x, features: 4}
+  - {name: ones, op: constant_of_shape, in: [], shape: [16, 16]}
+  - {name: fixed, op: matmul, in: [x, ones]}
+  - {name: fc, op: linear, features: 2}
+outputs: [fc]
+YAML
+trains "only what gets a gradient is trainable" '.summary | .trainable_params == 32 and .grad_bytes == 4 * 32'
+trains "and the rest is named" "warns(\"reaches $((300 + 64)) of the params, such as 'spare'\")"
+trains "as are weights that are not params" "warns(\"1 product, such as 'ones', are not params\")"
+
 finish

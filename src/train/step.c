@@ -102,6 +102,7 @@ struct step *add_training_step(struct pass *pass, const struct op_registry *ops)
     require_trained_params(step);
     find_segments(step);
     add_gradients(step);
+    drop_unreached_params(step);
     send_last_buckets(step);
     for (int i = 0; i < step->plan->nodes.count; i++)
         result->nodes[i].runs *= result->nodes[i].once ? 1 : result_microbatches(result);

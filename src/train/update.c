@@ -61,6 +61,49 @@ void require_trained_params(const struct step *step)
             format_unit(quantised, UNIT_BYTES).text);
 }
 
+/* Some files make their weights from constants, or take them as inputs. */
+static void warn_of_fixed_weights(const struct step *step)
+{
+    int count = 0, first = -1;
+    for (int i = 0; i < step->forward_nodes; i++) {
+        const struct plan_node *node = &step->plan->nodes.at[i];
+        int role = node->op->roles.weights;
+        if (!role || role >= node->operand_count || step->result->nodes[i].status != STATUS_RUNS)
+            continue;
+        int id = plan_operands(step->plan, node)[role];
+        if (id < 0 || !family_is_product(node->op->family))
+            continue;
+        const struct declaration *declared = step->plan->tensors.at[id].declaration;
+        bool is_input = declared && declared->role == ROLE_INPUT && node->op->family == FAMILY_CONV;
+        if ((is_input || step->result->tensors[id].origin == FROM_SHAPES) && !count++)
+            first = id;
+    }
+    if (count)
+        result_warn(step->result, WARNING_NODE,
+                    "the weights of %d product%s, such as '%s', are not params, so they are not trained; to train "
+                    "them, the file must hold them as params or initializers",
+                    count, count == 1 ? "" : "s", param_name(step, first));
+}
+
+void drop_unreached_params(struct step *step)
+{
+    struct tensor *tensors = step->result->tensors;
+    double count = 0;
+    int largest = -1;
+    for (int id = 0; id < step->forward_tensors; id++) {
+        if (!plan_is_param(step->plan, id) || !tensors[id].trained || step->tracked[id].gradient >= 0)
+            continue;
+        tensors[id].trained = false;
+        count += (double)tensors[id].elements;
+        largest = largest < 0 || tensors[id].elements > tensors[largest].elements ? id : largest;
+    }
+    if (count)
+        result_warn(step->result, WARNING_NODE,
+                    "no gradient reaches %s of the params, such as '%s', so trainable_params leaves them out",
+                    format_unit(count, UNIT_COUNT).text, param_name(step, largest));
+    warn_of_fixed_weights(step);
+}
+
 /* A gradient that is only a view of a seed, or of another param's, is copied, as each param owns its own. */
 static bool can_be_kept_as_it_is(const struct step *step, int gradient, enum dtype dtype)
 {
