@@ -77,7 +77,15 @@ call "_C::rms_norm $rows $rows $c =1e-5" '.op == "rms_norm", .traffic_bytes == (
 call "_C::fused_add_rms_norm $rows $rows $c =1e-5" '.traffic_bytes == (4*30 + 6) * 2'
 call "_C::silu_and_mul $rows bf16:5x12" '.traffic_bytes == (60 + 30) * 2'
 call "_C::static_scaled_fp8_quant f8:5x6 $rows f32:" '.traffic_bytes == 30*2 + 30'
-call "_C::cutlass_scaled_mm bf16:5x7 f8:5x6 f8:6x7 f32:1 f32:1 _" '.macs == 5*6*7'
+call "_C::cutlass_scaled_mm bf16:5x7 f8:5x6 f8:6x7 f32:1 f32:1 _" '.macs == 5*6*7, .outputs[0].dtype == "bf16"'
+call "aten::_scaled_mm f8:5x6 f8:6x7 f32:1 f32:1 _ _ =15 =False" '.traffic_bytes == 5*6 + 6*7 + 2 * 5*7'
+call "aten::_int_mm i8:5x6 i8:6x7" '.macs == 5*6*7, .traffic_bytes == 5*6 + 6*7 + 4 * 5*7'
+call "aten::mm bf16:5x6 bf16:6x7 =6" '.traffic_bytes == 2 * (5*6 + 6*7) + 4 * 5*7'
+for name in softmax log_softmax; do
+    call "aten::_$name f16:5x6 =-1 =True" '.traffic_bytes == (2 + 4) * 5*6'
+    call "aten::_$name f16:5x6 =-1 =False" '.traffic_bytes == (2 + 2) * 5*6'
+    call "aten::$name f16:5x6 =-1 =6" '.traffic_bytes == (2 + 4) * 5*6'
+done
 call "_C::rotary_embedding i64:5 $rows bf16:5x2 =2 bf16:99x2 =True" '.traffic_bytes == 2 * 40*2'
 call "_C_cache_ops::reshape_and_cache_flash $rows $rows bf16:99x6 bf16:99x6 i64:5" '.traffic_bytes == 2 * 60*2'
 

@@ -30,11 +30,26 @@ const struct aten_row *aten_find(const struct aten *aten, const char *op)
     return id ? aten->rows.at[id - 1] : NULL;
 }
 
+/* A trace records no results, but some calls ask for a type: by a switch, a tensor, or PyTorch's number for it. */
+static enum dtype requested_dtype(const struct aten_call *call)
+{
+    static const enum dtype types[] = {U8, I8, I16, I32, I64, F16, F32, F64, [15] = BF16};
+    const struct aten_arg *arg = aten_arg(call, "out_dtype");
+    if (aten_int(call, "half_to_float", 0))
+        return F32;
+    if (arg && arg->kind == ATEN_TENSORS && arg->count && arg->tensors[0])
+        return arg->tensors[0]->dtype;
+    int64_t code = arg && arg->kind == ATEN_INTS && arg->count == 1 ? arg->ints[0].at[0] : -1;
+    return code >= 0 && code < (int64_t)LENGTH(types) ? types[code] : DTYPE_DEFAULT;
+}
+
 static void lower_row(void *context)
 {
     struct aten_call *call = context;
     if (!call->result_count)
         aten_refuse(call);
+    if (!call->results[0]->dtype)
+        call->results[0]->dtype = requested_dtype(call);
     aten_bind_tensors(call, "result", call->results, 1);
     lay_out_result(call);
     if (call->row->lower)

@@ -260,7 +260,8 @@ static void lower_cell(struct aten_call *call)
 const struct aten_row aten_layer_rows[] = {
     {"linear", "input weight bias", .lower = lower_linear},
     {"matmul linalg_matmul", "self other", "other", .lower = lower_matmul},
-    {"mm bmm _int_mm", "self mat2", "mat2", .lower = lower_matmul},
+    {"mm bmm", "self mat2 out_dtype", "mat2", .lower = lower_matmul},
+    {"_int_mm", "self mat2", .recipe = "matmul_integer self mat2"},
     {"mv", "self vec", "vec", .lower = lower_matmul},
     {"dot", "self tensor", "tensor", .lower = lower_matmul},
     {"vdot", "self other", "other", .lower = lower_matmul},
@@ -270,7 +271,7 @@ const struct aten_row aten_layer_rows[] = {
     {"addmv", "self mat vec", .recipe = "matmul mat vec >product; sum: add product self >0"},
     {"addr", "self vec1 vec2", .recipe = "column: unsqueeze vec1 axes=1; aten.addcmul self column vec2"},
     {"outer ger", "self vec2", .recipe = "column: unsqueeze self axes=1; mul column vec2"},
-    {"_scaled_mm", "self mat2 scale_a scale_b bias", .recipe = "linear self mat2 bias"},
+    {"_scaled_mm", "self mat2 scale_a scale_b bias scale_result out_dtype", .recipe = "linear self mat2 bias"},
     {"_weight_int8pack_mm", "self mat2 scales", .recipe = "linear self mat2 transB=1 >product; scaled: mul product scales >0"},
     {"_grouped_mm", "self mat2", .lower = lower_grouped_mm},
     {"_trilinear", "self i2 i3", .lower = lower_trilinear},

@@ -172,7 +172,7 @@ const struct aten_row traced_vendor_rows[] = {
     ROW("_C::gelu_new _C::gelu_fast _C::gelu_quick", "out input", "gelu input approximate=tanh"),
     ROW("_C::static_scaled_fp8_quant _C::dynamic_per_token_scaled_fp8_quant _C::static_scaled_int8_quant "
         "_C::dynamic_scaled_int8_quant", "out input", "cast input to=out"),
-    ROW("_C::cutlass_scaled_mm", "out a b a_scales b_scales bias", "linear a b bias"),
+    ROW("_C::cutlass_scaled_mm", "out_dtype a b a_scales b_scales bias", "linear a b bias"),
     ROW("sgl_kernel::fp8_scaled_mm sgl_kernel::int8_scaled_mm", "a b a_scales b_scales out_dtype bias", "linear a b bias"),
     {"_C::rotary_embedding sgl_kernel::rotary_embedding", "positions first second", "aten.addcmul both 1.0 1.0", .lower = lower_pair},
     {"_C_cache_ops::reshape_and_cache _C_cache_ops::reshape_and_cache_flash", "first second", "cast both to=both", .lower = lower_pair},
