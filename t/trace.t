@@ -130,6 +130,12 @@ preset "NVIDIA A100 80GB PCIe" 85e9 a100-pcie-80gb
 preset "NVIDIA A10G" 23e9 a10g
 preset "NVIDIA GeForce RTX 4090" 25e9 rtx4090
 preset "NVIDIA GeForce RTX 4090 Laptop GPU" 17e9 rtx4090 "may be another model"
+preset "NVIDIA GeForce RTX 5080 Laptop GPU" 17e9 rtx5080 "a variant of"
+preset "NVIDIA H200 NVL" 150e9 h200 "a variant of"
+preset "NVIDIA A100-SXM4-80GB MIG 3g.40gb" 42e9 a100-40gb "a variant of"
+preset "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition" 102e9 rtx-pro-6000 "a variant of"
+preset "NVIDIA H100 NVL" 100e9 h100-nvl
+costs "a variant with its own preset is in no doubt" 'warns("variant") | not'
 preset "AMD Instinct MI300X VF" 205e9 mi300x
 preset "Acme X1000" 1e9 default "no preset for the trace's Acme X1000"
 costs "a preset that is set wins" '.settings.preset == "t4", (warns("Acme") | not)' -p t4

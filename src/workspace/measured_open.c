@@ -71,6 +71,17 @@ static const struct device *preset_for(struct opening *opening, const struct pro
     return best;
 }
 
+/* Whether the name marks a part of the preset's device, or a model with other rates. */
+static bool is_variant(const char *device, const struct device *preset)
+{
+    static const char *const marks[] = {"mig", "laptop", "mobile", "maxq", "nvl", "ti", "super"};
+    for (size_t i = 0; i < LENGTH(marks); i++)
+        if (has_word(device, marks[i]) && !has_word(preset->name, marks[i]) &&
+            !(preset->description && has_word(preset->description, marks[i])))
+            return true;
+    return false;
+}
+
 /* The device's preset is a default of the graph's, which any other setting of it overrides. */
 static void take_preset(struct opening *opening, struct profile *profile)
 {
@@ -93,6 +104,10 @@ static void take_preset(struct opening *opening, struct profile *profile)
             arena_printf(&project->arena,
                          "the trace's %s has %.3g GB, but %s has %.3g GB; it may be another model, which -p chooses",
                          profile->device, profile->device_bytes / 1e9, preset->name, preset->memory_capacity / 1e9);
+    else if (is_variant(profile->device, preset))
+        profile->preset_doubt = arena_printf(
+            &project->arena, "the trace's %s is a variant of %s, whose rates may differ; -p chooses another preset",
+            profile->device, preset->name);
 }
 
 /* The trace's own profile, with each node's signature. */
