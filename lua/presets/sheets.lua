@@ -11,10 +11,10 @@ local types = { "f64", "f32", "tf32", "f16", "bf16", "f8", "i8", "f4" }
 ---@param sizes number[] cores; MiB of memory, as the driver reports it; MiB of cache; then GB/s, one way, of memory,
 --- link, host and network
 ---@param rates number[] TFLOP/s of vector work, and then of products in each of `types`; 0 where it has none
----@param others { devices_per_host: integer?, launch_us: number? }?
+---@param others { devices_per_host: integer?, launch_us: number?, i4: number? }? `i4` is in TFLOP/s
 local function sheet(name, base, description, sizes, rates, others)
   others = others or {}
-  local matrix = { i4 = 0 }
+  local matrix = { i4 = (others.i4 or 0) * 1e3 }
   for i, dtype in ipairs(types) do
     matrix[dtype] = rates[i + 1] * 1e3
   end
@@ -30,9 +30,9 @@ end
 sheet("v100-sxm", "v100", "NVIDIA V100 SXM2 16 GB",
   { 80, 16384, 6, 900, 150, 16, 6.25 }, { 15.7, 7.8, 15.7, 0, 125, 0, 0, 0, 0 })
 sheet("a100-40gb", "a100", "NVIDIA A100 SXM 40 GB",
-  { 108, 40960, 40, 1555, 300, 32, 25 }, { 19.5, 19.5, 19.5, 156, 312, 312, 0, 624, 0 })
+  { 108, 40960, 40, 1555, 300, 32, 25 }, { 19.5, 19.5, 19.5, 156, 312, 312, 0, 624, 0 }, { i4 = 1248 })
 sheet("a100-pcie-80gb", "a100-pcie", "NVIDIA A100 PCIe 80 GB",
-  { 108, 81920, 40, 1935, 32, 32, 3.125 }, { 19.5, 19.5, 19.5, 156, 312, 312, 0, 624, 0 })
+  { 108, 81920, 40, 1935, 32, 32, 3.125 }, { 19.5, 19.5, 19.5, 156, 312, 312, 0, 624, 0 }, { i4 = 1248 })
 sheet("a10", "l40s", "NVIDIA A10",
   { 72, 23028, 6, 600, 32, 32, 1.5625 }, { 31.2, 0, 31.2, 62.5, 125, 125, 0, 250, 0 })
 sheet("a10g", "a100", "NVIDIA A10G",
