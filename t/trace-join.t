@@ -50,6 +50,10 @@ forward 2 | trace
 costs "calls find their nodes, and a copy its call's" "$times == [1, 2, 3, 4 + 40, 5, 6, 7], node(\"extra\").measured_ms == null" --measured trace.json
 costs "a call that the graph lacks is unmatched" '.summary.unmatched_measured_ms == 0.1, (total("measured_ms") | near(0.168))' --measured trace.json
 costs "the batch and the preset are the trace's" '.dims.batch == 8, .settings.preset == "h100"' --measured trace.json
+costs "an inferred batch is named" 'warns("batch=8 is inferred")' --measured trace.json
+costs "but not one that is set" 'warns("inferred") | not' --measured trace.json batch=8
+costs "much unmatched time casts doubt on the sizes" \
+    "warns(\"$(((100 * 100 + 168 / 2) / 168))% of the forward pass\"), warns(\"another model; -D\")" --measured trace.json
 costs "a preset that is set stays" '.settings.preset == "a100"' --measured trace.json -p a100
 costs "fusion keeps each node's time" "$times == [1, 2, 3, 44, 5, 6, 7]" --measured trace.json -f compiler
 refuses "another batch is refused" "trace.json: .*only 0% of the work" --measured trace.json -D batch=4
@@ -59,6 +63,10 @@ costs "a gzipped trace joins too" "$times == [1, 2, 3, 44, 5, 6, 7]" --measured 
 { forward 900 && forward 20 && forward 30; } | trace
 costs "several steps give medians, and one step's unmatched time" \
     "$times == [1, 30, 3, 44, 5, 6, 7], (.summary.unmatched_measured_ms | near(0.1))" --measured trace.json
+forward 900 | trace
+costs "a little unmatched time casts no doubt" 'warns("another model") | not' --measured trace.json
+{ forward 900 && printf 'aten::mm bf16:8x16 bf16:16x5\n  kernel gemm 90\n'; } | trace
+costs "unless it is a product's" 'warns("another model")' --measured trace.json
 forward 2 | FILTER='del(.traceEvents[].args."Input Dims")' trace
 refuses "a trace without shapes says how to record them" "record_shapes" --measured trace.json
 

@@ -37,6 +37,7 @@ struct profile {
     string_array warnings;
     const char *device; /* as its driver names it; NULL if the profile does not say */
     double device_bytes;
+    int64_t inferred_batch; /* the one at which the graph's products fit the calls; 0 if none was looked for */
     const char *preset, *preset_doubt; /* the one taken for the device, and why it may not be right, or NULL */
 };
 

@@ -1,6 +1,7 @@
 /* Joining measured times to a result, as the last pass of its evaluation. */
 #include "workspace/measured.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 void join_time(struct join *join, int node, int timed, double ms)
@@ -16,6 +17,42 @@ double predicted_share(const struct result *result, const int *nodes, int count,
     for (int i = 0; i < count; i++)
         total += result->nodes[nodes[i]].run.latency_ms;
     return total > 0 ? result->nodes[nodes[which]].run.latency_ms / total : 1.0 / count;
+}
+
+/* Most products see only batch x seq, so a batch that fits them may stand for another length. */
+static void tell_inferred_batch(struct join *join)
+{
+    struct result *result = join->result;
+    int batch = graph_find_dim(result_graph(result), "batch"), seq = graph_find_dim(result_graph(result), "seq");
+    if (!join->profile->inferred_batch || result_dim(result, batch) != join->profile->inferred_batch)
+        return;
+    result_warn(result, WARNING_MEASURED,
+                "batch=%" PRId64 " is inferred from the trace's products, taking %s; -D NAME=SIZE sets a dim",
+                join->profile->inferred_batch,
+                seq < 0 ? "the other sizes as they are"
+                        : arena_printf(&result->arena, "seq=%" PRId64, result_dim(result, seq)));
+}
+
+/* Only forward calls count, as the mode may leave the others out. A graph may spell a norm in other steps than the run
+ * did, but it has the same products. */
+static void doubt_the_fit(struct join *join)
+{
+    const double much_of_all = 0.5, much_of_products = 0.05;
+    const struct signature *calls = join->profile->calls;
+    double all = 0, unmatched = 0, products = 0, unmatched_products = 0;
+    for (int i = 0; i < join->profile->nodes.count; i++) {
+        double ms = calls && calls[i].phase != PHASE_FORWARD ? 0 : join->profile->nodes.at[i].ms;
+        double product_ms = calls && calls[i].macs > 0 ? ms : 0;
+        all += ms;
+        products += product_ms;
+        unmatched += join->matched[i] ? 0 : ms;
+        unmatched_products += join->matched[i] ? 0 : product_ms;
+    }
+    if (unmatched > much_of_all * all || unmatched_products > much_of_products * products)
+        result_warn(join->result, WARNING_MEASURED,
+                    "%.0f%% of the forward pass's measured time is unmatched, so the run may be of other sizes or of "
+                    "another model; -D NAME=SIZE sets a dim, and --shape an input",
+                    100 * unmatched / all);
 }
 
 static void add_up_unmatched(struct join *join)
@@ -60,7 +97,9 @@ static void add_up(struct join *join)
             result, WARNING_MEASURED,
             "a run spent %.3g ms, on average, in branches that are not costed here; value.TENSOR sets a condition",
             skipped);
+    tell_inferred_batch(join);
     add_up_unmatched(join);
+    doubt_the_fit(join);
     result->summary.total_measured_ms = total + result->summary.unmatched_measured_ms;
 }
 

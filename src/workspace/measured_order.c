@@ -217,6 +217,7 @@ void take_batch_by_order(struct project *project)
                      (struct setting){"dim.batch", .value = arena_printf(&project->arena, "%.0f", batch)});
         if (fits(project, &tried)) {
             project->settings = tried;
+            profile->inferred_batch = (int64_t)batch;
             return;
         }
     }
