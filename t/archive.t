@@ -128,4 +128,17 @@ for model in model.pt model.py model.safetensors; do
     fails "$model gets the lines that export it" '^  torch.export.save\(program, "model.pt2"\)$' report $model
 done
 
+# dropping P TRAIN
+dropping() {
+    exported 'given("x"; [6, 8]), param("w"; [4, 8]), call("linear.default"; {input: "x", weight: "w"}; {h: [6, 4]}),
+        call("dropout.default"; {input: "h", p: '"$1, train: $2"'}; {y: [6, 4]})'
+}
+dropping 0.1 false
+costs "an export in eval mode trains without dropout, and says so" '.summary.saved_bytes == 4 * 24, warns("eval mode")' mode=train
+costs "which is no matter in inference" '.warnings == []'
+dropping 0 false
+costs "nor if it would drop nothing" '.warnings == []' mode=train
+dropping 0.1 true
+costs "one in training mode keeps its mask" '.summary.saved_bytes == (4 + 1) * 24, .warnings == []' mode=train
+
 finish

@@ -30,6 +30,27 @@ static bool is_in_place(const struct node *node)
     return attr && attr->numbers.count && attr->numbers.cells[0];
 }
 
+/* A dropout of a model that was exported in eval mode. */
+static bool is_switched_off(const struct plan *plan, const struct plan_node *node)
+{
+    return plan->graph->imported && equal(node->op->name, "dropout") && node_attr(node->source, "training_mode") &&
+           !node_may_set(node->source, "training_mode");
+}
+
+/* They are not switched on, since attention's dropout leaves no mark in such an export. */
+static void warn_of_eval_mode(struct plan *plan)
+{
+    int count = 0;
+    EACH (const struct plan_node, node, plan->nodes)
+        count += is_switched_off(plan, node);
+    if (count)
+        PUSH(&plan->arena, plan->warnings,
+             arena_printf(&plan->arena,
+                          "the model was exported in eval mode, so the step lacks the time and masks of %d dropout%s; "
+                          "call model.train() before the export",
+                          count, count == 1 ? "" : "s"));
+}
+
 static void visit(struct rewrite *rewrite, int index, void *context)
 {
     const struct rewriting *rewriting = context;
@@ -41,7 +62,9 @@ static void visit(struct rewrite *rewrite, int index, void *context)
         split_cross_entropy(rewrite, index, rewriting->ops);
     else
         keep_with_stash(rewrite, index,
-                        node->op->in_training ? op_find(rewriting->ops, node->op->in_training) : node->op);
+                        node->op->in_training && !is_switched_off(rewrite->from, node)
+                            ? op_find(rewriting->ops, node->op->in_training)
+                            : node->op);
 }
 
 /* A param that is read, but by nothing that gives it a gradient, is a statistic, a scale or a table of indices. */
@@ -76,6 +99,7 @@ void prepare_training(struct rewrite *rewrite, void *rewriting)
         fail(rewrite->fault, rewrite->from->graph->top.place,
              "a trace has no dataflow to take gradients of; record a training step, or open the model's archive");
     rewrite_each(rewrite, visit, rewriting);
+    warn_of_eval_mode(rewrite->to);
     freeze_params(rewrite, training);
     choose_segments(rewrite->to, rewrite->fault, &rewrite->scratch, &training->recompute);
 }

@@ -21,13 +21,16 @@ static void lower_where(struct aten_call *call)
 static void lower_dropout(struct aten_call *call)
 {
     struct aten_tensor *input = aten_tensor(call, "input"), *result = call->results[0];
-    bool drops = aten_int(call, "train", 1) && aten_real(call, "p", 1) > 0;
+    bool has_ratio = aten_real(call, "p", 1) > 0, drops = has_ratio && aten_int(call, "train", 1);
     if (!drops) {
         result->strides = result->rank == input->rank ? input->strides : NULL;
         share_memory(result, input);
     }
     if (!drops || !after_prefix(call->op, "feature")) {
-        aten_follow(call, "%s", drops ? "training_dropout input ratio=p >0 >1" : "identity input");
+        aten_follow(call, "%s",
+                    drops       ? "training_dropout input ratio=p >0 >1"
+                    : has_ratio ? "dropout input ratio=p training_mode=0"
+                                : "identity input");
         return;
     }
     /* Whole channels are dropped, by one factor each. */

@@ -224,9 +224,10 @@ static void lower_recurrent(struct aten_call *call)
                     has_cell ? arena_printf(scratch, ">c%d", i) : "");
         aten_follow(call, "turned%d: transpose y%d perm=sides_last view; x%d: reshape turned%d shape=merged", i, i,
                     i + 1, i);
-        if (i + 1 < layers && aten_int(call, "train", 0) && aten_real(call, "dropout", 0) > 0) {
+        if (i + 1 < layers && aten_real(call, "dropout", 0) > 0) {
             const char *next = arena_printf(scratch, "x%d", i + 1), *label = arena_printf(scratch, "dropped%d", i);
-            aten_follow(call, "%s: training_dropout %s ratio=dropout", label, next);
+            aten_follow(call, "%s: %s %s ratio=dropout", label,
+                        aten_int(call, "train", 0) ? "training_dropout" : "dropout training_mode=0", next);
             aten_bind_tensors(call, next, aten_arg(call, label)->tensors, 1);
         }
         text_printf(&hidden, " h%d", i);
