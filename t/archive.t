@@ -38,6 +38,9 @@ costs "and follows it" 'shape("y") == [21]' -D batch=5
 exported 'given("x"; [2, 3, 4]), call("flatten.using_ints"; {self: "x", start_dim: 1}; {flat: [2, 12]})'
 costs "a static export takes an edit that its calls can follow" 'shape("flat") == [5, 12]' --shape x=5,3,4
 refuses "but has no batch, and says how to get one" "no dim 'batch'.*dynamic_shapes" -D batch=5
+refuses "so does the bare name" "no dim 'batch'.*dynamic_shapes" batch=5
+refuses "or any other" "unknown setting 'height'.*dynamic_shapes" height=5
+fails "and a search for the largest" "no dim 'batch'.*dynamic_shapes" check net.pt2 --largest batch --max time=1s
 exported 'given("x"; [1, 6, 4]), call("view.default"; {self: "x", size: [1, -1, 2]}; {view: [1, 12, 2]})'
 refuses "a batch never slips into another axis" "'view'.*dynamic_shapes" --shape x=5,6,4
 

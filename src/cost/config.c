@@ -65,6 +65,8 @@ _Noreturn static void fail_unknown_key(const struct setter *setter)
              key);
     if (class_find(key, &class))
         fail(setter->fault, setter->setting.place, "unknown setting '%s'; did you mean 'weight.%s'?", key, key);
+    if (among_words("batch batch_size seq seq_len", key))
+        fail_no_dim(setter, key);
     for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++) {
         const char *pattern = kind->pattern, *own_dot = strchr(pattern, '.');
         nearest_offer(&nearest, dot && own_dot
@@ -75,7 +77,9 @@ _Noreturn static void fail_unknown_key(const struct setter *setter)
         nearest_offer(&nearest, field->name);
     EACH (const struct dim, dim, setter->graph->top.dims.list)
         nearest_offer(&nearest, graph_name(setter->graph, dim->name));
-    fail(setter->fault, setter->setting.place, "unknown setting '%s'%s", key, nearest_advice(&nearest));
+    const char *advice = dot ? NULL : setter->graph->edit_advice;
+    fail(setter->fault, setter->setting.place, "unknown setting '%s'%s%s%s", key, nearest_advice(&nearest),
+         advice ? "; if it is meant as a dim, " : "", advice ? advice : "");
 }
 
 static void apply(struct setter *setter, struct setting setting)

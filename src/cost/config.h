@@ -184,6 +184,7 @@ void setting_apply(struct setter *setter, const struct setting_kind *kind);
 
 /* sizes.c: the settings that size tensors */
 int graph_find_dim(const struct graph *graph, const char *name);
+_Noreturn void fail_no_dim(const struct setter *setter, const char *name);
 void set_dim(struct setter *setter);
 void set_shape(struct setter *setter);
 void set_value(struct setter *setter);

@@ -19,20 +19,25 @@ int graph_find_dim(const struct graph *graph, const char *name)
     return map_get(&graph->top.dims.by_name, symbol_find(&graph->symbols, name));
 }
 
+void fail_no_dim(const struct setter *setter, const char *name)
+{
+    const struct graph *graph = setter->graph;
+    struct nearest nearest = {.wanted = name};
+    for (int i = 0; i < graph->top.dims.list.count; i++)
+        nearest_offer(&nearest, graph_name(graph, graph->top.dims.list.at[i].name));
+    fail(setter->fault, setter->setting.place.file ? setter->setting.place : graph->top.place,
+         "the graph has no dim '%s'%s%s%s", name,
+         nearest.best[0] ? nearest_advice(&nearest) : "; to resize an input, use --shape",
+         graph->edit_advice ? "; " : "", graph->edit_advice ? graph->edit_advice : "");
+}
+
 void set_dim(struct setter *setter)
 {
     const struct graph *graph = setter->graph;
     const char *value = setter->setting.value;
     int index = graph_find_dim(graph, setter->rest);
-    if (index < 0) {
-        struct nearest nearest = {.wanted = setter->rest};
-        for (int i = 0; i < graph->top.dims.list.count; i++)
-            nearest_offer(&nearest, graph_name(graph, graph->top.dims.list.at[i].name));
-        fail(setter->fault, setter->setting.place.file ? setter->setting.place : graph->top.place,
-             "the graph has no dim '%s'%s%s%s", setter->rest,
-             nearest.best[0] ? nearest_advice(&nearest) : "; to resize an input, use --shape",
-             graph->edit_advice ? "; " : "", graph->edit_advice ? graph->edit_advice : "");
-    }
+    if (index < 0)
+        fail_no_dim(setter, setter->rest);
     struct dim_edit *edit = &setter->config->dims[index];
     double factor;
     if (setter->setting.assumed)
