@@ -109,6 +109,8 @@ holds "a failed check names the nodes that grew, repeats as one" exits_saying 1 
     check graph.yaml dim.n=110 --baseline base.json --max macs=+5%
 prints "settings that differ from the baseline's are named" "preset is h100 here, and default in the baseline" \
     check graph.yaml -p h100 --baseline base.json --max flops=+0%
+prints "and so is another graph" "the graph is multiples here, and .* in the baseline" \
+    check multiples.yaml --baseline base.json --max flops=+0%
 omits "and only those" "in the baseline" check graph.yaml -f none --baseline base.json --max flops=+0%
 echo '{inputs: {x: [4]}, nodes: [{op: unknown}]}' >unknown.yaml
 holds "unknown nodes fail a check" exits_saying 1 "lack 1 unknown" check unknown.yaml --max flops=1T

@@ -59,6 +59,10 @@ void compare_settings(struct check *check)
 {
     json_t *before = json_object_get(check->baseline, "settings"), *value;
     const char *key;
+    json_t *graph = json_object_get(check->baseline, "graph"), *name = json_text(result_graph(check->result)->name);
+    if (json_is_string(graph))
+        compare_setting(check, "the graph", graph, name);
+    json_decref(name);
     if (!json_is_object(before))
         return;
     json_t *now = json_settings(&check->result->config.settings);
