@@ -341,4 +341,24 @@ trains "only what gets a gradient is trainable" '.summary | .trainable_params ==
 trains "and the rest is named" "warns(\"reaches $((300 + 64)) of the params, such as 'spare'\")"
 trains "as are weights that are not params" "warns(\"1 product, such as 'ones', are not params\")"
 
+given <<'YAML'
+inputs: {x: [8, 16]}
+params: {w: {shape: [16, 4], dtype: i8}, b: [4]}
+nodes:
+  - {name: wide, op: dequantize_linear, in: [w, 0.5]}
+  - {name: fc, op: linear, in: [x, wide, b]}
+YAML
+trains "param_dtype is not advised for a file's integers" 'warns("before it was quantised, or add adapters"),
+    (warns("param_dtype") | not)'
+echo '  - {name: narrow, op: quantize_linear, in: [fc, 0.5]}
+  - {op: dequantize_linear, in: [narrow, 0.5]}' >>"$file"
+refuses "nor are adapters, where activations are quantised" "quantises activations, so open the model" mode=train lora_rank=2 'lora=*'
+given <<'YAML'
+inputs: {x: {shape: [8, 16], dtype: i8}}
+params: {w: {shape: [16, 4], dtype: i8}}
+nodes: [{op: matmul_integer, in: [x, w]}]
+YAML
+refuses "products of integers cannot train" "before it was quantised$" mode=train
+refuses "and no glob is advised for their adapters" "before it was quantised$" mode=train lora_rank=2
+
 finish

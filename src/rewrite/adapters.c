@@ -61,6 +61,20 @@ static void visit(struct rewrite *rewrite, int index, void *context)
     adapting->count++;
 }
 
+/* Without any, no glob would help. */
+static void require_linear_nodes(const struct rewrite *rewrite, const struct adapting *adapting)
+{
+    bool has_integers = false;
+    for (int i = 0; i < rewrite->from->nodes.count; i++) {
+        if (is_linear(rewrite->from, adapting->origins, i))
+            return;
+        has_integers |= rewrite->from->nodes.at[i].op->flags & (OP_INTEGER_SUMS | OP_RESCALES);
+    }
+    fail(rewrite->fault, adapting->rewriting->config->training.lora_rank.expr->place,
+         "lora_rank finds no linear node in the graph; %s",
+         has_integers ? "products of integers take no adapters, so " UNQUANTISED_ADVICE : "leave it unset");
+}
+
 void add_adapters(struct rewrite *rewrite, void *rewriting)
 {
     struct adapting adapting = {rewriting, .origins = plan_origins(rewrite->from, &rewrite->scratch)};
@@ -71,6 +85,7 @@ void add_adapters(struct rewrite *rewrite, void *rewriting)
         adapting.repeats = NEW(&rewrite->scratch, int, rewrite->from->nodes.count);
         plan_number_blocks(rewrite->from, path_is_repeat, NULL, adapting.repeats);
     }
+    require_linear_nodes(rewrite, &adapting);
     rewrite_each(rewrite, visit, &adapting);
     require_matched(rewrite->fault, &training->lora, "linear node");
     if (!adapting.count)

@@ -6,6 +6,9 @@
 #include "ops/call.h"
 #include "plan/rewrite.h"
 
+/* The way out for a file whose own operators work on integers. */
+#define UNQUANTISED_ADVICE "open the model as it was before it was quantised"
+
 /* What a rewrite is given. */
 struct rewriting {
     const struct config *config;

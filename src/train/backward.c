@@ -266,7 +266,5 @@ void add_gradients(struct step *step)
     for (int i = step->forward_nodes - 1; i >= 0; i--)
         visit(step, i);
     if (!step->finished.count)
-        fail(step->pass->fault, step->plan->graph->top.place,
-             "no floating-point output depends on a trained param, so there is nothing to train; name the scores or "
-             "the loss in `outputs`");
+        fail_unreached(step);
 }

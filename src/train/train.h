@@ -117,6 +117,7 @@ void mirror_hold(struct step *step, int index);
 
 /* update.c */
 void require_trained_params(const struct step *step);
+_Noreturn void fail_unreached(const struct step *step);
 
 /* After the backward pass: a param that has no gradient is not trained. Warns of all that is left out. */
 void drop_unreached_params(struct step *step);

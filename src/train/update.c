@@ -1,6 +1,9 @@
 /* What happens to a param's gradient once it is whole: it is stored or accumulated, and then the optimiser uses it. */
 #include "train/train.h"
 
+#include "ops/gradient.h"
+#include "rewrite/rewrites.h"
+
 #include <math.h>
 
 static const char *param_name(const struct step *step, int param)
@@ -8,17 +11,53 @@ static const char *param_name(const struct step *step, int param)
     return plan_tensor_name(step->plan, &step->pass->scratch, param);
 }
 
-_Noreturn static void fail_untrained(const struct step *step)
+/* No gradient passes such a node, so adapters before it would not learn. */
+static bool quantises_data(const struct step *step, int index)
+{
+    const struct op *op = step->plan->nodes.at[index].op;
+    return step->result->nodes[index].status == STATUS_RUNS && gradient_of(op)->flow == FLOW_UNKNOWN &&
+           (has_suffix(op->name, "quantize_linear") || op->flags & (OP_INTEGER_SUMS | OP_RESCALES));
+}
+
+/* What would let quantised params be trained. param_dtype widens only those that are computed as floats. */
+static const char *quantised_advice(const struct step *step)
+{
+    for (int i = 0; i < step->forward_nodes; i++)
+        if (quantises_data(step, i))
+            return "no gradient passes a node that quantises activations, so " UNQUANTISED_ADVICE;
+    for (int id = 0; id < step->forward_tensors; id++) {
+        const struct tensor *param = &step->result->tensors[id];
+        if (plan_is_param(step->plan, id) && param->rank > 1 && param->dtype != BOOL && !dtype_is_float(param->dtype) &&
+            dtype_bits(param->dtype) <= 8)
+            return UNQUANTISED_ADVICE ", or add adapters with lora_rank";
+    }
+    return "widen them with param_dtype, or add adapters with lora_rank";
+}
+
+void fail_unreached(const struct step *step)
+{
+    bool is_quantised = false;
+    for (int i = 0; i < step->forward_nodes; i++)
+        is_quantised |= quantises_data(step, i);
+    fail(step->pass->fault, step->plan->graph->top.place,
+         "no floating-point output depends on a trained param, so there is nothing to train; %s",
+         is_quantised ? quantised_advice(step) : "name the scores or the loss in `outputs`");
+}
+
+_Noreturn static void fail_untrained(const struct step *step, bool has_quantised)
 {
     const struct training *training = step->training;
     struct place place = training->freeze.count ? training->freeze.at[0].place : step->plan->graph->top.place;
     bool any = false;
     for (int id = 0; id < step->forward_tensors; id++)
         any |= plan_is_param(step->plan, id);
+    if (has_quantised && !training->freeze.count)
+        fail(step->pass->fault, place, "there is nothing to train: the params are quantised; %s",
+             quantised_advice(step));
     fail(step->pass->fault, place, "there is nothing to train: %s",
          !any                     ? "the graph has no params; declare what is learned under `params`"
          : training->freeze.count ? "freeze leaves no param; freeze fewer, or add adapters with lora_rank"
-                                  : "each param is quantised, frozen or whole numbers; add adapters with lora_rank");
+                                  : "each param is frozen or whole numbers; add adapters with lora_rank");
 }
 
 void require_trained_params(const struct step *step)
@@ -53,12 +92,10 @@ void require_trained_params(const struct step *step)
                  dtype_name(training->master_dtype), param_name(step, id), dtype_name(param->stored));
     }
     if (!any)
-        fail_untrained(step);
+        fail_untrained(step, quantised > 0);
     if (quantised && !training->lora_rank.value && !training->freeze.count)
-        result_warn(
-            step->result, WARNING_SETTING,
-            "%s of quantised params are not trained; widen them with param_dtype, or add adapters with lora_rank",
-            format_unit(quantised, UNIT_BYTES).text);
+        result_warn(step->result, WARNING_SETTING, "%s of quantised params are not trained; %s",
+                    format_unit(quantised, UNIT_BYTES).text, quantised_advice(step));
 }
 
 /* Some files make their weights from constants, or take them as inputs. */
