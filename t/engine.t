@@ -160,4 +160,9 @@ counted 32 32
 costs "nor does a plain number" "$unknown_rate" --shape x=640,5
 costs "which holds while its axis does" '.summary | .items_per_s * .total_latency_ms | near(32000)' --shape x=32,7
 
+given <<<'{params: {w: [4, 6]}, nodes: [{op: reshape, in: w, shape: [24]}]}'
+costs "fold=false is not advised once it is set" 'warns("depends on no input"), (warns("fold=false") | not)' fold=false
+given <<<'{nodes: [{op: constant_of_shape, in: [], shape: [24]}]}'
+costs "nor for what is made from shapes" 'warns("depends on no input"), (warns("fold=false") | not)'
+
 finish

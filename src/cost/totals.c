@@ -17,8 +17,9 @@ static void warn_of_folded_outputs(struct result *result)
     if (count)
         result_warn(result, WARNING_NODE,
                     "the output '%s'%s depends on no input, so it is folded and costs nothing; declare what varies "
-                    "under `inputs`, or set fold=false",
-                    plan_tensor_name(plan, &result->arena, first), count > 1 ? ", among others," : "");
+                    "under `inputs`%s",
+                    plan_tensor_name(plan, &result->arena, first), count > 1 ? ", among others," : "",
+                    result->config.fold && result->tensors[first].origin == FROM_PARAMS ? ", or set fold=false" : "");
 }
 
 static void warn_of_missing_rates(struct result *result, unsigned product_dtypes)

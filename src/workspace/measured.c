@@ -89,9 +89,8 @@ static void add_up(struct join *join)
     if (join->profile->preset_doubt && equal(result->config.device.name, join->profile->preset))
         result_warn(result, WARNING_MEASURED, "%s", join->profile->preset_doubt);
     if (folded > 0.02 * total)
-        result_warn(result, WARNING_MEASURED,
-                    "the run spent %.3g ms in nodes that are folded here; fold=false costs those that depend on params",
-                    folded);
+        result_warn(result, WARNING_MEASURED, "the run spent %.3g ms in nodes that are folded here%s", folded,
+                    result->config.fold ? "; fold=false costs those that depend on params" : "");
     if (skipped > 0.02 * total)
         result_warn(
             result, WARNING_MEASURED,
