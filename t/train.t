@@ -335,6 +335,8 @@ nodes:
   - {name: ones, op: constant_of_shape, in: [], shape: [16, 16]}
   - {name: fixed, op: matmul, in: [x, ones]}
   - {name: fc, op: linear, features: 2}
+  - {name: angles, op: matmul, in: [spare, places]}
+  - {name: places, op: constant_of_shape, in: [], shape: [30, 2]}
 outputs: [fc]
 YAML
 trains "only what gets a gradient is trainable" '.summary | .trainable_params == 32 and .grad_bytes == 4 * 32'

@@ -101,6 +101,7 @@ void require_trained_params(const struct step *step)
 /* Some files make their weights from constants, or take them as inputs. */
 static void warn_of_fixed_weights(const struct step *step)
 {
+    const enum origin *origins = NULL;
     int count = 0, first = -1;
     for (int i = 0; i < step->forward_nodes; i++) {
         const struct plan_node *node = &step->plan->nodes.at[i];
@@ -112,7 +113,11 @@ static void warn_of_fixed_weights(const struct step *step)
             continue;
         const struct declaration *declared = step->plan->tensors.at[id].declaration;
         bool is_input = declared && declared->role == ROLE_INPUT && node->op->family == FAMILY_CONV;
-        if ((is_input || step->result->tensors[id].origin == FROM_SHAPES) && !count++)
+        if (!is_input && step->result->tensors[id].origin != FROM_SHAPES)
+            continue;
+        /* Rotary angles are a param times positions, which are no weights. */
+        origins = origins ? origins : plan_origins(step->plan, &step->pass->scratch);
+        if (origins[plan_operands(step->plan, node)[0]] == FROM_DATA && !count++)
             first = id;
     }
     if (count)
