@@ -187,8 +187,8 @@ costs "a narrow norm waits for memory, not for arithmetic" 'node("y").bound == "
 given <<<'{inputs: {x: [0, 4096]}, nodes: [{op: linear, features: 4096}]}'
 costs "an empty product is no slower than reading its weights" 'total("latency_ms") < 2*4096*4096*2/3.35e9' -p h100 --dtype f16
 costs "a capacity is what the driver reports" '.device.memory_capacity == 81559*1048576' -p h100
-for preset in a100 a100-40gb a100-pcie a100-pcie-80gb; do
-    costs "$preset has twice its i8 rate in i4" '.device.matrix_gflops.i4 == 2 * 624000' -p "$preset"
+for preset in a100 a100-40gb a100-pcie a100-pcie-80gb a10 a10g a40 rtx-a6000 rtx6000-ada rtx3060 rtx3090 rtx4080 rtx4090; do
+    costs "$preset has twice its i8 rate in i4" '.device.matrix_gflops | (.i4 / .i8 - 2 | fabs) < 0.001' -p "$preset"
 done
 costs "a B200 has a four-bit rate, and a PCIe 5 host link" '.device | .matrix_gflops.f4 == 2*.matrix_gflops.f8, .io_bandwidth == 64e9' -p b200
 
