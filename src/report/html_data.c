@@ -104,7 +104,7 @@ static int add_the_rest(struct listing_by_tree *listing, int index)
 static json_t *tree_rows(struct listing_by_tree *listing, struct tree tree)
 {
     int *listed = NEW(listing->arena, int, tree.items.count); /* by item: its children so far */
-    tree_finish(&tree, weighing_column(tree.result), false);
+    tree_finish(&tree, (int)weighing_column(tree.result), false);
     listing->tree = &tree;
     listing->rows = json_array();
     add_row(listing, 0, result_graph(tree.result)->name, tree.items.at->sum);

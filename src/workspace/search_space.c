@@ -23,7 +23,7 @@ static const struct axis {
     [LAYOUT_SEQUENCE_PARALLEL] = {"sequence_parallel", .is_dim = true, .only_trains = true},
     [LAYOUT_VIRTUAL_STAGES] = {"virtual_stages", .only_trains = true, .initial = 1},
     [LAYOUT_RECOMPUTE] = {"recompute", .only_trains = true},
-    [LAYOUT_PREFILL_CHUNK] = {"prefill_chunk"},
+    [LAYOUT_PREFILL_CHUNK] = {.name = "prefill_chunk"},
     [LAYOUT_BATCH] = {"batch", .is_dim = true, .initial = 1},
     [LAYOUT_MICROBATCHES] = {"microbatches", .only_trains = true, .initial = 1},
 };
