@@ -115,7 +115,9 @@ struct crossing network_crossing(const struct result *result, int index, double 
         return send_crossing(result, node, bytes);
     double together = MAX(floor(per_host / stride_of(&result->config.cluster, work)), 1);
     double hosts = MAX(ceil(ranks / together), 2);
-    if (ranks <= together && (together = fewest_on_a_host(result, work)) == ranks)
+    if (ranks <= together)
+        together = fewest_on_a_host(result, work);
+    if (together == ranks)
         return (struct crossing){0, 1};
     /* A ring crosses once for each host, and its ranks there share that. An all-to-all sends to each peer directly. */
     return (struct crossing){

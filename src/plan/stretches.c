@@ -31,10 +31,7 @@ struct stretches plan_stretches(const struct plan *plan, struct arena *arena)
 
 static bool has_own_batch(const struct graph *graph, const struct block *block)
 {
-    EACH (const struct dim, dim, block->dims.list)
-        if (equal(graph_name(graph, dim->name), "batch"))
-            return true;
-    return false;
+    return map_get(&block->dims.by_name, symbol_find(&graph->symbols, "batch")) >= 0;
 }
 
 /* A tower has a batch of its own, so its layers are no measure of the others. An encoder that only some steps of a

@@ -322,6 +322,7 @@ return function(model, graph)
   for _, cache in ipairs(model.has_scans and model.caches or {}) do
     cache.dtype = scheme.state
   end
-  warn_of_weight_only(model, sites, product_dtype(sites))
-  graph.settings = { state_dtype = not model.has_scans and scheme.state or nil, product_dtype = product_dtype(sites) }
+  local product = product_dtype(sites)
+  warn_of_weight_only(model, sites, product)
+  graph.settings = { state_dtype = not model.has_scans and scheme.state or nil, product_dtype = product }
 end
