@@ -32,7 +32,7 @@ libgraphcost_a_SOURCES = \
 	src/fuse/union.c \
 	src/graph/builder.c src/graph/builder.h src/graph/builder_mistakes.c src/graph/checks.c src/graph/dtype.c \
 	src/graph/dtype.h src/graph/expr.c src/graph/expr.h src/graph/frame.c src/graph/frame.h src/graph/graph.c \
-	src/graph/graph.h src/graph/resolve.c src/graph/settings.c src/graph/settings.h \
+	src/graph/graph.h src/graph/paths.c src/graph/resolve.c src/graph/settings.c src/graph/settings.h \
 	src/job/evaluate.c src/job/evaluate.h src/job/join.c src/job/join.h src/job/join_plans.c src/job/pipeline.c \
 	src/job/pipeline.h src/job/serve.c src/job/serve.h \
 	src/load/csv.c src/load/csv.h src/load/document.c src/load/document.h src/load/document_json.c \

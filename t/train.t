@@ -318,6 +318,7 @@ nodes:
 YAML
 trains "a node with no scope is recomputed with the block around it" ".summary.saved_bytes == 2 * $narrow and
     all(.nodes[]; .name != \"between.recompute\")" recompute=full
+costs "and is shown in it" '(.rows | map({(.name): .node_count}) | add) == {"layer.0": 3, "between": 1, "layer.1": 3}' --by block
 trains "and takes an adapter" '.summary.trainable_params == 2 * (4 * 160 + 256)' lora_rank=2
 
 given <<'YAML'

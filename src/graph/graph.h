@@ -193,6 +193,13 @@ const struct attr *node_attr(const struct node *node, const char *name);
 /* Whether the key is there and is not 0, for code that has no dims. An expression may be anything, so it counts. */
 bool node_may_set(const struct node *node, const char *name);
 
+/* Whether the path ends at one use of a repeated block, as layer.3 and layers/3 do. */
+bool path_is_repeat(const char *path, void *unused);
+
+/* An exporter's optimiser makes nodes that have no path. Those that run between two nodes of one such use get the
+ * blocks that the two share as their scope. */
+void adopt_strays(struct graph *graph);
+
 /* Names the unnamed, turns names into slots, orders the nodes, and checks all that needs no dims. */
 void graph_resolve(struct graph *graph, struct fault *fault);
 

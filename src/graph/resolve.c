@@ -410,6 +410,8 @@ static void resolve_all(void *context)
         slot += declaration->role != ROLE_STORED;
     }
     resolve_block(resolver, &graph->top, 0);
+    if (!graph->unconnected)
+        adopt_strays(graph);
     for (int i = 0; i < graph->blocks.count; i++)
         if (!graph->blocks.at[i]->depth)
             resolve_block(resolver, graph->blocks.at[i], 1);

@@ -121,9 +121,6 @@ const char *plan_block_path(const struct plan *plan, struct arena *arena, int in
 
 /* repeats.c */
 
-/* Whether the path ends at one use of a repeated block, as layer.3 and layers/3 do. */
-bool path_is_repeat(const char *path, void *unused);
-
 /* Numbers from 1 the outermost blocks whose paths are chosen, and gives each node its block's number, or 0. Returns how
  * many there are. */
 int plan_number_blocks(const struct plan *plan, bool (*chooses)(const char *, void *), void *context, int *numbers);

@@ -2,15 +2,6 @@
  * model count as repeats do. */
 #include "plan/plan.h"
 
-bool path_is_repeat(const char *path, void *unused)
-{
-    size_t end = strlen(path), start = end;
-    (void)unused;
-    while (start && path[start - 1] >= '0' && path[start - 1] <= '9')
-        start--;
-    return start < end && (!start || strchr("./", path[start - 1]));
-}
-
 /* The shortest start of the path that is chosen, cut off in place; NULL if none is. */
 static const char *chosen_start(char *path, bool (*chooses)(const char *, void *), void *context)
 {
@@ -26,43 +17,27 @@ static const char *chosen_start(char *path, bool (*chooses)(const char *, void *
     return NULL;
 }
 
-/* An exporter's optimiser makes nodes that have no path. Between two nodes of one block, they are that block's. */
-static void adopt_strays(const bool *is_stray, int count, int *numbers)
-{
-    for (int i = 0, last = -1; i < count; i++) {
-        if (!numbers[i])
-            continue;
-        for (int j = last + 1; last >= 0 && numbers[last] == numbers[i] && j < i; j++)
-            numbers[j] = is_stray[j] ? numbers[i] : 0;
-        last = i;
-    }
-}
-
 int plan_number_blocks(const struct plan *plan, bool (*chooses)(const char *, void *), void *context, int *numbers)
 {
     struct arena kept = {0}, scratch = {0};
     struct symbols blocks = {0};
     int *of_scope =
         NEW(&kept, int, plan->scopes.count); /* plus one, once a node with no path of its own has found it */
-    bool *is_stray = NEW(&kept, bool, plan->nodes.count);
     for (int i = 0; i < plan->nodes.count; i++) {
         const struct plan_node *node = &plan->nodes.at[i];
         bool is_plain = node->source->op == node->op && !node->source->scope &&
                         !strchr(graph_name(plan->graph, node->source->name), '/');
         if (is_plain && of_scope[node->scope]) {
             numbers[i] = of_scope[node->scope] - 1;
-            is_stray[i] = !node->scope;
             continue;
         }
         char *path = arena_strdup(&scratch, plan_block_path(plan, &scratch, i));
-        is_stray[i] = !*path;
         const char *start = chosen_start(path, chooses, context);
         numbers[i] = start ? intern(&kept, &blocks, start) : 0;
         if (is_plain)
             of_scope[node->scope] = numbers[i] + 1;
         arena_free(&scratch);
     }
-    adopt_strays(is_stray, plan->nodes.count, numbers);
     int count = blocks.names.count;
     arena_free(&kept);
     arena_free(&scratch);
