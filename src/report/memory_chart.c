@@ -19,26 +19,17 @@ void mark_memory_kind(struct canvas *canvas, int x, int y, enum memory_kind kind
     canvas_mark(canvas, x, y, looks[kind].fancy, looks[kind].plain, looks[kind].style);
 }
 
-static enum memory_kind fullest_kind(const struct memory_column *column, double low, double high)
-{
-    enum memory_kind fullest = memory_layers[0];
-    double below = 0, most = 0;
-    for (int layer = 0; layer < MEMORY_KIND_COUNT; below += column->bytes[memory_layers[layer++]]) {
-        double part = fmin(below + column->bytes[memory_layers[layer]], high) - fmax(below, low);
-        fullest = part > most ? memory_layers[layer] : fullest;
-        most = fmax(most, part);
-    }
-    return fullest;
-}
-
 /* Each cell shows the kind that has most of it, and the top one is drawn in eighths. */
 static void draw_column(const struct plot *plot, int x, const struct memory_column *column)
 {
     struct box area = plot->area;
-    double cell = plot->y.high / area.height;
+    double cell = plot->y.high / area.height, heights[MEMORY_KIND_COUNT];
+    for (int layer = 0; layer < MEMORY_KIND_COUNT; layer++)
+        heights[layer] = column->bytes[memory_layers[layer]];
     for (int row = 0; row < area.height && row * cell < column->total; row++) {
         int eighths = (int)ceil(fmin(column->total / cell - row, 1) * 8);
-        struct look look = looks[fullest_kind(column, row * cell, (row + 1) * cell)];
+        struct look look =
+            looks[memory_layers[fullest_layer(heights, MEMORY_KIND_COUNT, row * cell, (row + 1) * cell)]];
         canvas_mark(plot->canvas, x, area.y + area.height - 1 - row,
                     eighths < 8 ? (uint32_t)(0x2580 + eighths) : look.fancy, (char)(eighths < 4 ? '_' : look.plain),
                     look.style);

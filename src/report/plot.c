@@ -121,6 +121,18 @@ static bool axis_number(const struct axis_values *axis, int index, double *value
     return text[0] == 'x' ? parse_real(text + 1, value) : parse_measure(text, axis->measure, value);
 }
 
+int fullest_layer(const double *heights, int count, double low, double high)
+{
+    int fullest = 0;
+    double below = 0, most = 0;
+    for (int layer = 0; layer < count; below += heights[layer++]) {
+        double part = fmin(below + heights[layer], high) - fmax(below, low);
+        fullest = part > most ? layer : fullest;
+        most = fmax(most, part);
+    }
+    return fullest;
+}
+
 bool sweep_is_of_names(const struct sweep *sweep)
 {
     double value;

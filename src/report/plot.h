@@ -39,6 +39,9 @@ int plot_row(const struct plot *plot, double y);
 void plot_line(const struct plot *plot, double x1, double y1, double x2, double y2, int style);
 void plot_mark(const struct plot *plot, double x, double y, uint32_t fancy, char plain, int style);
 
+/* Of layers that are stacked from 0 up, the one that has most of what lies between `low` and `high`. */
+int fullest_layer(const double *heights, int count, double low, double high);
+
 /* Whether the first axis is a list of names, such as presets, which suits bars better than a line. */
 bool sweep_is_of_names(const struct sweep *sweep);
 

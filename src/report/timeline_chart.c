@@ -59,13 +59,7 @@ static void draw_column(struct canvas *canvas, struct box box, const struct trac
     double kind_ms[SPAN_KIND_COUNT] = {0}, cell = slice.ms / box.height;
     double busy = track_time(track, slice.from_ms, slice.from_ms + slice.ms, kind_ms);
     for (int row = 0; row < box.height && busy - row * cell > (row ? cell / 16 : cell * 1e-6); row++) {
-        double below = 0, most = 0;
-        struct look look = looks[0];
-        for (int kind = 0; kind < SPAN_KIND_COUNT; below += kind_ms[kind++]) {
-            double part = fmin(below + kind_ms[kind], (row + 1) * cell) - fmax(below, row * cell);
-            look = part > most ? looks[kind] : look;
-            most = fmax(most, part);
-        }
+        struct look look = looks[fullest_layer(kind_ms, SPAN_KIND_COUNT, row * cell, (row + 1) * cell)];
         int eighths = MAX((int)lround(fmin(busy / cell - row, 1) * 8), 1);
         canvas_mark(canvas, box.x, box.y + box.height - 1 - row,
                     eighths < 7 ? (uint32_t)(0x2580 + eighths) : look.fancy, (char)(eighths < 4 ? '_' : look.plain),
