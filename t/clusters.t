@@ -59,6 +59,9 @@ free=(optimizer=none launch_us=0 link_bandwidth=1e25 memory_bandwidth=1e25 weigh
 product='(2 * 256 * 1024 * 1024 / 100e6)'
 costs "a pipeline fills and drains once" "(total(\"latency_ms\") | near((8 * 6 + 6 + 6 + 5) * $product)) and
     (.summary.bubble_ms | near(17 * $product)) and node(\"bubble\").bound == \"bubble\"" pp=4 microbatches=8 "${free[@]}"
+costs "and each pass has its part of the bubble" "(node(\"bubble\").latency_ms | near(3 * 2 * $product)) and
+    (node(\"bubble.backward\") | .phase == \"backward\" and (.latency_ms | near((4 + 4 + 3) * $product)))" \
+    pp=4 microbatches=8 "${free[@]}"
 costs "and half as long with two chunks" ".summary.bubble_ms | near(17 / 2 * $product)" pp=4 virtual_stages=2 microbatches=8 "${free[@]}"
 costs "its nodes are one stage's, and add up" '(.summary.total_latency_ms as $t | [.nodes[].latency_ms] | add | near($t)) and
     [.nodes[] | select(.op == "linear").name] == ["layer.2/fc", "layer.3/fc"]' pp=4 microbatches=8

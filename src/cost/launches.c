@@ -46,7 +46,7 @@ static void make_launch_room(struct result *result)
     int running = 0;
     for (int i = 0; i < result->plan->nodes.count; i++)
         running += result->nodes[i].status == STATUS_RUNS;
-    result->members = NEW(&result->arena, int, running + 1) /* a pipeline adds its bubble */;
+    result->members = NEW(&result->arena, int, running + 2) /* a pipeline adds a bubble for each pass */;
     RESERVE(&result->arena, result->launches, MIN(running, result->step_count) + 1);
 }
 

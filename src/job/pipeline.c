@@ -16,6 +16,17 @@ static const struct op op_bubble = {"bubble",
                                     .flags = OP_NEVER_FOLDED | OP_NO_TRAFFIC | OP_KEEPS_PLACE};
 static const struct node bubble_source = {.op = &op_bubble, .kind = "bubble"};
 
+/* It is no launch until its time is known, so that nothing prices or schedules it. */
+static int add_idle_node(struct pass *pass, struct plan_node node)
+{
+    struct plan *plan = pass->result->plan;
+    int index = plan_add_node(plan, node, NULL, 0);
+    plan->tensors.at[plan->nodes.at[index].first_output].name = 0;
+    infer_shapes(pass);
+    skip_node(pass->result, index);
+    return index;
+}
+
 void add_bubble(struct pass *pass)
 {
     struct result *result = pass->result;
@@ -25,11 +36,11 @@ void add_bubble(struct pass *pass)
         plan_release(shared);
     }
     struct plan_node node = plan_node_beside(&(struct plan_node){.source = &bubble_source}, &op_bubble, "bubble");
-    int index = plan_add_node(result->plan, node, NULL, 0);
-    result->plan->tensors.at[result->plan->nodes.at[index].first_output].name = 0;
-    infer_shapes(pass);
-    /* It is no launch until its time is known, so that nothing prices or schedules it. */
-    skip_node(result, index);
+    node.of = add_idle_node(pass, node);
+    node.suffix = ".backward";
+    node.phase = PHASE_BACKWARD;
+    if (result->config.mode == MODE_TRAIN)
+        add_idle_node(pass, node);
 }
 
 static double pass_ms(const struct stage *stage)
@@ -52,6 +63,36 @@ static double pipeline_ms(const struct result *result, const struct stage *slowe
            once;
 }
 
+/* A stage waits for the others' forward and backward passes, in proportion to their times. */
+static double backward_share(const struct result *result)
+{
+    double backward = 0, both = 0;
+    for (int i = 0; i < result->stages.count; i++) {
+        backward += i == result->stage ? 0 : result->stages.at[i].backward_ms;
+        both += i == result->stage ? 0 : pass_ms(&result->stages.at[i]);
+    }
+    return both > 0 ? backward / both : 0;
+}
+
+static void launch_bubble(struct result *result, int index, double ms)
+{
+    const struct stage *listed = &result->stages.at[result->stage];
+    const struct launch *before = result->launches.count ? &result->launches.at[result->launches.count - 1] : NULL;
+    int member = before ? before->first + before->count : 0;
+    struct node_cost *bubble = &result->nodes[index];
+    result->plan->nodes.at[index].chunk = (uint16_t)result->stage;
+    bubble->run.latency_ms = ms;
+    bubble->status = STATUS_RUNS;
+    bubble->bound = BOUND_BUBBLE;
+    bubble->runs = 1;
+    bubble->once = true;
+    bubble->run.resident_bytes = 0;
+    bubble->launch = result->launches.count;
+    result->members[member] = index;
+    PUSH(&result->arena, result->launches,
+         (struct launch){member, 1, index, LANE_DEVICE, .start_ms = pass_ms(listed) + listed->once_ms});
+}
+
 void time_pipeline(struct pass *pass)
 {
     struct result *result = pass->result;
@@ -62,22 +103,12 @@ void time_pipeline(struct pass *pass)
     result->stage = (int)(chosen->expr ? chosen->value : slowest - result->stages.at);
     const struct stage *listed = &result->stages.at[result->stage];
     double ms = MAX(pipeline_ms(result, slowest) - result_microbatches(result) * pass_ms(listed) - listed->once_ms, 0);
-    int index = result->plan->nodes.count - 1, member = result->launches.count
-                                                            ? result->launches.at[result->launches.count - 1].first +
-                                                                  result->launches.at[result->launches.count - 1].count
-                                                            : 0;
-    struct node_cost *bubble = &result->nodes[index];
-    result->plan->nodes.at[index].chunk = (uint16_t)result->stage;
-    result->summary.bubble_ms = bubble->run.latency_ms = ms;
-    bubble->status = STATUS_RUNS;
-    bubble->bound = BOUND_BUBBLE;
-    bubble->runs = 1;
-    bubble->once = true;
-    bubble->run.resident_bytes = 0;
-    bubble->launch = result->launches.count;
-    result->members[member] = index;
-    PUSH(&result->arena, result->launches,
-         (struct launch){member, 1, index, LANE_DEVICE, .start_ms = pass_ms(listed) + listed->once_ms});
+    int last = result->plan->nodes.count - 1;
+    double backward_ms = ms * backward_share(result);
+    result->summary.bubble_ms = ms;
+    if (result->config.mode == MODE_TRAIN)
+        launch_bubble(result, last - 1, ms - backward_ms);
+    launch_bubble(result, last, result->config.mode == MODE_TRAIN ? backward_ms : ms);
     if (result->stages.at[result->fullest_stage].peak_bytes > listed->peak_bytes && !chosen->expr)
         result_warn(result, WARNING_STAGE,
                     "the nodes are stage %d's, the slowest, which peaks at %s; the memory totals are stage %d's "

@@ -189,6 +189,9 @@ static void say_stages(struct explanation *explanation)
     const struct result *result = explanation->result;
     say(explanation, "  idle = the run's %s - this stage's work = %s", TIME(result->summary.total_latency_ms),
         TIME(result->summary.bubble_ms));
+    if (result->config.mode == MODE_TRAIN)
+        say(explanation, "  this node has %s of that, as its phase has of the other stages' work",
+            TIME(explanation->cost->run.latency_ms));
     say(explanation, "  run = microbatches x the slowest stage + the others / virtual_stages + the longest end");
     say(explanation, "Stages, for one of %s microbatches", NUMBER(result_microbatches(result)));
     for (int i = 0; i < result->stages.count; i++) {
