@@ -39,7 +39,7 @@ dtype: f16
 inputs: {x: [1]}
 nodes: [{op: relu}]
 E
-prints "it says when nothing helps" 'no edit that was tried saves time' advise graph.yaml
+prints "it says when nothing helps" 'no edit that was tried saves 0.5%' advise graph.yaml
 
 given <<'E'
 dims: {batch: 64, d: 256}
@@ -76,6 +76,8 @@ advises "a size just past a tile is trimmed, and says what else that changes" \
     'kernel.systolic.parallelization_efficiency=0.01' vocab=264
 advises "but not one that fills its tiles" '$keys | index("dim.vocab") == null' -p "$SOURCE/examples/edge-npu.lua" vocab=288
 advises "an odd width is padded" 'about("dim.vocab").settings["dim.vocab"] == 50264' -p a100
+advises "and not cut, which gains no more for each FLOP" 'about("dim.vocab").settings["dim.vocab"] == 504' -p a100 vocab=500
+advises "a compiler's padding is given as a cause" 'about("fusion").why | contains("pads large products")' -p a100
 advises "a device without bf16 is given f16" '.[0].settings == {dtype: "f16"}' -p v100 dtype=bf16
 cat >experts.json <<'E'
 {"model_type": "mixtral", "torch_dtype": "bfloat16", "num_hidden_layers": 2}

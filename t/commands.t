@@ -101,6 +101,19 @@ holds "the largest batch of a training step fits, and one more does not" bash -c
 holds "a batch of 0 is no answer" exits_saying 1 "no value" check graph.yaml --max macs=1 --largest n
 echo '{dims: {tp: 1, n: 3000}, inputs: {x: [48/tp, n/1000]}, nodes: [{op: relu}, {op: all_reduce, ranks: tp}]}' >split.yaml
 # A ring sends 2 (tp - 1) / tp of 576 / tp bytes: 91.8 at tp=12, 67.5 at 16, and 23.5 at 48.
+cat >bounded.yaml <<'YAML'
+dims: {n: 4, m: 4}
+checks:
+  - {dim: n, holds: n <= 100, warns: is more than it was made for}
+  - {dim: m, holds: m <= 70, else: is too long}
+inputs: {x: [n, m]}
+nodes: [{op: relu}]
+YAML
+prints "a size that the graph warns of is too large" "^dim.n=100$" check bounded.yaml --max flops=1G --largest n
+prints "and the warning is the reason" "At 101, n is more than" check bounded.yaml --max flops=1G --largest n
+prints "as a refusal is" "At 71, m=71 is too long" check bounded.yaml --max flops=1G --largest m
+prints "a warning that every size has bounds nothing" "^dim.m=70$" check bounded.yaml n=101 --max flops=1G --largest m
+omits "a budget that stops the search needs no reason" "no larger value" check bounded.yaml --max flops=200 --largest n
 prints "a dim may shrink the cost" "^dim.tp=48$" check split.yaml --max flops=20 --largest tp
 prints "or shrink one total and be bounded by another" "^dim.tp=16$" check split.yaml --max flops=20 --min communication_bytes=60 --largest tp
 prints "or take only distant multiples" "^dim.n=37000$" check split.yaml --max flops=$((48 * 37 + 47)) --largest n

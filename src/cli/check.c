@@ -132,6 +132,8 @@ static void write_remarks(FILE *out, const struct check *check)
         if (blamed)
             write_paragraph(out, "", blamed, options);
     }
+    if (check->graph_bound)
+        write_paragraph(out, "The graph takes no larger value. ", check->graph_bound, options);
     if (check->result->summary.unknown_nodes)
         write_paragraph(out, "",
                         arena_printf(&invocation->arena, "The check fails: its figures lack %s.",
@@ -175,9 +177,10 @@ static void find_largest(struct check *check, struct project *project)
     struct invocation *invocation = check->invocation;
     struct progress progress = begin_progress(invocation);
     invocation->largest = setting_key(&invocation->arena, project->graph, invocation->largest);
-    struct costing *best =
-        keep_costing(invocation, largest_fitting(&invocation->fault, project, &project->settings, invocation->largest,
-                                                 &(struct limits){check->budgets.count, excess, check}, &progress));
+    struct largest found = largest_fitting(&invocation->fault, &invocation->arena, project, invocation->largest,
+                                           &(struct limits){check->budgets.count, excess, check}, &progress);
+    struct costing *best = keep_costing(invocation, found.costing);
+    check->graph_bound = found.graph_bound;
     if (best) {
         check->result = best->result;
         check->largest = settings_find(&best->settings, invocation->largest);

@@ -19,6 +19,7 @@ struct check {
     json_t *baseline;              /* the whole report; NULL without --baseline */
     const struct result *result;   /* at the largest value, if one was found */
     const struct setting *largest; /* NULL if none was sought, or none fits */
+    const char *graph_bound;       /* why the graph takes nothing larger; NULL if a budget is what stops it */
     string_array differences;      /* from the baseline's settings, such as "preset: a100 there, h100 here" */
 };
 

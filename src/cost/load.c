@@ -79,12 +79,11 @@ static void describe_factors(const struct subject *subject)
 
 static void describe_matmul(const struct subject *subject)
 {
-    const double worth_padding = 512;
     struct load *load = subject->load;
     struct gemm gemm = load->gemm;
     describe_factors(subject);
-    /* A compiler pads a large product to alignment, and a single row or column needs no matrix unit. */
-    bool padded = load->traits & TRAIT(COMPILED) && MIN(gemm.n, gemm.k) >= worth_padding;
+    /* A single row or column needs no matrix unit. */
+    bool padded = load->traits & TRAIT(COMPILED) && compiler_pads(gemm);
     if (!padded && MIN(gemm.m, gemm.n) > 1)
         load->traits |= alignment_traits(load);
     /* Experts are a batch of matrices, with an operand before them that chooses. */

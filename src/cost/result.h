@@ -85,6 +85,7 @@ enum warning_kind {
     WARNING_FILE,     /* from the reader */
     WARNING_ASSUMED,  /* sizes that the file leaves open */
     WARNING_SETTING,  /* one that has no effect here */
+    WARNING_SIZE,     /* a dim is beyond what one of the graph's checks says it was made for */
     WARNING_NODE,     /* a node or a tensor that is unknown, or costed on an assumption */
     WARNING_FUSION,   /* a heuristic's proposal that was refused */
     WARNING_DEVICE,   /* a rate that the preset lacks */

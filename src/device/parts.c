@@ -15,6 +15,12 @@ unsigned alignment_traits(const struct load *load)
     return is_aligned(load, load->gemm.k) ? 0 : TRAIT(UNALIGNED);
 }
 
+bool compiler_pads(struct gemm gemm)
+{
+    const double worth_padding = 512;
+    return MIN(gemm.n, gemm.k) >= worth_padding;
+}
+
 /* The product of a gradient: dx = dy w', or dw = x' dy. Each moves the forward product's three tensors. */
 static struct part gradient_part(const struct load *whole, unsigned which)
 {

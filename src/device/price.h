@@ -75,6 +75,9 @@ bool is_aligned(const struct load *load, double length);
 /* Those of a product, by the rows of its factors and of its result. */
 unsigned alignment_traits(const struct load *load);
 
+/* Whether a product is large enough for a compiler to pad it to alignment. */
+bool compiler_pads(struct gemm gemm);
+
 /* One of the kernels that a library runs in turn for a launch. */
 struct part {
     const char *name; /* NULL if it is the whole launch */

@@ -43,7 +43,7 @@ static void warn_of_assumptions(struct result *result)
                     dtype_name(graph->dtype));
     EACH (const struct dim_check, check, graph->checks)
         if (check->only_warns && !frame_evaluate(result->frames, check->holds))
-            result_warn(result, WARNING_SETTING, "%s %s", graph_name(graph, check->dim), check->otherwise);
+            result_warn(result, WARNING_SIZE, "%s %s", graph_name(graph, check->dim), check->otherwise);
     for (int i = 0; i < result->plan->warnings.count; i++)
         result_warn(result, WARNING_NODE, "%s", result->plan->warnings.at[i]);
     for (int i = 0; i < graph->top.dims.list.count && assumed.count < 400; i++) {

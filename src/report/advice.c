@@ -34,7 +34,7 @@ const char *advice_heading(const struct adviser *adviser, struct arena *arena)
         return "No edit saves time. A trace cannot be fused or resized; its calls with the most EXCESS are where to "
                "look.";
     if (found_none)
-        return arena_printf(arena, "A run takes %s, and no edit that was tried saves time.", time.text);
+        return arena_printf(arena, "A run takes %s, and no edit that was tried saves 0.5%% of that.", time.text);
     return arena_printf(arena, "A run takes %s. Each edit was costed on its own.", time.text);
 }
 

@@ -47,10 +47,14 @@ static bool eats_reserve(const struct result *now, const struct summary *after)
     return room > 0 && after->total_memory_bytes > fmax(room, now->summary.total_memory_bytes);
 }
 
+static double ms_per_flop(const struct summary *summary)
+{
+    return summary->total_latency_ms / summary->total_flops;
+}
+
 static bool ends_waste(const struct summary *before, const struct summary *after)
 {
-    return after->total_latency_ms / after->total_flops <
-           (1 - least_waste) * before->total_latency_ms / before->total_flops;
+    return ms_per_flop(after) < (1 - least_waste) * ms_per_flop(before);
 }
 
 /* A count of heads may grow while the model shrinks, which is no padding. */
@@ -80,6 +84,9 @@ static bool is_better(const struct adviser *adviser, const struct advice *a, con
         return a->fits;
     if (!a->fits && (saves_memory(adviser, a) || saves_memory(adviser, b)))
         return a->summary.total_memory_bytes < b->summary.total_memory_bytes * (1 - by);
+    /* Any model is faster for being smaller, so of two cuts to one size, the better wastes less. */
+    if (by && a->proposal.trims && a->proposal.changes_numerics)
+        return ms_per_flop(&a->summary) < ms_per_flop(&b->summary) * (1 - by);
     return 1 - a->saving < (1 - b->saving) * (1 - by);
 }
 
@@ -159,10 +166,21 @@ static void propose_together(struct adviser *adviser)
             joined.changes_numerics |= part->changes_numerics;
             joined.adds_devices |= adds_devices(adviser, advice);
             joined.items *= part->items;
+            joined.why = arena_printf(adviser->arena, "%s %s", joined.why, part->why);
             if (count++)
                 PUSH(adviser->arena, adviser->proposals, joined);
         }
     }
+}
+
+/* More devices that are still too few were only of use as a part of joined edits. */
+static void drop_idle_devices(struct adviser *adviser)
+{
+    int kept = 0;
+    EACH (const struct advice, advice, adviser->found)
+        if (advice->fits || !adds_devices(adviser, advice))
+            adviser->found.at[kept++] = *advice;
+    adviser->found.count = kept;
 }
 
 bool adviser_step(struct adviser *adviser)
@@ -176,5 +194,7 @@ bool adviser_step(struct adviser *adviser)
         return true;
     if (++adviser->tried == adviser->proposals.count && proposal.topic != together && !adviser->fits)
         propose_together(adviser);
+    if (adviser->tried == adviser->proposals.count && any_fits(adviser, true))
+        drop_idle_devices(adviser);
     return true;
 }

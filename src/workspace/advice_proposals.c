@@ -74,15 +74,27 @@ static bool trains(const struct proposer *proposer)
     return proposer->config->mode == MODE_TRAIN;
 }
 
+static bool has_products_to_pad(const struct result *result)
+{
+    EACH (const struct launch, launch, result->launches) {
+        const struct node_cost *lead = &result->nodes[launch->lead];
+        if (lead->run.macs && lead->kernel >= 0 && compiler_pads(lead->work->gemm) &&
+            launch_load(result, launch->lead).traits & TRAIT(UNALIGNED))
+            return true;
+    }
+    return false;
+}
+
 static void propose_launches(struct proposer *proposer)
 {
     const struct config *config = proposer->config;
     bool has_dataflow = !result_graph(proposer->result)->unconnected;
+    const char *why = arena_printf(
+        proposer->arena, "Fused nodes are one launch, and what passes between them stays out of memory.%s",
+        has_products_to_pad(proposer->result) ? " A compiler also pads large products to aligned sizes." : "");
     EACH (const struct heuristic *const, heuristic, proposer->catalog->heuristics)
         if (has_dataflow && heuristic_fuses(*heuristic) && !equal((*heuristic)->name, config->heuristic.name))
-            propose(proposer, "fusion", "Fused nodes are one launch, and what passes between them stays out of memory.",
-                    "fusion=%s", (*heuristic)->name)
-                ->is_peer = true;
+            propose(proposer, "fusion", why, "fusion=%s", (*heuristic)->name)->is_peer = true;
     if (config->runtime == RUNTIME_EAGER)
         propose(proposer, "runtime", "Replayed launches, as in a CUDA graph, never wait for the host.",
                 "runtime=graph");
@@ -294,8 +306,9 @@ static void propose_padding(struct proposer *proposer, const char *name, int64_t
 static void propose_trimming(struct proposer *proposer, const char *name, int64_t size, bool counts_items)
 {
     enum { LEAST_MULTIPLE = 8, MOST_MULTIPLE = 256, LARGEST_CUT = 8 /* one part in */ };
-    const char *why = arena_printf(proposer->arena,
-                                   "%s=%" PRId64 " starts a tile or a wave of tiles that it hardly fills.", name, size);
+    const char *why =
+        arena_printf(proposer->arena, "%s=%" PRId64 " %sstarts a tile or a wave of tiles that it hardly fills.", name,
+                     size, size % LEAST_MULTIPLE ? "leaves rows unaligned, or " : "");
     for (int64_t multiple = LEAST_MULTIPLE, cut = 0; multiple <= MOST_MULTIPLE; multiple *= 2) {
         if (size % multiple == cut || size % multiple * LARGEST_CUT > size)
             continue;

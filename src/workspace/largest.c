@@ -14,9 +14,16 @@ static const int64_t unbounded = (int64_t)1 << 40;
 
 /* A size that the graph accepts. */
 struct sample {
-    int64_t size; /* -1 if none was found */
-    double *excess;
+    int64_t size;   /* -1 if none was found */
+    double *excess; /* by limit; one more counts the graph's warnings of its sizes */
     bool fits;
+};
+
+/* A size that would not do. */
+struct obstacle {
+    int64_t size;
+    bool is_refused;
+    const char *reason; /* the graph's; NULL if the size is past a limit */
 };
 
 struct search {
@@ -31,11 +38,30 @@ struct search {
     int64_t stride; /* divides every size accepted so far */
     struct costing *best;
     int64_t best_size;
+    int least_doubts; /* a warning that the smallest size has too is no fault of the size */
+    ARRAY(struct obstacle) obstacles;
 };
 
 static int64_t common_divisor(int64_t a, int64_t b)
 {
     return b ? common_divisor(b, a % b) : a;
+}
+
+/* How many of the graph's checks warn, and the last that does. */
+static int count_doubts(const struct result *result, const char **last)
+{
+    int count = 0;
+    for (int i = 0; i < result->warnings.count; i++) {
+        count += result->warning_kinds.at[i] == WARNING_SIZE;
+        *last = result->warning_kinds.at[i] == WARNING_SIZE ? result->warnings.at[i] : *last;
+    }
+    return count;
+}
+
+static void note_obstacle(struct search *search, int64_t size, bool is_refused, const char *reason)
+{
+    PUSH(&search->arena, search->obstacles,
+         (struct obstacle){size, is_refused, reason ? arena_strdup(&search->arena, reason) : NULL});
 }
 
 static struct sample try_size(struct search *search, int64_t size)
@@ -46,14 +72,23 @@ static struct sample try_size(struct search *search, int64_t size)
     struct costing *costing = costing_try(search->fault, search->project, &search->settings);
     if (!costing && !fault_is_of_sizes(search->fault))
         fail_again(search->fault);
-    if (!costing)
+    if (!costing) {
+        note_obstacle(search, size, true, search->fault->message + search->fault->reason);
         return (struct sample){.size = -1};
+    }
     const struct limits *limits = search->limits;
-    struct sample sample = {size, NEW(&search->arena, double, limits->count), true};
+    struct sample sample = {size, NEW(&search->arena, double, limits->count + 1), true};
     for (int i = 0; i < limits->count; i++) {
         sample.excess[i] = limits->excess(limits->context, costing->result, i);
         sample.fits &= sample.excess[i] <= 0;
     }
+    const char *doubt = NULL;
+    int doubts = count_doubts(costing->result, &doubt);
+    search->least_doubts = MIN(search->least_doubts, doubts);
+    sample.excess[limits->count] = doubts - search->least_doubts;
+    if (!sample.fits || doubts > search->least_doubts)
+        note_obstacle(search, size, false, sample.fits ? doubt : NULL);
+    sample.fits &= doubts == search->least_doubts;
     search->stride = common_divisor(search->stride, size);
     if (sample.fits && (!search->best || size > search->best_size)) {
         costing_release(search->best);
@@ -79,7 +114,7 @@ static struct sample accepted_below(struct search *search, int64_t low, int64_t 
 
 static bool is_too_large(const struct search *search, struct sample sample, struct sample smaller)
 {
-    for (int i = 0; smaller.size >= 0 && i < search->limits->count; i++)
+    for (int i = 0; smaller.size >= 0 && i <= search->limits->count; i++)
         if (!(sample.excess[i] <= 0) && !(sample.excess[i] < smaller.excess[i]))
             return true;
     return false;
@@ -144,16 +179,29 @@ static void search_largest(void *context)
     bisect(search, low, above);
 }
 
-struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
-                                const char *key, const struct limits *limits, const struct progress *progress)
+/* Sizes that are refused between two that are accepted are only not multiples of something. */
+static const char *graph_bound(const struct search *search, struct arena *arena)
 {
-    struct search search = {fault, project, .key = key, .limits = limits, .progress = progress};
-    search.settings = settings_copy(&search.arena, settings);
+    const struct obstacle *next = NULL;
+    EACH (const struct obstacle, obstacle, search->obstacles)
+        if (obstacle->size > search->best_size &&
+            (!next || (obstacle->is_refused == next->is_refused ? obstacle->size < next->size : next->is_refused)))
+            next = obstacle;
+    return next && next->reason ? arena_printf(arena, "At %" PRId64 ", %s.", next->size, next->reason) : NULL;
+}
+
+struct largest largest_fitting(struct fault *fault, struct arena *arena, struct project *project, const char *key,
+                               const struct limits *limits, const struct progress *progress)
+{
+    struct search search = {
+        fault, project, .key = key, .limits = limits, .progress = progress, .least_doubts = INT32_MAX};
+    search.settings = settings_copy(&search.arena, &project->settings);
     bool done = attempt(fault, search_largest, &search);
+    struct largest found = {search.best, search.best ? graph_bound(&search, arena) : NULL};
     arena_free(&search.arena);
     if (!done) {
         costing_release(search.best);
         fail_again(fault);
     }
-    return search.best;
+    return found;
 }

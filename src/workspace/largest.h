@@ -11,9 +11,14 @@ struct limits {
     void *context;
 };
 
-/* The costing at the largest value of a whole-number setting that keeps within the limits; NULL if none does.
+struct largest {
+    struct costing *costing; /* NULL if no value keeps within the limits */
+    const char *graph_bound; /* a sentence, if it is the graph and no limit that stops the value */
+};
+
+/* Finds the largest value of a whole-number setting that keeps within the limits, and that the graph does not warn of.
  * A total may grow or shrink with the setting, and the graph may refuse most values. */
-struct costing *largest_fitting(struct fault *fault, struct project *project, const setting_array *settings,
-                                const char *key, const struct limits *limits, const struct progress *progress);
+struct largest largest_fitting(struct fault *fault, struct arena *arena, struct project *project, const char *key,
+                               const struct limits *limits, const struct progress *progress);
 
 #endif
