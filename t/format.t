@@ -96,9 +96,11 @@ nodes:
   - {name: c, op: add, in: [x, d]}
 E
 errors_are() {
-    graphcost report graph.yaml 2>&1 | cut -d: -f2 | sort -n | xargs | grep -x "$1"
+    graphcost report graph.yaml 2>&1 | cut -d: -f2 | xargs | grep -x "$1"
 }
 holds "several errors are reported at once, and none that only follows from another" errors_are '1 3 4 6'
+printf '%s\n' 'inputs: {x: [4]}' 'nodes:' '  - {op: relu, in: z}' '  - {op: rleu}' >graph.yaml
+holds "in the order of their lines" errors_are '3 4'
 { echo 'nodes:' && yes -- '- {op: "relu\e"}' | head -50; } >graph.yaml
 holds "up to ten" errors_are "$(seq -s ' ' 2 11)"
 holds "and none lets a control through" exits_without 2 $'\e' report graph.yaml
@@ -112,6 +114,8 @@ E
 costs "a loose end beside a named output is a warning" $'warns("node \'relu\' on line 3"), warns("beside \'y\'")'
 echo 'outputs: [relu, y]' >>graph.yaml
 costs "unless the outputs are listed" '.warnings == []'
+sed -i 's/^outputs.*/  - {name: lost, op: linear, features: 2}\n&/' graph.yaml
+costs "and then a product that nothing reads is one" $'warns("node \'lost\' on line 5, and it is no output")'
 given <<<'{inputs: {x: [4]}, nodes: [{name: a, op: relu}, {name: b, op: exp, in: x}]}'
 costs "or all have names" '.warnings == []'
 

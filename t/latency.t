@@ -209,4 +209,13 @@ whole=$(graphcost report graph.yaml -p h100 -D n=16384 --format json | jq .summa
 costs "a data sheet and a base give half the device twice the time" "total(\"latency_ms\") / ${whole:-0} - 2 | fabs < 0.02" -p sheet.lua -D n=16384
 costs "and rates that it leaves out keep their proportions" '.device | .matrix_gflops.bf16 == 989400/2, .matrix_gflops.f32 == 66900/2, .basis == "data sheet"' -p sheet.lua
 
+given <<'E'
+dtype: bf16
+dims: {d: 504}
+inputs: {x: [64, d]}
+nodes: [{name: up, op: linear, features: 1024}]
+E
+costs "an f8 product of unaligned rows says that it is timed as if padded" $'warns("multiples of 16; others, such as \'up\' (1024 and 504)")' -p h100 product_dtype=f8
+costs "and an aligned one does not" '.warnings == []' -p h100 product_dtype=f8 d=512
+
 finish

@@ -1,6 +1,8 @@
 /* The ONNX reader, on models that are put together here field by field. */
 #include "harness_onnx.h"
 
+#include <math.h>
+
 static void shape_arithmetic(struct test *test)
 {
     const char *scopes = message(
@@ -23,6 +25,11 @@ static void shape_arithmetic(struct test *test)
           "an open dim is reported as assumed");
     check(test, equal(plan_block_path(result->plan, &test->arena, 0), "m/h.5/attn"),
           "the exporter's scopes give the blocks");
+    costing_release(costing);
+
+    costing = cost(test, "a batch", hex, "dim.batch=3");
+    const struct summary *summary = &costing->result->summary;
+    check_equal(test, round(summary->items_per_s * summary->total_latency_ms), 3000, "its batch is its items");
     costing_release(costing);
 
     costing = cost(test, "an open dim",

@@ -60,6 +60,7 @@ plans "each preset may have its own" '.[0] | .settings.preset == "a100" and
 fails "and then none may lack one" 'add price_per_hour.h100=' plan "$file" "${job[@]}" --over preset=h100,a100 price_per_hour.a100=1
 fails "a price names a preset" "unknown preset 'a1000'" plan "$file" "${job[@]}" price_per_hour.a1000=1
 prints "the table says where the time goes" 'TIME +MFU .*MEMORY +BUBBLE +COMM' plan "$file" "${job[@]}"
+prints "and what was not searched" 'since they are set: tp=2 zero=1$' plan "$file" "${job[@]}" tp=2 zero=1
 prints "CSV has the settings that were chosen" '^dim.tp,dim.cp,pp,dp,zero,.*total_latency_ms' \
     plan "$file" "${job[@]}" --format csv
 misses "a job that does not fit names the memory" "total_memory_bytes = .*over 9.20 MB" memory_capacity=10MB --format json

@@ -34,6 +34,7 @@ costs "each call that launched work is one node, and a copy inside it another" "
 costs "nested calls count once" 'total("macs") == 32*64*32 + 2*4*4*4 * 3*3*3, shape("conv2d") == [2, 4, 4, 4]'
 costs "a trace has no dataflow" 'total("memory_bytes") == null, .summary.launches == 4' -f compiler
 prints "the call that loses most time comes first" '^softmax ' report trace.json --top 1
+costs "and its share is of the measured time" 'row("softmax").share | near(900 / 959)' --by op
 costs "another type costs the same calls again" 'node("softmax") | .traffic_bytes == 2*400*4, .measured_ms == 0.9' --dtype f32
 refuses "a trace takes no other times" "times of its own" --measured trace.json
 graphcost convert trace.json -o converted.yaml

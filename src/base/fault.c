@@ -34,6 +34,7 @@ static void describe(struct fault *fault, struct place place, const char *format
     vsnprintf(message + used, sizeof message - (size_t)used, format, args);
     memcpy(fault->message, message, strlen(message) + 1);
     fault->reason = used;
+    fault->line = place.line;
     fault->example = NULL;
 }
 

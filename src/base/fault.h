@@ -29,6 +29,7 @@ struct fault {
     jmp_buf *handler;
     enum fault_kind kind;
     int reason;          /* where the message goes on after its place; 0 if it has none */
+    int line;            /* of its place, or 0 */
     int progress;        /* with FAULT_SIZES: how many nodes accepted the sizes */
     int64_t mismatch[2]; /* two sizes that had to be equal, if a rule noted them; no failure clears them */
     const char *example; /* lines to show under the message, or NULL */

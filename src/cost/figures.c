@@ -94,7 +94,7 @@ const struct total totals[] = {
     {KEY(exposed_communication_ms), "exposed comm", UNIT_MS, OF_NODES(exposed_ms, TOTAL_OF_CLUSTER),
      .aliases = "exposed"},
     {KEY(bubble_ms), "bubble", UNIT_MS, .flags = TOTAL_QUIET, .aliases = "bubble"},
-    {KEY(items_per_device_s), "each device/s", UNIT_COUNT, .flags = TOTAL_OF_CLUSTER},
+    {KEY(items_per_device_s), "items/s/device", UNIT_COUNT, .flags = TOTAL_OF_CLUSTER | TOTAL_PER_ITEM},
     {KEY(price_per_million), "price/million", UNIT_RATIO, .aliases = "price"},
     {0},
 };

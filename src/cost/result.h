@@ -229,4 +229,16 @@ static inline const struct graph *result_graph(const struct result *result)
     return result->plan->graph;
 }
 
+/* Whether it is of a trace's own calls, whose measured times then count for more than the predicted. */
+static inline bool is_traced(const struct result *result)
+{
+    return result->measured_ms && result_graph(result)->unconnected;
+}
+
+/* The total that shares of the time are taken of. */
+static inline double leading_ms(const struct result *result)
+{
+    return is_traced(result) ? result->summary.total_measured_ms : result->summary.total_latency_ms;
+}
+
 #endif

@@ -38,6 +38,30 @@ static void warn_of_missing_rates(struct result *result, unsigned product_dtypes
                         device->name, dtype_name(dtype), dtype_name(dtype));
 }
 
+/* Libraries have no kernel for 8-bit or 4-bit floats in rows that are not aligned, so the caller must pad them. */
+static bool needs_padding(const struct node_cost *cost)
+{
+    struct load load = {.dtype = cost->work->dtype, .gemm = cost->work->gemm};
+    return (load.dtype == F8 || load.dtype == F4) && cost->kernel >= 0 && cost->run.macs && alignment_traits(&load);
+}
+
+static void warn_of_padding(struct result *result)
+{
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        const struct node_cost *cost = &result->nodes[i];
+        if (cost->status != STATUS_RUNS || result->plan->nodes.at[i].op->family != FAMILY_MATMUL ||
+            !needs_padding(cost))
+            continue;
+        result_warn(
+            result, WARNING_DEVICE,
+            "products in %s need n and k in multiples of %d; others, such as '%s' (%.0f and %.0f), are timed as "
+            "if padded",
+            dtype_name(cost->work->dtype), ALIGNMENT_BITS / dtype_bits(cost->work->dtype),
+            plan_node_name(result->plan, &result->arena, i), cost->work->gemm.n, cost->work->gemm.k);
+        return;
+    }
+}
+
 /* The figures are the listed stage's. What is unknown, and the share of the peak, are those of all the stages. */
 static void add_up_nodes(struct result *result)
 {
@@ -62,6 +86,8 @@ static void add_up_nodes(struct result *result)
     double possible_flops = product_rate(&result->config.device, dtype) * 1e6 * sum.latency_ms * result->stages.count;
     result->summary.mfu = possible_flops > 0 && !result->summary.unknown_nodes ? 2 * useful_macs / possible_flops : NAN;
     warn_of_missing_rates(result, product_dtypes);
+    if (product_dtypes & (1U << F8 | 1U << F4))
+        warn_of_padding(result);
 }
 
 void set_rates(struct result *result, double items)

@@ -27,8 +27,7 @@ void add_text_attr(struct graph *graph, struct node *node, const char *name, con
 struct mistakes {
     struct arena *arena;
     int count;
-    const struct fault *first;
-    const char *later; /* a line for each */
+    struct fault *faults; /* in the order of their lines */
 };
 
 /* Runs a part that others do not depend on. If it fails, notes why and returns false; but without `mistakes`, or once

@@ -7,12 +7,12 @@ enum { MOST_MISTAKES = 10 };
 
 static void note_mistake(struct mistakes *mistakes, const struct fault *fault)
 {
-    if (!mistakes->count++) {
-        mistakes->first = COPY(mistakes->arena, struct fault, fault, 1);
-        return;
-    }
-    mistakes->later = arena_printf(mistakes->arena, "%s%s\n", mistakes->count > 2 ? mistakes->later : "",
-                                   printable(mistakes->arena, fault->message));
+    if (!mistakes->faults)
+        mistakes->faults = NEW(mistakes->arena, struct fault, MOST_MISTAKES);
+    int at = mistakes->count++;
+    for (; at && fault->line && mistakes->faults[at - 1].line > fault->line; at--)
+        mistakes->faults[at] = mistakes->faults[at - 1];
+    mistakes->faults[at] = *fault;
 }
 
 bool tolerate(struct mistakes *mistakes, struct fault *fault, void (*body)(void *), void *context)
@@ -34,15 +34,17 @@ void report_mistakes(struct mistakes *mistakes, struct fault *fault, void (*body
     if (!mistakes->count)
         return;
     jmp_buf *handler = fault->handler;
-    *fault = *mistakes->first;
+    *fault = mistakes->faults[0];
     fault->handler = handler;
     /* The later ones must outlive the arena, so as many whole lines as fit go after the message's end. */
-    size_t used = strlen(fault->message) + 1, room = sizeof fault->message - used;
-    const char *end =
-        mistakes->count > 1 && room ? memrchr(mistakes->later, '\n', strnlen(mistakes->later, room - 1)) : NULL;
-    if (end) {
-        snprintf(fault->message + used, room, "%.*s", (int)(end + 1 - mistakes->later), mistakes->later);
-        fault->example = fault->message + used;
+    char *later = fault->message + strlen(fault->message) + 1, *end = later;
+    for (int i = 1; i < mistakes->count; i++) {
+        const char *line = printable(mistakes->arena, mistakes->faults[i].message);
+        size_t room = (size_t)(fault->message + sizeof fault->message - end);
+        if (strlen(line) + 2 > room)
+            break;
+        end += snprintf(end, room, "%s\n", line);
+        fault->example = later;
     }
     fail_again(fault);
 }

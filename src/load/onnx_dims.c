@@ -151,6 +151,15 @@ static struct declaration declaration_of(struct onnx *onnx, struct onnx_value va
     };
 }
 
+/* A run yields an item for each of its batch, if the file names one. */
+static void count_items(struct loader *loader)
+{
+    struct graph *graph = loader->graph;
+    EACH (const struct dim, dim, graph->top.dims.list)
+        if (!graph->items && strcasestr(graph_name(graph, dim->name), "batch"))
+            graph->items = graph_expr(graph, loader->fault, &graph->top, dim->place, graph_name(graph, dim->name));
+}
+
 void onnx_declare_inputs(struct onnx *onnx)
 {
     struct graph *graph = onnx->loader->graph;
@@ -162,6 +171,7 @@ void onnx_declare_inputs(struct onnx *onnx)
             continue;
         graph_declare(graph, &graph->top, declaration_of(onnx, onnx->main.inputs.at[i], ROLE_INPUT));
     }
+    count_items(onnx->loader);
 }
 
 void onnx_declare_stored(struct onnx *onnx, struct block *block, struct onnx_value value)

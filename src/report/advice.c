@@ -30,7 +30,7 @@ const char *advice_heading(const struct adviser *adviser, struct arena *arena)
                             found_none ? "No edit that was tried helps." : "Edits that make it fit come first.");
     if (found_none && result->summary.unknown_nodes && !result->summary.total_latency_ms)
         return "No node could be costed, so there is nothing to advise.";
-    if (found_none && result->measured_ms && result_graph(result)->unconnected)
+    if (found_none && is_traced(result))
         return "No edit saves time. A trace cannot be fused or resized; its calls with the most EXCESS are where to "
                "look.";
     if (found_none)

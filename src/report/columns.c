@@ -127,7 +127,7 @@ static double peak_bandwidth(const struct result *result, const struct row *row)
 
 DERIVED(node_count, row->count)
 DERIVED(intensity, ratio(row->sum.flops, row->sum.traffic_bytes))
-DERIVED(share, ratio(row->sum.latency_ms, result->summary.total_latency_ms))
+DERIVED(share, ratio(is_traced(result) ? row->measured_ms : row->sum.latency_ms, leading_ms(result)))
 DERIVED(saved_bytes, row->sum.alone_bytes - row->sum.traffic_bytes)
 DERIVED(saved_launches, row->alone_launches - row->sum.launches)
 DERIVED(saved_ms, row->sum.alone_ms - row->sum.duration_ms)
@@ -161,7 +161,7 @@ const struct column columns[COLUMN_COUNT] = {
     {FIGURE(compute_ms, "COMPUTE", "", UNIT_MS), IN_BOTH, "the arithmetic's time"},
     {FIGURE(memory_ms, "TRAFFIC", "", UNIT_MS), IN_BOTH, "the traffic's time"},
     {FIGURE(latency_ms, "TIME", "time latency", UNIT_MS), IN_BOTH, "predicted time"},
-    {DERIVE("share", "SHARE", "", UNIT_SHARE, share), IN_ROWS, "of the total time"},
+    {DERIVE("share", "SHARE", "", UNIT_SHARE, share), IN_ROWS, "of the total time; in a trace, of the measured time"},
     {TEXT("bound", "BOUND", bound_of), IN_BOTH, "the largest term of its time, or why it is free"},
     {TEXT("kernel", "KERNEL", kernel_of), IN_NODES, "the kernel predicted fastest"},
     {TEXT("basis", "BASIS", basis_of), IN_NODES, "what the prediction rests on"},
@@ -209,7 +209,8 @@ enum column_id column_find(struct fault *fault, const char *name)
 double column_value(const struct result *result, const struct row *row, enum column_id id)
 {
     const struct column *column = &columns[id];
-    if (row->unknown && !row->alone_launches && !(column->flags & EVEN_UNKNOWN))
+    bool is_measured = id == COLUMN_SHARE && is_traced(result);
+    if (row->unknown && !row->alone_launches && !(column->flags & EVEN_UNKNOWN) && !is_measured)
         return NAN;
     return column->derive ? column->derive(result, row) : *(const double *)((const char *)row + column->offset);
 }

@@ -9,7 +9,7 @@ const colours = {
     unknown: "red", bubble: "pink", "pipeline bubble": "pink",
     "compute-bound": "purple", "memory-bound": "blue", "launch-bound": "amber", "I/O-bound": "pink",
     "host-bound": "teal", "waits for the host": "orange", "waits for communication": "red",
-    forward: "blue", backward: "purple", update: "amber",
+    forward: "sand", backward: "slate", update: "olive",
     params: "blue", gradients: "amber", optimizer: "grey", saved: "green", cache: "orange", temporaries: "purple",
 };
 const colour = (kind) => `var(--${colours[kind] ?? "grey"})`;

@@ -37,7 +37,7 @@ static void show_column(struct listing_by_tree *listing, enum column_id id, bool
 /* A trace's rows are as large as they were measured to be, since some have no prediction. */
 static enum column_id weighing_column(const struct result *result)
 {
-    return usual_sort(result) == COLUMN_EXCESS ? COLUMN_MEASURED : COLUMN_LATENCY;
+    return is_traced(result) ? COLUMN_MEASURED : COLUMN_LATENCY;
 }
 
 /* The script needs the time, its share and the bound, whatever else is asked for. */
@@ -51,8 +51,8 @@ static void choose_columns(struct listing_by_tree *listing, const struct result 
         {COLUMN_NAME, true, true},
         {COLUMN_LATENCY, true, true},
         {COLUMN_SHARE, true, true},
-        {COLUMN_MEASURED, usual_sort(result) == COLUMN_EXCESS, result->measured_ms},
-        {COLUMN_EXCESS, usual_sort(result) == COLUMN_EXCESS, false},
+        {COLUMN_MEASURED, is_traced(result), result->measured_ms},
+        {COLUMN_EXCESS, is_traced(result), false},
         {COLUMN_RATIO, false, result->measured_ms},
         {COLUMN_OP, false, true},
         {COLUMN_SHAPE, false, true},

@@ -152,8 +152,10 @@ struct tree tree_of_fusion(const struct result *result, struct arena *arena, con
     struct lister lister;
     begin(&lister, result, arena, selection);
     EACH (const struct launch, launch, result->launches)
-        if (launch->count > 1)
+        if (launch->count > 1 && !is_joint_update(result, launch->lead))
             add_group(&lister, launch);
     add_refusals(&lister);
+    if (lister.tree.items.count > 1 && result->config.device.kernels.count)
+        add_note(&lister.tree, 0, "not in these savings: a compiler's own kernels and padding, for every node", -1);
     return finish(&lister);
 }

@@ -19,8 +19,8 @@ struct measure_column {
 static const struct measure_column measure_columns[] = {
     {"total_latency_ms", "TIME", 0, IN_TRAINING, false},
     {"mfu", "MFU", 0, IN_TRAINING, false},
-    {"first_token_ms", "FIRST", 1, IN_SERVING, false},
-    {"per_token_ms", "EACH", 0, IN_SERVING, false},
+    {"first_token_ms", "FIRST TOKEN", 1, IN_SERVING, false},
+    {"per_token_ms", "PER TOKEN", 0, IN_SERVING, false},
     {"items_per_device_s", "/s/device", 0, IN_SERVING, false},
     {"items_per_s", "/s", 4, IN_ANY, false},
     {"price_per_million", "PRICE/M", 0, IN_ANY, false},
@@ -30,11 +30,11 @@ static const struct measure_column measure_columns[] = {
     {"recompute_ms", "REDO", 1, IN_TRAINING, true},
 };
 
-/* The replicas and the microbatches follow from the rest, so they are the first to go from a narrow table. */
+/* The microbatches follow from the rest, so they are the first to go from a narrow table. */
 static const struct {
     const char *title;
     int priority;
-} axis_columns[LAYOUT_COUNT] = {{"TP", 0}, {"CP", 0}, {"EP", 0},     {"PP", 0},    {"DP", 2},    {"ZERO", 0},
+} axis_columns[LAYOUT_COUNT] = {{"TP", 0}, {"CP", 0}, {"EP", 0},     {"PP", 0},    {"DP", 0},    {"ZERO", 0},
                                 {"SP", 0}, {"VS", 0}, {"RECOMP", 0}, {"CHUNK", 0}, {"BATCH", 0}, {"MICRO", 3}};
 
 struct plan_table {
@@ -222,6 +222,9 @@ static void write_ranking(FILE *out, const struct plan_report *report, layout_ar
                     arena_printf(arena, "These are costed in full. Layouts estimated: %s.",
                                  format_grouped((double)search_estimated(report->search)).text),
                     options);
+    const char *held = describe_held_axes(report->search, arena);
+    if (*held)
+        write_paragraph(out, "Not searched, since they are set: ", held, options);
     if (*settings)
         fprintf(out, "%sTo open the first, set: %s\n", options->format == FORMAT_MARKDOWN ? "\n" : "",
                 printable(arena, settings));

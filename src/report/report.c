@@ -20,7 +20,7 @@ static struct row unsorted_row(const struct result *result, const void *context,
 
 int usual_sort(const struct result *result)
 {
-    return result && result_graph(result)->unconnected && result->measured_ms ? COLUMN_EXCESS : COLUMN_LATENCY;
+    return result && is_traced(result) ? COLUMN_EXCESS : COLUMN_LATENCY;
 }
 
 /* For people, a fused group goes by its operators. */
@@ -211,6 +211,11 @@ static bool is_initial(const struct setting *setting)
     return kind && kind->initial && equal(kind->initial, setting->value);
 }
 
+static bool is_changed(const struct dim *dim, struct dim_edit edit)
+{
+    return edit.factor || (edit.value && !equal(edit.value->text, dim_expr(dim, (struct dim_edit){0})->text));
+}
+
 const char *describe_dims(const struct result *result, struct arena *arena)
 {
     enum { ALWAYS_SHOWN = 3, LONGEST = 400 };
@@ -218,7 +223,8 @@ const char *describe_dims(const struct result *result, struct arena *arena)
     const struct config *config = &result->config;
     struct text text = {.arena = arena};
     for (int i = 0; i < graph->top.dims.list.count && text.count < LONGEST; i++)
-        if (i < ALWAYS_SHOWN || config->dims[i].value || config->dims[i].factor || graph->top.dims.list.at[i].assumed)
+        if (i < ALWAYS_SHOWN || is_changed(&graph->top.dims.list.at[i], config->dims[i]) ||
+            graph->top.dims.list.at[i].assumed)
             text_printf(&text, "%s%s=%" PRId64, text.count ? " " : "",
                         graph_name(graph, graph->top.dims.list.at[i].name), result_dim(result, i));
     EACH (const struct setting, setting, config->settings)

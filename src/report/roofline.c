@@ -8,24 +8,36 @@
 /* A spot below either would squeeze the others into a corner: of the slowest one's time, and in FLOP/byte. */
 static const double least_share = 0.005, least_intensity = 0.01;
 
+static double measured_ms(const struct result *result, const struct launch *launch)
+{
+    double ms = 0;
+    for (int i = 0; i < launch->count; i++)
+        ms += fmax(result->measured_ms[launch_members(result, launch)[i]], 0);
+    return ms;
+}
+
 static void add_launch(struct roofline *roofline, struct arena *scratch, struct numbering *known, const int *set_of,
-                       int node)
+                       int *copies, int node)
 {
     const struct result *result = roofline->result;
     const struct node_cost *cost = &result->nodes[node];
     struct load load = launch_load(result, node);
-    double ms = launch_of(result, node)->duration_ms * cost->runs;
+    double predicted_ms = launch_of(result, node)->duration_ms * cost->runs;
+    double ms = is_traced(result) ? measured_ms(result, launch_of(result, node)) : predicted_ms;
     if (load.flops <= 0 || load.traffic_bytes <= 0 || ms <= 0 || launch_of(result, node)->lane != LANE_DEVICE)
         return;
     double flops = load.flops * (cost->kernel < 0 ? 1 : 1 - load.masked), intensity = flops / load.traffic_bytes;
-    uint64_t hash = hash_mix(hash_mix((uintptr_t)load.op, (uint64_t)real_cell(intensity)), (uint64_t)real_cell(ms));
+    uint64_t hash =
+        hash_mix(hash_mix((uintptr_t)load.op, (uint64_t)real_cell(intensity)), (uint64_t)real_cell(predicted_ms));
     int index = number_of(scratch, known, hash);
     if (is_new(index, roofline->spots.count))
-        PUSH(scratch, roofline->spots, (struct spot){.intensity = intensity, .rate = flops * cost->runs / ms * 1e3});
+        PUSH(scratch, roofline->spots, (struct spot){.intensity = intensity, .lead = node});
     struct spot *spot = &roofline->spots.at[index];
     repeat_set_add(&spot->nodes, node);
     spot->mixed |= set_of[node] != set_of[spot->nodes.first];
+    spot->rate = (spot->rate * spot->ms + flops * cost->runs * 1e3) / (spot->ms + ms);
     spot->ms += ms;
+    spot->lead = ++copies[set_of[node]] > copies[set_of[spot->lead]] ? node : spot->lead;
 }
 
 static void sort_spots(struct roofline *roofline, struct arena *arena, struct arena *scratch)
@@ -70,11 +82,12 @@ struct roofline roofline_of(const struct result *result, struct arena *arena, co
     struct arena scratch = {0};
     struct numbering known = {0};
     const int *set_of = find_repeats(result, &scratch, false).set_of;
+    int *copies = NEW(&scratch, int, result->plan->nodes.count); /* by set of repeats: its launches so far */
     double product_ms[DTYPE_COUNT] = {0};
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
         if (cost->status == STATUS_RUNS && cost->run.launches && selection_has(selection, result, i))
-            add_launch(&roofline, &scratch, &known, set_of, i);
+            add_launch(&roofline, &scratch, &known, set_of, copies, i);
         if (cost->run.macs &&
             (product_ms[cost->work->dtype] += cost->run.duration_ms * cost->runs) > product_ms[roofline.dtype])
             roofline.dtype = cost->work->dtype;
@@ -96,14 +109,13 @@ const char *spot_name(const struct result *result, struct arena *arena, const st
         return group_label(result, arena, launch_of(result, spot->nodes.first));
     if (!spot->mixed)
         return repeat_label(result->plan, arena, &spot->nodes);
-    return arena_printf(arena, "%s +%d alike", plan_node_name(result->plan, arena, spot->nodes.first),
-                        spot->nodes.count - 1);
+    return arena_printf(arena, "%s +%d alike", plan_node_name(result->plan, arena, spot->lead), spot->nodes.count - 1);
 }
 
 /* An exporter names a node for its operator, so its block says more. */
 const char *spot_tag(const struct plan *plan, struct arena *arena, const struct spot *spot)
 {
-    int node = spot->nodes.first;
+    int node = spot->lead;
     if (plan->nodes.at[node].phase == PHASE_UPDATE)
         return phase_names[PHASE_UPDATE];
     bool goes_by_block = plan->graph->imported && !plan->graph->unconnected;

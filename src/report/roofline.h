@@ -9,9 +9,10 @@
 /* Launches that do the same work are one spot. */
 struct spot {
     struct repeat_set nodes; /* their leads */
+    int lead;                /* one of the node that has most copies among them */
     bool mixed;              /* they are not all copies of one node */
     double intensity, rate;  /* FLOP/byte and FLOP/s, without the masked work that a kernel skips */
-    double ms;               /* of them all */
+    double ms;               /* of them all; in a trace, as measured */
 };
 
 struct roofline {

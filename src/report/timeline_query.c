@@ -97,7 +97,7 @@ static void tally_span(struct op_tally *tally, const struct timed_span *span, do
     if (span->node < 0)
         return;
     const struct op *op = tally->result->plan->nodes.at[span->node].op;
-    int index = number_of(tally->arena, &tally->numbers, hash_mix(1, (uintptr_t)op));
+    int index = number_of(tally->arena, &tally->numbers, hash_text(1, op->name, strlen(op->name)));
     if (index == tally->times.count)
         PUSH(tally->arena, tally->times, (struct op_time){op, 0});
     tally->times.at[index].ms += ms;

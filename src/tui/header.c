@@ -89,6 +89,9 @@ static figure_array list_figures(struct app *app, const struct result *result)
         add_figure(app, &figures, "bubble_ms", NULL);
     add_figure(app, &figures, "price_per_million", NULL);
     add_figure(app, &figures, "total_flops", NULL);
+    /* Masked scores and recomputation would otherwise seem to run above the device's peak. */
+    if (result->summary.total_useful_flops < 0.8 * result->summary.total_flops)
+        add_figure(app, &figures, "total_useful_flops", "useful");
     if (shows_weighted_cost(result))
         add_figure(app, &figures, "total_weighted_cost", "cost");
     add_figure(app, &figures, "total_traffic_bytes", "moved");
@@ -98,7 +101,7 @@ static figure_array list_figures(struct app *app, const struct result *result)
     add_figure(app, &figures, "total_io_bytes", "I/O");
     add_figure(app, &figures, "launches", NULL);
     if (!result_graph(result)->unconnected)
-        add_figure(app, &figures, "param_count", NULL);
+        add_figure(app, &figures, "param_count", result->summary.devices > 1 ? "params/device" : NULL);
     return figures;
 }
 

@@ -47,7 +47,7 @@ static const struct look {
 static enum subject subject_of(const struct outline *outline)
 {
     const struct result *result = outline->tree.result;
-    if (usual_sort(result) == COLUMN_EXCESS)
+    if (is_traced(result))
         return OF_TRACE;
     if (outline->has_phases && phases_to_show(outline->tree.items.at[0].sum))
         return OF_PHASES;

@@ -158,6 +158,13 @@ const char *plans_heading(const struct plans *plans, struct arena *arena)
     return nearest ? describe_miss(nearest, arena) : arena_printf(arena, "No layout suits %s.", job);
 }
 
+const char *plans_caption(const struct plans *plans, int row, struct arena *arena)
+{
+    const char *held = describe_held_axes(plans->search, arena);
+    return arena_printf(arena, "Enter sets %s%s%s%s", describe_layout(plans->ranking.at[row], arena),
+                        *held ? ". Held as set: " : "", held, *held ? " (:unset frees one)" : "");
+}
+
 void plans_export(const struct plans *plans, FILE *out, const struct report_options *options)
 {
     struct plan_report report = report_of(plans, options);

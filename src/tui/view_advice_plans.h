@@ -30,6 +30,7 @@ bool plans_apply_to(const struct plans *plans, struct app *app);
 bool plans_step(struct plans *plans, struct fault *fault);
 struct table plans_table(const struct plans *plans, struct arena *arena);
 const char *plans_heading(const struct plans *plans, struct arena *arena);
+const char *plans_caption(const struct plans *plans, int row, struct arena *arena);
 void plans_export(const struct plans *plans, FILE *out, const struct report_options *options);
 
 #endif

@@ -187,6 +187,11 @@ static const char *describe(struct app *app, void *data, int row)
     double capacity = result->config.device.memory_capacity, spare = capacity - memory->total;
     int node = node_at_step(result, memory->step);
     (void)row;
+    /* What one stage has to spare says nothing of whether the job fits. */
+    if (result->stages.count > 1 && result->summary.total_memory_bytes > result->stages.at[result->stage].peak_bytes)
+        return arena_printf(&app->frame, "stage %d: %s at step %d. Stage %d is the fullest, with %s; { and } go there.",
+                            result->stage, format_unit(memory->total, UNIT_BYTES).text, memory->step,
+                            result->fullest_stage, format_unit(result->summary.total_memory_bytes, UNIT_BYTES).text);
     return arena_printf(&app->frame, "%s%s%s%s at step %d, %s",
                         result->stages.count > 1 ? arena_printf(&app->frame, "stage %d: ", result->stage) : "",
                         format_unit(memory->total, UNIT_BYTES).text,

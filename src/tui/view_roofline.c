@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* So few are all labelled, however small. */
+enum { FEW_SPOTS = 8 };
+
 struct chart {
     struct roofline roofline;
     struct canvas canvas; /* all but the selection, drawn once for each size */
@@ -87,14 +90,15 @@ static void draw_chart(struct app *app, struct chart *chart, struct box box)
                 app->ascii ? "O over 5% of the time, o less" : "\u25cf over 5% of the time, \u2022 less", STYLE_DIM);
     for (int i = roofline->spots.count - 1; i >= 0; i--) {
         const struct spot *spot = &roofline->spots.at[i];
-        bool large = spot->ms > 0.05 * result->summary.total_latency_ms;
+        bool large = spot->ms > 0.05 * leading_ms(result);
         if (!roofline_holds(roofline, spot))
             continue;
         plot_mark(plot, spot->intensity, spot->rate, large ? 0x25CF : 0x2022, large ? 'O' : 'o',
                   bound_style(bound_names[result->nodes[spot->nodes.first].bound]));
     }
     for (int i = 0; i < MIN(roofline->spots.count, box.height / 2); i++)
-        if (roofline->spots.at[i].ms > 0.02 * result->summary.total_latency_ms)
+        if (roofline_holds(roofline, &roofline->spots.at[i]) &&
+            (roofline->spots.count <= FEW_SPOTS || roofline->spots.at[i].ms > 0.02 * leading_ms(result)))
             label_spot(app, plot, &roofline->spots.at[i]);
 }
 
@@ -108,7 +112,7 @@ static void fill_spot(const void *context, int row, struct cell *cells, struct a
     cells[2] = number_cell(arena, spot->intensity, UNIT_RATIO);
     cells[3] = number_cell(arena, spot->rate, UNIT_COUNT);
     cells[4] = number_cell(arena, spot->ms, UNIT_MS);
-    cells[5] = number_cell(arena, spot->ms / result->summary.total_latency_ms, UNIT_SHARE);
+    cells[5] = number_cell(arena, spot->ms / leading_ms(result), UNIT_SHARE);
     cells[6].text = bound_names[result->nodes[spot->nodes.first].bound];
 }
 
@@ -131,7 +135,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
                            {"", "OP", false, 2},
                            {"", "FLOP/B", true, 0},
                            {"", "FLOP/S", true, 0},
-                           {"", "TIME", true, 0},
+                           {"", is_traced(roofline->result) ? "MEASURED" : "TIME", true, 0},
                            {"", "SHARE", true, 1},
                            {"", "BOUND", false, 1}},
                           7,
@@ -152,7 +156,7 @@ static int count(const void *data)
 
 static int node_at(const void *data, int row)
 {
-    return ((const struct chart *)data)->roofline.spots.at[row].nodes.first;
+    return ((const struct chart *)data)->roofline.spots.at[row].lead;
 }
 
 const struct view roofline_view = {

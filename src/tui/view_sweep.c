@@ -258,6 +258,10 @@ static void take_ranges(struct app *app, const char *range, const char *lines)
     state->range = arena_strdup(&app->arena, range);
     state->lines = lines ? arena_strdup(&app->arena, lines) : NULL;
     view_refresh(app);
+    /* An Enter too many then changes nothing. */
+    for (int row = 0; row < view_rows(app); row++)
+        if (is_now(view_data(app), row))
+            view_cursor(app)->at = row;
 }
 
 static void take_typed(struct app *app, const char *text)

@@ -87,6 +87,9 @@ const struct costed_layout *search_nearest(const struct layout_search *search);
 /* "tp=8 pp=4 batch=2": the changes that are not defaults. */
 const char *describe_layout(const struct costed_layout *costed, struct arena *arena);
 
+/* "tp=8 pp=4": the axes that the user has set, and the search leaves as they are. */
+const char *describe_held_axes(const struct layout_search *search, struct arena *arena);
+
 /* For each choice, the layouts that fit and that none beats in both rates, the fastest for a user first. */
 trade_off_array search_trade_offs(const struct layout_search *search, struct arena *arena);
 

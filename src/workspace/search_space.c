@@ -80,6 +80,19 @@ const char *describe_layout(const struct costed_layout *costed, struct arena *ar
     return text_string(&text);
 }
 
+const char *describe_held_axes(const struct layout_search *search, struct arena *arena)
+{
+    const struct layout_space *space = search->spaces.at;
+    struct text text = {.arena = arena};
+    for (enum layout_axis axis = 0; search->spaces.count && axis < LAYOUT_COUNT; axis++) {
+        const struct setting *set =
+            space->is_set[axis] ? settings_find(&space->config.settings, space->keys[axis]) : NULL;
+        if (set && !settings_find(&space->chosen, set->key))
+            text_add_item(&text, " ", arena_printf(arena, "%s=%s", axes[axis].name, set->value));
+    }
+    return text_string(&text);
+}
+
 int64_t least_replicas(const struct layout *layout)
 {
     int64_t replicas = 1;
