@@ -66,7 +66,7 @@ libgraphcost_a_SOURCES = \
 	src/report/timeline_legs.h src/report/timeline_pipeline.c src/report/timeline_query.c src/report/tree.c \
 	src/report/tree.h \
 	src/rewrite/adapters.c src/rewrite/apply.c src/rewrite/attention.c src/rewrite/products.c \
-	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/stages.c src/rewrite/training.c \
+	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/sink.c src/rewrite/stages.c src/rewrite/training.c \
 	src/rewrite/transfers.c \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
 	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \

@@ -33,6 +33,12 @@ costs "a bucket runs on its collective's kernel" ".summary.exposed_communication
     -p kernels.lua dp=8 dp_overlap=false
 costs "and so do the shards" '[.nodes[] | select(.communication_bytes > 0).kernel] | unique == ["gather", "scatter"]' -p kernels.lua dp=8 zero=3
 costs "without overlap all of it is exposed" ".summary.exposed_communication_ms | near(2 * $ring / 10e6)" dp=8 dp_overlap=false
+costs "a last host with one rank has nobody to share with" ".summary.exposed_communication_ms | near(2 * $all * 8 / 9 / 1e5)" \
+    dp=9 dp_overlap=false network_bandwidth=1e8
+costs "a factor multiplies a count" '.summary.devices == 2' dp=x2
+costs "stages that infer in turn do not wait for the slowest" 'node("layer.1/fc").compute_ms | near(2 * 256 * 1024 * 1024 / 200e6)' \
+    pp=2 stage=0 mode=infer clock_spread=0.1 matrix_gflops.f32=200
+costs "without an update, the last gradient is sharded too" ".summary.grad_bytes == $all / 8" dp=8 zero=2 optimizer=none
 costs "the ranks on a host share its crossing" ".summary.exposed_communication_ms | near(2 * $all * 15 / 16 / 8 / 1e5)" \
     dp=16 dp_overlap=false network_bandwidth=1e8
 prints "explain gives the network's formula" 'max\(15,728,640 / 10.0 GB/s, 1,966,080 / 100 MB/s\)' \
@@ -75,6 +81,7 @@ costs "one batch goes through every stage in turn" "total(\"latency_ms\") | near
 costs "a send between hosts crosses the network" ".summary.exposed_communication_ms | near($activation / 1e5)" \
     pp=2 dp=8 mode=infer stage=0 network_bandwidth=1e8
 prints "explain shows each stage" '\* 1: forward' explain "$file" bubble pp=4
+fails "and where another stage's node is" 'on stage 1, and stage=N lists another' explain "$file" layer.0/fc pp=4
 prints "and a node of the stage" 'layer.1/fc.send' explain "$file" layer.2/fc.receive.0 pp=4 -f compiler
 for case in "pp=9:there are 8; try pp=8" "pp=4 virtual_stages=3:try virtual_stages=2" "virtual_stages=2:needs pp above 1" \
     "pp=2 stage=2:try stage=1" "zero=4:zero is 0, 1" "dp=0:at least 1" "tp=2:needs a graph with a dim" "dp=1e9:16 million devices"; do
@@ -93,6 +100,47 @@ settings: {mode: train}
 YAML
 costs "without repeats, products are the layers, and a tied param is on both stages" 'node("head").resident_bytes > 3 * 4 * 32000 and
     node("head.grad_tie.1").communication_bytes == 4 * 32000' pp=2 stage=1
+sed -i 's/^  - {name: first.*/  - {op: linear, features: 32}\n  - {op: linear, features: 32}\n&/' graph.yaml
+costs "their sum stays off the network within a host" 'node("head.grad_tie.1").duration_ms | near(4 * 32000 / 10e6)' \
+    pp=4 dp=2 stage=3 link_latency_us=0 launch_us=0 network_bandwidth=1e6 memory_bandwidth=1e25 throughput_gflops=1e15
+
+given <<'YAML'
+inputs: {x: [16, 64]}
+params: {w: [64, 64]}
+blocks:
+  layer: {inputs: [x], nodes: [{name: fc, op: matmul, in: [x, w]}]}
+nodes: [{name: layer, block: layer, repeat: 8}]
+settings: {mode: train}
+YAML
+costs "a stage has one copy for all its chunks" '.summary.param_bytes == 4 * 4096' pp=2 virtual_stages=4
+costs "and a sum over four stages is a ring of four" '[.nodes[] | select(.op == "all_reduce").communication_bytes] == [2 * 3 / 4 * 4 * 4096]' pp=4
+
+given <<'YAML'
+inputs: {x: [16, 64]}
+params: {a: {shape: [64, 64], dtype: f16}, b: {shape: [64, 64], dtype: f16}, c: {shape: [64, 64], dtype: f16}}
+nodes:
+  - {name: wa, op: cast, in: a, to: f32}
+  - {name: wb, op: cast, in: b, to: f32}
+  - {name: wc, op: cast, in: c, to: f32}
+  - {name: tc, op: transpose}
+  - {name: p, op: matmul, in: [x, wa]}
+  - {name: q, op: matmul, in: [p, wb]}
+  - {name: r, op: matmul, in: [q, tc]}
+YAML
+costs "params that are cast at the start go to the stages that use them" '.summary.param_bytes == 2 * 4096 and
+    [.nodes[].name | select(test("^[wt].$"))] == ["wc", "tc"]' pp=3 stage=2
+costs "and so does their optimiser" '.summary.optimizer_bytes == 2 * 2 * 4096' pp=3 mode=train
+costs "zero=3 gathers them one by one" '[.nodes[] | select(.op == "all_gather").inputs] == [["a"], ["b"], ["c"]]' dp=2 zero=3
+
+given <<'YAML'
+inputs: {x: [2, 4]}
+params: {w: [4, 4]}
+constants: {trips: {value: 5}}
+blocks:
+  step: {inputs: [i, go, h], nodes: [{name: p, op: matmul, in: [h, w]}], outputs: [go, p]}
+nodes: [{name: loop, op: loop, body: step, in: [trips, ~, x]}]
+YAML
+costs "zero=3 keeps the gradient of what a loop carries" 'total("macs") == 3 * 5 * 32' mode=train dp=4 zero=3
 
 given_as config.json <<'JSON'
 {"model_type": "mixtral", "torch_dtype": "bfloat16", "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2,

@@ -26,6 +26,8 @@ nodes:
 YAML
 serves "the prefill scores the last position" 'node("prefill/head").macs == 2 * 8 * 100' generate=5
 serves "unless logits is set" 'node("prefill/head").macs == 2 * 10 * 8 * 100' generate=5 logits=seq
+serves "a setting is written over the request's seq, not a step's" 'node("decode/attend").macs == 2 * 16 * 4 * 5 and
+    node("prefill/proj").runs == 5' generate=5 window=seq/2 prefill_chunk=seq/5
 serves "a decode node holds all its steps" 'node("decode/attend") | .phase == "decode" and .runs == 4 and
     (.macs, .counts.mac | near(2 * 16 * (11 + 12 + 13 + 14)))' generate=5
 serves "decoding starts after past and seq" 'node("decode/attend").macs | near(2 * 16 * (111 + 112))' generate=3 past=100

@@ -113,6 +113,11 @@ trains "recomputed, it keeps only its input, and runs twice" ".summary.saved_byt
     total(\"macs\") == (4 * 9 - 2) * $product and row(\"recompute\").useful_flops == 0" recompute=full --by phase
 trains "globs choose blocks" ".summary.saved_bytes == 3 * $narrow + 8 * $wide" recompute=layer.1
 trains "adapters go on every linear node of a repeated block" '.summary.trainable_params == 9 * 2 * 160' lora_rank=2
+trains "half of each can be frozen" '.summary.trainable_params == 3 * 2 * (128 + 128 + 32)' lora_rank=2 'freeze=*lora_a*'
+trains "or one layer's" '.summary.trainable_params == 6 * 2 * 160' lora_rank=2 'freeze=layer.0/*'
+trains "a glob for the layers' types leaves them alone" '.summary.trainable_params == 9 * 2 * 160' lora_rank=2 'dtype.layer*=i4'
+trains "as does offloading" '.summary.trainable_params == 9 * 2 * 160 and total("io_bytes") > 0' lora_rank=2 'offload=layer*'
+trains "unless it names them" '.summary.grad_bytes == 2 * 9 * 2 * 160' lora_rank=2 'dtype.*lora*=bf16'
 trains "selective has nothing to do without attention" 'warns("changes nothing")' recompute=selective
 
 given <<'YAML'

@@ -52,7 +52,8 @@ static void take_count(struct invocation *invocation, const struct flag *flag, c
 {
     int64_t count;
     if (!parse_integer(value, &count) || count < 0)
-        fail(&invocation->fault, NOWHERE, "--%s takes a whole number, 0 or more, not '%s'", flag->name, value);
+        fail(&invocation->fault, NOWHERE, "--%s takes a whole number, such as 8, 1000 or 4k, not '%s'", flag->name,
+             value);
     *MEMBER(int) = (int)MIN(count, INT32_MAX);
 }
 

@@ -63,6 +63,9 @@ void run_explain(struct invocation *invocation)
         showing.node = node_listed_as(showing.result, node.wanted);
     if (showing.node < 0)
         fail(&invocation->fault, IN_FILE(plan->graph->path), "there is no node '%s'%s", node.wanted,
-             nearest_advice(&node));
+             showing.result->stages.count == 1
+                 ? nearest_advice(&node)
+                 : arena_printf(&invocation->arena, " on stage %d, and stage=N lists another%s", showing.result->stage,
+                                nearest_advice(&node)));
     write_output(invocation, show_explanation, &showing);
 }

@@ -73,7 +73,7 @@ static double stride_of(const struct cluster *cluster, const struct work *work)
         [MESH_CP] = (double)cluster->tp,
         [MESH_EP] = (double)cluster->ep / work->ranks,
         [MESH_DP] = stage / work->ranks,
-        [MESH_PP] = stage * (double)(cluster->pp.value - 1),
+        [MESH_PP] = stage * floor((double)(cluster->pp.value - 1) / MAX(work->ranks - 1, 1)),
     };
     return MAX(strides[work->mesh], 1);
 }
@@ -90,16 +90,26 @@ static struct crossing send_crossing(const struct result *result, const struct p
     return (struct crossing){bytes / (cluster->sequence_parallel ? 1 : MIN((double)cluster->tp, per_host)), 2};
 }
 
-/* Of groups that are small enough for one host, the fewest ranks that any has on a host. */
-static double fewest_on_a_host(const struct result *result, const struct work *work)
+/* How many of a collective's ranks a host has room for. Between stages, each rank is one of a stage's devices. */
+static double most_on_a_host(const struct result *result, const struct work *work)
+{
+    const struct cluster *cluster = &result->config.cluster;
+    double stride = stride_of(cluster, work),
+           width = work->mesh == MESH_PP ? cluster->devices / (double)cluster->pp.value : stride;
+    return MAX(floor((result->config.device.devices_per_host - width) / stride) + 1, 1);
+}
+
+/* The fewest ranks that any group has on a host. A group may start partway through one host, and end in another. */
+static double fewest_on_a_host(const struct result *result, const struct work *work, double most)
 {
     const struct cluster *cluster = &result->config.cluster;
     double per_host = result->config.device.devices_per_host, stride = stride_of(cluster, work),
-           span = stride * work->ranks, fewest = work->ranks;
-    for (int group = 1; work->mesh != MESH_PP && group < per_host && (group + 1) * span <= cluster->devices; group++) {
-        double before_edge = ceil((per_host - fmod(group * span, per_host)) / stride);
-        if (before_edge < work->ranks)
-            fewest = MIN(fewest, MIN(before_edge, work->ranks - before_edge));
+           span = stride * work->ranks, fewest = MIN(work->ranks, most);
+    for (int group = 0; !group || (work->mesh != MESH_PP && group < per_host && (group + 1) * span <= cluster->devices);
+         group++) {
+        double first = group ? MIN(ceil((per_host - fmod(group * span, per_host)) / stride), most) : most;
+        if (first < work->ranks)
+            fewest = MIN(fewest, MIN(first, fmod(work->ranks - first - 1, most) + 1));
     }
     return fewest;
 }
@@ -113,10 +123,8 @@ struct crossing network_crossing(const struct result *result, int index, double 
         return (struct crossing){0, 1};
     if (!node->op->collective)
         return send_crossing(result, node, bytes);
-    double together = MAX(floor(per_host / stride_of(&result->config.cluster, work)), 1);
-    double hosts = MAX(ceil(ranks / together), 2);
-    if (ranks <= together)
-        together = fewest_on_a_host(result, work);
+    double most = most_on_a_host(result, work), together = fewest_on_a_host(result, work, most);
+    double hosts = MAX(ceil(ranks / most), 2);
     if (together == ranks)
         return (struct crossing){0, 1};
     /* A ring crosses once for each host, and its ranks there share that. An all-to-all sends to each peer directly. */

@@ -178,6 +178,12 @@ struct setting_kind {
 /* Ends with a row that has no pattern. */
 extern const struct setting_kind setting_kinds[];
 
+/* Of a row whose type is SETTING_COUNT. */
+static inline struct count *count_in(const struct config *config, const struct setting_kind *kind)
+{
+    return (struct count *)((char *)config + kind->offset);
+}
+
 /* NULL for a field of the preset, and for a key that is no setting. */
 const struct setting_kind *setting_kind_of(const char *key);
 void setting_apply(struct setter *setter, const struct setting_kind *kind);

@@ -158,7 +158,15 @@ static void find_peaks(struct pass *pass)
     }
 }
 
-/* Gradients that are freed before the end were on their way into a shard. */
+/* Whole gradients that are freed before the end, or by the last scatter, were on their way into a shard. */
+static bool is_kept_gradient(const struct result *result, const struct allocation *held)
+{
+    int first = result->first_reader[held->tensor];
+    bool is_scattered = first < result->first_reader[held->tensor + 1] &&
+                        result->plan->nodes.at[result->readers[first].node].op->collective == REDUCE_SCATTER;
+    return held->last == result->step_count - 1 && (result->tensors[held->tensor].persistent || !is_scattered);
+}
+
 static void add_up_fullest_stage(struct result *result)
 {
     struct summary *summary = &result->summary;
@@ -168,8 +176,7 @@ static void add_up_fullest_stage(struct result *result)
     double bytes[MEMORY_KIND_COUNT] = {0}, all = 0;
     EACH (const struct allocation, held, result->allocations) {
         all += held->bytes;
-        if (held->stage == result->fullest_stage &&
-            (held->kind != MEMORY_GRADIENTS || held->last == result->step_count - 1))
+        if (held->stage == result->fullest_stage && (held->kind != MEMORY_GRADIENTS || is_kept_gradient(result, held)))
             bytes[held->kind] += held->bytes;
     }
     summary->total_memory_bytes = result->plan->nodes.count ? result->stages.at[result->fullest_stage].peak_bytes : all;

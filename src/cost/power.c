@@ -30,10 +30,11 @@ static double products_share(const struct result *result)
 }
 
 /* Devices that wait for each other go at the pace of the slowest, and the slowest of n lags by about the square root
- * of 2 ln n deviations. Replicas wait for each other only in training. */
+ * of 2 ln n deviations. Replicas, and a pipeline's stages, wait for each other only in training. */
 static double lag_of_slowest(const struct config *config)
 {
-    double in_step = config->cluster.devices / (config->mode == MODE_TRAIN ? 1 : (double)config->cluster.dp.value);
+    const struct cluster *cluster = &config->cluster;
+    double in_step = config->mode == MODE_TRAIN ? cluster->devices : (double)(cluster->tp * cluster->cp);
     return config->device.clock_spread * sqrt(2 * log(in_step));
 }
 

@@ -32,6 +32,21 @@ static int value_choice(const struct setter *setter, const char *choices)
          setter->setting.value);
 }
 
+/* x2 multiplies the number that it had. */
+static const struct expr *value_count(const struct setter *setter, const struct count *before)
+{
+    const char *text = setter->setting.value;
+    double factor;
+    int64_t number;
+    if (text[0] == 'x' && parse_real(text + 1, &factor) && graph_find_dim(setter->graph, text) < 0) {
+        if (!before->expr || !parse_integer(before->expr->text, &number))
+            fail(setter->fault, setter->setting.place, "%s has no number for %s to multiply; give the number itself",
+                 setter->setting.key, text);
+        text = arena_strdup(setter->arena, format_exact((double)number * factor).text);
+    }
+    return graph_outside_expr(setter->graph, setter->arena, setter->fault, setter->setting.place, text);
+}
+
 static glob_array value_globs(const struct setter *setter)
 {
     string_array texts = split_list(setter->arena, setter->setting.value, ",");
@@ -244,7 +259,6 @@ const struct setting_kind *setting_kind_of(const char *key)
 
 void setting_apply(struct setter *setter, const struct setting_kind *kind)
 {
-    const struct setting *setting = &setter->setting;
     void *field = (char *)setter->config + kind->offset;
     if (kind->set) {
         kind->set(setter);
@@ -255,10 +269,7 @@ void setting_apply(struct setter *setter, const struct setting_kind *kind)
     case SETTING_CHOICE: *(unsigned *)field = (unsigned)value_choice(setter, kind->choices); return;
     case SETTING_DTYPE: *(enum dtype *)field = value_dtype(setter); return;
     case SETTING_GLOBS: *(glob_array *)field = value_globs(setter); return;
-    case SETTING_COUNT:
-        ((struct count *)field)->expr =
-            graph_outside_expr(setter->graph, setter->arena, setter->fault, setting->place, setting->value);
-        return;
+    case SETTING_COUNT: ((struct count *)field)->expr = value_count(setter, field); return;
     case SETTING_OTHER: return;
     }
 }
@@ -291,7 +302,7 @@ static void require_sense(const struct config *config, struct fault *fault)
 void config_bind(struct config *config, const struct frame *top)
 {
     for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++) {
-        struct count *count = kind->type == SETTING_COUNT ? (struct count *)((char *)config + kind->offset) : NULL;
+        struct count *count = kind->type == SETTING_COUNT ? count_in(config, kind) : NULL;
         if (count && count->expr && (count->value = frame_evaluate(top, count->expr)) < kind->least)
             fail(top->context->fault, count->expr->place, "%s must be at least %" PRId64 ", not %" PRId64,
                  kind->pattern, kind->least, count->value);

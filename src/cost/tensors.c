@@ -42,6 +42,13 @@ static bool take_shape_edit(struct pass *pass, int id)
     return true;
 }
 
+/* A glob for a layer's params leaves its adapters alone, unless it spells them out. */
+static bool glob_takes(const struct pass *pass, struct glob_edit *glob, int id, const char *name)
+{
+    return (!plan_is_adapter(pass->result->plan, id) || strstr(glob->glob, "lora")) &&
+           globs_match(&(glob_array){glob, 1, 1}, name);
+}
+
 /* The longest matching glob's type; on a tie, the later setting's. */
 static enum dtype apply_globs(struct pass *pass, int id, enum role role)
 {
@@ -51,11 +58,11 @@ static enum dtype apply_globs(struct pass *pass, int id, enum role role)
     const char *name = name_of(pass, id);
     const struct glob_edit *best = NULL;
     for (int i = 0; i < config->dtypes.count; i++)
-        if (globs_match(&(glob_array){&config->dtypes.at[i], 1, 1}, name) &&
+        if (glob_takes(pass, &config->dtypes.at[i], id, name) &&
             (!best || strlen(config->dtypes.at[i].glob) >= strlen(best->glob)))
             best = &config->dtypes.at[i];
-    if (role == ROLE_PARAM)
-        pass->result->tensors[id].on_host |= globs_match(&config->offloads, name);
+    for (int i = 0; role == ROLE_PARAM && i < config->offloads.count; i++)
+        pass->result->tensors[id].on_host |= glob_takes(pass, &config->offloads.at[i], id, name);
     return best ? best->dtype : DTYPE_DEFAULT;
 }
 
@@ -72,8 +79,7 @@ static struct packing choose_packing(struct pass *pass, int id, enum role role, 
     }
     if (role == ROLE_STATE)
         return (struct packing){.dtype = config->state_dtype};
-    bool is_adapter = result->plan->tensors.at[id].name < 0;
-    if (role != ROLE_PARAM || is_adapter || tensor->rank < 2 ||
+    if (role != ROLE_PARAM || plan_is_adapter(result->plan, id) || tensor->rank < 2 ||
         !(dtype_is_float(tensor->dtype) || tensor->dtype == result->dtype))
         return (struct packing){0};
     if (config->param_dtype)

@@ -1,5 +1,6 @@
 #include "job/serve.h"
 
+#include "base/units.h"
 #include "job/join.h"
 
 #include <inttypes.h>
@@ -64,9 +65,26 @@ static bool changes_by_step(const struct graph *graph, const char *tensor)
     return false;
 }
 
+/* A setting may be written over the request's seq, and must not change with the step's. A dim that the file derives
+ * from others, or leaves open, is left to follow the step. */
+static void hold_settings(struct config *config, struct arena *arena, const struct result *request)
+{
+    const struct graph *graph = result_graph(request);
+    int64_t size;
+    for (int i = 0; i < graph->top.dims.list.count; i++) {
+        const struct dim *dim = &graph->top.dims.list.at[i];
+        if (config->dims[i].value && !dim->assumed && parse_integer(dim->value->text, &size))
+            config->dims[i] = (struct dim_edit){.value = literal(arena, graph, result_dim(request, i))};
+    }
+    for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++)
+        if (kind->type == SETTING_COUNT && count_in(config, kind)->expr)
+            count_in(config, kind)->expr = literal(arena, graph, count_in(&request->config, kind)->value);
+}
+
 void configure_step(struct config *config, struct arena *arena, const struct graph *graph, struct step_size size)
 {
     int logits = graph_find_dim(graph, "logits"), kept = 0;
+    hold_settings(config, arena, size.request);
     set_size(config, arena, graph, "batch", size.batch);
     set_size(config, arena, graph, "seq", size.seq);
     set_size(config, arena, graph, "past", size.past);
@@ -212,9 +230,10 @@ static void cost_request(void *context)
     if ((double)past + (double)seq + (double)generate > 0x1p53)
         fail(pass->fault, NOWHERE, "past, seq and generate add up to more than 2^53 tokens");
     chunk = chunk ? MIN(chunk, seq) : seq;
-    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, chunk, .past = past}, seq / chunk);
-    cost_series(serving, PHASE_PREFILL, (struct step_size){batch, seq % chunk, .past = past + seq - seq % chunk}, 1);
-    cost_series(serving, PHASE_DECODE, (struct step_size){batch, 1, .past = past + seq}, generate - 1);
+    cost_series(serving, PHASE_PREFILL, (struct step_size){result, batch, chunk, .past = past}, seq / chunk);
+    cost_series(serving, PHASE_PREFILL,
+                (struct step_size){result, batch, seq % chunk, .past = past + seq - seq % chunk}, 1);
+    cost_series(serving, PHASE_DECODE, (struct step_size){result, batch, 1, .past = past + seq}, generate - 1);
 
     double prefill_ms = phase_ms(&serving->samples, PHASE_PREFILL),
            decode_ms = phase_ms(&serving->samples, PHASE_DECODE);

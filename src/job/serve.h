@@ -6,6 +6,7 @@
 
 /* One step takes `seq` new tokens of each of `batch` requests, after `past` cached ones. */
 struct step_size {
+    const struct result *request;
     int64_t batch, seq, past;
     int stage; /* of a pipeline, whose nodes are listed; -1 for the one that the settings choose */
 };

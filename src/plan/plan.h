@@ -52,11 +52,11 @@ struct plan_tensor {
     const struct declaration *declaration;
     symbol name;
     int scope;
-    int producer;   /* -1 for what is declared */
-    bool made;      /* a param that a node makes */
-    bool frozen;    /* a param that training leaves as it is */
-    bool tied;      /* a param that another stage has a copy of */
-    bool is_output; /* of the graph */
+    int producer;       /* -1 for what is declared */
+    uint16_t tied;      /* of a param that several stages have a copy of: how many; else 0 */
+    bool made : 1;      /* a param that a node makes */
+    bool frozen : 1;    /* a param that training leaves as it is */
+    bool is_output : 1; /* of the graph */
 };
 
 /* Shared by counted references. Once a result has it, only `rewritten` changes. */
@@ -111,6 +111,11 @@ static inline bool plan_is_param(const struct plan *plan, int tensor)
 {
     const struct plan_tensor *planned = &plan->tensors.at[tensor];
     return planned->made || (planned->declaration && planned->declaration->role == ROLE_PARAM);
+}
+
+static inline bool plan_is_adapter(const struct plan *plan, int tensor)
+{
+    return plan->tensors.at[tensor].made && plan->tensors.at[tensor].name < 0;
 }
 
 const char *plan_node_name(const struct plan *plan, struct arena *arena, int index);

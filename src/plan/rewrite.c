@@ -22,9 +22,6 @@ static void fill_plan(void *context)
         tensor->is_output = false;
     for (int id = 0; id < from->tensors.count; id++)
         rewrite->to->tensors.at[rewrite->tensors[id]].is_output |= from->tensors.at[id].is_output;
-    for (int i = 0; i < from->derived_names.count; i++)
-        if (from->derived_names.at[i].tensor >= 0)
-            rewrite->to->derived_names.at[i].tensor = rewrite->tensors[from->derived_names.at[i].tensor];
     if (rewrite->to->nodes.count > MAX_NODES)
         fail(rewrite->fault, from->graph->top.place,
              "these settings make more than 16 million nodes; lower a `repeat`");
@@ -43,17 +40,22 @@ struct plan *plan_rewritten(const struct plan *from, struct fault *fault, void (
     return filling.rewrite.to;
 }
 
+void rewrite_take_operands(struct rewrite *rewrite, int index)
+{
+    const struct plan_node *node = &rewrite->from->nodes.at[index];
+    rewrite->operands.count = 0;
+    for (int i = 0; i < node->operand_count; i++) {
+        int operand = plan_operands(rewrite->from, node)[i];
+        PUSH(&rewrite->scratch, rewrite->operands, operand < 0 ? -1 : rewrite->tensors[operand]);
+    }
+}
+
 void rewrite_each(struct rewrite *rewrite, void (*visit)(struct rewrite *, int node, void *), void *context)
 {
     const struct plan *from = rewrite->from;
     int *starts = NEW(&rewrite->scratch, int, from->nodes.count + 1);
     for (int i = 0; i < from->nodes.count; i++) {
-        const struct plan_node *node = &from->nodes.at[i];
-        rewrite->operands.count = 0;
-        for (int j = 0; j < node->operand_count; j++) {
-            int operand = plan_operands(from, node)[j];
-            PUSH(&rewrite->scratch, rewrite->operands, operand < 0 ? -1 : rewrite->tensors[operand]);
-        }
+        rewrite_take_operands(rewrite, i);
         visit(rewrite, i, context);
         starts[i + 1] = rewrite->to->nodes.count;
     }
@@ -61,7 +63,14 @@ void rewrite_each(struct rewrite *rewrite, void (*visit)(struct rewrite *, int n
         region->first = starts[region->first];
         region->end = starts[region->end];
         region->condition = region->condition < 0 ? -1 : rewrite->tensors[region->condition];
+        /* What was put before a body's first node, for the whole loop, is not in the body. */
+        while (region->first < region->end &&
+               rewrite->to->nodes.at[region->first].region < region - rewrite->to->regions.at)
+            region->first++;
     }
+    for (int i = 0; i < from->derived_names.count; i++)
+        if (from->derived_names.at[i].tensor >= 0)
+            rewrite->to->derived_names.at[i].tensor = rewrite->tensors[from->derived_names.at[i].tensor];
 }
 
 int rewrite_keep(struct rewrite *rewrite, int node, const struct op *op, int spare_outputs)

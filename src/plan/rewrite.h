@@ -19,8 +19,12 @@ struct rewrite {
 struct plan *plan_rewritten(const struct plan *from, struct fault *fault, void (*fill)(struct rewrite *, void *),
                             void *context);
 
-/* Calls `visit` with each node of `from`, which it keeps, or replaces so that each output has a tensor. */
+/* Calls `visit` with each node of `from`, which it keeps, or replaces so that each output has a tensor. The new
+ * plan's tensors have their names only once this returns. */
 void rewrite_each(struct rewrite *rewrite, void (*visit)(struct rewrite *, int node, void *), void *context);
+
+/* Makes another node the one at hand. */
+void rewrite_take_operands(struct rewrite *rewrite, int node);
 
 /* Adds the node under its own name, as `op`, with rewrite->operands and with room for more outputs. Returns it. */
 int rewrite_keep(struct rewrite *rewrite, int node, const struct op *op, int spare_outputs);

@@ -7,6 +7,14 @@ static bool can_cut_before(const struct plan *plan, int node)
     return node && !plan->nodes.at[node - 1].region;
 }
 
+/* Such a node goes with the layer that follows it. */
+static bool prepares_params(const struct plan *plan, const enum origin *origins, int index)
+{
+    const struct plan_node *node = &plan->nodes.at[index];
+    return can_cut_before(plan, index) && !node->region && node->output_count &&
+           origins[node->first_output] == FROM_PARAMS;
+}
+
 struct stretches plan_stretches(const struct plan *plan, struct arena *arena)
 {
     const enum origin *origins = plan_origins(plan, arena);
@@ -19,8 +27,13 @@ struct stretches plan_stretches(const struct plan *plan, struct arena *arena)
         /* An exporter may leave stray nodes among a block's, so only a later block or a product ends one. */
         bool enters = repeats[i] > latest, leaves = current && !repeats[i] && has_weights;
         bool starts = has_repeats ? enters || leaves : has_weights && stretches.at[stretches.count - 1].is_layer;
-        if (starts && can_cut_before(plan, i))
-            PUSH(arena, stretches, (struct stretch){.first = i});
+        if (starts && can_cut_before(plan, i)) {
+            struct stretch *before = &stretches.at[stretches.count - 1];
+            while (before->end > before->first + 1 && prepares_params(plan, origins, before->end - 1))
+                before->end--;
+            int first = before->end;
+            PUSH(arena, stretches, (struct stretch){.first = first});
+        }
         if (starts)
             latest = MAX(latest, current = repeats[i]);
         stretches.at[stretches.count - 1].end = i + 1;

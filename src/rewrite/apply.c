@@ -30,6 +30,11 @@ static uint64_t shard_counts(const struct config *config)
                : 0;
 }
 
+static uint64_t shares_out_params(const struct config *config)
+{
+    return pipeline_size(config) || shard_counts(config);
+}
+
 static uint64_t trains(const struct config *config)
 {
     return config->mode == MODE_TRAIN;
@@ -41,11 +46,9 @@ static const struct rewriter {
     void (*fill)(struct rewrite *, void *);
     const char *settings; /* that it reads besides */
 } rewriters[] = {
-    {adapter_rank, add_adapters, "lora"},
-    {has_unfused_attention, unfuse_attention, ""},
-    {narrow_type, narrow_products, "param_dtype"},
-    {pipeline_size, split_into_stages, "mode"},
-    {shard_counts, shard_params, ""},
+    {adapter_rank, add_adapters, "lora"},           {has_unfused_attention, unfuse_attention, ""},
+    {narrow_type, narrow_products, "param_dtype"},  {shares_out_params, sink_param_nodes, ""},
+    {pipeline_size, split_into_stages, "mode"},     {shard_counts, shard_params, ""},
     {trains, prepare_training, "freeze recompute"},
 };
 

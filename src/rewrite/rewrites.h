@@ -22,6 +22,7 @@ struct plan *apply_rewrites(struct plan *plan, struct fault *fault, struct rewri
 void add_adapters(struct rewrite *rewrite, void *rewriting);
 void unfuse_attention(struct rewrite *rewrite, void *rewriting);
 void narrow_products(struct rewrite *rewrite, void *rewriting);
+void sink_param_nodes(struct rewrite *rewrite, void *unused);
 void split_into_stages(struct rewrite *rewrite, void *rewriting);
 void shard_params(struct rewrite *rewrite, void *rewriting);
 void prepare_training(struct rewrite *rewrite, void *rewriting);

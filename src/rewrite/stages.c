@@ -8,7 +8,7 @@
 struct local {
     int chunk; /* plus one; 0 until the tensor is first made or read */
     int tensor;
-    int home; /* of a param: the chunk that first read it */
+    int *copies; /* of a declared param, by stage: the tensor plus one, or 0 */
 };
 
 struct staging {
@@ -81,13 +81,32 @@ static int transfer(struct rewrite *rewrite, const struct staging *staging, int 
     return moved;
 }
 
-/* A param that two stages read, as a tied embedding is, has a copy on each. */
-static int copy_of_param(struct rewrite *rewrite, int tensor)
+/* A param that several stages read, as a tied embedding is, has a copy on each. Until a second stage does, `local` says
+ * which has it. */
+static int copy_of_param(struct rewrite *rewrite, const struct staging *staging, struct local *local, int tensor,
+                         int chunk)
 {
-    struct plan_tensor *first = &rewrite->to->tensors.at[rewrite->tensors[tensor]];
-    first->tied = true;
-    struct plan_tensor copy = *first;
-    return plan_add_tensor(rewrite->to, copy);
+    int stage = chunk % staging->stages, last_stage = (local->chunk - 1) % staging->stages;
+    if (!local->chunk || (!local->copies && stage == last_stage))
+        return rewrite->tensors[tensor];
+    if (!local->copies) {
+        local->copies = NEW(&rewrite->scratch, int, staging->stages);
+        local->copies[last_stage] = rewrite->tensors[tensor] + 1;
+    }
+    struct plan_tensor copy = rewrite->to->tensors.at[rewrite->tensors[tensor]];
+    if (!local->copies[stage])
+        local->copies[stage] = plan_add_tensor(rewrite->to, copy) + 1;
+    return local->copies[stage] - 1;
+}
+
+static void count_copies(struct plan *plan, const int *copies, int stages)
+{
+    int count = 0;
+    for (int stage = 0; stage < stages; stage++)
+        count += copies[stage] > 0;
+    for (int stage = 0; stage < stages; stage++)
+        if (copies[stage])
+            plan->tensors.at[copies[stage] - 1].tied = (uint16_t)count;
 }
 
 static int local_form(struct rewrite *rewrite, struct staging *staging, int reader, int operand)
@@ -100,16 +119,15 @@ static int local_form(struct rewrite *rewrite, struct staging *staging, int read
     int maker = plan->tensors.at[tensor].producer, same = rewrite->tensors[tensor];
     if (local->chunk == chunk + 1)
         return local->tensor;
-    local->home = local->chunk ? local->home : chunk;
     bool is_elsewhere = maker >= 0 && staging->chunks[maker] != chunk && staging->origins[tensor] == FROM_DATA;
-    bool is_shared =
-        plan->tensors.at[tensor].declaration && plan_is_param(plan, tensor) && (chunk - local->home) % staging->stages;
+    bool may_be_shared = plan->tensors.at[tensor].declaration && plan_is_param(plan, tensor);
     if (is_elsewhere && op_has_operand(plan->nodes.at[reader].op->metadata_operands, operand))
         return same;
+    local->tensor = is_elsewhere    ? transfer(rewrite, staging, reader, operand)
+                    : may_be_shared ? copy_of_param(rewrite, staging, local, tensor, chunk)
+                                    : same;
     local->chunk = chunk + 1;
-    return local->tensor = is_elsewhere ? transfer(rewrite, staging, reader, operand)
-                           : is_shared  ? copy_of_param(rewrite, tensor)
-                                        : same;
+    return local->tensor;
 }
 
 static void visit(struct rewrite *rewrite, int index, void *context)
@@ -130,4 +148,7 @@ void split_into_stages(struct rewrite *rewrite, void *rewriting)
                               NEW(&rewrite->scratch, struct local, plan->tensors.count)};
     assign_chunks(rewrite, config, staging.chunks);
     rewrite_each(rewrite, visit, &staging);
+    for (int id = 0; id < plan->tensors.count; id++)
+        if (staging.locals[id].copies)
+            count_copies(rewrite->to, staging.locals[id].copies, staging.stages);
 }

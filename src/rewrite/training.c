@@ -83,9 +83,8 @@ static void freeze_params(struct rewrite *rewrite, const struct training *traini
         struct plan_tensor *tensor = &plan->tensors.at[id];
         if (!plan_is_param(plan, id))
             continue;
-        bool is_adapter = tensor->name < 0;
         tensor->frozen = uses[id] == READ || (tensor->declaration && tensor->declaration->frozen) ||
-                         (training->lora_rank.value && !is_adapter);
+                         (training->lora_rank.value && !plan_is_adapter(plan, id));
         if (training->freeze.count)
             tensor->frozen |= globs_match(&training->freeze, plan_tensor_name(plan, &rewrite->scratch, id));
     }

@@ -46,10 +46,11 @@ void reduce_gradient(struct step *step)
     int position = step->finished.count - 1;
     const struct finished *finished = &step->finished.at[position];
     int *gradient = &step->tracked[finished->param].gradient, chunk = step->plan->nodes.at[finished->node].chunk;
-    if (step->plan->tensors.at[finished->param].tied) {
+    int stages = step->plan->tensors.at[finished->param].tied;
+    if (stages) {
         PUSH(&step->pass->scratch, step->operands, *gradient);
-        *gradient =
-            add_once(step, made_for(step, finished->node, &op_reduce_tied, ".grad_tie", finished->operand), 2, true);
+        *gradient = add_once(step, made_for(step, finished->node, &op_reduce_tied, ".grad_tie", finished->operand),
+                             stages, true);
     }
     if (param_replicas(step->pass, finished->param) == 1)
         return;

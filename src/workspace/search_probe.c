@@ -31,6 +31,8 @@ static double boundary_bytes(const struct result *result, struct arena *scratch)
     double bytes = 0;
     EACH (const struct stretch, stretch, stretches) {
         const struct plan_node *first = &plan->nodes.at[stretch->first];
+        while (first + 1 < plan->nodes.at + stretch->end && result->tensors[first->first_output].origin == FROM_PARAMS)
+            first++;
         if (stretch->is_layer && !bytes && first->operand_count && plan_operands(plan, first)[0] >= 0)
             bytes = result->tensors[plan_operands(plan, first)[0]].bytes;
     }

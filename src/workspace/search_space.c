@@ -228,6 +228,8 @@ static void require_goal(const struct layout_search *search, const struct layout
     bool trains = space->config.mode == MODE_TRAIN, has_batch = space->values[LAYOUT_BATCH].count;
     if (trains && !search->goal.global_batch && !(has_batch && space->is_set[LAYOUT_MICROBATCHES]))
         fail(search->fault, NOWHERE, "a training plan needs --global-batch N, the sequences in one step");
+    if (search->goal.global_batch >= INT32_MAX)
+        fail(search->fault, NOWHERE, "--global-batch counts sequences, not tokens, and must be under 2^31");
     if (!trains && search->goal.global_batch)
         fail(search->fault, NOWHERE, "--global-batch is the size of a training step; set mode=train, or leave it out");
     if (!trains && !has_batch && isinf(space->memory_limit))
