@@ -49,6 +49,10 @@ plans "what is set stays" 'all(.settings | ."dim.tp" == 2 and .recompute == "lay
 plans "one mesh lists its other layouts" 'length > 1 and all(.settings.dp == 8)' dp=8
 plans "a bound may be on any total" 'all(.summary.bubble_ms > 0 and .summary.launches <= 3000)' \
     --min bubble=0.001 --max launches=3000
+# The model has 130 M params of 2 bytes, so only a layout that splits them all eight ways keeps this.
+plans "even one that the fastest layouts are far from" 'length > 0 and all(.summary.param_bytes <= 34e6)' --max param_bytes=34MB
+sent=$(graphcost report "$file" "${device[@]}" pp=8 microbatches=16 --format json | jq .summary.total_communication_bytes)
+plans "or one on what is sent" "length > 0 and all(.summary.total_communication_bytes <= ${sent:-0})" --max "comm=$sent"
 plans "--top sets how many" 'length == 2' --top 2
 plans "--over adds choices, and each is listed" 'map(.settings.preset) | .[0] == "h100" and index("a100")' \
     --over preset=a100,h100
@@ -70,6 +74,7 @@ cannot "so is a batch that cannot be shared out" 'dp x batch x microbatches = 16
 cannot "a bad setting is no missed bound" "unknown setting 'zeros'" zeros=1
 job=("${device[@]}")
 cannot "a plan needs its devices" 'needs --devices N' --global-batch 8
+cannot "a batch of tokens is not cut short" 'counts sequences' --devices 8 --global-batch 1e12
 cannot "and in training its batch" 'needs --global-batch N' --devices 8
 plans "unless that is set in parts" 'all(.settings | ."dim.batch" == 1 and .microbatches == 4)' \
     --devices 8 batch=1 microbatches=4
@@ -89,6 +94,10 @@ misses "a time that none keeps is named" 'per_token_ms = .*over' --devices 2 --m
 # A prompt of 32,768 has a cache of 268 MB, and read whole, three feed-forward tensors of 268 MB each.
 plans "a long prompt is read in chunks to make room" '.[0].settings | .prefill_chunk == 2048 and ."dim.batch" == 2' \
     --devices 1 seq=32k generate=2
+split=$(graphcost report "$file" "${job[@]}" seq=64k generate=2 cp=8 --format json | jq .summary)
+plans "a split that misses a bound is no reason to leave out a wider one" \
+    ".[0].summary.items_per_device_s >= $(jq .items_per_device_s <<<"$split")" \
+    --devices 8 seq=64k generate=2 --max "first_token=$(jq '.first_token_ms * 1.01' <<<"$split")"
 cannot "a global batch is for training" 'set mode=train' --devices 2 --global-batch 4
 job=(mode=serve)
 cannot "a batch needs something to bound it" 'no memory_capacity' --devices 2

@@ -79,7 +79,7 @@ static struct gauge gauge_of(const struct result *result, const struct layout *l
     return gauge;
 }
 
-/* A depth of 0 is the model's own. Two microbatches keep the gradients resident, as any cluster does. */
+/* A depth of 0 is the model's own. */
 static setting_array probe_settings(struct arena *arena, const struct layout_space *space, struct layout layout,
                                     int64_t depth)
 {
@@ -87,7 +87,7 @@ static setting_array probe_settings(struct arena *arena, const struct layout_spa
     layout.of[LAYOUT_PP] = layout.of[LAYOUT_VIRTUAL_STAGES] = 1;
     layout.of[LAYOUT_DP] = least_replicas(&layout);
     layout.of[LAYOUT_ZERO] = 0;
-    layout.of[LAYOUT_MICROBATCHES] = 2;
+    layout.of[LAYOUT_MICROBATCHES] = PROBED_MICROBATCHES;
     for (enum layout_axis axis = 0; axis < LAYOUT_COUNT; axis++)
         put_axis(arena, &settings, space, axis, layout.of[axis]);
     if (settings_find(&space->config.settings, "stage"))

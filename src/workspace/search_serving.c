@@ -148,7 +148,7 @@ static int64_t least_stages(const struct layout_search *search, struct layout la
     return least;
 }
 
-/* The promise is the cost of the family's best layout. */
+/* The promise is the cost of the family's best layout, even if that misses a bound: a further split may keep it. */
 double estimate_serving(struct layout_search *search, struct layout family)
 {
     const struct layout_space *space = current_space(search);
@@ -170,5 +170,5 @@ double estimate_serving(struct layout_search *search, struct layout family)
     family.of[LAYOUT_PP] = stages;
     if (stages != favourite.layout.of[LAYOUT_PP] && fill_cluster(search, &family))
         visit_batches(search, family, &curve, offer, NULL);
-    return favourite.excess > 0 ? HUGE_VAL : favourite.cost;
+    return favourite.cost;
 }

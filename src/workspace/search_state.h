@@ -34,6 +34,9 @@ struct gauge {
     double temporary_bytes, decode_temporary_bytes; /* at the peak; a layer's are gone before the next, so they stay */
 };
 
+/* Two keep the gradients resident, as any cluster does. */
+enum { PROBED_MICROBATCHES = 2 };
+
 /* The whole model, and what is left of it without its layers. */
 struct probe {
     struct gauge whole, ends;

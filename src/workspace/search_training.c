@@ -10,11 +10,16 @@ enum { PATIENCE = 2 };
 static const double link_share = 0.8; /* of their bandwidth that collectives reach */
 static const double bucket_bytes = 50e6;
 
+static double *total_in(const struct summary *summary, const struct total *total)
+{
+    return (double *)((char *)summary + total->offset);
+}
+
 static struct summary summary_unknown(void)
 {
-    struct summary summary;
+    struct summary summary = {0};
     for (const struct total *total = totals; total->key; total++)
-        *(double *)((char *)&summary + total->offset) = NAN;
+        *total_in(&summary, total) = NAN;
     return summary;
 }
 
@@ -100,7 +105,36 @@ static double sends_ms(const struct share *share)
 
 struct stage_estimate {
     double pass_ms, once_ms, bytes;
+    struct summary totals; /* of a step, for the bounds that a user may set */
 };
+
+/* The probe's totals for this stage's part of the model and this many microbatches. */
+static struct summary stage_totals(const struct share *share, double head)
+{
+    struct summary summary = summary_unknown();
+    double runs = (double)share->layout->of[LAYOUT_MICROBATCHES] / PROBED_MICROBATCHES;
+    for (const struct total *total = totals; total->key; total++) {
+        double ends = *total_in(&share->probe->ends.summary, total),
+               layers = (*total_in(&share->probe->whole.summary, total) - ends) * share->layers;
+        *total_in(&summary, total) =
+            total->flags & TOTAL_OF_NODES ? (layers + ends * head) * runs : layers + ends * share->ends;
+    }
+    return summary;
+}
+
+/* What the pipeline and the replicas send, besides what the probe did. */
+static double sent_bytes(const struct share *share, double params, double gradients)
+{
+    const int64_t *of = share->layout->of;
+    double experts = expert_share(share), count = (double)of[LAYOUT_MICROBATCHES],
+           ring = 1 - (1 - experts) / replicas_of(share->layout, false) - experts / replicas_of(share->layout, true),
+           sends = of[LAYOUT_PP] > 1
+                       ? (double)(MIN(of[LAYOUT_PP] * of[LAYOUT_VIRTUAL_STAGES] - 1, 2) * of[LAYOUT_VIRTUAL_STAGES])
+                       : 0;
+    const double by_zero[] = {2 * gradients, gradients + params, count * gradients + params,
+                              count * (gradients + 2 * params)};
+    return ring * by_zero[of[LAYOUT_ZERO]] + sends * count * share->probe->whole.boundary_bytes;
+}
 
 /* `head` is 1 for a stage with the head and the loss, and `ahead` counts its microbatches in flight. */
 static struct stage_estimate estimate_stage(const struct share *share, double head, double ahead)
@@ -112,8 +146,8 @@ static struct stage_estimate estimate_stage(const struct share *share, double he
            gradients = OF_STAGE(share, summary.grad_bytes, share->ends), gather = round_ms(share, params),
            scatter = round_ms(share, gradients),
            pack = 2 * gradients / share->space->config.device.memory_bandwidth * 1e3;
-    struct stage_estimate stage = {forward + backward + sends_ms(share),
-                                   .once_ms = OF_STAGE(share, update_ms, share->ends) * kept_share(share, 1)};
+    double update = OF_STAGE(share, update_ms, share->ends) * kept_share(share, 1);
+    struct stage_estimate stage = {forward + backward + sends_ms(share), update, .totals = stage_totals(share, head)};
     if (zero < 2)
         stage.once_ms += exposed_ms(share, zero ? scatter : 2 * scatter, backward);
     else
@@ -121,13 +155,20 @@ static struct stage_estimate estimate_stage(const struct share *share, double he
     if (zero)
         *(zero == 3 ? &stage.pass_ms : &stage.once_ms) += exposed_ms(share, gather, forward);
 
+    stage.totals.total_communication_bytes += sent_bytes(share, params, gradients);
+    stage.totals.exposed_communication_ms +=
+        (stage.pass_ms - forward - backward - (zero < 2 ? 0 : pack)) * (double)share->layout->of[LAYOUT_MICROBATCHES] +
+        stage.once_ms - update;
+
     double temporary = share->probe->whole.temporary_bytes + OF_STAGE(share, summary.state_bytes, 0),
            one_layer = 1 / MAX(share->space->layers, 1.0),
            saved = OF_STAGE(share, summary.saved_bytes, 0) * ahead + share->probe->ends.summary.saved_bytes * head;
     bool keeps_gradients = share->layout->of[LAYOUT_MICROBATCHES] > 1 || replicas_of(share->layout, false) > 1;
-    gradients *= kept_share(share, 2);
-    stage.bytes = params * kept_share(share, 3) +
-                  OF_STAGE(share, summary.optimizer_bytes, share->ends) * kept_share(share, 1) +
+    stage.totals.param_bytes *= kept_share(share, 3);
+    stage.totals.optimizer_bytes *= kept_share(share, 1);
+    stage.totals.grad_bytes = gradients *= kept_share(share, 2);
+    stage.totals.saved_bytes = saved;
+    stage.bytes = stage.totals.param_bytes + stage.totals.optimizer_bytes +
                   (keeps_gradients ? gradients + saved : MAX(gradients, saved)) + temporary * (head ? 1 : 0.5) +
                   (zero == 3 ? 2 * whole->param_bytes * one_layer : 0);
     return stage;
@@ -141,7 +182,7 @@ static struct summary estimate_step(const struct layout_space *space, const stru
     double stages = (double)of[LAYOUT_PP], chunks = (double)of[LAYOUT_VIRTUAL_STAGES], layers = MAX(space->layers, 1),
            count = (double)of[LAYOUT_MICROBATCHES], slowest = 0, once = 0, all = 0;
     struct summary estimate = summary_unknown();
-    estimate.total_memory_bytes = 0;
+    double peak = 0;
     const double places[] = {stages - 1, 0, 1};
     for (int i = 0; i < MIN(of[LAYOUT_PP], 3); i++) {
         bool is_middle = i == 2, has_extra = is_middle || (i == 1 && fmod(layers, stages) > stages - 2);
@@ -155,10 +196,15 @@ static struct summary estimate_step(const struct layout_space *space, const stru
         struct stage_estimate stage = estimate_stage(&share, i == 0, MIN(ahead, count));
         double own_layers = OF_STAGE(&share, forward_ms, 0) + OF_STAGE(&share, backward_ms, 0);
         all += (stage.pass_ms - own_layers) * (is_middle ? stages - 2 : 1);
+        /* As in a result, what nodes add up to is the slowest stage's, and the rest the fullest's. */
+        for (const struct total *total = totals; total->key; total++)
+            if (total->flags & TOTAL_OF_NODES ? stage.pass_ms > slowest : stage.bytes > peak)
+                *total_in(&estimate, total) = *total_in(&stage.totals, total);
         slowest = MAX(slowest, stage.pass_ms);
         once = MAX(once, stage.once_ms);
-        estimate.total_memory_bytes = MAX(estimate.total_memory_bytes, stage.bytes);
+        peak = MAX(peak, stage.bytes);
     }
+    estimate.total_memory_bytes = peak;
     all += probe->whole.forward_ms + probe->whole.backward_ms - probe->ends.forward_ms - probe->ends.backward_ms;
     double passes = MAX(count * slowest + (all - slowest) / chunks, all + (count - 1) * slowest / chunks);
     estimate.total_latency_ms = passes + once;
