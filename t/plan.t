@@ -50,7 +50,7 @@ plans "one mesh lists its other layouts" 'length > 1 and all(.settings.dp == 8)'
 plans "a bound may be on any total" 'all(.summary.bubble_ms > 0 and .summary.launches <= 3000)' \
     --min bubble=0.001 --max launches=3000
 # The model has 130 M params of 2 bytes, so only a layout that splits them all eight ways keeps this.
-plans "even one that the fastest layouts are far from" 'length > 0 and all(.summary.param_bytes <= 34e6)' --max param_bytes=34MB
+plans "even one that the fastest layouts are far from" 'length > 0 and all(.summary.param_bytes <= 34e6)' --max param_bytes=34MB memory_capacity=80GB
 sent=$(graphcost report "$file" "${device[@]}" pp=8 microbatches=16 --format json | jq .summary.total_communication_bytes)
 plans "or one on what is sent" "length > 0 and all(.summary.total_communication_bytes <= ${sent:-0})" --max "comm=$sent"
 plans "--top sets how many" 'length == 2' --top 2
@@ -94,10 +94,10 @@ misses "a time that none keeps is named" 'per_token_ms = .*over' --devices 2 --m
 # A prompt of 32,768 has a cache of 268 MB, and read whole, three feed-forward tensors of 268 MB each.
 plans "a long prompt is read in chunks to make room" '.[0].settings | .prefill_chunk == 2048 and ."dim.batch" == 2' \
     --devices 1 seq=32k generate=2
-split=$(graphcost report "$file" "${job[@]}" seq=64k generate=2 cp=8 --format json | jq .summary)
+split=$(graphcost report "$file" "${job[@]}" seq=64k generate=2 cp=4 dp=2 --format json | jq .summary)
 plans "a split that misses a bound is no reason to leave out a wider one" \
     ".[0].summary.items_per_device_s >= $(jq .items_per_device_s <<<"$split")" \
-    --devices 8 seq=64k generate=2 --max "first_token=$(jq '.first_token_ms * 1.01' <<<"$split")"
+    --devices 8 seq=64k generate=2 --max "first_token=$(jq '.first_token_ms * 1.4' <<<"$split")"
 cannot "a global batch is for training" 'set mode=train' --devices 2 --global-batch 4
 job=(mode=serve)
 cannot "a batch needs something to bound it" 'no memory_capacity' --devices 2

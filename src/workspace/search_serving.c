@@ -148,7 +148,8 @@ static int64_t least_stages(const struct layout_search *search, struct layout la
     return least;
 }
 
-/* The promise is the cost of the family's best layout, even if that misses a bound: a further split may keep it. */
+/* The promise is the cost of the family's best layout without its pipeline, even if that misses a bound. A further
+ * split may keep the bound, and need no pipeline. */
 double estimate_serving(struct layout_search *search, struct layout family)
 {
     const struct layout_space *space = current_space(search);
@@ -170,5 +171,7 @@ double estimate_serving(struct layout_search *search, struct layout family)
     family.of[LAYOUT_PP] = stages;
     if (stages != favourite.layout.of[LAYOUT_PP] && fill_cluster(search, &family))
         visit_batches(search, family, &curve, offer, NULL);
-    return favourite.cost;
+    favourite.layout.of[LAYOUT_PP] = 1;
+    struct summary ideal = estimate_batch(space, &favourite.layout, &curve);
+    return layout_cost(&favourite.layout, &ideal);
 }
