@@ -59,7 +59,7 @@ libgraphcost_a_SOURCES = \
 	src/report/html_data.c src/report/json.c src/report/json.h src/report/levers.c src/report/levers.h \
 	src/report/list_trees.c src/report/memory.c src/report/memory.h src/report/memory_chart.c \
 	src/report/memory_chart.h src/report/perfetto.c src/report/phases.c src/report/phases.h src/report/plans.c \
-	src/report/plans.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/repeats.c \
+	src/report/plans.h src/report/plot.c src/report/plot.h src/report/preset.c src/report/remarks.c src/report/repeats.c \
 	src/report/repeats.h src/report/report.c src/report/report.h src/report/roofline.c src/report/roofline.h \
 	src/report/rows.c src/report/rows.h src/report/sweep.c src/report/table.c src/report/table.h \
 	src/report/timeline.c src/report/timeline.h src/report/timeline_chart.c src/report/timeline_legs.c \

@@ -133,11 +133,12 @@ given_as profile.json <<'END'
   {"ph": "X", "cat": "kernel", "name": "second_kernel", "pid": 0, "tid": 7, "ts": 500, "dur": 70, "args": {}}]}
 END
 graphcost report profile.json --format trace >trace.json
-holds "a profile's times are laid end to end, even those that cannot be costed" \
-    jq -en "$trace_helpers"' input | lanes == ["measured"] and (lane("measured") | busy == 100 and .[1].ts == .[0].dur)' trace.json
+holds "a profile's times keep their gaps, even those that cannot be costed" \
+    jq -en "$trace_helpers"' input | lanes == ["device", "idle"] and (lane("device") | busy == 100 and .[1].ts == 400) and
+        (lane("idle") | busy == 370)' trace.json
 explore 80x24 "graphcost profile.json"
 press 8
 shows "a profile has no dataflow, and the Graph view says so" 'A trace has no dataflow'
 press 9
-shows "but it has a timeline" 'measured .*100%'
+shows "but it has a timeline" 'idle .*79%'
 finish

@@ -96,6 +96,7 @@ const struct total totals[] = {
     {KEY(bubble_ms), "bubble", UNIT_MS, .flags = TOTAL_QUIET, .aliases = "bubble"},
     {KEY(items_per_device_s), "items/s/device", UNIT_COUNT, .flags = TOTAL_OF_CLUSTER | TOTAL_PER_ITEM},
     {KEY(price_per_million), "price/million", UNIT_RATIO, .aliases = "price"},
+    {KEY(idle_measured_ms), "device idle", UNIT_MS, .flags = TOTAL_OPTIONAL, .aliases = "idle"},
     {0},
 };
 /* clang-format on */

@@ -35,7 +35,7 @@ struct summary {
     double trainable_params, grad_bytes, optimizer_bytes, saved_bytes;
     double first_token_ms, per_token_ms;
     double devices, exposed_communication_ms, bubble_ms, items_per_device_s, price_per_million;
-    double total_measured_ms, unmatched_measured_ms;
+    double total_measured_ms, unmatched_measured_ms, idle_measured_ms;
 };
 
 enum total_flag {

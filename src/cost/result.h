@@ -134,6 +134,7 @@ struct result {
     ARRAY(struct job_part) parts; /* none unless it joins several evaluations */
 
     double *measured_ms; /* by node, NaN where unmatched; NULL without a profile */
+    double *idle_ms;     /* by node, as measured before it; NULL unless it is a trace of one device */
     struct summary summary;
     string_array warnings;
     ARRAY(enum warning_kind) warning_kinds; /* one for each */

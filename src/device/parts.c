@@ -15,6 +15,13 @@ unsigned alignment_traits(const struct load *load)
     return is_aligned(load, load->gemm.k) ? 0 : TRAIT(UNALIGNED);
 }
 
+double aligned_ms(const struct load *load, const struct device *device)
+{
+    struct load aligned = *load;
+    aligned.traits &= ~(TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT));
+    return price(&aligned, device).latency_ms;
+}
+
 bool compiler_pads(struct gemm gemm)
 {
     const double worth_padding = 512;

@@ -75,6 +75,9 @@ bool is_aligned(const struct load *load, double length);
 /* Those of a product, by the rows of its factors and of its result. */
 unsigned alignment_traits(const struct load *load);
 
+/* The load's time if its rows were padded to alignment. */
+double aligned_ms(const struct load *load, const struct device *device);
+
 /* Whether a product is large enough for a compiler to pad it to alignment. */
 bool compiler_pads(struct gemm gemm);
 

@@ -16,6 +16,8 @@ struct timed_node {
     bool varies;    /* its shapes were not the same every time */
     bool anonymous; /* the runtime made its name up */
 
+    double idle_ms; /* in a trace: for which the device did nothing before its kernels */
+
     /* In a trace; each is -1 where there is none. */
     int caller;  /* the same for the nodes that one call of the model's made */
     int forward; /* the node that this one computes a gradient of */
@@ -29,7 +31,7 @@ struct timed_body {
 
 struct profile {
     const char *path;
-    bool has_shapes;
+    bool has_shapes, has_idle_times;
     struct symbols names;
     ARRAY(struct timed_node) nodes;
     ARRAY(struct timed_body) bodies; /* the first is the graph's own */

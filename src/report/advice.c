@@ -31,8 +31,7 @@ const char *advice_heading(const struct adviser *adviser, struct arena *arena)
     if (found_none && result->summary.unknown_nodes && !result->summary.total_latency_ms)
         return "No node could be costed, so there is nothing to advise.";
     if (found_none && is_traced(result))
-        return "No edit saves time. A trace cannot be fused or resized; its calls with the most EXCESS are where to "
-               "look.";
+        return "A trace cannot be fused or resized. Its calls with the most EXCESS are where to look.";
     if (found_none)
         return arena_printf(arena, "A run takes %s, and no edit that was tried saves 0.5%% of that.", time.text);
     return arena_printf(arena, "A run takes %s. Each edit was costed on its own.", time.text);
@@ -106,6 +105,11 @@ static void write_text(FILE *out, const struct adviser *adviser, int count, cons
     struct table table = advice_table(adviser, options->format != FORMAT_TABLE);
     table.row_count = count;
     if (is_for_people(options)) {
+        string_array remarks = trace_remarks(adviser->costing->result, arena);
+        EACH (const char *const, remark, remarks) {
+            write_paragraph(out, "", *remark, options);
+            fputc('\n', out);
+        }
         write_wrapped(out, advice_heading(adviser, arena), options->width, "");
         if (!count)
             return;

@@ -18,4 +18,7 @@ const char *advice_heading(const struct adviser *adviser, struct arena *arena);
 struct table advice_table(const struct adviser *adviser, bool with_reasons);
 void write_advice(FILE *out, const struct adviser *adviser, const struct report_options *options);
 
+/* remarks.c: none unless the result is a trace's. */
+string_array trace_remarks(const struct result *result, struct arena *arena);
+
 #endif

@@ -94,9 +94,7 @@ static void say_part(struct explanation *explanation, const struct part *part)
 static void say_remedies(struct explanation *explanation, const struct load *load)
 {
     const struct device *device = &explanation->result->config.device;
-    struct load aligned = *load;
-    aligned.traits &= ~(TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT));
-    double ms = price(&aligned, device).latency_ms;
+    double ms = aligned_ms(load, device);
     if (ms < price(load, device).latency_ms)
         say(explanation, "  with n = %.0f and k = %.0f padded to multiples of %d, it would take about %s", load->gemm.n,
             load->gemm.k, ALIGNMENT_BITS / dtype_bits(load->dtype), TIME(ms));

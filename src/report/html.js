@@ -8,7 +8,7 @@ const colours = {
     compute: "purple", memory: "blue", launch: "amber", io: "pink", host: "teal", communication: "green",
     unknown: "red", bubble: "pink", "pipeline bubble": "pink",
     "compute-bound": "purple", "memory-bound": "blue", "launch-bound": "amber", "I/O-bound": "pink",
-    "host-bound": "teal", "waits for the host": "orange", "waits for communication": "red",
+    "host-bound": "teal", "waits for the host": "orange", idle: "orange", "waits for communication": "red",
     forward: "sand", backward: "slate", update: "olive",
     params: "blue", gradients: "amber", optimizer: "grey", saved: "green", cache: "orange", temporaries: "purple",
 };

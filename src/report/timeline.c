@@ -6,8 +6,8 @@
 
 enum { MOST_SLOTS = 100000 };
 
-static const char *const track_names[TRACK_STAGES] = {"phase", "block",   "host",     "device",     "idle",
-                                                      "links", "network", "links dp", "network dp", "measured"};
+static const char *const track_names[TRACK_STAGES] = {
+    "phase", "block", "host", "device", "idle", "links", "network", "links dp", "network dp", "measured", "predicted"};
 
 static struct timed_span phase_span(enum phase phase, double start_ms, double duration_ms, int round, int rounds)
 {
@@ -261,15 +261,42 @@ static double lay_measured(const struct timeline_builder *builder)
     return at_ms;
 }
 
+static void head_traced_phases(const struct timeline_builder *builder)
+{
+    struct track *phases = &builder->tracks[TRACK_PHASE];
+    EACH (const struct timed_span, call, builder->tracks[TRACK_DEVICE].spans) {
+        enum phase phase = builder->result->plan->nodes.at[call->node].phase;
+        struct timed_span *last = phases->spans.count ? &phases->spans.at[phases->spans.count - 1] : NULL;
+        if (last && last->phase == phase)
+            last->duration_ms = span_end(call) - last->start_ms;
+        else
+            add_span(builder, phases, phase_span(phase, call->start_ms, call->duration_ms, 0, 1));
+    }
+}
+
+/* Both return the length. */
+static double lay_trace(const struct timeline_builder *builder)
+{
+    double length_ms = draw_traced_calls(builder);
+    head_traced_phases(builder);
+    return length_ms;
+}
+
+static double lay_schedule(const struct timeline_builder *builder, int most_launches)
+{
+    double total_ms = builder->result->summary.total_latency_ms;
+    stamp_launches(builder, most_launches);
+    wrap_around(builder, &builder->tracks[TRACK_LINKS_BESIDE], total_ms);
+    wrap_around(builder, &builder->tracks[TRACK_NETWORK_BESIDE], total_ms);
+    return fmax(total_ms, lay_measured(builder));
+}
+
 struct timeline timeline_of(const struct result *result, struct arena *arena, int most_launches)
 {
     int count = TRACK_STAGES + result->stages.count;
-    double total_ms = result->summary.total_latency_ms;
-    struct timeline_builder builder = {result, arena, NEW(arena, struct track, count), total_ms * 1e-11};
-    struct timeline timeline = {result, .length_ms = fmax(total_ms, lay_measured(&builder))};
-    stamp_launches(&builder, most_launches);
-    wrap_around(&builder, &builder.tracks[TRACK_LINKS_BESIDE], total_ms);
-    wrap_around(&builder, &builder.tracks[TRACK_NETWORK_BESIDE], total_ms);
+    struct timeline_builder builder = {result, arena, NEW(arena, struct track, count), leading_ms(result) * 1e-11};
+    struct timeline timeline = {result, .length_ms = is_traced(result) ? lay_trace(&builder)
+                                                                       : lay_schedule(&builder, most_launches)};
     for (int id = 0; id < count; id++) {
         struct track track = builder.tracks[id];
         track.id = id;

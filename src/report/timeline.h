@@ -15,9 +15,11 @@ enum span_kind {
     SPAN_WAIT_HOST,
     SPAN_WAIT_LINKS,
     SPAN_BUBBLE,
+    SPAN_IDLE, /* in a trace, which does not say why */
     SPAN_COLLECTIVE,
     SPAN_CALL,
     SPAN_MEASURED,
+    SPAN_PREDICTED,
     SPAN_FORWARD,
     SPAN_BACKWARD,
     SPAN_UPDATE,
@@ -50,6 +52,7 @@ enum track_id {
     TRACK_LINKS_BESIDE,
     TRACK_NETWORK_BESIDE,
     TRACK_MEASURED,
+    TRACK_PREDICTED, /* beside a trace, whose device lane is as measured */
     TRACK_STAGES
 };
 

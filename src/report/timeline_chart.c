@@ -18,7 +18,8 @@ static const struct look {
     [SPAN_COLLECTIVE] = {0x2588, '~', STYLE_BETTER}, [SPAN_CALL] = {0x2592, ':', STYLE_PLAIN},
     [SPAN_MEASURED] = {0x2593, 'm', STYLE_PLAIN},    [SPAN_FORWARD] = {0x2592, 'f', STYLE_MEMORY},
     [SPAN_BACKWARD] = {0x2588, 'B', STYLE_COMPUTE},  [SPAN_UPDATE] = {0x259A, 'u', STYLE_OVERHEAD},
-    [SPAN_BLOCK] = {0x2500, '-', STYLE_DIM},
+    [SPAN_BLOCK] = {0x2500, '-', STYLE_DIM},         [SPAN_IDLE] = {0x2571, 'h', STYLE_WORSE},
+    [SPAN_PREDICTED] = {0x2592, 'p', STYLE_PLAIN},
 };
 
 void mark_span_kind(struct canvas *canvas, int x, int y, enum span_kind kind)

@@ -71,10 +71,10 @@ struct pen {
     int node;                   /* that launch's lead; -1 before the first */
 };
 
-static void extend_block(const struct timeline_builder *builder, struct pen *pen, const struct timed_span *span)
+static void extend_block(const struct timeline_builder *builder, struct track *blocks, struct pen *pen,
+                         const struct timed_span *span)
 {
     struct arena scratch = {0};
-    struct track *blocks = &pen->stencil->tracks[TRACK_BLOCK];
     int last = blocks->spans.count - 1;
     uint64_t block = pen->block;
     if (pen->node < 0 || !surely_share_block(builder->result->plan, pen->node, span->node)) {
@@ -115,7 +115,31 @@ static void draw_launch(const struct timeline_builder *builder, const struct cyc
     }
     *(launch->lane == LANE_DEVICE ? &pen->device_ms : &pen->links_ms) = span_end(&span);
     if (launch->lane == LANE_DEVICE)
-        extend_block(builder, pen, &span);
+        extend_block(builder, &tracks[TRACK_BLOCK], pen, &span);
+}
+
+double draw_traced_calls(const struct timeline_builder *builder)
+{
+    const struct result *result = builder->result;
+    struct track *tracks = builder->tracks;
+    struct pen pen = {.node = -1};
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        int node = result->order[i];
+        const struct launch *launch = launch_of(result, node);
+        double start_ms = pen.device_ms + (result->idle_ms ? result->idle_ms[node] : 0);
+        add_wait(builder, &tracks[TRACK_IDLE], pen.device_ms, start_ms, SPAN_IDLE);
+        struct timed_span span = {start_ms, fmax(result->measured_ms[node], 0), .node = node,
+                                  .kind = (uint8_t)(launch ? kind_of(result, launch) : SPAN_MEASURED)};
+        add_span(builder, &tracks[TRACK_DEVICE], span);
+        extend_block(builder, &tracks[TRACK_BLOCK], &pen, &span);
+        pen.device_ms = span_end(&span);
+        span.duration_ms = node_figures(result, node).duration_ms;
+        span.kind = SPAN_PREDICTED;
+        if (launch)
+            add_span(builder, &tracks[TRACK_PREDICTED], span);
+    }
+    const struct track *predicted = &tracks[TRACK_PREDICTED];
+    return fmax(pen.device_ms, predicted->spans.count ? span_end(&predicted->spans.at[predicted->spans.count - 1]) : 0);
 }
 
 /* The time that a launch takes from the device at the point where it is sent. */

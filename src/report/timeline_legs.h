@@ -45,6 +45,11 @@ double stage_share_of_bubble(const struct result *result, const struct cycle *cy
 /* Cuts the launches from `first` to `end` into the cycle's legs and its tail. */
 void cut_legs(const struct timeline_builder *builder, struct cycle *cycle, int first, int end);
 
+/* Lays a trace's calls end to end with the device's waits, and starts each prediction with its call. Returns the
+ * length.
+ */
+double draw_traced_calls(const struct timeline_builder *builder);
+
 /* Draws the stencils. They add up to what the launches are charged, so the timeline is as long as the total says.
  * `origin_ms` is the time in the result at which the cycle starts, and the time at which it ends is returned. */
 double draw_cycle(const struct timeline_builder *builder, struct cycle *cycle, double origin_ms);

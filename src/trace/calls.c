@@ -117,9 +117,8 @@ static void count_kernels(struct trace_reader *reader, int frame, int timed)
     struct timed_node *node = &reader->profile->nodes.at[timed];
     node->caller = owner_of(reader, frame);
     node->forward = reader->places[frame].forward;
-    node->ms = uncounted_ms(reader, frame);
     EACH_UNCOUNTED(reader, kernel, frame)
-    reader->counted[kernel] = true;
+    count_kernel(reader, kernel, timed);
     for (int inner = frame; inner < frame_at(reader, frame)->end; inner++)
         if (reader->timed_of[inner] < 0)
             reader->timed_of[inner] = timed;

@@ -157,22 +157,20 @@ static void choose_device(const struct parser *parser)
 
 static int compare_starts(const void *left, const void *right)
 {
-    const struct interval *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    const struct device_work *a = left, *b = right;
+    return (a->time.start > b->time.start) - (a->time.start < b->time.start);
 }
 
-static double idle_share(struct arena *arena, const struct trace *trace)
+static void find_idle_times(struct trace *trace)
 {
-    struct interval *times = NEW(arena, struct interval, trace->kernels.count);
-    for (int i = 0; i < trace->kernels.count; i++)
-        times[i] = trace->kernels.at[i].time;
-    qsort(times, (size_t)trace->kernels.count, sizeof *times, compare_starts);
-    double idle = 0, end = (double)times->end;
+    struct device_work *kernels = trace->kernels.at;
+    qsort(kernels, (size_t)trace->kernels.count, sizeof *kernels, compare_starts);
+    int64_t idle = 0, end = kernels->time.end;
     for (int i = 1; i < trace->kernels.count; i++) {
-        idle += MAX((double)times[i].start - end, 0);
-        end = MAX(end, (double)times[i].end);
+        idle += kernels[i].idle = MAX(kernels[i].time.start - end, 0);
+        end = MAX(end, kernels[i].time.end);
     }
-    return idle ? idle / (end - (double)times->start) : 0;
+    trace->idle_share = idle ? (double)idle / (double)(end - kernels->time.start) : 0;
 }
 
 struct trace *trace_parse(struct arena *arena, struct fault *fault, const char *path, struct bytes bytes)
@@ -191,7 +189,8 @@ struct trace *trace_parse(struct arena *arena, struct fault *fault, const char *
              "torch.profiler.profile(activities=[ProfilerActivity.CPU, "
              "ProfilerActivity.CUDA], record_shapes=True)");
     choose_device(&parser);
-    parser.trace->idle_share = idle_share(arena, parser.trace);
+    if (parser.trace->device_count <= 1)
+        find_idle_times(parser.trace);
     trace_link(arena, parser.trace, &parser.launches);
     return parser.trace;
 }

@@ -124,12 +124,11 @@ static void warn_of_device(struct graph *graph, const struct trace *trace)
         PUSH(&graph->arena, graph->warnings,
              arena_printf(&graph->arena, "the times of %d devices are added up", trace->device_count));
     else if (trace->idle_share > much_idling)
-        PUSH(
-            &graph->arena, graph->warnings,
-            arena_printf(&graph->arena,
-                         "the device was idle for %.0f%% of the time from its first kernel to its last, which no total "
-                         "counts; the usual cause is the host, which profiling slows too",
-                         100 * trace->idle_share));
+        PUSH(&graph->arena, graph->warnings,
+             arena_printf(&graph->arena,
+                          "the device was idle for %.0f%% of the run, most likely waiting for the host, which "
+                          "profiling slows too",
+                          100 * trace->idle_share));
 }
 
 static void read_all(void *context)
@@ -162,6 +161,7 @@ static void read_all(void *context)
         PUSH(&graph->arena, graph->settings, (struct setting){"product_dtype", "tf32", .place = graph->top.place});
     if (trace->device.name)
         reader->profile->device = arena_strdup(&graph->arena, trace->device.name);
+    reader->profile->has_idle_times = trace->device_count <= 1;
     reader->profile->device_bytes = trace->device.memory_bytes;
 }
 

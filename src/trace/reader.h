@@ -68,6 +68,15 @@ static inline double kernel_ms(const struct device_work *kernel)
     return (double)(kernel->time.end - kernel->time.start) / 1e6;
 }
 
+/* The kernel's time, and the wait before it, are now this node's. */
+static inline void count_kernel(struct trace_reader *reader, int index, int timed)
+{
+    const struct device_work *kernel = &reader->trace->kernels.at[index];
+    reader->profile->nodes.at[timed].ms += kernel_ms(kernel);
+    reader->profile->nodes.at[timed].idle_ms += (double)kernel->idle / 1e6;
+    reader->counted[index] = true;
+}
+
 /* calls.c: makes the nodes for an outermost call and all inside it. */
 void read_call(struct trace_reader *reader, int frame);
 

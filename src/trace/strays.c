@@ -1,6 +1,8 @@
 /* Kernels that belong to no call that can be costed. They are unknown nodes, so that all device time is shown. */
 #include "trace/reader.h"
 
+#include "base/heap.h"
+
 /* Past the brackets that open here. */
 static const char *past_group(const char *at)
 {
@@ -91,8 +93,7 @@ void add_stray(struct trace_reader *reader, int index, int call, enum lack lack)
     }
     struct stray *stray = &reader->strays.at[id - 1];
     stray->launches++;
-    reader->profile->nodes.at[stray->timed].ms += kernel_ms(kernel);
-    reader->counted[index] = true;
+    count_kernel(reader, index, stray->timed);
     arena_free(scratch);
 }
 
@@ -111,24 +112,26 @@ static const char *recording_advice(const struct trace *trace)
                        "activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA] and record_shapes=True";
 }
 
-/* One warning for each cause, with its time and the call that has most of that. */
+/* One warning for each cause, most time first, with that time and the call that has most of it. */
 static void warn_of_strays(struct trace_reader *reader)
 {
     struct graph *graph = reader->loader->graph;
-    for (enum lack lack = LACKS_CALL; lack < LACK_COUNT; lack++) {
-        const struct stray *longest = NULL;
-        double total = 0;
-        EACH (const struct stray, stray, reader->strays) {
-            double ms = stray->lack == lack ? reader->profile->nodes.at[stray->timed].ms : 0;
-            total += ms;
-            longest = ms > (longest ? reader->profile->nodes.at[longest->timed].ms : 0) ? stray : longest;
-        }
-        if (!longest)
-            continue;
-        const char *example = shortened(reader->arena, node_attr(&graph->top.nodes.at[longest->node], "was")->text, 60);
+    const struct timed_node *timed = reader->profile->nodes.at;
+    const struct stray *longest[LACK_COUNT] = {0};
+    struct heap_item totals[LACK_COUNT];
+    for (int lack = 0; lack < LACK_COUNT; lack++)
+        totals[lack] = (struct heap_item){0, lack};
+    EACH (const struct stray, stray, reader->strays) {
+        totals[stray->lack].priority += timed[stray->timed].ms;
+        if (!longest[stray->lack] || timed[stray->timed].ms > timed[longest[stray->lack]->timed].ms)
+            longest[stray->lack] = stray;
+    }
+    sort_by_priority(totals, LACK_COUNT);
+    for (const struct heap_item *total = totals; total < totals + LACK_COUNT && total->priority > 0; total++) {
+        const struct node *node = &graph->top.nodes.at[longest[total->id]->node];
         PUSH(&graph->arena, graph->warnings,
-             arena_printf(&graph->arena, "%.3g ms are in %s, such as %s%s", total, causes[lack].of_all, example,
-                          causes[lack].remedy));
+             arena_printf(&graph->arena, "%.3g ms are in %s, such as %s%s", total->priority, causes[total->id].of_all,
+                          shortened(reader->arena, node_attr(node, "was")->text, 60), causes[total->id].remedy));
     }
 }
 

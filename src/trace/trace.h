@@ -42,6 +42,7 @@ struct device_work {
     symbol name;
     int frame;     /* the innermost that launched it; -1 if none did */
     bool replayed; /* from a CUDA or HIP graph */
+    int64_t idle;  /* before it, while no kernel ran */
 };
 
 struct trace_device {
@@ -57,7 +58,7 @@ struct trace {
     ARRAY(struct device_work) kernels;
     struct trace_device device; /* the one with the most work; its name may be NULL */
     int device_count;           /* of those that did any */
-    double idle_share;          /* of the time from the first kernel to the last, in which none ran */
+    double idle_share; /* of the time from the first kernel to the last, in which none ran; 0 of several devices */
 };
 
 enum { MAX_FRAME_DEPTH = 256 };

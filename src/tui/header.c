@@ -76,6 +76,7 @@ static figure_array list_figures(struct app *app, const struct result *result)
     add_figure(app, &figures, "total_latency_ms", result->measured_ms ? "predicted" : trains ? "step" : "time");
     if (!result->summary.unknown_nodes)
         add_figure(app, &figures, "total_measured_ms", NULL);
+    add_figure(app, &figures, "idle_measured_ms", NULL);
     add_figure(app, &figures, "first_token_ms", NULL);
     add_figure(app, &figures, "per_token_ms", NULL);
     add_figure(app, &figures, "items_per_s", NULL);

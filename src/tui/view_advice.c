@@ -7,12 +7,14 @@ enum { REASON_HEIGHT = 3 };
 
 struct advising {
     struct adviser adviser;
+    string_array remarks;
     struct plans *plans; /* the view's state; NULL unless they are listed in the advice's place */
 };
 
 static void *build(struct app *app)
 {
     struct advising advising = {adviser_new(app_costing(app), &app->derived),
+                                trace_remarks(app_result(app), &app->derived),
                                 plans_apply_to(view_state(app), app) ? view_state(app) : NULL};
     return COPY(&app->derived, struct advising, &advising, 1);
 }
@@ -85,6 +87,13 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
 {
     const struct advising *advising = data;
     const struct plans *plans = listed_plans(advising);
+    EACH (const char *const, remark, advising->remarks) {
+        int height = wrap_text(&app->frame, *remark, box.width - 2, "").count + 1;
+        if (box.height - height < (count(data) ? REASON_HEIGHT + 3 : 2))
+            break;
+        draw_paragraph(app, canvas, box, printable(&app->frame, *remark), STYLE_STRONG);
+        box = (struct box){box.x, box.y + height, box.width, box.height - height};
+    }
     if (!count(data)) {
         draw_paragraph(app, canvas, box, describe(app, data, 0), STYLE_PLAIN);
         return;

@@ -158,14 +158,15 @@ static void draw_kinds(struct app *app, const struct lanes *lanes, struct canvas
 {
     double kind_ms[SPAN_KIND_COUNT] = {0};
     int kinds = device_times(&lanes->timeline, window, kind_ms);
-    canvas_text(canvas, box.x, box.y, box.x + box.width, "THE DEVICE, IN VIEW", STYLE_STRONG);
+    canvas_text(canvas, box.x, box.y, box.x + box.width,
+                is_traced(lanes->timeline.result) ? "AS MEASURED, IN VIEW" : "THE DEVICE, IN VIEW", STYLE_STRONG);
     for (int row = 1; row <= kinds && row < box.height; row++) {
         enum span_kind most = SPAN_COMPUTE;
         for (enum span_kind kind = most; kind < SPAN_KIND_COUNT; kind++)
             most = kind_ms[kind] > kind_ms[most] ? kind : most;
         mark_span_kind(canvas, box.x, box.y + row, most);
-        draw_figure(app, canvas, (struct box){box.x + 2, box.y + row, box.width - 2, 1}, span_kind_names[most],
-                    kind_ms[most], window);
+        draw_figure(app, canvas, (struct box){box.x + 2, box.y + row, box.width - 2, 1},
+                    most == SPAN_MEASURED ? "not costed" : span_kind_names[most], kind_ms[most], window);
         kind_ms[most] = 0;
     }
 }
@@ -239,8 +240,10 @@ static const char *describe(struct app *app, void *data, int row)
     const char *name = shortened(&app->frame, span_name(result, &app->frame, span), 36), *what = "";
     if (span->like)
         what = "; summed up, since they are like the last";
-    else if (span->kind == SPAN_CALL || span->kind == SPAN_MEASURED)
-        what = span->kind == SPAN_CALL ? ", on the host" : ", measured; the calls are laid end to end";
+    else if (span->kind == SPAN_CALL || span->kind == SPAN_PREDICTED)
+        what = span->kind == SPAN_CALL ? ", on the host" : ", as predicted";
+    else if (span->kind == SPAN_MEASURED || (is_traced(result) && node_at(data, row) >= 0))
+        what = ", measured; the calls are laid end to end";
     else if (node_at(data, row) >= 0)
         what =
             arena_printf(&app->frame, ", %s, %s", span_kind_names[span->kind],

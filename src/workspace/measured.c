@@ -9,6 +9,8 @@ void join_time(struct join *join, int node, int timed, double ms)
     double *measured = &join->result->measured_ms[node];
     *measured = isnan(*measured) ? ms : *measured + ms;
     join->matched[timed] = true;
+    if (join->result->idle_ms)
+        join->result->idle_ms[node] += join->profile->nodes.at[timed].idle_ms;
 }
 
 double predicted_share(const struct result *result, const int *nodes, int count, int which)
@@ -77,10 +79,11 @@ static void add_up_unmatched(struct join *join)
 static void add_up(struct join *join)
 {
     struct result *result = join->result;
-    double total = 0, folded = 0, skipped = 0;
+    double total = 0, idle = 0, folded = 0, skipped = 0;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         double ms = isnan(result->measured_ms[i]) ? 0 : result->measured_ms[i];
         total += ms;
+        idle += result->idle_ms ? result->idle_ms[i] : 0;
         folded += result->nodes[i].status == STATUS_FOLDED ? ms : 0;
         skipped += result->nodes[i].status == STATUS_SKIPPED ? ms : 0;
     }
@@ -99,6 +102,7 @@ static void add_up(struct join *join)
     tell_inferred_batch(join);
     add_up_unmatched(join);
     doubt_the_fit(join);
+    result->summary.idle_measured_ms = result->idle_ms ? idle : NAN;
     result->summary.total_measured_ms = total + result->summary.unmatched_measured_ms;
 }
 
@@ -110,6 +114,8 @@ void join_profile(void *context, struct fault *fault, struct result *result)
     result->measured_ms = NEW(&result->arena, double, result->plan->nodes.count);
     for (int i = 0; i < result->plan->nodes.count; i++)
         result->measured_ms[i] = NAN;
+    if (project->profile->has_idle_times)
+        result->idle_ms = NEW(&result->arena, double, result->plan->nodes.count);
     (project->profile->calls ? match_by_order : match_by_name)(&join);
     arena_free(&join.scratch);
     if (!join.trouble) {
