@@ -151,6 +151,7 @@ counted() {
 unknown_rate='.summary.items_per_s == null and warns("no longer follows")'
 counted 'batch*seq' tokens
 costs "a shape that sets a derived dim leaves the rate unknown" "$unknown_rate" --shape x=640,5
+costs "and so does setting that dim" "$unknown_rate" tokens=640
 costs "unless it agrees with that dim" '.summary | .items_per_s * .total_latency_ms | near(32000)' --shape x=32,7
 counted tokens tokens
 costs "or the items are counted in it" '.summary | .items_per_s * .total_latency_ms | near(640000)' --shape x=640,5

@@ -199,11 +199,22 @@ static void note_departure(struct pass *pass, int id)
         const struct expr *tie = broken_tie(pass, &declaration->shape, axis,
                                             tensor->rank == declaration->shape.count ? tensor->dims[axis] : -1);
         if ((pass->items_unknown = tie))
-            result_warn(
-                result, WARNING_ASSUMED,
-                "the shape of '%s' no longer follows '%s', so the rate of items is unknown; set the dims instead",
-                name_of(pass, id), tie->text);
+            result_warn(result, WARNING_ASSUMED,
+                        "the shape of '%s' no longer follows '%s', so the rate of items is unknown; set the dims in "
+                        "that instead",
+                        name_of(pass, id), tie->text);
     }
+}
+
+/* Whether a dim that the file derives from others has been given a size of its own. */
+static bool has_overridden_dim(const struct result *result)
+{
+    const struct dims *dims = &result_graph(result)->top.dims;
+    int64_t size;
+    for (int i = 0; i < dims->list.count; i++)
+        if (result->config.dims[i].value && !parse_integer(dims->list.at[i].value->text, &size))
+            return true;
+    return false;
 }
 
 static void declare(struct pass *pass, int id, struct text *missing)
@@ -233,7 +244,7 @@ static void declare(struct pass *pass, int id, struct text *missing)
     if (!edited)
         give_shape(pass, id, declaration->place, frame_cells(frame, &result->arena, &declaration->shape),
                    declaration->shape.count);
-    if (edited)
+    if (edited || (declaration->role == ROLE_INPUT && has_overridden_dim(result)))
         note_departure(pass, id);
     if (declaration->literal)
         result->tensors[id].stored = result->tensors[id].dtype;
