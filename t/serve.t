@@ -96,6 +96,7 @@ serves "a device's ragged times are followed" "(.summary.per_token_ms * 300 /
 serves "a pipeline lists one stage throughout, and a bubble in each phase" '
     ([.nodes[].name | capture("layer.(?<n>[0-9])").n] | unique) == ["1"] and
     (total("latency_ms") / 2 - node("prefill/bubble").latency_ms - node("decode/bubble").latency_ms) > 0' layers=2 pp=2
+fails "and a search of its names passes over what other stages made" "no node 'nosuch'" explain "$file" nosuch mode=serve layers=4 pp=2 virtual_stages=2
 serves "replicas multiply the items, and a price follows" '.summary | (.items_per_s * .total_latency_ms | near(3 * 256000))
     and (.price_per_million * .items_per_s | near(3 * 2e6 / 3600))' layers=2 dp=3 price_per_hour=2
 finish

@@ -69,7 +69,7 @@ const char *plan_tensor_name(const struct plan *plan, struct arena *arena, int i
     bool plain = (plan->graph->imported && user && user->op) || (tensor->declaration && tensor->declaration->literal);
     const char *name = scoped_name(plan, arena, plain ? 0 : tensor->scope, tensor->name);
     /* What is declared is the same in every part of a joined plan. */
-    return plan->joined && !plain && tensor->producer < 0 ? strchr(name, '/') + 1 : name;
+    return plan->joined && !plain && tensor->name && tensor->producer < 0 ? strchr(name, '/') + 1 : name;
 }
 
 const char *plan_block_path(const struct plan *plan, struct arena *arena, int index)
