@@ -57,10 +57,9 @@ static enum dtype apply_globs(struct pass *pass, int id, enum role role)
         return DTYPE_DEFAULT;
     const char *name = name_of(pass, id);
     const struct glob_edit *best = NULL;
-    for (int i = 0; i < config->dtypes.count; i++)
-        if (glob_takes(pass, &config->dtypes.at[i], id, name) &&
-            (!best || strlen(config->dtypes.at[i].glob) >= strlen(best->glob)))
-            best = &config->dtypes.at[i];
+    EACH (struct glob_edit, glob, config->dtypes)
+        if (glob_takes(pass, glob, id, name) && (!best || strlen(glob->glob) >= strlen(best->glob)))
+            best = glob;
     for (int i = 0; role == ROLE_PARAM && i < config->offloads.count; i++)
         pass->result->tensors[id].on_host |= glob_takes(pass, &config->offloads.at[i], id, name);
     return best ? best->dtype : DTYPE_DEFAULT;
