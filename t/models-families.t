@@ -44,6 +44,14 @@ config '"model_type": "gemma4_text", "num_hidden_layers": 4, "head_dim": 8, "glo
     "layer_types": ["sliding_attention", "full_attention", "sliding_attention", "full_attention"], "num_kv_shared_layers": 2'
 costs "gemma4: the last layers read the caches of earlier ones" \
     '.summary.state_bytes == 2*2*2*(8*8 + 51*16), node("layer.3/borrowing_attention/attend").macs == 4*51*32' -D seq=1 -D past=50
+config '"model_type": "gemma4_text", "per_layer_config": {"1": {"intermediate_size": 8}}'
+refuses "gemma4: a layer's own size is not passed over" "per_layer_config sets intermediate_size"
+config '"model_type": "gemma4_text", "num_hidden_layers": 3, "per_layer_config": {"01": {"head_dim": 8}}'
+refuses "nor are layers of one kind that differ" "gives layer 1 other sizes than the sliding attention before it"
+config '"model_type": "gemma4_text", "use_bidirectional_attention": "all", "head_dim": 8, "global_head_dim": 8'
+costs "with no mask, all of its scores are useful" 'node("layer.1/attention/attend") | .useful_flops == .flops' seq=10
+given_as config.json <<<'{"model_type": "whisper", "encoder_layers": 4, "num_hidden_layers": 2}'
+costs "whisper: num_hidden_layers is the encoder's" 'warns("num_hidden_layers is 2 but encoder_layers is 4")'
 
 latent='"kv_lora_rank": 32, "q_lora_rank": 8, "qk_nope_head_dim": 6, "qk_rope_head_dim": 4, "v_head_dim": 6, "first_k_dense_replace": 9'
 config '"model_type": "deepseek_v3", '"$latent"

@@ -24,7 +24,7 @@ rows.gpt2 = {
     return {
       norm = "layer_norm", learned_positions = Config.positive(c.max_position_embeddings, "n_positions"),
       ungated = true, fused_qkv = true, qkv_bias = true, out_bias = true, mlp_bias = true,
-      embedding_dropout = "embd_pdrop", residual_dropout = "resid_pdrop",
+      ungrouped = true, fills_width = true, embedding_dropout = "embd_pdrop", residual_dropout = "resid_pdrop",
       modules = {
         layers = "transformer.h", embedding = "transformer.wte", attention = "attn", qkv = "c_attn", o = "c_proj",
         up = "c_fc", down = "c_proj",
@@ -42,7 +42,7 @@ rows.gpt_neox = {
   }),
   parts = function(c)
     return {
-      qkv_bias = c.attention_bias, out_bias = c.attention_bias,
+      qkv_bias = c.attention_bias, out_bias = c.attention_bias, ungrouped = true, fills_width = true,
       norm = "layer_norm", parallel = c.use_parallel_residual and "two_norms", fused_qkv = true, ungated = true,
       mlp_bias = true, embedding_dropout = "hidden_dropout", residual_dropout = "hidden_dropout",
       modules = Config.merged({
@@ -71,7 +71,7 @@ rows.falcon = {
     return {
       norm = "layer_norm", parallel = c.parallel_attn and (norms == 2 and "two_norms" or "one_norm"),
       fused_qkv = true, ungated = true, qkv_bias = c.bias, out_bias = c.bias, mlp_bias = c.bias, unrotated = c.alibi,
-      residual_dropout = "hidden_dropout",
+      fills_width = true, residual_dropout = "hidden_dropout",
       modules = Config.merged({
         layers = "transformer.h", embedding = "transformer.word_embeddings", attention = "self_attention",
       }, NEOX_MODULES),
@@ -93,7 +93,8 @@ rows.opt = {
       no_final_norm = not c.do_layer_norm_before or c._remove_final_layer_norm,
       learned_positions = Config.whole(c.max_position_embeddings, "max_position_embeddings") + 2,
       embedding_size = narrow and Config.whole(narrow, "word_embed_proj_dim"),
-      qkv_bias = c.enable_bias, out_bias = c.enable_bias, mlp_bias = c.enable_bias,
+      qkv_bias = c.enable_bias, out_bias = c.enable_bias, mlp_bias = c.enable_bias, ungrouped = true,
+      fills_width = true,
       modules = {
         layers = "model.decoder.layers", embedding = "model.decoder.embed_tokens", o = "out_proj", mlp = "", up = "fc1",
         down = "fc2",
@@ -110,7 +111,7 @@ rows.stablelm = {
   parts = function(c)
     return {
       norm = "layer_norm", qkv_bias = c.use_qkv_bias, qk_norm = c.qk_layernorm and "each_head",
-      parallel = c.use_parallel_residual and "one_norm", residual_dropout = "hidden_dropout",
+      parallel = c.use_parallel_residual and "one_norm", residual_dropout = "hidden_dropout", fills_width = true,
     }
   end,
 }

@@ -54,11 +54,19 @@ rows.qwen3 = {
 rows.qwen2_vl_text = {
   defaults = sizes(152064, 8192, 29568, 80, 64, { num_key_value_heads = 8, sliding_window = 4096,
     max_window_layers = 80 }),
-  parts = rows.qwen2.parts,
+  parts = function(c)
+    return Config.merged(rows.qwen2.parts(c), { fills_width = true })
+  end,
 }
 
 rows.qwen2_5_vl_text = rows.qwen2_vl_text
-rows.qwen3_vl_text = rows.qwen3
+
+rows.qwen3_vl_text = {
+  defaults = sizes(151936, 4096, 22016, 32, 32, { num_key_value_heads = 32, head_dim = 128 }),
+  parts = function(c)
+    return biased(c, { qk_norm = true })
+  end,
+}
 
 rows.phi3 = {
   defaults = sizes(32064, 3072, 8192, 32, 32),
@@ -138,10 +146,15 @@ rows.olmo = {
 rows.olmo2 = {
   defaults = sizes(50304, 4096, 11008, 32, 32),
   parts = function(c)
-    return biased(c, { norms = "after", qk_norm = "across_heads", sliding = Config.all_but_each(4) })
+    return biased(c, { norms = "after", qk_norm = "across_heads" })
   end,
 }
 
-rows.olmo3 = { defaults = sizes(50304, 4096, 11008, 32, 32, { sliding_window = 4096 }), parts = rows.olmo2.parts }
+rows.olmo3 = {
+  defaults = sizes(50304, 4096, 11008, 32, 32, { sliding_window = 4096 }),
+  parts = function(c)
+    return Config.merged(rows.olmo2.parts(c), { sliding = Config.all_but_each(4) })
+  end,
+}
 
 return rows

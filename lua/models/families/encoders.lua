@@ -24,10 +24,13 @@ local BERT_MODULES = {
 }
 
 local function masked_tokens(model)
+  local norm = model:norm("transform_norm")
+  -- An untied head keeps a second bias, which nothing reads.
+  model.declared[norm] = not model.config.tie_word_embeddings and { spare_bias = { "own_vocab" } } or nil
   return sequence(
     model:linear({ names = "lm_head.dense|predictions.transform.dense", role = "head" }, "transform", nil, "d", true),
     FeedForward.activation("transform_act", nil, model.config.hidden_act),
-    model:norm("transform_norm"),
+    norm,
     Heads.vocabulary(model, "batch*own_seq", true)
   )
 end

@@ -68,7 +68,9 @@ rows.qwen3_vl_moe_text = {
   defaults = sizes(151936, 2048, 5632, 24, 16, {
     num_key_value_heads = 16, num_experts = 60, num_experts_per_tok = 4, moe_intermediate_size = 1408,
   }),
-  parts = rows.qwen3_moe.parts,
+  parts = function(c)
+    return merged(rows.qwen3_moe.parts(c), { sliding = false })
+  end,
 }
 
 rows.gpt_oss = {

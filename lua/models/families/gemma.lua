@@ -106,36 +106,70 @@ local function mix_layer_input(model)
   }
 end
 
+---The sizes that per_layer_config gives the layers of each kind, or that the older keys give those with no window.
+---@param kind_of fun(layer: integer): "sliding"|"full"
+---@return table<string, table>
+local function sizes_by_kind(c, kind_of)
+  if c.per_layer_config == nil then
+    local kv_heads = c.attention_k_eq_v and c.num_global_key_value_heads
+    return { full = { head_dim = c.global_head_dim, num_key_value_heads = kv_heads } }
+  end
+  local by_layer, by_kind = {}, {}
+  for layer, own in pairs(Config.nested(c, "per_layer_config") or {}) do
+    for key in pairs(Config.nested(c.per_layer_config, layer) or {}) do
+      if key ~= "head_dim" and key ~= "num_key_value_heads" then
+        Config.refuse("per_layer_config sets %s, but only head_dim and num_key_value_heads are known there", key)
+      end
+    end
+    by_layer[tonumber(layer) or layer] = own
+  end
+  for layer = 0, math.min(c.num_hidden_layers - 1, 500) do
+    local kind, own = kind_of(layer), by_layer[layer] or {}
+    by_kind[kind] = by_kind[kind] or own
+    if own.head_dim ~= by_kind[kind].head_dim or own.num_key_value_heads ~= by_kind[kind].num_key_value_heads then
+      Config.refuse("per_layer_config gives layer %d other sizes than the %s attention before it", layer, kind)
+    end
+  end
+  return by_kind
+end
+
+---@param own? table One kind's sizes.
+local function head_dims(own)
+  local head_dim, kv_heads = (own or {}).head_dim, (own or {}).num_key_value_heads
+  return {
+    head_dim = head_dim and Config.whole(head_dim, "a layer's head_dim") or nil,
+    own_kv_heads = kv_heads and ("ceil_div(%d, tp)"):format(Config.positive(kv_heads, "a layer's key-value heads"))
+      or nil,
+  }
+end
+
 ---Layers with a window and without have heads of their own sizes. The last layers may use earlier ones' caches.
 local function gemma4_mixers(c, borrowing)
   local last, listed = Config.whole(c.num_hidden_layers, "num_hidden_layers") - 1,
     Config.sliding(c, Config.all_but_each(6))
-  local overrides = Config.nested(c, "per_layer_config") or {}
-  local own = Config.nested(overrides, next(overrides) or "") or {}
-  local kv_heads = own.num_key_value_heads or c.attention_k_eq_v and c.num_global_key_value_heads
+  local function kind_of(layer)
+    return listed(layer) and layer ~= last and "sliding" or "full"
+  end
+  local own = sizes_by_kind(c, kind_of)
+  local sliding = { window = "all", dims = head_dims(own.sliding) }
   local full = {
-    window = "none", values_are_keys = c.attention_k_eq_v, rotated = "head_dim//8*2",
-    dims = {
-      head_dim = Config.whole(own.head_dim or c.global_head_dim, "global_head_dim"),
-      own_kv_heads = kv_heads and ("ceil_div(%d, tp)"):format(Config.positive(kv_heads, "num_global_key_value_heads")),
-    },
+    window = "none", values_are_keys = c.attention_k_eq_v, rotated = "head_dim//8*2", dims = head_dims(own.full),
   }
-  full.dims.own_kv_heads = full.dims.own_kv_heads or nil
   local mixers, owned = {}, {}
   for layer = 0, math.min(last, 500) do
-    local kind = listed(layer) and layer ~= last and "sliding" or "full"
+    local kind = kind_of(layer)
     owned[kind] = owned[kind] or not borrowing(layer)
       or Config.refuse("num_kv_shared_layers is %d, so layer %d has no earlier %s attention whose cache it can use",
         c.num_kv_shared_layers, layer, kind)
   end
-  for _, kind in ipairs { { "sliding_attention", { window = "all" } }, { "attention", full } } do
+  for _, kind in ipairs { { "sliding_attention", sliding }, { "attention", full } } do
     local name, options = kind[1], kind[2]
     for _, borrows in ipairs { false, true } do
       local sharing = c.num_kv_shared_layers > 0 and { [borrows and "borrows" or "shares"] = name }
       mixers[#mixers + 1] = {
         name = borrows and "borrowing_" .. name or name, part = Attention.with(merged({}, options, sharing)),
         holds = function(layer)
-          return (listed(layer) and layer ~= last) == (options ~= full) and borrowing(layer) == borrows
+          return (kind_of(layer) == "full") == (options == full) and borrowing(layer) == borrows
         end,
       }
     end
@@ -174,14 +208,15 @@ rows.gemma4_text = {
     local function borrowing(layer)
       return c.num_kv_shared_layers > 0 and layer >= owners
     end
-    local per_layer = Config.given(c.hidden_size_per_layer_input)
+    local per_layer, mixers = Config.given(c.hidden_size_per_layer_input), gemma4_mixers(c, borrowing)
+    c.per_layer_config, c.use_bidirectional_attention = nil, c.use_bidirectional_attention == "all"
     return gemma(c, {
       qk_norm = true, v_norm = true, after_embedding = per_layer and embed_per_layer,
       experts = c.enable_moe_block
         and { count = c.num_experts, chosen = c.top_k_experts, size = c.moe_intermediate_size },
       modules = { router = "router.proj" },
       steps = {
-        Stack.mixer { mixers = gemma4_mixers(c, borrowing) },
+        Stack.mixer { mixers = mixers },
         gemma4_feed_forward(c, borrowing),
         per_layer and { name = "layer_input", norms = "after", whole = true,
           { name = "layer_input", part = mix_layer_input, module = "" } } or nil,

@@ -122,8 +122,8 @@ rows.nemotron_h = {
     return {
       ungated = true, unrotated = true, window = "none", mlp_bias = c.mlp_bias,
       experts = Experts.of(c, c.moe_intermediate_size, {
-        shared_size = c.moe_shared_expert_intermediate_size, router_op = "sigmoid", unbiased = true,
-        latent = Config.given(c.moe_latent_size),
+        shared_size = Config.given(c.moe_shared_expert_intermediate_size) or c.intermediate_size,
+        router_op = "sigmoid", unbiased = true, latent = Config.given(c.moe_latent_size),
       }),
       steps = { {
         name = "mixer",

@@ -100,7 +100,7 @@ rows.mllama_text_model = {
   }),
   parts = function()
     return {
-      extra_tokens = 8, layer = layer_block,
+      extra_tokens = 8, fills_width = true, layer = layer_block,
       after_embedding = function(model)
         model:dim("images", 0)
         model:dim("source", 0)

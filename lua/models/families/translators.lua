@@ -64,10 +64,12 @@ end
 
 local function t5_family(c, others)
   local activation = tostring(c.feed_forward_proj):match("^gated%-(.*)")
-  c.hidden_act = c.feed_forward_proj == "gated-gelu" and "gelu_new" or activation or c.feed_forward_proj
+  c.hidden_act = c.dense_act_fn or c.feed_forward_proj == "gated-gelu" and "gelu_new" or activation
+    or c.feed_forward_proj
   c.attention_dropout = c.dropout_rate
   return merged({
-    ungated = not activation, unrotated = true, score_bias = true, embedding_dropout = "dropout_rate",
+    ungated = not (c.is_gated_act == nil and activation or Config.given(c.is_gated_act)), ungrouped = true,
+    unrotated = true, score_bias = true, embedding_dropout = "dropout_rate",
     residual_dropout = "dropout_rate", activation_dropout = "dropout_rate",
     modules = {
       layers = "decoder.block", embedding = "shared", attention = "layer.0.SelfAttention", q = "q", k = "k", v = "v",
@@ -149,7 +151,7 @@ local function whisper_family(others)
   return merged({
     norm = "layer_norm", ungated = true, unrotated = true, qkv_bias = true, unbiased_keys = true, out_bias = true,
     mlp_bias = true, residual_dropout = "dropout", embedding_dropout = "dropout",
-    activation_dropout = "activation_dropout",
+    activation_dropout = "activation_dropout", ungrouped = true, fills_width = true,
     modules = {
       layers = "model.decoder.layers", embedding = "model.decoder.embed_tokens", head = "proj_out", o = "out_proj",
       mlp = "", up = "fc1", down = "fc2",
@@ -176,7 +178,7 @@ end
 
 local function whisper_sizes(c, side)
   return merged({}, c, {
-    num_hidden_layers = Config.whole(c[side .. "_layers"], side .. "_layers"), num_key_value_heads = false,
+    num_hidden_layers = Config.whole(c[side .. "_layers"], side .. "_layers"),
     num_attention_heads = Config.positive(c[side .. "_attention_heads"], side .. "_attention_heads"),
     intermediate_size = Config.whole(c[side .. "_ffn_dim"], side .. "_ffn_dim"),
   })
@@ -204,7 +206,7 @@ local function whisper_classifier(c)
 end
 
 rows.whisper = {
-  aliases = { d_model = "hidden_size", activation_function = "hidden_act" },
+  aliases = { d_model = "hidden_size", activation_function = "hidden_act", num_hidden_layers = "encoder_layers" },
   defaults = {
     vocab_size = 51865, hidden_size = 384, num_mel_bins = 80, encoder_layers = 4, encoder_attention_heads = 6,
     encoder_ffn_dim = 1536, decoder_layers = 4, decoder_attention_heads = 6, decoder_ffn_dim = 1536,

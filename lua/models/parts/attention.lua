@@ -11,6 +11,8 @@ local Attention = {}
 ---@field unbiased_keys? boolean
 ---@field out_bias? boolean
 ---@field fused_qkv? boolean One projection for queries, keys and values.
+---@field ungrouped? boolean Each head has its own key and value, whatever num_key_value_heads says.
+---@field fills_width? boolean The heads divide the model's width, whatever head_dim says.
 ---@field qk_norm? boolean|"plain"|"each_head"|"across_heads" True is a scale that the heads share.
 ---@field v_norm? boolean
 ---@field values_are_keys? boolean The values have no projection of their own.
@@ -37,16 +39,17 @@ local function module(options, name)
 end
 
 local function declare_heads(model)
-  local config = model.config
-  local heads, kv_heads = model:count("num_attention_heads"), Config.given(config.num_key_value_heads)
+  local config, heads = model.config, model:count("num_attention_heads")
+  local kv_heads = not model.family.ungrouped and Config.given(config.num_key_value_heads)
+  local head_dim = not model.family.fills_width and Config.given(config.head_dim)
   if kv_heads and heads % model:size("num_key_value_heads") ~= 0 then
     Config.refuse("num_key_value_heads is %d, which does not divide the %d attention heads", kv_heads, heads)
   end
-  if not Config.given(config.head_dim) and heads > model:size("hidden_size") then
+  if not head_dim and heads > model:size("hidden_size") then
     Config.refuse("hidden_size is too small for %d attention heads", heads)
   end
   model:dim("kv_heads", kv_heads and model:size("num_key_value_heads") or "heads")
-  model:dim("head_dim", Config.given(config.head_dim) and model:size("head_dim")
+  model:dim("head_dim", head_dim and model:size("head_dim")
     or model:size("hidden_size") % heads == 0 and "d/heads" or "d//heads")
   if model.dims.head_dim == "d/heads" then
     model:check_divides("heads", "d")

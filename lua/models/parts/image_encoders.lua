@@ -31,10 +31,11 @@ function encoders.siglip_vision_model(config)
 end
 
 function encoders.pixtral(config)
-  config.head_dim = nil
   return {
     config = completed(config, Config.sizes(nil, 1024, 4096, 24, 16, { image_size = 1024 })),
-    family = { encoder = true, modules = { attention = "attention", mlp = "feed_forward" } },
+    family = {
+      encoder = true, ungrouped = true, fills_width = true, modules = { attention = "attention", mlp = "feed_forward" },
+    },
     layers = "vision_tower.transformer.layers", pre_norm = true,
   }
 end

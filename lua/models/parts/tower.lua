@@ -31,7 +31,8 @@ local Tower = {}
 function Tower.layers(others)
   return Config.merged({
     encoder = true, norm = "layer_norm", ungated = true, unrotated = true, qkv_bias = true, out_bias = true,
-    mlp_bias = true, modules = { o = "out_proj|o_proj", up = "fc1", down = "fc2" },
+    mlp_bias = true, ungrouped = true, fills_width = true,
+    modules = { o = "out_proj|o_proj", up = "fc1", down = "fc2" },
   }, others or {})
 end
 
