@@ -63,6 +63,28 @@ config '"model_type": "mixtral", "num_experts": 3, "num_local_experts": 5'
 costs "two names that disagree warn" 'shape("layer.0/moe/router")[2] == 5, warns("num_local_experts is 5 but num_experts is 3")'
 config '"model_type": "llama", "sliding_window": 8'
 costs "and so does a window that the family lacks" 'warns("sliding_window is left out")'
+while read -r type key value what; do
+    config '"model_type": "'"$type"'", "'"$key"'": '"$value"
+    costs "$type: $key is not passed over" "warns(\"$key is left out, since this $type has no $what\")"
+done <<'E'
+olmo2 sliding_window 8 window
+qwen3_vl_text sliding_window 8 window
+llama num_local_experts 4 experts
+qwen3_moe shared_expert_intermediate_size 8 shared experts
+deepseek_v3 moe_layer_freq 2 such spacing
+qwen3 kv_lora_rank 8 latent cache
+deepseek_v3 index_topk 8 indexer
+llama per_layer_config {"0":{"intermediate_size":8}} sizes for single layers
+nemotron_h block_configs [{"moe_intermediate_size":8}] sizes for single layers
+qwen2 vision_config {"depth":2} image tower
+llama mm_vision_tower "clip" image tower
+E
+config '"model_type": "llama", "num_local_experts": 1, "vision_config": null, "per_layer_config": {}, "num_nextn_predict_layers": 0'
+costs "but keys that add nothing are" '.warnings == []'
+config '"model_type": "deepseek_v3", "num_nextn_predict_layers": 1'
+costs "layers for multi-token prediction are named" 'warns("multi-token prediction (num_nextn_predict_layers) are left out")'
+config '"model_type": "minimax_m2", "num_mtp_modules": 3, "use_mtp": false'
+costs "unless they are switched off" '.warnings == []'
 config '"model_type": "llama", "head_dim": 16, "tie_word_embeddings": 0, "attention_bias": 0, "mlp_bias": 0, "sliding_window": 0'
 costs "0 is false" ".summary.param_count == 6400 + 2*($projections + $mlp) + $norms"
 config '"model_type": "qwen2", "use_sliding_window": 0, "sliding_window": 8, "max_window_layers": 0'
@@ -79,6 +101,10 @@ config '"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 
 refuses "and too few experts" "num_experts_per_tok is 3, but there are only 2 experts"
 config '"model_type": "gemma2", "layer_types": ["full_attention", "odd_attention"]'
 refuses "and a kind of layer that the family lacks" "layer_types holds 'odd_attention'"
+config '"model_type": "llama", "layer_types": ["full_attention", "odd_attention"]'
+refuses "with no window too" "layer_types holds 'odd_attention'"
+config '"model_type": "deepseek_v3", "sliding_window": 8, "layer_types": ["full_attention", "sliding_attention"]'
+refuses "and a latent cache has none" "layer_types holds 'sliding_attention'"
 
 body="3200 + 2*($projections + $mlp) + $norms"
 headed() {

@@ -69,10 +69,12 @@ end
 ---An expression that is 1 in the layers with a window; nil if there are none.
 local function sliding_pattern(model, options)
   local config = model.config
+  -- A family that lists its kinds and sets their windows reads layer_types itself.
+  local holds = not (options.window and (options.mixers or options.steps)) and Config.sliding(config, options.sliding)
   if options.window == "none" or not Config.given(config.sliding_window) then
     return nil
   end
-  local holds = options.window and Config.always or Config.sliding(config, options.sliding)
+  holds = options.window and Config.always or holds
   local pattern = holds and model:layer_pattern(holds) or "0"
   if pattern ~= "0" then
     model:dim("window", model:size("sliding_window"))

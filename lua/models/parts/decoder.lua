@@ -167,14 +167,6 @@ function Decoder.build(config, family)
     Parallel.gather(model, "final"),
     Heads.choose(model, options.heads or Decoder.HEADS, options.usual_head or "ForCausalLM")(model)
   )
-  if Config.given(config.sliding_window) and not (model.dims.window or options.sliding or config.layer_types) then
-    model:warn("sliding_window is left out, since no layer of this %s has a window", config.model_type or "model")
-  end
-  for _, kind in ipairs(not model.has_scans and type(config.layer_types) == "table" and config.layer_types or {}) do
-    if kind == "linear_attention" or not tostring(kind):find("attention") then
-      Config.refuse("layer_types holds '%s', which is no layer of a %s model", kind, config.model_type or "known")
-    end
-  end
   return finish(model, "batch*seq", "tokens", nodes)
 end
 

@@ -1,6 +1,7 @@
 -- From a model whose parts are all in place to a table with the structure of a graph file.
 
 local Config = require "models.parts.config"
+local warn_of_left_out = require "models.parts.left_out"
 
 -- The dims that users set stand first, and those that follow from the parallel axes last.
 local FIRST = { "batch", "seq", "past", "logits", "images", "image_size", "source", "tp", "cp", "ep" }
@@ -32,6 +33,7 @@ return function(model, items, item_name, nodes)
   for _, dispute in ipairs(Config.nested(config, "disputes") or {}) do
     model:warn("%s", dispute)
   end
+  warn_of_left_out(model)
   for _, name in ipairs { "past", "images" } do
     if model.dims[name] then
       model:check(name, name .. " >= 0", "cannot be negative")

@@ -101,6 +101,9 @@ local ABSORBS = ("(own_seq == 1) + (own_past > 0)*(%s > %s)"):format(SAVED, PAID
 function Latent.attention(model)
   local config, indexed = model.config, model.family.indexed
   local compressed, bias = indexed or Config.given(config.q_lora_rank), config.attention_bias
+  if not (model.family.mixers or model.family.steps) then
+    Config.kinds(config, "layer_types", { full_attention = "full", deepseek_sparse_attention = indexed and "sparse" })
+  end
   if compressed then
     model:dim("q_rank", model:size("q_lora_rank"))
   end
