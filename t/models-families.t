@@ -68,6 +68,8 @@ config '"model_type": "deepseek_v4", "head_dim": 16, "qk_rope_head_dim": 4, "sli
 costs "deepseek_v4 attends to its window, and to the best or all of its pooled entries" \
     'node("layer.0/sparse_attention/attend").macs == 4*(8 + 16)*32, node("layer.1/compressed_attention/attend").macs == 4*(8 + 8)*32' \
     -D seq=1 -D past=1023
+costs "its 20 rounds are a softmax and 39 passes, each a sign, a sum and a division for 4 rows of 4" \
+    'node("layer.0/attention_enter/balance").flops == 10*39*4*(4 + 3 + 4)' seq=10
 
 config '"model_type": "qwen3_5_text", "num_hidden_layers": 4, "head_dim": 8, "linear_num_key_heads": 2, "linear_num_value_heads": 4,
     "linear_key_head_dim": 6, "linear_value_head_dim": 5'

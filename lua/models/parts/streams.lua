@@ -1,5 +1,5 @@
 -- Hyper-connections: the residual is several streams, as [batch, seq, streams, d]. Each step reads a weighted sum of
--- them, and its result is added to a mixture of them. Of the rounds that balance the mixture, only the first counts.
+-- them, and its result is added to a mixture of them.
 
 local Streams = {}
 
@@ -7,6 +7,7 @@ local Streams = {}
 ---@param model graphcost.Model
 function Streams.start(model)
   model:dim("streams", model:count("hc_mult"))
+  model:dim("sinkhorn_rounds", model:size("hc_sinkhorn_iters"))
   return {
     { name = "one_stream", op = "unsqueeze", axes = { 2 } },
     { name = "all_streams", op = "expand", shape = { 1, 1, "streams", 1 } },
@@ -27,6 +28,19 @@ local function collapse(model, count, scales)
   }, { scales = { scales } }
 end
 
+---Sinkhorn's rounds divide the rows and the columns by their sums, and the softmax is the first such pass. Engines
+---run them all in one kernel, so the other passes stand side by side in one node.
+local function balance(model)
+  return {
+    { name = "square", op = "reshape", shape = { "batch", -1, 1, "streams", "streams" } },
+    { name = "start", op = "softmax" },
+    { name = "passes", op = "expand", shape = { 1, 1, "max(2*sinkhorn_rounds - 1, 1)", 1, 1 }, view = true },
+    { name = "balance", op = "lp_norm", p = 1 },
+    model.part("balanced", nil, 0, 1, 2),
+    { name = "mixture", op = "squeeze", axes = { 2 } },
+  }
+end
+
 ---Yields a step's input, and the weights that `leave` needs.
 ---@param model graphcost.Model
 function Streams.enter(model, name, residual)
@@ -38,8 +52,7 @@ function Streams.enter(model, name, residual)
       model.part("writes", "weights", "streams", "2*streams"),
       { name = "write", op = "unsqueeze", axes = { -1 } },
       model.part("mixes", "mix", "2*streams", "(2 + streams)*streams"),
-      { name = "square", op = "reshape", shape = { "batch", -1, "streams", "streams" } },
-      { name = "mixture", op = "softmax" }
+      balance(model)
     ),
     outputs = { "sum", "write", "mixture" },
   })
