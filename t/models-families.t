@@ -104,6 +104,28 @@ jq '.quantization_config = {quant_method: "fp8", ignored_layers: ["vision_tower"
 file=config.json
 costs "an idle tower is quantised as a running one is" "(.summary | 2*.param_count - .param_bytes) == $text - 6400 - 5*32 + 32*32"
 
+# transformers 5.17 counts these params, and these multiply-accumulates for a clip of 101 frames.
+given_as config.json <<<'{"model_type": "gemma4", "dtype": "bfloat16", "text_config": {"vocab_size": 96, "hidden_size": 64,
+    "intermediate_size": 80, "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 24,
+    "global_head_dim": 32, "vocab_size_per_layer_input": 96, "hidden_size_per_layer_input": 8}, "audio_config": {"hidden_size": 32,
+    "num_hidden_layers": 2, "num_attention_heads": 4, "output_proj_dims": 24, "subsampling_conv_channels": [16, 8],
+    "attention_context_right": 2}}'
+costs "an audio tower is resident" '.summary.param_count == 140040, .warnings == []'
+costs "clips run it, and lengthen the prompt" \
+    '.summary.param_count == 140040, ([.nodes[] | select(.name | startswith("audio/")).macs] | add) == 1678848,
+    shape("layer.0/mlp/up")[1] == 5 + 26, .warnings == []' clips=1 clip_frames=101 seq=5 fold=false
+costs "all of it trains" '.summary.trainable_params == 140040, .summary.unknown_nodes == 0' clips=1 clip_frames=101 mode=train
+jq '.vision_config = {num_hidden_layers: 1}' config.json >both.json
+file=both.json
+costs "images run both towers" 'shape("layer.0/mlp/up")[1] == 5 + 256 + 750, warns("set clips=0")' images=1 seq=5
+costs "or one" 'shape("layer.0/mlp/up")[1] == 5 + 256, .warnings == []' images=1 clips=0 seq=5
+costs "cp splits what they add" 'shape("layer.0/mlp/up")[1] == (5 + 256 + 750 + 1)/4' images=1 seq=5 cp=4
+costs "and decode finds it in the cache" 'shape("layer.1/attention/k_cache")[2] == 5 + 256 + 2*750 + 1' images=1 clips=2 seq=1 past=5
+converts "it converts" images=1 seq=5
+jq '.quantization_config = {quant_algo: "MIXED_PRECISION", quantized_layers: {"model.audio_tower.layers.1.lconv1d": {quant_algo: "FP8"}}}' \
+    config.json >packed.json
+file=packed.json costs "a checkpoint's names reach it" '.summary.param_bytes == 2*140040 - 3*32*32, .warnings == []'
+
 given_as config.json <<<'{"model_type": "t5", "d_model": 16, "d_kv": 4, "num_heads": 4, "d_ff": 24, "num_layers": 1, "vocab_size": 10}'
 costs "t5 decodes from cached keys and values, without its encoder" \
     'total("macs") == 6*256 + 2*16*24 + 160 + 32*(6 + 20), .summary.state_bytes == 4*2*16*(6 + 20)' -D source=20 -D seq=1 -D past=5

@@ -81,17 +81,17 @@ local function add_tower(model, vision)
     hidden_act = "gelu", num_global_layers = 8, image_size = 448, patch_size = 14, max_num_tiles = 4,
     intermediate_layers_indices = { 3, 7, 15, 23, 30 }, supported_aspect_ratios = { 1, 2, 3, 4, 5, 6, 7, 8 },
   }), { attention_heads = "num_attention_heads" })
-  local tiles = Config.positive(vision.max_num_tiles, "max_num_tiles")
+  local tiles, runs = Config.positive(vision.max_num_tiles, "max_num_tiles"), Tower.runs(Tower.IMAGES)
   local spec = {
     config = vision, family = Tower.layers { qkv_bias = false, out_bias = false }, class_token = true, positions = true,
     pre_norm = true,
   }
   model:dim("image_tokens", ("%d*(%s)"):format(tiles, Tower.positions(spec)))
-  Tower.declare(model, spec, ("batch*%d*%s"):format(tiles, Tower.RUNS))
+  Tower.declare(model, spec, ("batch*%d*%s"):format(tiles, runs))
   model:dim("source", "images*image_tokens")
   local tower, nodes = encoder_nodes(model, spec, tiles)
-  local block = model:block("vision", { inputs = { "pixels" }, nodes = Tower.use(tower, nodes, "image_tokens") })
-  return idle(model, { name = "vision", block = block, ["in"] = { "pixels" }, out = { "memory" }, when = Tower.RUNS })
+  local block = model:block("vision", { inputs = { "pixels" }, nodes = Tower.use(tower, nodes, Tower.IMAGES) })
+  return idle(model, { name = "vision", block = block, ["in"] = { "pixels" }, out = { "memory" }, when = runs })
 end
 
 rows.mllama_text_model = {

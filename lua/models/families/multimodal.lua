@@ -73,37 +73,12 @@ local function gemma4_tower(vision)
   return spec
 end
 
----The params of Gemma 4's audio encoder, which no dim runs.
-local function gemma4_audio(model, audio)
-  Config.complete(audio, sizes(nil, 1024, nil, 12, 8, {
-    subsampling_conv_channels = { 128, 32 }, conv_kernel_size = 5, output_proj_dims = 1536,
-  }))
-  local tower, channels = model:nested("audio", audio, {}), audio.subsampling_conv_channels
-  local width, layers, out = tower:size("hidden_size"), tower:size("num_hidden_layers"), tower:size("output_proj_dims")
-  local first, second = Config.whole(channels[1], "two channels"), Config.whole(channels[2], "two channels")
-  for name, shape in pairs {
-    subsampling = { 10 * first + 9 * first * second + second + first // 4 * second * width },
-    feed_forward = { layers, 16 * width, width }, attention = { layers, 5 * width, width },
-    convolution = { layers, 3 * width + tower:size("conv_kernel_size"), width },
-    norms = { layers * (9 * width + width // tower:count("num_attention_heads")) },
-    output = { width + 1, out }, project = { out, "d" },
-  } do
-    model.params["audio." .. name] = shape
-  end
-end
-
 rows.gemma4 = {
   defaults = { tie_word_embeddings = true },
   build = function(c)
     local text, family = Open.text_of(c, "gemma4_text")
-    local vision, audio, after = Config.nested(c, "vision_config"), Config.nested(c, "audio_config"),
-      family.after_embedding
-    function family.after_embedding(model)
-      if audio then
-        gemma4_audio(model, audio)
-      end
-      return after and after(model)
-    end
+    local vision, audio = Config.nested(c, "vision_config"), Config.nested(c, "audio_config")
+    family = audio and require("models.parts.conformer").attach(family, audio) or family
     return assemble(text, family, c.tie_word_embeddings, vision and gemma4_tower(vision))
   end,
 }

@@ -46,7 +46,7 @@ local finish = require "models.parts.finish"
 ---@field activation_dropout? string A key.
 ---@field modules? table<string, string> What a checkpoint calls the parts, where that is not what Llama's does.
 ---@field after_embedding? fun(model: graphcost.Model): table[] Nodes between the embedding and the layers.
----@field image_tokens? string How many positions the images of a sequence add to it.
+---@field image_tokens? string How many positions the towers add to a sequence.
 
 local Decoder = {}
 

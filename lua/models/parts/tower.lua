@@ -1,4 +1,4 @@
--- Image encoders, alone or in front of a language model.
+-- Image encoders, alone or in front of a language model, and how a tower's output joins the prompt.
 
 local Config = require "models.parts.config"
 local Decoder = require "models.parts.decoder"
@@ -25,6 +25,22 @@ local Tower = {}
 ---@field implied? table<string, integer> Keys of its config that other sizes decide, and what they make them.
 ---@field projector? fun(tower: graphcost.Model): table[] From the encoder's output to rows of text_d.
 
+---What a tower takes in.
+---@class graphcost.Medium
+---@field name string Of its nodes.
+---@field input string
+---@field count string The dim that counts the inputs of a sequence.
+---@field tokens string The dim of the positions that each becomes.
+
+---@type graphcost.Medium
+Tower.IMAGES = { name = "vision", input = "pixels", count = "images", tokens = "image_tokens" }
+
+---How many inputs of a sequence the tower runs on. They come with its first tokens.
+---@param medium graphcost.Medium
+function Tower.runs(medium)
+  return medium.count .. "*(past == 0)"
+end
+
 ---The layers of most image encoders.
 ---@param others? graphcost.Architecture
 ---@return graphcost.Architecture
@@ -50,11 +66,27 @@ function Tower.positions(spec)
   return Tower.patches(spec) .. (spec.class_token and " + 1" or "")
 end
 
+---transformers builds a tower whose sizes do not fit together, though it cannot run one.
+---@param model graphcost.Model
+---@param spec graphcost.Tower
+local function warn_of_misfits(model, spec)
+  local misfits = {}
+  for key, needed in pairs(spec.implied or {}) do
+    local stated = spec.config[key]
+    misfits[#misfits + 1] = stated ~= needed and ("%s as %s, not %s"):format(key, needed, stated) or nil
+  end
+  table.sort(misfits)
+  if misfits[1] then
+    model:warn("vision_config's sizes do not fit together, so the tower is costed with %s", table.concat(misfits, "; "))
+  end
+end
+
 ---Declares the dim image_size, and the input of `count` images.
 ---@param model graphcost.Model
 ---@param spec graphcost.Tower
 function Tower.declare(model, spec, count)
   local config, multiple = spec.config, spec.multiple or spec.config.patch_size
+  warn_of_misfits(model, spec)
   config.image_size = Config.side(config.image_size, "image_size")
   config.num_channels = Config.whole(config.num_channels or 3, "num_channels")
   model:dim("image_size", config.image_size)
@@ -150,9 +182,10 @@ end
 ---@param model graphcost.Model
 ---@param spec graphcost.Tower
 ---@param positions string
+---@param prefix? string Of its blocks, if it is not the image tower.
 ---@return graphcost.Model
-function Tower.nested(model, spec, positions)
-  local tower = model:nested("tower", spec.config, spec.family)
+function Tower.nested(model, spec, positions, prefix)
+  local tower = model:nested(prefix or "tower", spec.config, spec.family)
   tower:dim("batch", "pictures")
   tower:dim("tp", 1)
   Parallel.keep_whole(tower, positions)
@@ -162,64 +195,58 @@ end
 
 ---The use of a tower's nodes, which yields [batch, images * tokens, d].
 ---@param tower graphcost.Model
----@param tokens string Of one image.
-function Tower.use(tower, nodes, tokens)
-  local block = tower:block("encoder", { inputs = { "pixels" }, dims = tower.dims, nodes = nodes })
+---@param medium graphcost.Medium
+function Tower.use(tower, nodes, medium)
+  local block = tower:block("encoder", { inputs = { medium.input }, dims = tower.dims, nodes = nodes })
   return {
     tower:named({
-      name = "tower", block = block, ["in"] = "pixels", with = { pictures = "batch*images", text_d = "d" },
+      name = "tower", block = block, ["in"] = medium.input, with = { pictures = "batch*" .. medium.count, text_d = "d" },
     }, { names = "", role = "tower" }),
-    { name = "features", op = "reshape", shape = { "batch", "images*" .. tokens, "d" } },
+    { name = "features", op = "reshape", shape = { "batch", medium.count .. "*" .. medium.tokens, "d" } },
   }
 end
 
----transformers builds a tower whose sizes do not fit together, though it cannot run one.
-local function warn_of_misfits(model, spec)
-  local misfits = {}
-  for key, needed in pairs(spec.implied or {}) do
-    local stated = spec.config[key]
-    misfits[#misfits + 1] = stated ~= needed and ("%s as %s, not %s"):format(key, needed, stated) or nil
+---Puts a tower's output after a decoder's embedding, before that of any tower that the decoder has already.
+---@param family graphcost.Architecture
+---@param medium graphcost.Medium
+---@param encode fun(model: graphcost.Model): graphcost.Model, table[] Declares the medium, and yields the tower's nodes.
+---@return graphcost.Architecture family
+function Tower.lengthen(family, medium, encode)
+  local after_tower, tokens = family.after_embedding, medium.count .. "*" .. medium.tokens
+  family.image_tokens = family.image_tokens and ("(%s + %s)"):format(tokens, family.image_tokens) or tokens
+  function family.after_embedding(model)
+    local tower, nodes = encode(model)
+    local block = model:block(medium.name, {
+      inputs = { "x", medium.input },
+      nodes = model.sequence(
+        Tower.use(tower, nodes, medium),
+        model.part("own_features", nil, 0, ("ceil_div(%s, seq_parts)"):format(tokens), 1),
+        { name = "prompt", op = "concat", ["in"] = { "x", "own_features" }, axis = 1 },
+        Parallel.own_positions(model, "own_prompt", nil, "own_seq")
+      ),
+    })
+    local use = { name = medium.name, block = block, ["in"] = { model.PREVIOUS, medium.input } }
+    use.when = Tower.runs(medium)
+    return model.sequence(idle(model, use), after_tower and after_tower(model))
   end
-  table.sort(misfits)
-  if misfits[1] then
-    model:warn("vision_config's sizes do not fit together, so the tower is costed with %s", table.concat(misfits, "; "))
-  end
+  return family
 end
-
--- Images come with a sequence's first tokens.
-Tower.RUNS = "images*(past == 0)"
 
 ---Gives a decoder an image tower, whose output lengthens the prompt.
 ---@param family graphcost.Architecture
 ---@param spec graphcost.Tower
 ---@return graphcost.Architecture family
 function Tower.attach(family, spec)
-  local after_tower = family.after_embedding
-  family.image_tokens = "images*image_tokens"
-  function family.after_embedding(model)
-    warn_of_misfits(model, spec)
+  return Tower.lengthen(family, Tower.IMAGES, function(model)
     model:dim("images", 0)
-    Tower.declare(model, spec, "batch*" .. Tower.RUNS)
+    Tower.declare(model, spec, "batch*" .. Tower.runs(Tower.IMAGES))
     model:dim("image_tokens", spec.tokens)
     local tower = Tower.nested(model, spec, Tower.positions(spec))
-    local encoder = model.sequence(
+    return tower, model.sequence(
       Tower.embed(tower, spec), Stack.layers(tower, spec.layers), spec.post_norm and tower:norm("post_norm"),
       spec.pools and idle(tower, Config.merged(Tower.pooling_head(tower), { when = "0" })), spec.projector(tower)
     )
-    local block = model:block("vision", {
-      inputs = { "x", "pixels" },
-      nodes = model.sequence(
-        Tower.use(tower, encoder, "image_tokens"),
-        model.part("own_features", nil, 0, "own_seq - ceil_div(seq, seq_parts)", 1),
-        { name = "prompt", op = "concat", ["in"] = { "x", "own_features" }, axis = 1 }
-      ),
-    })
-    return model.sequence(
-      idle(model, { name = "vision", block = block, ["in"] = { model.PREVIOUS, "pixels" }, when = Tower.RUNS }),
-      after_tower and after_tower(model)
-    )
-  end
-  return family
+  end)
 end
 
 return Tower

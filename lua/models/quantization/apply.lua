@@ -69,12 +69,12 @@ end
 -- Parts of the names of what is never quantised, or is no part of the graph.
 local UNCOSTED = {
   "*[Nn]orm*", "*ln_*", "*bias*", "*emb*", "*conv*", "*mtp*", "*head*", "*pool*", "*score*", "*classif*", "*gate",
-  "*gate[!_a-z]*", "*router*", "*audio*", "*scale*", "*A_log*", "*.D", "*sinks*",
+  "*gate[!_a-z]*", "*router*", "*scale*", "*A_log*", "*.D", "*sinks*",
   "*eh_proj*", "*indexers_proj*", "*w[tp]e*", "*hc_*",
 }
 
 -- A name for a tower that matches nothing is harmless, unless some of the tower is still packed.
-local TOWERS = { "*vis*", "*projector*", "*merger*" }
+local TOWERS = { "*vis*", "*audio*", "*projector*", "*merger*" }
 
 ---@param patterns string[]
 ---@param globs string[]
