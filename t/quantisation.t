@@ -55,6 +55,8 @@ costs "one that quantises only weights multiplies as before" "$narrowed == []"
 
 quantised '"quant_method": "fp8", "kv_cache_scheme": "static"'
 costs "AutoFP8's cache" '.summary.state_bytes == 2*2*2*512*8, .warnings == []'
+quantised '"quant_method": "fp8", "weight_block_size": [1, 32], "scale_fmt": "ue8m0"'
+stores "scales that are powers of two" "$layers" '1 + 1/32'
 quantised '"quant_method": "mxfp8"'
 stores "mxfp8" "$layers" '1 + 1/32'
 quark='"quant_method": "quark", "global_quant_config": {"weight": {"dtype": "fp4", "group_size": 32}, "input_tensors": {"dtype": "fp4"}}'
@@ -108,9 +110,25 @@ costs "experts that are exempt one by one; routers always are" \
     "(.summary | 2*.param_count - .param_bytes) == 2*$attention + 5*2*32*8, .warnings == []"
 experts '"model.layers.0.mlp.experts.1.up_proj"'
 costs "a single one warns" 'warns("single experts such as model.layers.0.mlp.experts.1.up_proj")'
+moe() {
+    config '"model_type": "qwen3_moe", "num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 32,
+        "quantization_config": {'"$1"'}'
+}
+moe '"quant_method": "fp8", "store_dtype": "mxfp4"'
+costs "experts in a narrower type than the method's" \
+    "(.summary | 2*.param_count - .param_bytes) == 2*$attention + 2*2*3*32*32*(1.5 - 1/32), .warnings == []"
+moe '"quant_method": "fp8", "store_dtype": "int3"'
+costs "an unknown one warns" "warns(\"the experts' type 'int3' is not known\")"
+moe '"bits": 8, "group_size": 32, "model.layers.1.mlp.switch_mlp.down_proj": {"bits": 4, "group_size": 32}'
+costs "MLX's name for the experts" \
+    ".summary.param_bytes == 2*($norms + 4*8) + (.summary.param_count - $norms - 4*8)*(1 + 4/32) - 2*32*32/2, .warnings == []"
 config '"model_type": "granitemoeshared", "num_local_experts": 2, "shared_intermediate_size": 8,
     "quantization_config": {"quant_method": "fp8", "ignored_layers": ["shared_mlp"]}'
 costs "a family's own names are followed" "(.summary | 2*.param_count - .param_bytes) == 2*$attention + 2*2*$mlp, .warnings == []"
+config '"model_type": "qwen3_5_text", "linear_num_key_heads": 2, "linear_num_value_heads": 4, "linear_key_head_dim": 6,
+    "linear_value_head_dim": 5, "quantization_config": {"quant_method": "fp8", "ignored_layers": ["in_proj_z", "in_proj_a"]}'
+costs "each of Qwen3.5's four projections is its own" \
+    "(.summary | 2*.param_count - .param_bytes) == 2*($mlp + 32*(44 + 4 + 20)), .warnings == []"
 
 # wrapped TYPE 'MORE KEYS' 'MORE OF THE TEXT CONFIG': a Llama inside a wrapper with a small tower.
 wrapped() {
@@ -149,6 +167,8 @@ quantised '"quant_method": "fp8", "kv_cache_scheme": "E5M9"'
 costs "and cache" 'warns("e5m9")'
 quantised '"quant_method": "fp8", "layer_overrides": {"0": 4}'
 costs "and key" 'warns("layer_overrides")'
+quantised '"quant_method": "fp8", "embedding_bits": 4'
+costs "even one that holds a single type or width" 'warns("key embedding_bits")'
 quantised '"quant_method": "fp8", "ignored_layers": ["model.layers.0.w9"]'
 costs "and module" 'warns("names model.layers.0.w9")'
 quantised "$(tensors)"', "ignore": ["re:(?<=x)y"]'

@@ -36,21 +36,21 @@ local function qwen(c)
   }
 end
 
-local function qwen_with_experts(c)
-  return merged(qwen(c), { experts = Experts.qwen(c, true) })
-end
-
 rows.qwen3_next = {
   aliases = Experts.ALIASES,
   defaults = merged(sizes(151936, 2048, 5632, 48, 16, QWEN), QWEN_EXPERTS, {
     num_experts = 512, num_experts_per_tok = 10,
   }),
-  parts = qwen_with_experts,
+  parts = function(c)
+    return merged(qwen(c), { experts = Experts.qwen(c, true) })
+  end,
 }
 
 rows.qwen3_5_text = {
   defaults = merged(sizes(248320, 4096, 12288, 32, 16, QWEN), { num_key_value_heads = 4 }),
-  parts = qwen,
+  parts = function(c)
+    return merged(qwen(c), { split_projections = true })
+  end,
 }
 
 rows.qwen3_5_moe_text = {
@@ -60,7 +60,7 @@ rows.qwen3_5_moe_text = {
   }),
   parts = function(c)
     c.mlp_only_layers, c.decoder_sparse_step = nil, nil
-    return qwen_with_experts(c)
+    return merged(rows.qwen3_next.parts(c), { split_projections = true })
   end,
 }
 

@@ -27,6 +27,7 @@ local finish = require "models.parts.finish"
 ---@field streams? table Replaces the residual sums; see models.parts.streams.
 ---@field indexed? graphcost.LayerRule The layers of latent attention that have an indexer.
 ---@field cross_norm? boolean Cross-attention norms its queries and keys.
+---@field split_projections? boolean A delta rule layer has four matrices for its inputs, not two.
 ---@field headless? boolean The config has no attention heads.
 ---@field scaled_embedding? boolean|number True scales by the root of the width.
 ---@field residual_scale? number

@@ -30,11 +30,12 @@ local ACTIVATIONS = {
 local MODULES = {
   gate = "gate_proj", up = "up_proj", down = "down_proj", gate_up = "gate_up_proj", router = "gate",
   shared = "shared_experts|shared_expert",
-  -- transformers holds all experts' matrices in two params, while most checkpoints have a module for each.
-  expert_gate = "experts.0.gate_proj|experts.0.w1|experts.gate_up_proj",
-  expert_up = "experts.0.up_proj|experts.0.w3|experts.gate_up_proj|experts.up_proj",
+  -- transformers holds all experts' matrices in two params, and MLX in three, while most checkpoints have a module
+  -- for each expert.
+  expert_gate = "experts.0.gate_proj|experts.0.w1|experts.gate_up_proj|switch_mlp.gate_proj",
+  expert_up = "experts.0.up_proj|experts.0.w3|experts.gate_up_proj|experts.up_proj|switch_mlp.up_proj",
   expert_gate_up = "experts.0.gate_proj|experts.0.gate_up_proj|experts.gate_up_proj",
-  expert_down = "experts.0.down_proj|experts.0.w2|experts.down_proj",
+  expert_down = "experts.0.down_proj|experts.0.w2|experts.down_proj|switch_mlp.down_proj",
 }
 
 local function module(model, name)

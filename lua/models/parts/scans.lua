@@ -1,5 +1,6 @@
 -- Mixers that carry a state of a fixed size from token to token, instead of a cache that grows.
 
+local Config = require "models.parts.config"
 local Parallel = require "models.parts.parallel"
 
 local Scans = {}
@@ -89,6 +90,27 @@ function Scans.mamba(sizes)
   end
 end
 
+---The nodes that yield qkv, z, strength and step. Qwen3-Next has two matrices for them, and Qwen3.5 four.
+local function delta_projections(model)
+  if not model.family.split_projections then
+    return {
+      model:linear("in_proj_qkvz", "project", "x", "mixed + inner"),
+      trade(model, "to_heads"),
+      model.split("parts", nil, { "qkv", "z" }, { "mixed", "inner" }),
+      model:linear("in_proj_ba", "rates", "x", "2*own_scan_heads"),
+      model.split("rate_parts", nil, { "strength", "step" }),
+    }
+  end
+  return {
+    model:linear("in_proj_qkv", "project", "x", "mixed", nil, "qkv"),
+    model:linear("in_proj_z", "project_z", "x", "inner", nil, "qkv"),
+    Config.merged(trade(model, "qkv"), { ["in"] = "project" }),
+    Config.merged(trade(model, "z"), { ["in"] = "project_z" }),
+    model:linear("in_proj_b", "strength", "x", "own_scan_heads", nil, "rates"),
+    model:linear("in_proj_a", "step", "x", "own_scan_heads", nil, "rates"),
+  }
+end
+
 ---Qwen's gated delta rule mixer.
 ---@param model graphcost.Model
 ---@return table block
@@ -105,11 +127,7 @@ function Scans.delta(model)
     params = { ["conv.weight"] = { "mixed", taps }, decay = heads, step_bias = heads },
     state = state_of(model, "mixed", taps, { "own_scan_heads", "scan_key_dim", "scan_dim" }),
     nodes = model.sequence(
-      model:linear("in_proj_qkvz|in_proj_qkv|in_proj_z", "project", "x", "mixed + inner"),
-      trade(model, "to_heads"),
-      model.split("parts", nil, { "qkv", "z" }, { "mixed", "inner" }),
-      model:linear("in_proj_ba|in_proj_b|in_proj_a", "rates", "x", "2*own_scan_heads"),
-      model.split("rate_parts", nil, { "strength", "step" }),
+      delta_projections(model),
       convolve("qkv"),
       model.split("conv_parts", nil, { "q", "k", "v" }, { "keyed", "keyed", "inner" }),
       by_head("q_heads", "q", "own_scan_key_heads", "scan_key_dim"),

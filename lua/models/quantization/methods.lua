@@ -54,6 +54,7 @@ METHODS["auto-round"] = function(scheme, q)
     not_known("its data_type is %s", q.data_type)
   end
   set_roles(scheme, zero_pointed(q, q))
+  scheme.read.act_bits = q.act_bits == 16
   for _, name in ipairs(sorted_keys(q.extra_config)) do
     add_rule(scheme, name, zero_pointed(list_of(q.extra_config[name]), q))
   end
@@ -61,7 +62,8 @@ end
 
 function METHODS.fp8(scheme, q)
   local product = q.activation_scheme ~= "none" and "f8" or nil
-  set_roles(scheme, packing(true, 8, block_size(q.weight_block_size), 32, product), "tower")
+  local scale_bits = q.scale_fmt == "ue8m0" and 8 or 32
+  set_roles(scheme, packing(true, 8, block_size(q.weight_block_size), scale_bits, product), "tower")
   exempt(scheme, q)
 end
 

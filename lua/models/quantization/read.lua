@@ -39,14 +39,44 @@ local READ = {
   "kv_cache_quant_config", table.unpack(Scheme.EXEMPTIONS),
 }
 
+-- A single value says how something is stored only if its key has one of these words.
+local TYPE_WORDS = { "dtype", "bits", "algo" }
+local READ_TYPES = {
+  "bits", "quant_algo", "kv_cache_quant_algo", "moe_quant_algo", "bnb_4bit_compute_dtype", "pack_dtype", "scale_dtype",
+  "store_dtype", "expert_dtype",
+}
+
+local function may_change_sizes(key, value)
+  for _, word in ipairs(value and TYPE_WORDS or {}) do
+    if key:find(word, 1, true) then
+      return true
+    end
+  end
+  return type(value) == "table" and next(value)
+end
+
+local EXPERT_TYPES = {
+  fp4 = Scheme.packing(true, 4, 32, 8, "f8"), mxfp4 = Scheme.packing(true, 4, 32, 8, "f8"), fp8 = false,
+}
+
+---DeepSeek-V4 and MiMo keep their experts in a narrower type than their method says, each under a key of its own.
+local function read_expert_type(scheme, name)
+  if name and EXPERT_TYPES[name] == nil then
+    scheme.warn("the experts' type '%s' is not known, so they count as the other layers do", name)
+  end
+  scheme.roles.expert = EXPERT_TYPES[name or ""] or scheme.roles.expert
+end
+
 local function read_section(scheme, q, method)
-  for _, key in ipairs(READ) do
-    scheme.read[key] = true
+  for _, keys in ipairs { READ, READ_TYPES } do
+    for _, key in ipairs(keys) do
+      scheme.read[key] = true
+    end
   end
   (METHODS[method] or Scheme.not_known("its method is %s", method))(scheme, q)
   scheme.state = cache_dtype(scheme, q.kv_cache_scheme or q.kv_cache_quant_algo)
   for _, key in ipairs(Scheme.sorted_keys(q)) do
-    if type(q[key]) == "table" and next(q[key]) and not scheme.read[key] then
+    if not scheme.read[key] and may_change_sizes(key, q[key]) then
       scheme.warn("the quantization's key %s is not known, and is left out", key)
     end
   end
@@ -85,9 +115,6 @@ return function(config, warn)
     return { roles = {}, rules = {} }
   end
   scheme.roles.tower = not config.only_text_packed and scheme.roles.tower or nil
-  -- DeepSeek-V4 states its experts' type outside the section.
-  if config.expert_dtype == "fp4" then
-    scheme.roles.expert = Scheme.packing(true, 4, 32, 8, "f8")
-  end
+  read_expert_type(scheme, config.expert_dtype or q.expert_dtype or q.store_dtype)
   return scheme
 end
