@@ -135,5 +135,19 @@ costs "its head is tied, as in transformers" '.summary.param_count == 247577856 
 costs "or its own, as in Flan-T5-base" '.summary.param_count == 247577856' untied=1
 given_as config.json <<<'{"model_type": "qwen2_5_vl", "vision_config": {"depth": 1}, "text_config": {"num_hidden_layers": 1}}'
 costs "a tower that does not fit its text model warns" 'warns("out_hidden_size as 8192, not 3584")'
+given_as config.json <<<'{"model_type": "mllama", "vision_config": {"intermediate_layers_indices": [3]}}'
+costs "so does one whose output is not its layers'" 'warns("vision_output_dim as 2560, not 7680")'
+given_as config.json <<<'{"model_type": "llama4", "vision_config": {"vision_output_dim": 4096}}'
+costs "or whose merged patches are not its adapter's input" 'warns("intermediate_size as 3072, not 5632")'
+given_as config.json <<<'{"model_type": "mistral3", "spatial_merge_size": 4}'
+costs "an image is cut to what the tower can merge" 'shape("layer.0/mlp/up")[1] == 1 + 27*27' images=1 seq=1
+given_as config.json <<<'{"model_type": "qwen2_vl", "hidden_size": 512, "intermediate_size": 8}'
+costs "a text model's sizes at the top count, even without its layers" 'shape("layer.79/mlp/up")[2] == 8'
+given_as config.json <<<'{"model_type": "mistral3", "text_config": {"vocab_size": 131072, "hidden_size": 5120, "head_dim": 128,
+    "intermediate_size": 32768, "num_hidden_layers": 40, "sliding_window": null}}'
+costs "a head that only the wrapper's default ties warns" '.summary.param_count == 24011361280 - 131072*5120, warns("set untied=1")'
+costs "and Mistral Small 3.1 has its own" '.summary.param_count == 24011361280' untied=1
+given_as config.json <<<'{"model_type": "qwen3_vl", "text_config": {"tie_word_embeddings": true}}'
+costs "so does one that only the text model ties" 'warns("only text_config sets tie_word_embeddings")'
 
 finish

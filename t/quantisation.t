@@ -142,7 +142,7 @@ saves() {
 skipping() {
     echo '"quantization_config": {"quant_method": "fp8", "modules_to_not_convert": ['"$1"']}'
 }
-wrapped mistral3 "$(skipping '"model.vision_tower", "model.multi_modal_projector"')"
+wrapped mistral3 "$(skipping '"model.vision_tower", "model.multi_modal_projector"')"', tie_word_embeddings: false'
 saves "a tower is exempt under its newer names" "$layers"
 wrapped qwen3_vl "$(skipping '"re:visual.*"')"
 saves "and under its older ones" "$layers"

@@ -158,7 +158,9 @@ rows.vit = {
     return image_encoder({
       config = c, layers = "vit.encoder.layer|vit.layers|encoder.layer|layers",
       patch_bias = true, class_token = true, positions = true,
-      family = Tower.layers { qkv_bias = c.qkv_bias, modules = BERT_MODULES, residual_dropout = "hidden_dropout_prob" },
+      family = Tower.layers {
+        qkv_bias = c.qkv_bias, fills_width = false, modules = BERT_MODULES, residual_dropout = "hidden_dropout_prob",
+      },
     }, {
       Model = function(model)
         local nodes = sequence(model:norm("final_norm"), with_pooler(model))

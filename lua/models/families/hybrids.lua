@@ -119,6 +119,11 @@ rows.nemotron_h = {
       end }
     end
     c.num_hidden_layers, c.hidden_act, c.hidden_activation = #c[key], c.mlp_hidden_act, nil
+    if c.tie_word_embeddings then
+      c.tie_word_embeddings = false
+      Config.dispute(c, "transformers gives a nemotron_h its own head whatever tie_word_embeddings says, and so does "
+        .. "this count")
+    end
     return {
       ungated = true, unrotated = true, window = "none", mlp_bias = c.mlp_bias,
       experts = Experts.of(c, c.moe_intermediate_size, {

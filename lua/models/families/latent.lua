@@ -49,7 +49,7 @@ rows.deepseek_v3 = {
 rows.kimi_k2 = rows.deepseek_v3
 
 rows.glm4_moe_lite = {
-  aliases = Experts.ALIASES,
+  aliases = merged({ head_dim = "qk_rope_head_dim" }, Experts.ALIASES),
   defaults = merged({}, rows.deepseek_v3.defaults, sizes(154880, 2048, 10240, 47, 20, {
     q_lora_rank = 768, v_head_dim = 256, qk_nope_head_dim = 192, num_experts = 64, num_experts_per_tok = 4,
     moe_intermediate_size = 1536, first_k_dense_replace = 1,

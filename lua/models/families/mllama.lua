@@ -79,12 +79,14 @@ end
 local function add_tower(model, vision)
   Config.complete(vision, sizes(nil, 1280, 5120, 32, 16, {
     hidden_act = "gelu", num_global_layers = 8, image_size = 448, patch_size = 14, max_num_tiles = 4,
-    intermediate_layers_indices = { 3, 7, 15, 23, 30 }, supported_aspect_ratios = { 1, 2, 3, 4, 5, 6, 7, 8 },
+    vision_output_dim = 7680, intermediate_layers_indices = { 3, 7, 15, 23, 30 },
+    supported_aspect_ratios = { 1, 2, 3, 4, 5, 6, 7, 8 },
   }), { attention_heads = "num_attention_heads" })
   local tiles, runs = Config.positive(vision.max_num_tiles, "max_num_tiles"), Tower.runs(Tower.IMAGES)
   local spec = {
     config = vision, family = Tower.layers { qkv_bias = false, out_bias = false }, class_token = true, positions = true,
     pre_norm = true,
+    implied = { vision_output_dim = (#vision.intermediate_layers_indices + 1) * (vision.hidden_size or 0) },
   }
   model:dim("image_tokens", ("%d*(%s)"):format(tiles, Tower.positions(spec)))
   Tower.declare(model, spec, ("batch*%d*%s"):format(tiles, runs))

@@ -36,14 +36,14 @@ local function average(tower, spec, merge)
 end
 
 rows.gemma3 = {
-  defaults = { mm_tokens_per_image = 256, tie_word_embeddings = true },
+  defaults = { mm_tokens_per_image = 256 },
   build = function(c)
     local text, family = Open.text_of(c, "gemma3_text")
     local spec = encoders.siglip_vision_model(vision_of(c))
     local side = math.floor(math.sqrt(positive(c.mm_tokens_per_image, "mm_tokens_per_image")))
     local merge = math.max(positive(spec.config.image_size, "image_size") // positive(spec.config.patch_size,
       "patch_size") // side, 1)
-    return assemble(text, family, c.tie_word_embeddings, merged(spec, {
+    return assemble(text, family, Open.tie(c, text, family, true), merged(spec, {
       tokens = Tower.patches(spec, merge), multiple = merge * spec.config.patch_size, pooled_norm = "rms_norm",
       projector = function(tower)
         return tower.sequence(average(tower, spec, merge), tower:linear(nil, "project", nil, "text_d"))
@@ -74,12 +74,11 @@ local function gemma4_tower(vision)
 end
 
 rows.gemma4 = {
-  defaults = { tie_word_embeddings = true },
   build = function(c)
     local text, family = Open.text_of(c, "gemma4_text")
     local vision, audio = Config.nested(c, "vision_config"), Config.nested(c, "audio_config")
     family = audio and require("models.parts.conformer").attach(family, audio) or family
-    return assemble(text, family, c.tie_word_embeddings, vision and gemma4_tower(vision))
+    return assemble(text, family, Open.tie(c, text, family, true), vision and gemma4_tower(vision))
   end,
 }
 
@@ -95,7 +94,10 @@ rows.llama4 = {
       config = vision, family = Tower.layers { unrotated = false }, layers = "vision_model.model.layers",
       class_token = true, positions = true, pre_norm = true, post_norm = true,
       multiple = merge * positive(vision.patch_size, "patch_size"),
-      implied = { projector_input_dim = vision.projector_output_dim, vision_output_dim = vision.projector_output_dim },
+      implied = {
+        projector_input_dim = vision.projector_output_dim, vision_output_dim = vision.projector_output_dim,
+        intermediate_size = merge * merge * Config.whole(vision.hidden_size, "hidden_size"),
+      },
     }
     spec.tokens = Tower.patches(spec, merge)
     function spec.projector(tower)
@@ -141,10 +143,7 @@ rows.llava = {
 }
 
 rows.mistral3 = {
-  defaults = {
-    projector_hidden_act = "gelu", multimodal_projector_bias = false, spatial_merge_size = 2,
-    tie_word_embeddings = true,
-  },
+  defaults = { projector_hidden_act = "gelu", multimodal_projector_bias = false, spatial_merge_size = 2 },
   build = function(c)
     local text, family = Open.text_of(c, "mistral", sizes(131072, 5120, 32768, 40, 32, {
       head_dim = 128, sliding_window = false,
@@ -159,7 +158,7 @@ rows.mistral3 = {
         llava_projector(tower, c, spec.tokens)
       )
     end
-    return assemble(text, family, c.tie_word_embeddings, spec)
+    return assemble(text, family, Open.tie(c, text, family, true), spec)
   end,
 }
 
@@ -169,7 +168,6 @@ local KIMI_MODULES = {
 }
 
 rows.kimi_k25 = {
-  defaults = { tie_word_embeddings = true },
   build = function(c)
     local text, family = Open.text_of(c, "deepseek_v3")
     local vision = Config.complete(vision_of(c), sizes(nil, 1152, 4304, 27, 16, {
@@ -195,7 +193,7 @@ rows.kimi_k25 = {
           merge * merge .. "*d", "text_d", "gelu", true)
       )
     end
-    return assemble(text, family, c.tie_word_embeddings, spec)
+    return assemble(text, family, Open.tie(c, text, family, true), spec)
   end,
 }
 

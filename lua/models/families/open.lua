@@ -101,7 +101,8 @@ end
 ---@return graphcost.Architecture
 function Open.text_of(wrapper, usual, defaults)
   -- Some configs have the text model's sizes at the top.
-  local flat = wrapper.num_hidden_layers and Config.merged({}, wrapper, { model_type = usual })
+  local flat = (wrapper.num_hidden_layers or wrapper.hidden_size)
+    and Config.merged({}, wrapper, { model_type = usual })
   local text = Open.inherit(Config.nested(wrapper, "text_config") or flat or Config.merged({}, defaults or {}), wrapper)
   local row = Open.row(text.model_type or usual)
   if not row then
@@ -112,6 +113,25 @@ function Open.text_of(wrapper, usual, defaults)
   local family = Open.architecture(row.parts and row or Open.row(usual), text)
   text.architectures = wrapper.architectures
   return text, family
+end
+
+---Ties the head as a wrapper says. If it says nothing, transformers takes the wrapper's default over the text
+---model's setting, though a checkpoint may follow the latter.
+---@param family graphcost.Architecture
+---@param usual boolean The wrapper's default.
+---@return boolean tied
+function Open.tie(wrapper, text, family, usual)
+  if wrapper.tie_word_embeddings ~= nil then
+    return wrapper.tie_word_embeddings
+  elseif usual ~= (text.tie_word_embeddings or false) then
+    family.may_untie = usual
+    Config.dispute(text, usual
+      and "tie_word_embeddings is not given beside text_config, so the head is tied, as in transformers; set untied=1 "
+        .. "for a checkpoint with a head of its own"
+      or "only text_config sets tie_word_embeddings, so the head is not tied, as in transformers; set it beside "
+        .. "text_config for a checkpoint with no head of its own")
+  end
+  return usual
 end
 
 -- Where wrappers keep their language model. Those of speech models keep it one level further down.

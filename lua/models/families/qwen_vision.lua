@@ -129,7 +129,7 @@ local function row(text_type, tower, text_may_tie)
   return {
     build = function(c)
       local text, family = Open.text_of(c, text_type)
-      text.tie_word_embeddings = c.tie_word_embeddings or text_may_tie and text.tie_word_embeddings
+      text.tie_word_embeddings = text_may_tie and text.tie_word_embeddings or Open.tie(c, text, family, false)
       local spec = merged(tower(c), { implied = { out_hidden_size = text.hidden_size } })
       return Decoder.build(text, Tower.attach(family, spec))
     end,

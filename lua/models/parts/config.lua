@@ -114,7 +114,14 @@ local function switch(value, key)
   return value and value ~= 0
 end
 
----Two names of one size may disagree. The first in the alphabet wins, and `disputes` tells of it.
+---Notes that a config can be read in two ways, for its graph to warn of.
+---@param text string
+function Config.dispute(config, text)
+  config.disputes = Config.merged({}, Config.nested(config, "disputes") or {})
+  table.insert(config.disputes, text)
+end
+
+---Two names of one size may disagree. The first in the alphabet wins.
 local function apply_aliases(config, aliases)
   local given = {}
   for alias in pairs(aliases) do
@@ -125,8 +132,7 @@ local function apply_aliases(config, aliases)
   for at = #given, 1, -1 do
     local alias, key = given[at], aliases[given[at]]
     if math.type(config[key]) and config[key] ~= config[alias] then
-      config.disputes = Config.merged({}, config.disputes or {})
-      table.insert(config.disputes, ("%s is %s but %s is %s, and the two name one size; %s is taken"):format(alias,
+      Config.dispute(config, ("%s is %s but %s is %s, and the two name one size; %s is taken"):format(alias,
         config[alias], source[key] or key, config[key], alias))
     end
     config[key], source[key] = config[alias], alias

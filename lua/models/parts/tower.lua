@@ -89,7 +89,8 @@ function Tower.declare(model, spec, count)
   warn_of_misfits(model, spec)
   config.image_size = Config.side(config.image_size, "image_size")
   config.num_channels = Config.whole(config.num_channels or 3, "num_channels")
-  model:dim("image_size", config.image_size)
+  -- A processor resizes an image to what the tower can merge.
+  model:dim("image_size", spec.multiple and math.max(config.image_size // multiple, 1) * multiple or config.image_size)
   model:check("image_size", "image_size >= " .. multiple, ("is less than a patch of %d pixels"):format(multiple))
   if spec.multiple then
     model:check("image_size", ("image_size %% %d == 0"):format(multiple), "is not a multiple of " .. multiple)
@@ -169,13 +170,13 @@ function Tower.pooling_head(model)
       model:linear(nil, "k", "x", "d", true, "kv"),
       model:linear(nil, "v", "x", "d", true, "kv"),
       { name = "attend", op = "attention", ["in"] = { "q", "k", "v" }, q_num_heads = "heads", kv_num_heads = "heads" },
-      model:linear(nil, "o", nil, "d", true),
+      model:linear("attention.out_proj", "o", nil, "d", true),
       model:norm("norm"),
-      Tower.mlp(model, {}, "ffn", "d", model.config.hidden_act, true),
+      Tower.mlp(model, { "mlp.fc1", "mlp.fc2" }, "ffn", "d", model.config.hidden_act, true),
       { name = "sum", op = "add", ["in"] = { "o", "project" } }
     ),
   })
-  return { name = "pool", block = block }
+  return model:named({ name = "pool", block = block }, "vision_tower.vision_model.head|vision_tower.head|head")
 end
 
 ---A model for a tower inside `model`. Every device holds it whole, and runs it on all its images.
@@ -200,7 +201,8 @@ function Tower.use(tower, nodes, medium)
   local block = tower:block("encoder", { inputs = { medium.input }, dims = tower.dims, nodes = nodes })
   return {
     tower:named({
-      name = "tower", block = block, ["in"] = medium.input, with = { pictures = "batch*" .. medium.count, text_d = "d" },
+      name = "tower", block = block, ["in"] = medium.input,
+      with = { pictures = "batch*" .. medium.count, text_d = "d" },
     }, { names = "", role = "tower" }),
     { name = "features", op = "reshape", shape = { "batch", medium.count .. "*" .. medium.tokens, "d" } },
   }
@@ -209,7 +211,7 @@ end
 ---Puts a tower's output after a decoder's embedding, before that of any tower that the decoder has already.
 ---@param family graphcost.Architecture
 ---@param medium graphcost.Medium
----@param encode fun(model: graphcost.Model): graphcost.Model, table[] Declares the medium, and yields the tower's nodes.
+---@param encode fun(model: graphcost.Model): graphcost.Model, table[] Yields the tower and its nodes.
 ---@return graphcost.Architecture family
 function Tower.lengthen(family, medium, encode)
   local after_tower, tokens = family.after_embedding, medium.count .. "*" .. medium.tokens
