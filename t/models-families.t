@@ -50,6 +50,9 @@ config '"model_type": "gemma4_text", "num_hidden_layers": 3, "per_layer_config":
 refuses "nor are layers of one kind that differ" "gives layer 1 other sizes than the sliding attention before it"
 config '"model_type": "gemma4_text", "use_bidirectional_attention": "all", "head_dim": 8, "global_head_dim": 8'
 costs "with no mask, all of its scores are useful" 'node("layer.1/attention/attend") | .useful_flops == .flops' seq=10
+config '"model_type": "gemma3_text", "use_bidirectional_attention": true, "sliding_window": 8'
+costs "and a window of 8 reaches 4 positions to each side" \
+    'node("layer.0/attention/attend") | (400*.useful_flops/.flops | round) == 20*9 - 2*(1 + 2 + 3 + 4)' seq=20
 given_as config.json <<<'{"model_type": "whisper", "encoder_layers": 4, "num_hidden_layers": 2}'
 costs "whisper: num_hidden_layers is the encoder's" 'warns("num_hidden_layers is 2 but encoder_layers is 4")'
 

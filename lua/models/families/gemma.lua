@@ -40,11 +40,19 @@ rows.gemma2 = {
   end,
 }
 
+---With no mask, the config's window spans both sides of a query, and attention's spans each.
+local function centre_window(c)
+  if c.use_bidirectional_attention == true and Config.given(c.sliding_window) then
+    c.sliding_window = c.sliding_window // 2 + 1
+  end
+end
+
 rows.gemma3_text = {
   aliases = { _sliding_window_pattern = "sliding_window_pattern" },
   defaults = merged(sizes(262208, 2304, 9216, 26, 8, GEMMA), { sliding_window_pattern = 6 }),
   parts = function(c)
     local sliding = Config.all_but_each(c.sliding_window_pattern or 6, "sliding_window_pattern")
+    centre_window(c)
     return gemma(c, { qk_norm = true, sliding = sliding })
   end,
 }
@@ -210,6 +218,7 @@ rows.gemma4_text = {
     end
     local per_layer, mixers = Config.given(c.hidden_size_per_layer_input), gemma4_mixers(c, borrowing)
     c.per_layer_config, c.use_bidirectional_attention = nil, c.use_bidirectional_attention == "all"
+    centre_window(c)
     return gemma(c, {
       qk_norm = true, v_norm = true, after_embedding = per_layer and embed_per_layer,
       experts = c.enable_moe_block
