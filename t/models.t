@@ -162,16 +162,26 @@ graphcost.model {
     return graphcost.decoder(config, { qkv_bias = config.bias, experts = { count = 4, chosen = 1, size = 8 } })
   end,
 }
+graphcost.model {
+  types = { "seeing" },
+  build = function(config)
+    local tower = require("models.parts.image_encoders").pixtral(config.vision_config)
+    tower.tokens, tower.projector = "1", function(model) return model:linear(nil, "project", nil, "text_d") end
+    return graphcost.decoder(config, require("models.parts.tower").attach({}, tower))
+  end,
+}
 graphcost.model { types = { "missing" }, build = function() return require "models.parts.none" end }
 E
 config '"model_type": "bare", "head_dim": 16'
 costs "graphcost.decoder alone builds a Llama" ".summary.param_count == $body + 3200" --lua family.lua
 config '"model_type": "sparse", "head_dim": 16, "bias": 0'
 costs "and takes the differences from it" ".summary.param_count == 6400 + 2*($projections + 4*32 + 4*3*32*8) + $norms" --lua family.lua
+config '"model_type": "seeing", "vision_config": {"num_hidden_layers": 1}'
+costs "a script's tower is not taken as left out" '.warnings == []' --lua family.lua
 given_as config.json <<<'{"model_type": "bare", "hidden_size": 8}'
 refuses "a size with no default is asked for" "this config needs num_hidden_layers" --lua family.lua
 config '"model_type": "missing"'
-refuses "require loads only the shipped parts" "family.lua:8: there is no module" --lua family.lua
+refuses "require loads only the shipped parts" "family.lua:16: there is no module" --lua family.lua
 
 given_as program.json <<'E'
 {"nodes": [{"op": {"Einsum": {"spec": "ab,bc->ac"}}, "inputs": [0, 1], "outputs": [2]},

@@ -15,8 +15,9 @@ local function has_dim(name)
   end
 end
 
-local function is_wrapped(model)
-  return model.config.wrapped
+---A wrapper either builds its towers or warns of them itself.
+local function has_towers(model)
+  return model.config.wrapped or model.dims.images
 end
 
 ---@type graphcost.Feature[]
@@ -41,8 +42,8 @@ local FEATURES = {
     return model.dims.index_topk or model.family.streams
   end },
   { keys = "per_layer_config block_configs", what = "sizes for single layers" },
-  { keys = "vision_config vision_tower mm_vision_tower", what = "image tower", built = is_wrapped },
-  { keys = "audio_config", what = "audio tower", built = is_wrapped },
+  { keys = "vision_config vision_tower mm_vision_tower", what = "image tower", built = has_towers },
+  { keys = "audio_config", what = "audio tower", built = has_towers },
 }
 
 local PREDICTORS = { keys = "num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers num_mtp_modules" }
