@@ -25,6 +25,9 @@ costs "cp gives each device its positions, and gathers keys and values" \
 costs "in decode it splits the cache, and adds up the results" \
     'node("layer.0/attention/attend").macs == 4*26*16, total("communication_bytes") == 2*2*(2*32)*3/4' -D cp=4 -D seq=1 -D past=100
 
+config '"model_type": "mistral", "sliding_window": 41'
+costs "and a window's too" 'node("layer.0/attention/attend").macs == 4*11*16, .summary.state_bytes == 2*2*2*11*8*2' -D cp=4 -D seq=1 -D past=1000
+
 config '"model_type": "mixtral", "num_local_experts": 8, "num_experts_per_tok": 2'
 expert='3*32*48' rest='(6400 + 5*32 + 2*(2*32*32 + 2*32*16 + 32*8))'
 costs "active params count the chosen experts" ".summary.active_params == $rest + 2*2*$expert"

@@ -78,6 +78,8 @@ local function sliding_pattern(model, options)
   local pattern = holds and model:layer_pattern(holds) or "0"
   if pattern ~= "0" then
     model:dim("window", model:size("sliding_window"))
+    -- Devices take the positions in turn, so each holds its share of any window.
+    model:dim("own_window", "ceil_div(window - 1, cp) + 1")
     return pattern
   end
 end
@@ -178,7 +180,7 @@ local function add_keys_and_values(model, options, block, turned, sliding)
       appends,
       not options.encoder and {
         name = name .. "_cache", op = "cache_append", ["in"] = { state, latest }, axis = 2,
-        window = sliding and "sliding*window",
+        window = sliding and "sliding*own_window",
       },
       Parallel.all_positions(model, name, options.encoder and latest or nil)
     )
@@ -202,7 +204,7 @@ function Attention.grouped(model, differences)
     inputs = { "x" },
     -- A sliding layer keeps only the tokens that the next query can still see.
     dims = (sliding or options.dims) and Config.merged({
-      sliding = sliding, kept = sliding and "pick(sliding, own_past, min(own_past, window - 1))",
+      sliding = sliding, kept = sliding and "pick(sliding, own_past, min(own_past, own_window - 1))",
     }, options.dims or {}),
     params = options.sinks and { sinks = { "own_heads" } } or nil,
     nodes = model.sequence(projections(model, options), prepare(model, options, "q", turned)),
