@@ -134,6 +134,9 @@ void ask_preset(struct pass *pass);
 /* power.c */
 void limit_power(struct pass *pass);
 
+/* Adds the result's slowdown to a launch that has just been priced. */
+void throttle_launch(const struct result *result, struct launch *launch);
+
 /* memory.c */
 void measure_memory(struct pass *pass);
 

@@ -38,23 +38,25 @@ static double lag_of_slowest(const struct config *config)
     return config->device.clock_spread * sqrt(2 * log(in_step));
 }
 
+void throttle_launch(const struct result *result, struct launch *launch)
+{
+    for (int i = 0, count = is_sustained(result, launch) ? launch->count : 0; i < count; i++) {
+        struct node_cost *cost = &result->nodes[launch_members(result, launch)[i]];
+        double lost = is_stated(cost, STATED_LATENCY) ? 0 : cost->run.compute_ms * result->slowdown;
+        cost->run.compute_ms += lost;
+        cost->run.alone_ms += lost;
+        cost->run.duration_ms += lost;
+        launch->duration_ms += lost;
+    }
+}
+
 void limit_power(struct pass *pass)
 {
     struct result *result = pass->result;
     double kept = result->config.device.sustained_share;
     result->slowdown = lag_of_slowest(&result->config) + (kept < 1 ? (1 / kept - 1) * products_share(result) : 0);
-    if (!result->slowdown)
-        return;
-    EACH (struct launch, launch, result->launches) {
-        for (int i = 0, count = is_sustained(result, launch) ? launch->count : 0; i < count; i++) {
-            struct figures *run = &result->nodes[launch_members(result, launch)[i]].run;
-            double lost = run->compute_ms * result->slowdown;
-            run->compute_ms += lost;
-            run->alone_ms += lost;
-            run->duration_ms += lost;
-            launch->duration_ms += lost;
-        }
-    }
+    for (int i = 0; result->slowdown && i < result->launches.count; i++)
+        throttle_launch(result, &result->launches.at[i]);
 }
 
 bool is_throttled(const struct result *result, int node)

@@ -160,7 +160,9 @@ void ask_preset(struct pass *pass)
             apply_stated(device, &result->nodes[members[i]], &figures);
             changed |= figures.mask;
         }
-        if (changed)
-            (launch->count > 1 ? price_launch : price_alone)(result, launch);
+        if (!changed)
+            continue;
+        (launch->count > 1 ? price_launch : price_alone)(result, launch);
+        throttle_launch(result, launch);
     }
 }
