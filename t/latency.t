@@ -178,6 +178,10 @@ given <<<'{inputs: {x: [1000, 1000]}, nodes: [{name: a, op: matmul, in: [x, x]},
 costs "a product slows by the share of the run that such products fill" \
     '(node("a").latency_ms | near(20)), (node("b").latency_ms | near(20 * (1 + 0.5*(1/0.8 - 1))))' -p device.lua -s sustained_share=0.8 \
     -s matrix_gflops.f32=100 -s throughput_gflops=10
+{ cat device.lua && echo 'graphcost.preset { name = "same", base = "'"$(graphcost report graph.yaml -p device.lua --format json | jq -r .device.name)"'",
+    cost = function(_, cost) return { macs = cost.macs } end }'; } >same.lua
+costs "also when a script has it priced again" 'node("b").latency_ms | near(20 * (1 + 0.5*(1/0.8 - 1)))' -p same.lua \
+    -s sustained_share=0.8 -s matrix_gflops.f32=100 -s throughput_gflops=10
 given <<<'{inputs: {x: [4]}, nodes: [{op: relu}, {op: reshape, shape: [2, 2]}, {op: exp}]}'
 costs "the host's time depends on the kernel, and a view has its own" 'total("latency_ms") - (3 + 0.5 + 3) | fabs < 1e-5' \
     -p device.lua -s runtime=eager -s host_us=1ms -s kernel.k.host_calls=3 -s view_calls=0.5
@@ -217,5 +221,23 @@ nodes: [{name: up, op: linear, features: 1024}]
 E
 costs "an f8 product of unaligned rows says that it is timed as if padded" $'warns("multiples of 16; others, such as \'up\' (1024 and 504)")' -p h100 product_dtype=f8
 costs "and an aligned one does not" '.warnings == []' -p h100 product_dtype=f8 d=512
+
+given <<'E'
+inputs: {x: [1, 100], rows: [10, 1, 100]}
+params: {w: [100, 100]}
+blocks:
+  step: {inputs: [h, row], nodes: [{name: p, op: matmul, in: [h, w]}, {name: s, op: add, in: [p, row]}]}
+nodes: [{name: scan, op: scan, body: step, in: [x, rows], num_scan_inputs: 1}]
+E
+cached=(cache_bytes=50000 cache_bandwidth=1e12)
+costs "a loop's later trips find its weights in the cache, but not the next row" \
+    '(node("scan/p").cached_bytes | near(9 * (40000 + 400))), (node("scan/s").cached_bytes | near(10 * 400))' "${cached[@]}"
+costs "unless a trip moves more than it holds" 'node("scan/p").cached_bytes <= 9 * 400' "${cached[@]}" cache_bytes=30000
+costs "a type for state warns where there is none" 'warns("state_dtype changes nothing")' state_dtype=f8
+costs "but not one for params" '.warnings == []' param_dtype=f8
+
+given <<<'{inputs: {x: [4, 128]}, nodes: [{op: rms_norm}]}'
+costs "a compiled norm is one call, whichever kernel times it" 'total("latency_ms") - 1 | fabs < 0.01' \
+    -p h100 -f compiler runtime=eager host_us=1000 kernel.generated-rows.initialization_overhead=5us
 
 finish

@@ -8,7 +8,14 @@ struct passage {
     double bytes;
 };
 
-static double read_through(const struct result *result, struct passage *passages, int node, double now)
+struct cache {
+    const struct result *result;
+    struct passage *passages; /* by storage */
+    double passed;
+};
+
+/* On a later trip of a loop, a read of part of a storage is of another part. */
+static double read_through(const struct result *result, struct passage *passages, int node, double now, bool again)
 {
     const struct plan_node *planned = &result->plan->nodes.at[node];
     double cached = 0;
@@ -17,7 +24,8 @@ static double read_through(const struct result *result, struct passage *passages
         if (storage < 0 || passages[storage].began == now || result->tensors[storage].on_host)
             continue;
         struct passage *last = &passages[storage];
-        bool held = last->began && now - last->began <= result->config.device.cache_bytes;
+        bool moves_on = again && result->read[i] < result->tensors[storage].bytes;
+        bool held = last->began && now - last->began <= result->config.device.cache_bytes && !moves_on;
         cached += held ? MIN(result->read[i], last->bytes) : 0;
         *last = (struct passage){now, MAX(result->read[i], held ? last->bytes : 0)};
     }
@@ -32,23 +40,62 @@ static void write_through(const struct result *result, struct passage *passages,
             (struct passage){now, written_bytes(result, node, i)};
 }
 
+static double trips_of(const struct result *result, int launch)
+{
+    int lead = result->launches.at[launch].lead;
+    return result->plan->nodes.at[lead].region ? result->nodes[lead].runs / result_microbatches(result) : 1;
+}
+
+/* When it passes `again`, `later` is the share of the launch's runs that find what this trip finds. */
+static void pass_through(struct cache *cache, int index, bool again, double later)
+{
+    const struct result *result = cache->result;
+    const struct launch *launch = &result->launches.at[index];
+    const int *members = launch_members(result, launch);
+    double now = cache->passed;
+    for (int i = 0; i < launch->count; i++) {
+        struct figures *run = &result->nodes[members[i]].run;
+        double cached = read_through(result, cache->passages, members[i], now, again);
+        cached = MIN(cached, run->traffic_bytes);
+        run->cached_bytes = again ? run->cached_bytes + later * MAX(cached - run->cached_bytes, 0) : cached;
+        write_through(result, cache->passages, members[i], now);
+        cache->passed += run->traffic_bytes;
+    }
+}
+
+/* Launches that run more often than those around them. */
+struct loop {
+    int first;
+    double trips; /* with those of the loops around it */
+};
+
+/* A loop's second trip stands for all the later ones. */
+static void pass_again(struct cache *cache, struct loop loop, int end, double entries)
+{
+    for (int i = loop.first; i < end; i++)
+        pass_through(cache, i, true, trips_of(cache->result, i) == loop.trips ? 1 - entries / loop.trips : 0);
+}
+
 void find_cached(struct pass *pass)
 {
     const struct result *result = pass->result;
-    double passed = 1;
     if (!result->config.device.cache_bytes || result->plan->graph->unconnected)
         return;
-    struct passage *passages = NEW(&pass->scratch, struct passage, result->plan->tensors.count); /* by storage */
-    EACH (const struct launch, launch, result->launches) {
-        const int *members = launch_members(result, launch);
-        double now = passed;
-        for (int i = 0; i < launch->count; i++) {
-            struct figures *run = &result->nodes[members[i]].run;
-            run->cached_bytes = read_through(result, passages, members[i], now);
-            run->cached_bytes = MIN(run->cached_bytes, run->traffic_bytes);
-            write_through(result, passages, members[i], now);
-            passed += run->traffic_bytes;
+    struct cache cache = {result, NEW(&pass->scratch, struct passage, result->plan->tensors.count), 1};
+    ARRAY(struct loop) open = {0};
+    PUSH(&pass->scratch, open, (struct loop){0, 1});
+    for (int i = 0; i <= result->launches.count; i++) {
+        double trips = i < result->launches.count ? MAX(trips_of(result, i), 1) : 1;
+        int first = i;
+        while (open.at[open.count - 1].trips > trips) {
+            struct loop ended = open.at[--open.count];
+            pass_again(&cache, ended, i, MAX(open.at[open.count - 1].trips, trips));
+            first = ended.first;
         }
+        if (open.at[open.count - 1].trips < trips)
+            PUSH(&pass->scratch, open, (struct loop){first, trips});
+        if (i < result->launches.count)
+            pass_through(&cache, i, false, 0);
     }
-    arena_release(&pass->scratch, passages, (size_t)result->plan->tensors.count * sizeof *passages);
+    arena_release(&pass->scratch, cache.passages, (size_t)result->plan->tensors.count * sizeof *cache.passages);
 }

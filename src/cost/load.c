@@ -200,13 +200,17 @@ static void turn_to_forward(struct subject *subject, int index)
     load->elements = (double)subject->y->elements;
 }
 
+static bool is_compiled(const struct result *result)
+{
+    return heuristic_fuses(&result->config.heuristic) && !result_graph(result)->unconnected;
+}
+
 /* Gives a load its traits and its factors, from the tensors of the node that leads it. */
 static void add_geometry(const struct result *result, int index, struct load *load)
 {
     const struct plan_node *node = &result->plan->nodes.at[index];
     struct subject subject = {result, node, node->op, .operand_count = node->operand_count, .load = load};
-    load->traits |=
-        when(heuristic_fuses(&result->config.heuristic) && !result_graph(result)->unconnected, TRAIT(COMPILED));
+    load->traits |= when(is_compiled(result), TRAIT(COMPILED));
     load->traits |= when(node->op->forward, TRAIT(GRADIENT));
     if (!describers[load->family] || !node->output_count || !(subject.x = operand_of(&subject, 0)))
         return;
@@ -281,7 +285,9 @@ double host_ms(const struct result *result, int node)
 {
     const struct node_cost *cost = &result->nodes[node];
     bool training = result->config.mode == MODE_TRAIN && result->plan->nodes.at[node].phase != PHASE_UPDATE;
-    return device_host_ms(&result->config.device, cost->status == STATUS_RUNS ? cost->kernel : -1,
+    /* A compiler launches what it could generate as one plain call, even where a library's kernel sets its time. */
+    bool is_generated = is_compiled(result) && result->plan->nodes.at[node].op->family <= FAMILY_GATHER;
+    return device_host_ms(&result->config.device, cost->status == STATUS_RUNS && !is_generated ? cost->kernel : -1,
                           cost->status == STATUS_VIEW, training);
 }
 

@@ -102,6 +102,29 @@ void set_rates(struct result *result, double items)
         cluster->price_per_hour ? cluster->price_per_hour / 3600 / summary->items_per_device_s * 1e6 : NAN;
 }
 
+/* A file's own settings describe its checkpoint, and may well find nothing to change. */
+static void warn_of_idle_type(struct result *result, const char *key, bool is_idle, const char *why)
+{
+    if (is_idle && !settings_find(&result_graph(result)->settings, key))
+        result_warn(result, WARNING_SETTING, "%s changes nothing: %s", key, why);
+}
+
+static void warn_of_idle_types(struct result *result)
+{
+    const struct config *config = &result->config;
+    bool has_state = false, has_params = false, narrows = config->product_dtype && config->product_dtype != TF32;
+    for (int i = 0; (config->state_dtype || config->param_dtype || narrows) && i < result->plan->tensors.count; i++) {
+        has_state |= result->tensors[i].is_state;
+        has_params |= plan_is_param(result->plan, i);
+    }
+    const char *no_params =
+        result_graph(result)->unconnected ? "a trace does not say which tensors are params" : "the graph has no params";
+    warn_of_idle_type(result, "state_dtype", config->state_dtype && !has_state,
+                      "the graph has no state; for a cache that is an input, set dtype.GLOB");
+    warn_of_idle_type(result, "param_dtype", config->param_dtype && !has_params, no_params);
+    warn_of_idle_type(result, "product_dtype", narrows && !has_params, no_params);
+}
+
 void add_up(struct pass *pass)
 {
     struct result *result = pass->result;
@@ -112,6 +135,7 @@ void add_up(struct pass *pass)
                     pass->node_warnings - MOST_NODE_WARNINGS);
     add_up_nodes(result);
     warn_of_folded_outputs(result);
+    warn_of_idle_types(result);
     if (!isfinite(summary->total_latency_ms + summary->total_weighted_cost + summary->total_flops +
                   summary->total_traffic_bytes))
         fail(pass->fault, graph->top.place,
