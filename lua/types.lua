@@ -116,7 +116,7 @@
 ---@field inputs? integer[] Those that get a gradient; all if left out.
 ---@field keeps? integer[] The inputs that are kept for it; all if left out.
 ---@field keeps_output? boolean Whether the first output is kept too.
----@field counts? fun(node: graphcost.Node): table<string, number> Twice the forward counts if left out.
+---@field counts? fun(node: graphcost.Node, needed: boolean[]): table<string, number> Else twice the forward counts.
 
 ---@class graphcost.Op
 ---@field name string

@@ -72,7 +72,11 @@ with_gradient "a gradient keeps the inputs and does twice the work" '{}' \
 with_gradient "unless it says what it keeps and counts" \
     '{ inputs = { 1 }, keeps = {}, counts = function(n) return { exp = #n.inputs * n.outputs[1].elements } end }' \
     "(${made}[0] | .counts.exp == 20, .flops == 20, (.outputs | length) == 1), .summary.saved_bytes == 40"
+with_gradient "it learns which gradients are needed" \
+    '{ inputs = { 2 }, counts = function(_, needed) return { exp = (needed[1] and 1 or 0) + (needed[2] and 10 or 0) } end }' \
+    "${made}[0].counts.exp == 10"
 with_gradient "it may keep the output" '{ keeps = {}, keeps_output = true }' '.summary.saved_bytes == 2*40'
+prints "convert says that its file needs the script" "warning: the operator 'mix' is a script's" convert mixed.yaml --lua mix.lua
 with_gradient "or pass none on" false "$made == [], .summary.unknown_nodes == 0"
 with_gradient "without one the step has an unknown node" nil '.summary.unknown_nodes > 0'
 

@@ -12,6 +12,7 @@ struct request {
     struct stated_figures *figures;
     struct verdict verdict;
     struct call *call;
+    const struct backward *backward;
 };
 
 static void call_hook(struct request *request, struct fault *fault, const struct result *result,
@@ -262,6 +263,16 @@ static void read_output(lua_State *lua, struct request *request, int index, int 
     emit(call, output, dtype, &shape);
 }
 
+/* For each of the forward node's inputs, whether its gradient is made. */
+static void push_needed(lua_State *lua, const struct backward *backward)
+{
+    lua_createtable(lua, backward->call->in_count, 0);
+    for (int i = 0; i < backward->call->in_count; i++) {
+        lua_pushboolean(lua, wants(backward, i));
+        lua_rawseti(lua, -2, i + 1);
+    }
+}
+
 /* Calls the function at this offset in the hooks on a node, and takes what it returns as the call's counts. */
 static int take_counts(lua_State *lua, size_t function_offset, int node)
 {
@@ -269,7 +280,9 @@ static int take_counts(lua_State *lua, size_t function_offset, int node)
     struct request *request = begin(lua, function_offset);
     function_ref function = *(const function_ref *)((const char *)request->hooks + function_offset);
     push_handle(lua, HANDLE_NODE, node);
-    lua_call(lua, 1, 1);
+    if (request->backward)
+        push_needed(lua, request->backward);
+    lua_call(lua, request->backward ? 2 : 1, 1);
     if (!lua_istable(lua, 2))
         blame(lua, function, "counts returns a table such as { mul = 100 }, but gave %s", describe_value(lua, 2));
     for (lua_pushnil(lua); lua_next(lua, 2); lua_pop(lua, 1)) {
@@ -318,7 +331,8 @@ void hook_gradient(struct backward *backward)
 {
     struct call *call = backward->call;
     int forward = call->result->plan->nodes.at[call->index].of;
-    struct request request = {backward->op->script, forward >= 0 ? forward : call->index, .call = call};
+    struct request request = {backward->op->script, forward >= 0 ? forward : call->index, .call = call,
+                              .backward = backward};
     if (call->notes)
         note_counts(call);
     else
