@@ -16,6 +16,9 @@ echo "[$(event a 900), $(event a 20), $(event a 30), $(event b 100), $(event oth
 costs "a profile gives dims, medians, and what matches no node" \
     '.dims.n == 8, (node("a") | .measured_ms == 0.03, (.error_ms | near(0.01 + 8000/1e8 - 0.03))), node("c").measured_ms == null,
      (.summary | .unmatched_measured_ms == 0.005, (.total_measured_ms | near(0.135)))' --measured profile.json
+sed 's/op: exp/op: linear, features: 100/' graph.yaml >trained.yaml
+holds "a step is told that its backward pass was not measured" satisfies 'warns("no backward node has a measured time")' \
+    report trained.yaml --measured profile.json mode=train
 costs "measured time sorts" '.nodes[0].name == "b"' --measured profile.json --sort measured_ms
 refuses "other shapes are refused by name" "profile.json: .*'a' gave \[8,100\] there, but gives \[2,100\]" --measured profile.json -D n=2
 echo "[$(event z 1)]" >other.json

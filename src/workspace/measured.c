@@ -50,7 +50,10 @@ static void doubt_the_fit(struct join *join)
         unmatched += join->matched[i] ? 0 : ms;
         unmatched_products += join->matched[i] ? 0 : product_ms;
     }
-    if (unmatched > much_of_all * all || unmatched_products > much_of_products * products)
+    if (join->result->stages.count > 1)
+        result_warn(join->result, WARNING_MEASURED, "only stage %d's nodes are matched; without pp, all are",
+                    join->result->stage);
+    else if (unmatched > much_of_all * all || unmatched_products > much_of_products * products)
         result_warn(join->result, WARNING_MEASURED,
                     "%.0f%% of the forward pass's measured time is unmatched, so the run may be of other sizes or of "
                     "another model; -D NAME=SIZE sets a dim, and --shape an input",
@@ -80,7 +83,9 @@ static void add_up(struct join *join)
 {
     struct result *result = join->result;
     double total = 0, idle = 0, folded = 0, skipped = 0;
+    bool has_backward = false;
     for (int i = 0; i < result->plan->nodes.count; i++) {
+        has_backward |= result->plan->nodes.at[i].phase == PHASE_BACKWARD && !isnan(result->measured_ms[i]);
         double ms = isnan(result->measured_ms[i]) ? 0 : result->measured_ms[i];
         total += ms;
         idle += result->idle_ms ? result->idle_ms[i] : 0;
@@ -91,6 +96,9 @@ static void add_up(struct join *join)
         result_warn(result, WARNING_MEASURED, "%s", *warning);
     if (join->profile->preset_doubt && equal(result->config.device.name, join->profile->preset))
         result_warn(result, WARNING_MEASURED, "%s", join->profile->preset_doubt);
+    if (result->config.mode == MODE_TRAIN && !has_backward)
+        result_warn(result, WARNING_MEASURED,
+                    "no backward node has a measured time, so the measured total is not a step's");
     if (folded > 0.02 * total)
         result_warn(result, WARNING_MEASURED, "the run spent %.3g ms in nodes that are folded here%s", folded,
                     result->config.fold ? "; fold=false costs those that depend on params" : "");
