@@ -37,8 +37,22 @@ costs "ep splits the experts, and each device still has as many rows" \
 costs "a token uses the same share of a device's experts" ".summary.active_params == $rest + 2*2*$expert*2/8" -D ep=4 dp=4
 costs "within tp, whole experts replace split ones, with no all-to-all" \
     'shape("layer.0/moe/up") == [5, 1, 48], all(.nodes[]; .op != "all_to_all")' -D ep=4 -D tp=4 -D seq=10
+costs "with sequence_parallel, a device routes its own positions, and gathers none for the experts" \
+    '[.nodes[] | select(.name | test("layer.0/m")) | select(.communication_bytes > 0) | [.op, .communication_bytes]] ==
+    [["all_to_all", 2*8*2*32*3/4], ["all_to_all", 2*8*2*32*3/4]], node("layer.0/moe/up").macs == 8*2*32*48' -D ep=4 dp=2 "${split[@]}"
+costs "a token that cp does not split is routed once" 'node("layer.0/moe/up").macs == 32*48' -D ep=2 -D cp=2 -D seq=1 -D past=10
 refuses "ep must divide the experts" "ep=3 does not divide 8 experts; try 2 or 4" -D ep=3
 converts "all of these convert" -D ep=4 -D cp=2 "${split[@]}"
+
+config '"model_type": "deepseek_v3", "num_key_value_heads": 4, "first_k_dense_replace": 1, "n_routed_experts": 8, "n_group": 1,
+    "num_experts_per_tok": 2, "moe_intermediate_size": 16, "q_lora_rank": 8, "kv_lora_rank": 8'
+whole=$(graphcost report "$file" mode=train seq=64 --format json | jq .summary)
+costs "in training, cp shares out latent attention's work and what it keeps" "total(\"macs\") == $(jq .total_macs <<<"$whole") / 4,
+    .summary.saved_bytes < 1.05 * $(jq .saved_bytes <<<"$whole") / 4" mode=train seq=64 cp=4
+costs "a gather of params is named after one of them" 'node("embed.gather").inputs == ["embedding"], node("layer.1/attention_norm.gather").communication_bytes > 0' dp=2 zero=3
+costs "a dense layer and a shared expert still gather their positions" \
+    '[.nodes[] | select(.op == "all_gather").name | select(test("mlp|moe"))] ==
+    ["layer.0/mlp_gather/all_gather", "layer.1/moe/shared_gather/all_gather"]' -D ep=4 dp=2 "${split[@]}"
 
 config '"model_type": "gpt2", "embd_pdrop": 0'
 costs "training adds the model's dropout, and its loss over f32 logits" \

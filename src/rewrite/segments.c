@@ -79,7 +79,8 @@ static void regather(struct plan *plan, struct arena *scratch)
     int *gathers = NEW(scratch, int, plan->nodes.count); /* the gather that a node is, or passes on, plus one */
     for (int i = 0; i < plan->nodes.count; i++) {
         const struct plan_node *node = &plan->nodes.at[i];
-        bool passes_on = node->op->family == FAMILY_VIEW || node->op == &op_narrow_input;
+        bool passes_on = node->op->family == FAMILY_VIEW || node->op == &op_narrow_input ||
+                         (node->as_written && node->source->is_view);
         gathers[i] = !plan->segments[i] && gathers_positions(node) ? i + 1 : 0;
         for (int j = 0; plan->segments[i] <= 0 && j < node->operand_count; j++) {
             int tensor = plan_operands(plan, node)[j], from = tensor < 0 ? -1 : plan->tensors.at[tensor].producer;

@@ -6,6 +6,7 @@ struct sharding {
     struct stretches stretches;
     const bool *experts;
     int *listed;                   /* by tensor: the last stretch that gathered it, plus one */
+    int *namesakes;                /* by stretch: its first node that reads a param */
     int current;                   /* stretch */
     int gathered[2][2], counts[2]; /* of this stretch and the next: a tensor for experts, which have fewer replicas, and
                                       one for the rest */
@@ -23,6 +24,7 @@ static void gather(struct rewrite *rewrite, struct sharding *sharding, int numbe
             if (*id < 0 || !plan_is_param(plan, *id) || sharding->listed[*id] == number + 1)
                 continue;
             sharding->listed[*id] = number + 1;
+            sharding->namesakes[number] = params[0].count + params[1].count ? sharding->namesakes[number] : i;
             PUSH(&rewrite->scratch, params[sharding->experts[*id]], rewrite->tensors[*id]);
         }
     }
@@ -32,7 +34,7 @@ static void gather(struct rewrite *rewrite, struct sharding *sharding, int numbe
         if (!params[expert].count || ranks == 1)
             continue;
         sharding->gathered[number % 2][(*count)++] =
-            rewrite_add(rewrite, stretch.end - 1, &op_gather_params, expert ? ".gather_experts" : ".gather",
+            rewrite_add(rewrite, sharding->namesakes[number], &op_gather_params, expert ? ".gather_experts" : ".gather",
                         params[expert].at, params[expert].count);
         struct plan_node *node = &rewrite->to->nodes.at[rewrite->to->nodes.count - 1];
         node->body = ranks;
@@ -43,9 +45,11 @@ static void gather(struct rewrite *rewrite, struct sharding *sharding, int numbe
 static void hold(struct rewrite *rewrite, const struct sharding *sharding, const struct op *op, const char *suffix)
 {
     int side = sharding->current % 2;
-    if (sharding->counts[side])
-        rewrite_add(rewrite, sharding->stretches.at[sharding->current].end - 1, op, suffix, sharding->gathered[side],
-                    sharding->counts[side]);
+    if (!sharding->counts[side])
+        return;
+    rewrite_add(rewrite, sharding->namesakes[sharding->current], op, suffix, sharding->gathered[side],
+                sharding->counts[side]);
+    rewrite->to->nodes.at[rewrite->to->nodes.count - 1].region = 0;
 }
 
 static void visit(struct rewrite *rewrite, int index, void *context)
@@ -72,5 +76,6 @@ void shard_params(struct rewrite *rewrite, void *rewriting)
     struct sharding sharding = {&((struct rewriting *)rewriting)->config->cluster,
                                 plan_stretches(plan, &rewrite->scratch), plan_expert_params(plan, &rewrite->scratch),
                                 .listed = NEW(&rewrite->scratch, int, plan->tensors.count)};
+    sharding.namesakes = NEW(&rewrite->scratch, int, sharding.stretches.count);
     rewrite_each(rewrite, visit, &sharding);
 }

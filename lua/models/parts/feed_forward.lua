@@ -107,7 +107,14 @@ local function declare_experts(model, experts)
   model:check("ep", "max(tp, ep) % min(tp, ep) == 0", "must divide tp, or be a multiple of it")
 end
 
-local ROUTED_ROWS = { pairs = "batch*own_seq*chosen", rows = "ceil_div(pairs, min(tp, ep))" }
+-- Devices that have the same tokens, through `tp` or through a `cp` that splits none, each take a part of their rows.
+local ROUTED_ROWS = {
+  pairs = "batch*routed_seq*chosen",
+  rows = "ceil_div(pairs, min(pick(routes_own, tp, 1)*cp/seq_parts, ep))",
+}
+
+---Holds where each device routes only the positions that sequence_parallel leaves it. No gather then comes first.
+FeedForward.ROUTES_OWN = "seq_split*(ep > tp)"
 
 ---Tokens cross between devices only if some of their experts lie outside their `tp` group.
 local function exchange(model, name)
@@ -123,7 +130,7 @@ local function dispatch(model, input, width)
       { name = "all_choices", op = "reshape", ["in"] = "choices", shape = { "pairs", 1 } },
       model.part("own_choices", nil, 0, "rows", 0),
       { name = "order", op = "reshape", shape = { "rows" } },
-      { name = "tokens", op = "reshape", ["in"] = "x", shape = { "batch*own_seq", width } },
+      { name = "tokens", op = "reshape", ["in"] = "x", shape = { "batch*routed_seq", width } },
       { name = "sorted", op = "gather", ["in"] = { "tokens", "order" } },
       exchange(model, "send"),
     },
@@ -139,7 +146,7 @@ local function collect(model, width)
     nodes = {
       exchange(model, "receive"),
       { name = "spread", op = "pad", pads = { 0, 0, 0, "pairs - rows", 0, 0 }, view = true },
-      { name = "by_token", op = "reshape", shape = { "batch", "own_seq", "chosen", width } },
+      { name = "by_token", op = "reshape", shape = { "batch", "routed_seq", "chosen", width } },
     },
   })
   return { name = "collect", block = block, when = "ep > 1" }
@@ -159,8 +166,10 @@ local function shared_expert(model, experts)
       model:linear({ names = "shared_expert_gate", role = "router" }, "shared_gate", "x", 1),
       { name = "shared_share", op = "sigmoid" },
     },
-    model:named({ name = "shared", block = block, ["in"] = "x" }, module(model, "shared")),
-    experts.shared_gate and { name = "shared_weighted", op = "mul", ["in"] = { "shared", "shared_share" } },
+    Config.merged(Parallel.gather(model, "shared"), { ["in"] = "x", when = "routes_own" }),
+    model:named({ name = "shared", block = block }, module(model, "shared")),
+    Config.merged(Parallel.scatter(model, "shared"), { when = "routes_own" }),
+    experts.shared_gate and { name = "shared_weighted", op = "mul", ["in"] = { "shared_scatter", "shared_share" } },
     { name = "sum", op = "add", ["in"] = { experts.latent and "widen" or "routed", model.PREVIOUS } }
   )
 end
@@ -175,6 +184,7 @@ function FeedForward.routed(model)
     model:dim("expert_d", Config.whole(experts.latent, "moe_latent_size"))
   end
   return {
+    dims = { routes_own = 0, routed_seq = "own_seq/pick(routes_own, 1, tp)" },
     nodes = model.sequence(
       model:linear({ names = module(model, "router"), role = "router" }, "router", "x", "experts", experts.router_bias),
       { name = "scores", op = experts.router_op or "softmax" },

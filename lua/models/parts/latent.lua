@@ -8,19 +8,29 @@ local Parallel = require "models.parts.parallel"
 
 local Latent = {}
 
+---With `cp`, an engine gathers the latents and expands them all. Training expands its own, and gathers the result.
+local function gather_expanded(model, name)
+  local use = Parallel.collective(model, "expands_first", name .. "_gather", "all_gather", "cp", 2)
+  use["in"] = name
+  return use
+end
+
 local function expanded(model)
   return {
     inputs = { "q", "cache", "expansion" },
+    dims = { rows = "length/pick(expands_first, 1, seq_parts)" },
     nodes = {
       model.part("latent", "cache", 0, "kv_rank"),
       { name = "kv", op = "linear", ["in"] = { "latent", "expansion" } },
-      { name = "kv_split", op = "reshape", shape = { "batch", "length", "own_heads", "nope_dim + value_dim" } },
+      { name = "kv_split", op = "reshape", shape = { "batch", "rows", "own_heads", "nope_dim + value_dim" } },
       { name = "kv_heads", op = "transpose", perm = { 0, 2, 1, 3 }, view = true },
       model.split("parts", nil, { "k_nope", "v" }, { "nope_dim", "value_dim" }),
       model.part("k_rope", "cache", "kv_rank", "kv_rank + rope_dim"),
-      { name = "k_shared", op = "expand", shape = { "batch", "own_heads", "length", "rope_dim" }, view = true },
+      { name = "k_shared", op = "expand", shape = { "batch", "own_heads", "rows", "rope_dim" }, view = true },
       { name = "k", op = "concat", ["in"] = { "k_nope", "k_shared" }, axis = -1 },
-      Attention.attend(model, { "q", "k", "v" }, true),
+      gather_expanded(model, "k"),
+      gather_expanded(model, "v"),
+      Attention.attend(model, { "q", "k_gather", "v_gather" }, true),
     },
   }
 end
@@ -117,6 +127,7 @@ function Latent.attention(model)
     outputs = indexed and { "o", "indexer" },
     dims = {
       length = "(own_past + own_seq)*seq_parts", absorbs = indexed and ABSORBS .. " + (length > index_topk)" or ABSORBS,
+      expands_first = "(training > 0)*(seq_parts > 1)*(absorbs == 0)",
     },
     params = { kv_b = model:named({ shape = { "kv_rank", "own_heads*(nope_dim + value_dim)" } }, "kv_b_proj") },
     state = { latents = Attention.cache(model, 1, "own_past", "kv_rank + rope_dim") },
@@ -134,7 +145,7 @@ function Latent.attention(model)
       { name = "k_rope", op = "rotary_embedding", ["in"] = { "k", "cos", "sin" } },
       { name = "entry", op = "concat", ["in"] = { "kv_norm", "k_rope" }, axis = -1, view = true },
       { name = "cache", op = "cache_append", ["in"] = { "latents", "entry" }, axis = 2 },
-      Parallel.all_positions(model, "cache"),
+      Config.merged(Parallel.all_positions(model, "cache"), { when = "(seq_parts > 1) - expands_first" }),
       indexed and indexer(model, indexed),
       { name = "prefill", block = model:block("prefill", expanded(model)),
         ["in"] = { "q_rope", "cache_gather", "kv_b" }, when = "absorbs == 0" },

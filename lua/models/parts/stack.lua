@@ -96,6 +96,21 @@ local function add_residual(model, name, residual)
   )
 end
 
+---A step's kinds, between the collectives of `tp`. Experts that route their own positions need neither.
+local function split_kinds(model, step, wiring)
+  local gather, uses, scatter = Parallel.gather(model, step.name), {}, Parallel.scatter(model, step.name)
+  for _, kind in ipairs(step) do
+    local use = use_kind(model, kind, wiring)
+    if use and kind.part == FeedForward.routed then
+      use.with = { routes_own = FeedForward.ROUTES_OWN }
+      gather.when = ("seq_split - %s*((%s) > 0)"):format(FeedForward.ROUTES_OWN, use.when or 1)
+      scatter.when = gather.when
+    end
+    uses[#uses + 1] = use
+  end
+  return model.sequence(gather, uses, Parallel.reduce(model, step.name), scatter)
+end
+
 ---The nodes of one step, whose input is the previous node's output.
 local function step_nodes(model, step, wiring)
   local family, name, residual = model.family, step.name, wiring.latest.residual
@@ -103,9 +118,7 @@ local function step_nodes(model, step, wiring)
   return model.sequence(
     family.streams and family.streams.enter(model, name, residual),
     (norms == "before" or norms == "around") and model:norm(name .. "_norm"),
-    not step.whole and Parallel.gather(model, name),
-    use_kinds(model, step, wiring),
-    not step.whole and Parallel.combine(model, name),
+    (step.whole and use_kinds or split_kinds)(model, step, wiring),
     (norms == "after" or norms == "around") and model:norm(name .. "_post_norm"),
     (family.streams and family.streams.leave or add_residual)(model, name, residual),
     norms == "on_sum" and model:norm(name .. "_norm")
