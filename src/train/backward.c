@@ -136,7 +136,7 @@ static void gather_operands(struct step *step, int index, struct factors_read fi
         PUSH(scratch, step->operands, step->result->tensors[id].known ? kept_form(step, index, id) : -1);
 }
 
-static void add_alone(struct step *step, int index, int operand, unsigned mask, struct factors_read first)
+static int add_alone(struct step *step, int index, int operand, unsigned mask, struct factors_read first)
 {
     const struct op *op = step->plan->nodes.at[index].op;
     struct plan_node made = made_for(step, index, op->backward, ".grad", operand);
@@ -145,7 +145,44 @@ static void add_alone(struct step *step, int index, int operand, unsigned mask, 
     made.body = (int)mask;
     made.numbered = step->plan->nodes.at[index].operand_count > 1 && equal(made.suffix, ".grad");
     gather_operands(step, index, first);
-    deliver(step, index, operand, step_add(step, made));
+    return step_add(step, made);
+}
+
+/* The later of two gradients of one node holds, unread, all that the earlier does. */
+static void hold_alike(struct step *step, int earlier, int later)
+{
+    const struct plan *plan = step->plan;
+    int from = plan->tensors.at[earlier].producer, to = plan->tensors.at[later].producer;
+    if (step->result->nodes[from].status != STATUS_RUNS || step->result->nodes[to].status != STATUS_RUNS)
+        return;
+    const double *held = step->result->read + plan->nodes.at[from].first_operand;
+    double *read = step->result->read + plan->nodes.at[to].first_operand;
+    for (int i = 0; i < plan->nodes.at[to].operand_count; i++)
+        if (read[i] == NOT_READ && held[i] != NOT_READ)
+            read[i] = 0;
+}
+
+/* PyTorch makes all of a call's gradients before it sums any, or frees what it kept for them. So does an exported
+ * program here. */
+static void add_each_alone(struct step *step, int index, unsigned mask, struct factors_read first)
+{
+    int count = step->plan->nodes.at[index].operand_count;
+    int *held = step->follows_strides ? NEW(&step->pass->scratch, int, count) : NULL;
+    for (int i = 0; i < count; i++) {
+        bool is_alone = i < 31 ? mask & OPERAND(i) : flow_to(step, index, i) == FLOW_ALONE;
+        int gradient = is_alone ? add_alone(step, index, i, mask, first) : -1;
+        if (held)
+            held[i] = gradient;
+        else if (is_alone)
+            deliver(step, index, i, gradient);
+    }
+    for (int i = 0, earlier = -1; held && i < count; i++) {
+        if (held[i] < 0)
+            continue;
+        if (earlier >= 0)
+            hold_alike(step, earlier, held[i]);
+        deliver(step, index, i, earlier = held[i]);
+    }
 }
 
 static void add_together(struct step *step, int index, unsigned mask, struct factors_read first)
@@ -206,9 +243,7 @@ static void differentiate(struct step *step, int index)
     if (operands[FLOW_ALONE] | operands[FLOW_TOGETHER]) {
         struct factors_read first = {.input = straightened_input(step, index)};
         first.gradient = factor_gradient(step, index);
-        for (int i = 0; i < count; i++)
-            if (i < 31 ? operands[FLOW_ALONE] & OPERAND(i) : flow_to(step, index, i) == FLOW_ALONE)
-                add_alone(step, index, i, operands[FLOW_ALONE], first);
+        add_each_alone(step, index, operands[FLOW_ALONE], first);
         if (operands[FLOW_TOGETHER])
             add_together(step, index, operands[FLOW_TOGETHER], first);
     }
@@ -254,17 +289,60 @@ static void visit(struct step *step, int index)
     }
 }
 
+static bool needs_seed(const struct step *step, int id)
+{
+    return step->plan->tensors.at[id].is_output && step->tracked[id].varies;
+}
+
+/* A scalar, such as a loss's gradient, is not worth a node. */
+static void release(struct step *step, int tensor, int of, const char *suffix, int part)
+{
+    if (of < 0 || step->result->tensors[tensor].elements <= 1)
+        return;
+    PUSH(&step->pass->scratch, step->operands, tensor);
+    step_add(step, made_for(step, of, &op_release_held, suffix, part));
+}
+
+/* Whoever calls an exported program holds its inputs, and its outputs' gradients, until the backward pass is over. The
+ * seeds are in the outputs' order. */
+static void release_what_caller_holds(struct step *step, const int *seeds)
+{
+    const struct plan *plan = step->plan;
+    bool *released = NEW(&step->pass->scratch, bool, step->forward_tensors);
+    for (int i = 0; i < step->forward_nodes; i++) {
+        const struct plan_node node = plan->nodes.at[i];
+        for (int j = 0; j < node.operand_count && !node.region && !is_idle(&step->result->nodes[i]); j++) {
+            int id = plan_operands(plan, &node)[j];
+            const struct declaration *declaration = id < 0 ? NULL : plan->tensors.at[id].declaration;
+            if (declaration && declaration->role == ROLE_INPUT && !released[id] && !step->result->tensors[id].on_host) {
+                released[id] = true;
+                release(step, id, i, ".input_release", j ? j : -1);
+            }
+        }
+    }
+    for (int id = 0; id < step->forward_tensors; id++) {
+        int producer = plan->tensors.at[id].producer,
+            output = producer < 0 ? 0 : id - plan->nodes.at[producer].first_output;
+        if (needs_seed(step, id))
+            release(step, *seeds++, producer, ".seed_release", output ? output : -1);
+    }
+}
+
 void add_gradients(struct step *step)
 {
+    int_array seeds = {0};
     find_varying(step);
     for (int id = 0; id < step->forward_tensors; id++) {
-        if (!step->plan->tensors.at[id].is_output || !step->tracked[id].varies)
+        if (!needs_seed(step, id))
             continue;
         step->tracked[id].gradient = step_buffer(step, id, ".seed", step->result->tensors[id].dtype);
         lay_out_like(step, step->tracked[id].gradient, id);
+        PUSH(&step->pass->scratch, seeds, step->tracked[id].gradient);
     }
     for (int i = step->forward_nodes - 1; i >= 0; i--)
         visit(step, i);
     if (!step->finished.count)
         fail_unreached(step);
+    if (step->follows_strides && seeds.count)
+        release_what_caller_holds(step, seeds.at);
 }

@@ -8,11 +8,24 @@ static int segment_of(const struct step *step, int node)
     return node >= 0 && node < step->forward_nodes ? abs(step->plan->segments[node]) : 0;
 }
 
+/* Whether it writes in place to anything but a buffer that its own segment makes, and would make anew. */
+static bool writes_outside(const struct step *step, int index)
+{
+    const struct plan_node *node = &step->plan->nodes.at[index];
+    const struct tensor *output = &step->result->tensors[node->first_output];
+    if (!step->result->nodes[index].work->updated)
+        return false;
+    if (node->output_count != 1 || !output->updates || output->is_state)
+        return true;
+    int buffer = viewed_tensor(step->result, plan_operands(step->plan, node)[output->updates - 1]);
+    return segment_of(step, step->plan->tensors.at[buffer].producer) != segment_of(step, index);
+}
+
 static bool can_run_again(const struct step *step, int index)
 {
     const struct plan_node *node = &step->plan->nodes.at[index];
     const struct node_cost *cost = &step->result->nodes[index];
-    bool has_effects = node->op->flags & OP_APPENDS || cost->work->updated;
+    bool has_effects = node->op->flags & OP_APPENDS || writes_outside(step, index);
     has_effects |= node->op->flags & OP_KEEPS_PLACE || (node->op->family == FAMILY_COLLECTIVE && !node->as_written);
     bool is_plain = !node->op->control && node->op != &op_body_input && !has_effects;
     /* A mask is free to make, but takes memory while it is kept. */

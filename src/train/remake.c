@@ -76,8 +76,10 @@ static void follow_recipes(struct step *step, struct recipe *const *recipes, int
         if (step->result->read[node->first_operand + i] == NOT_READ)
             continue;
         const struct recipe *recipe = recipes[step->result->tensors[plan_operands(step->plan, node)[i]].storage];
-        for (int j = 0; recipe && j < MAX(recipe->count, 1); j++)
-            read_instead(step, index, i, j < recipe->count ? recipe->sources[j] : -1);
+        /* What is only held, and not read, is not made again. */
+        int sources = recipe && step->result->read[node->first_operand + i] > 0 ? recipe->count : 0;
+        for (int j = 0; recipe && j < MAX(sources, 1); j++)
+            read_instead(step, index, i, j < sources ? recipe->sources[j] : -1);
     }
 }
 
