@@ -135,7 +135,7 @@ TEST_LOG_DRIVER = $(tap_driver)
 AM_TESTS_ENVIRONMENT = GRAPHCOST='$(abs_builddir)/graphcost' SOURCE='$(abs_srcdir)'; export GRAPHCOST SOURCE;
 
 script_tests = \
-	t/advise.t t/archive-calls.t t/archive-operators.t t/archive.t t/clusters.t t/commands.t t/costs.t t/engine.t \
+	t/advise.t t/archive-calls.t t/archive-operators.t t/archive-train.t t/archive.t t/clusters.t t/commands.t t/costs.t t/engine.t \
 	t/examples.t t/files.t t/fit.t t/format.t t/fusion.t t/html.t t/latency.t t/lua.t t/manual.t t/measured.t \
 	t/models-families.t t/models-parallel.t t/models.t t/operators-attention.t t/operators-elementwise.t \
 	t/operators-gradients.t t/operators-loops.t t/operators-products.t t/operators-saved.t t/operators-shapes.t \

@@ -108,6 +108,12 @@ lowers max_pool2d.default 'self: "x", kernel_size: [3, 3], stride: [], ceil_mode
 lowers avg_pool1d.default 'self: "m", kernel_size: [2]' 'y: [6, 4]' 'total("flops") == 24 * 2'
 lowers adaptive_avg_pool2d.default 'self: "x", output_size: [1, 1]' 'y: [2, 4, 1, 1]' 'node("y").op == "global_average_pool"'
 lowers einsum.default 'equation: {as_string: "abcd,ed->abce"}, tensors: ["x", "m"]' 'y: [2, 4, 6, 6]' 'total("macs") == 384 * 6'
+lowers einsum.default 'equation: {as_string: "...cd->d...c"}, tensors: ["x"]' 'y: [8, 2, 4, 6]' 'total("traffic_bytes") == 0'
+lowers einsum.default 'equation: {as_string: "abcd,ed->ae"}, tensors: ["x", "m"]' 'y: [2, 6]' \
+    'total("macs") == 2 * 8 * 6, shape("y.step1") == [2, 8]'
+chain='equation: {as_string: "...d,ed,ef->...f"}, tensors: ["x", "m", "m"]'
+lowers einsum.default "$chain" 'y: [2, 4, 6, 8]' 'total("macs") == 2 * 48 * 8 * 6'
+lowers einsum.default "$chain, path: [1, 2, 0, 1]" 'y: [2, 4, 6, 8]' 'total("macs") == 8 * 6 * 8 + 48 * 8 * 8'
 lowers tensordot.default 'self: "x", other: "m", dims_self: [2], dims_other: [0]' 'y: [2, 4, 8, 8]' 'total("macs") == 384 * 8'
 lowers convolution.default 'input: "x", weight: "x", stride: [2, 2], padding: [0, 0], transposed: false, groups: 1' \
     'y: [2, 2, 1, 1]' 'total("macs") == 4 * 4 * 48'

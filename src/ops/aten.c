@@ -8,7 +8,8 @@ static void same(struct call *call)
     emit_same(call, operand(call, 0));
 }
 
-/* With a second operand, the copy is broadcast and cast to be like it. With `shape`, it is a reshape that copies. */
+/* With a second operand, the copy is broadcast and cast to be like it. With `shape`, it is a reshape that copies.
+ * In place, data goes into the second operand's memory; what can be folded stays a tensor of its own. */
 static void copy(struct call *call)
 {
     if (node_attr(call->node, "shape")) {
@@ -20,7 +21,10 @@ static void copy(struct call *call)
     copy_shape(&shape, like);
     if (operand(call, 0)->elements != like->elements)
         require_broadcast_to(call, call->in[0], &shape, "its source");
-    emit_same(call, like);
+    if (optional(call, 1) && attr_int(call, "in_place", 0) && call->in[0]->origin == FROM_DATA)
+        emit_updated(call, 0, 1, 1);
+    else
+        emit_same(call, like);
 }
 
 /* The output's shape is stated, and holds only while the operand has the shape in `from`. */
@@ -57,6 +61,13 @@ static void fft(struct call *call)
     for (int i = 0; i < count; i++)
         stages += log2((double)MAX(whole->dims[axes[i]], 1));
     count_each(call, call->op->each, "butterflies", ceil(share * (double)whole->elements * stages));
+}
+
+/* PyTorch holds a real signal, for the length that its half spectrum does not tell. */
+static void fft_gradient(struct backward *backward)
+{
+    if (dtype_is_float(backward->call->in[0]->dtype))
+        backward->call->read[0] = 0;
 }
 
 static void complex_from_parts(struct call *call)
@@ -101,7 +112,16 @@ static void embedding_bag(struct call *call)
     double picked = (double)indices->elements * (double)dim(table, 1);
     double outputs = emit(call, 0, table->dtype, SHAPE_OF(bags, dim(table, 1)));
     read_elements(call, 0, picked);
-    COUNT(call, ADD_SUB, "picked elements - outputs", fmax(picked - outputs, 0));
+    COUNT(call, attr_is(call, "mode", "max") ? CMP : ADD_SUB, "picked elements - outputs", fmax(picked - outputs, 0));
+    COUNT(call, MUL, "weighted elements", optional(call, 3) ? picked : 0);
+    COUNT(call, DIV, "means", attr_is(call, "mode", "mean") ? outputs : 0);
+}
+
+/* The bag of each index, the size of each bag, and where each greatest element came from. */
+static void stash_bags(const struct call *call, struct tensor *stash)
+{
+    double places = attr_is(call, "mode", "max") ? (double)call->out->elements : 0;
+    stash_vector(call, stash, call->in[1]->dtype, (double)call->in[1]->elements + (double)dim(call->out, 0) + places);
 }
 
 static void search(struct call *call)
@@ -185,7 +205,7 @@ const struct op aten_ops[] = {
     {"aten.detach", FAMILY_VIEW, same, 1, 1, "the same tensor, through which no gradient passes", NO_GRADIENT},
     {"aten.updated", FAMILY_VIEW, same, 2, 2, "x, once the second operand has been written into its memory",
      GRADIENT(.is_view = true)},
-    {"aten.copy", L, copy, 1, 2, "a copy in another order in memory: [x, like]", "shape:ints allowzero transient",
+    {"aten.copy", L, copy, 1, 2, "a copy in another order in memory: [x, like]", "shape:ints allowzero transient in_place",
      .metadata_operands = OPERAND(1), GRADIENT(.fixed = OPERAND(1), .is_free = true)},
     {"aten.restride", L, restride, 1, 1, "x's elements, picked or repeated to fill `shape`", .attrs = STATED},
     {"aten.roll", L, same, 1, 1, "shifts round along an axis", .attrs = ""},
@@ -194,8 +214,10 @@ const struct op aten_ops[] = {
      .attrs = "dtype:dtype", GRADIENT(.flow = FLOW_ALONE)},
     {"aten.index", FAMILY_GATHER, index_axes, 1, MAX_RANK + 1, "NumPy's indexing: [x, indices of each axis or ~...]",
      .attrs = ""},
-    {"aten.embedding_bag", FAMILY_GATHER, embedding_bag, 3, 3, "sums bags of rows: [table, indices, offsets]",
-     .attrs = "include_last_offset"},
+    {"aten.embedding_bag", FAMILY_GATHER, embedding_bag, 3, 4, "pools bags of rows: [table, indices, offsets, weights]",
+     .attrs = "include_last_offset mode:sum|mean|max",
+     GRADIENT(.fixed = OPERAND(1) | OPERAND(2), .keeps_others = true, .repeats = 1, .rule = gathered_gradient,
+              .stash = stash_bags)},
     {"aten.search", FAMILY_GATHER, search, 2, 2, "where values would go in a sorted list: [list, values]", NO_GRADIENT},
     {"aten.histogram", R, histogram, 1, 1, "counts elements into `shape` bins", STATED,
      .each = {[MUL] = 1, [ADD_SUB] = 2}, NO_GRADIENT},
@@ -218,7 +240,7 @@ const struct op aten_ops[] = {
     {"aten.distances", R, distances, 1, 2, "Euclidean distance between each pair of rows",
      .each = {[ADD_SUB] = 1, [MUL] = 1}},
     {"aten.fft", FAMILY_OPAQUE, fft, 1, 1, "Fourier transform over axes, into `shape`", STATED " axes:ints",
-     .each = {[MUL] = 4, [ADD_SUB] = 6}, GRADIENT(.repeats = 1)},
+     .each = {[MUL] = 4, [ADD_SUB] = 6}, GRADIENT(.repeats = 1, .rule = fft_gradient)},
     {0},
 };
 /* clang-format on */

@@ -6,6 +6,23 @@ static void fill(struct call *call)
     emit_same(call, operand(call, 0));
 }
 
+/* Of a + b c or a + b / c, whose gradients need no a. */
+static void scaled_sum_gradient(struct backward *backward)
+{
+    if (wants(backward, 1) || (wants(backward, 2) && backward->op->each[DIV]))
+        keep_operand(backward, 2);
+    if (wants(backward, 2))
+        keep_operand(backward, 1);
+}
+
+/* Each end needs only the weight, and the weight both ends. */
+static void lerp_gradient(struct backward *backward)
+{
+    for (int i = 0; i < 3; i++)
+        if (i == 2 ? wants(backward, 0) || wants(backward, 1) : wants(backward, 2))
+            keep_operand(backward, i);
+}
+
 #define E FAMILY_ELEMENTWISE
 #define SIGMOIDS(count) [ABS] = (count), [DIV] = (count)
 
@@ -29,9 +46,12 @@ const struct op aten_elementwise_ops[] = {
     {"aten.hypot", E, map_elements, 2, 2, "sqrt(a a + b b)", .each = {[MUL] = 2, [ADD_SUB] = 1, [SQRT] = 1}},
     {"aten.logaddexp", E, map_elements, 2, 2, "log(exp(a) + exp(b))", .each = {[EXP] = 2, [ADD_SUB] = 1, [LOG] = 1}},
     {"aten.xlogy", E, map_elements, 2, 2, "a log(b)", .each = {[LOG] = 1, [MUL] = 1}},
-    {"aten.lerp", E, map_elements, 3, 3, "a + c (b - a)", .each = {[ADD_SUB] = 2, [MUL] = 1}},
-    {"aten.addcmul", E, map_elements, 3, 3, "a + b c", .each = {[ADD_SUB] = 1, [MUL] = 1}},
-    {"aten.addcdiv", E, map_elements, 3, 3, "a + b / c", .each = {[ADD_SUB] = 1, [DIV] = 1}},
+    {"aten.lerp", E, map_elements, 3, 3, "a + c (b - a)", .each = {[ADD_SUB] = 2, [MUL] = 1},
+     GRADIENT(.rule = lerp_gradient, .each = {[ADD_SUB] = 1, [MUL] = 1})},
+    {"aten.addcmul", E, map_elements, 3, 3, "a + b c", .each = {[ADD_SUB] = 1, [MUL] = 1},
+     GRADIENT(.summed = OPERAND(0), .rule = scaled_sum_gradient, .each = {[MUL] = 1})},
+    {"aten.addcdiv", E, map_elements, 3, 3, "a + b / c", .each = {[ADD_SUB] = 1, [DIV] = 1},
+     GRADIENT(.summed = OPERAND(0), .rule = scaled_sum_gradient, .each = {[MUL] = 1, [DIV] = 1})},
     {"aten.glu", E, map_elements, 2, 2, "a sigmoid(b)", .each = {SIGMOIDS(1), [EXP] = 1, [ADD_SUB] = 1}},
     {"aten.gru_gates", E, map_elements, 4, 4, "a GRU's next state: [reset, update, new, state]",
      .each = {SIGMOIDS(2), [EXP] = 3, [ADD_SUB] = 4, [MUL] = 3}, TWICE_THE_WORK},

@@ -185,6 +185,13 @@ static void quotient_gradient(struct backward *backward)
                    (double)backward->dy->elements);
 }
 
+/* For the exponent it is dy y log(a). */
+static void power_gradient(struct backward *backward)
+{
+    if (wants(backward, 1))
+        keep_output(backward, 0);
+}
+
 /* A dropout that drops nothing is a view, and so has counted nothing. */
 static void dropout_gradient(struct backward *backward)
 {
@@ -213,7 +220,7 @@ const struct op elementwise_ops[] = {
     {"mod", E, map_elements, 2, 2, "remainder of a / b", "fmod", .arithmetic = REMAINDER, .each = {[DIV] = 1},
      GRADIENT(.summed = OPERAND(0), .keeps = ALL_OPERANDS, .each = {[DIV] = 1, [ABS] = 2, [MUL] = 1})},
     {"pow", E, map_first, 2, 2, "a to the power b", LEGACY, .arithmetic = POWER, .each = {[POW] = 1},
-     FROM_INPUT([POW] = 1, [MUL] = 2)},
+     GRADIENT(.keeps = ALL_OPERANDS, .rule = power_gradient, .each = {[POW] = 1, [MUL] = 2})},
     {"sum", E, variadic, 1, ANY, "sum of the operands", .arithmetic = SUM, GRADIENT(.flow = FLOW_SUM)},
     {"mean", E, variadic, 1, ANY, "mean of the operands", .each = {[DIV] = 1}, FROM_NOTHING([DIV] = 1)},
     {"min", E, variadic, 1, ANY, "least of the operands", .arithmetic = LEAST, FROM_INPUT([CMP] = 2)},

@@ -138,7 +138,7 @@ const struct op image_ops[] = {
      .shape_operands = OPERAND(1), .roles.scales = 1},
     {"grid_sample", G, grid_sample, 2, 2, "samples at a grid of points",
      "align_corners mode:nearest|linear|bilinear|cubic|bicubic padding_mode:text", .aliases = "ms.grid_sample",
-     TWICE_THE_WORK},
+     GRADIENT(FLOW_TOGETHER, .keeps = ALL_OPERANDS, .repeats = 2)},
     {"affine_grid", FAMILY_OPAQUE, affine_grid, 1, 2, "the grid of an affine map", "size:ints align_corners",
      .shape_operands = OPERAND(1), .each = {[MUL] = 1, [ADD_SUB] = 1}, GRADIENT(.repeats = 1)},
     {"roi_align", G, roi_align, 3, 3, "pools boxes, with interpolation",

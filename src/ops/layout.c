@@ -283,7 +283,7 @@ static void pad_gradient(struct backward *backward)
     bool repeats = !loosely_equal(attr_text(call, "mode", "constant"), "constant");
     call->passes_on = !repeats && added >= 0;
     COUNT(call, ADD_SUB, "repeated elements", repeats ? MAX(added, 0) : 0);
-    if (repeats)
+    if (repeats && !attr_is(call, "mode", "wrap"))
         call->read[0] = 0;
 }
 

@@ -22,6 +22,7 @@ struct aten_tensor {
     int rank;                          /* -1 if the sizes are not recorded */
     struct aten_size *sizes, *strides; /* the strides may be NULL */
     bool made;                         /* a node or a declaration gives it */
+    bool from_inputs;                  /* its values depend on those of an archive's inputs */
 
     /* A view shares its base's memory, so a write to either is seen through both. */
     struct aten_tensor *base;

@@ -64,6 +64,7 @@ static void read_in_line(struct parts *parts)
         add_plain_node(call, (struct node){result->name, .op = op}, (tensor_array){outputs.at + i, 1, 1}, &result, 1);
         share_memory(result, outputs.at[i]);
         result->seen = result->base->written;
+        result->from_inputs = outputs.at[i]->from_inputs;
         result->strides = result->rank == outputs.at[i]->rank ? outputs.at[i]->strides : result->strides;
     }
 }

@@ -87,6 +87,7 @@ static void make_readable(struct aten_call *call, struct subgraph *subgraph, str
         add_plain_node(call, (struct node){tensor->name, .op = op_find(loader->ops, "aten.updated")},
                        (tensor_array){operands, 2, 2}, &tensor, 1);
         tensor->seen = base->written;
+        tensor->from_inputs |= base->written->from_inputs;
     }
 }
 
@@ -116,6 +117,17 @@ static void prepare_for_gradients(struct aten_call *call, int first)
     for (int node = first, i = 0; node < call->block->nodes.count && i < call->result_count; node++)
         if (call->block->nodes.at[node].outputs[0] == call->results[i]->name)
             state_order(call, node, call->results[i++]);
+}
+
+/* Calls such as ones_like and new_ones take only a shape or a type from their operand. */
+static void note_sources(const struct aten_call *call, tensor_array operands)
+{
+    bool from_inputs = false;
+    EACH (struct aten_tensor *const, operand, operands)
+        from_inputs |= (*operand)->from_inputs;
+    for (int i = 0; i < call->result_count; i++)
+        call->results[i]->from_inputs =
+            from_inputs && !has_suffix(call->op, "_like") && !after_prefix(call->op, "new_");
 }
 
 static void add_unknown(struct aten_call *call, const char *target)
@@ -182,6 +194,7 @@ static void read_call(struct subgraph *subgraph, const json_t *node)
     EACH (struct aten_tensor *, operand, operands)
         make_readable(&call, subgraph, *operand);
     define_results(subgraph, &call, MEMBER(node, "outputs"), names);
+    note_sources(&call, operands);
     program->data_bound = 1;
     if (op && after_prefix(target, "higher_order.") && lower_higher_order(subgraph, &call, node))
         return;

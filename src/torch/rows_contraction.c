@@ -5,6 +5,8 @@
 /* What an index is to the product. The second operand's axes lie in the order BATCH, SUMMED, COLUMNS. */
 enum group { BATCH, ROWS, SUMMED, COLUMNS, GROUP_COUNT };
 
+static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
 /* An axis under the ellipsis is its place from the right end, plus one, which is below any letter. */
 struct term {
     int rank;
@@ -19,12 +21,12 @@ struct contraction {
 static bool read_term(const char *text, int rank, struct term *term)
 {
     size_t length = strcspn(text, ",-");
-    int letters = 0;
+    int named = 0;
     for (size_t i = 0; i < length; i++)
-        letters += text[i] != ' ' && text[i] != '.';
+        named += text[i] != ' ' && text[i] != '.';
     *term = (struct term){0};
-    for (size_t i = 0; i < length && letters <= rank; i++) {
-        for (int dots = text[i] == '.' ? rank - letters : 0; dots > 0; dots--, letters++)
+    for (size_t i = 0; i < length && named <= rank; i++) {
+        for (int dots = text[i] == '.' ? rank - named : 0; dots > 0; dots--, named++)
             term->indices[term->rank++] = (char)dots;
         if (text[i] != ' ' && text[i] != '.' && !strchr(term->indices, text[i]))
             term->indices[term->rank++] = text[i];
@@ -128,22 +130,177 @@ static void follow_pair(struct aten_call *call, const char *equation)
     aten_follow(call, "einsum self other equation=equation!");
 }
 
+/* An einsum on its way to one or two operands. Their terms are in letters alone. */
+struct chain {
+    struct aten_call *call;
+    struct link {
+        struct aten_tensor *tensor;
+        struct term term;
+    } * links;
+    struct term result;
+    int count, steps;
+};
+
+/* Gives the axes under the ellipsis letters that the equation lacks. False if there are too few. */
+static bool read_lettered(const char *equation, const char *text, int rank, struct term *term)
+{
+    if (rank < 0 || !read_term(text, rank, term))
+        return false;
+    for (char *index = term->indices; *index; index++) {
+        for (const char *letter = letters; *letter && *index <= MAX_RANK; letter++)
+            if (!strchr(equation, *letter) && !--*index)
+                *index = *letter;
+        if (!strchr(letters, *index))
+            return false;
+    }
+    return true;
+}
+
+/* False for an equation with a diagonal, or with no arrow. */
+static bool read_chain(struct chain *chain, const struct aten_arg *operands, const char *equation)
+{
+    const char *text = equation;
+    chain->links = NEW(ATEN_SCRATCH(chain->call), struct link, chain->count = operands->count);
+    for (int i = 0; i < chain->count; i++) {
+        struct aten_tensor *tensor = chain->links[i].tensor = operands->tensors[i];
+        if (!tensor || !read_lettered(equation, text, tensor->rank, &chain->links[i].term))
+            return false;
+        text += strcspn(text, ",-");
+        text += *text == ',';
+    }
+    return chain->count && after_prefix(text, "->") &&
+           read_lettered(equation, text + 2, chain->call->results[0]->rank, &chain->result);
+}
+
+/* Whether anything but these two operands has the index. */
+static bool is_needed(const struct chain *chain, char index, int first, int second)
+{
+    bool needed = strchr(chain->result.indices, index);
+    for (int i = 0; i < chain->count; i++)
+        needed |= i != first && i != second && strchr(chain->links[i].term.indices, index);
+    return needed;
+}
+
+/* What is left of two operands, or of one that is named twice, once all that only they have is summed. */
+static struct link remainder_of(struct chain *chain, int first, int second)
+{
+    struct aten_call *call = chain->call;
+    struct link left = {.tensor = NEW(ATEN_SCRATCH(call), struct aten_tensor, 1)};
+    struct aten_size *sizes = NEW(ATEN_SCRATCH(call), struct aten_size, MAX_RANK);
+    for (int i = 0; i < 2; i++) {
+        const struct link *link = &chain->links[i ? second : first];
+        for (int axis = 0; axis < link->term.rank; axis++) {
+            const char *found = strchr(left.term.indices, link->term.indices[axis]);
+            if (found && sizes[found - left.term.indices].at[0] == 1)
+                sizes[found - left.term.indices] = link->tensor->sizes[axis];
+            if (found || !is_needed(chain, link->term.indices[axis], first, second))
+                continue;
+            if (left.term.rank == MAX_RANK)
+                aten_refuse(call);
+            sizes[left.term.rank] = link->tensor->sizes[axis];
+            left.term.indices[left.term.rank++] = link->term.indices[axis];
+        }
+    }
+    const char *name = arena_printf(ATEN_SCRATCH(call), "%s.step%d", call->name, ++chain->steps);
+    *left.tensor = (struct aten_tensor){graph_intern(call->aten->loader->graph, name), call->results[0]->dtype,
+                                        left.term.rank, .sizes = sizes};
+    lay_out(ATEN_SCRATCH(call), left.tensor, row_major_order(left.term.rank));
+    return left;
+}
+
+/* Lowers a call of its own, which yields `result`. */
+static void lower_step(const struct aten_call *call, const char *op, struct aten_arg first, struct aten_arg second,
+                       struct aten_tensor *result)
+{
+    struct aten_arg args[] = {first, second};
+    struct aten_call step = {
+        call->aten,  call->block, call->place,  op, graph_name(call->aten->loader->graph, result->name),
+        call->scope, args,        LENGTH(args), 1,  .results = &result};
+    if (!aten_lower(&step))
+        aten_refuse(call);
+}
+
+/* What only one operand has is summed before any product. */
+static void sum_own_axes(struct chain *chain, int index)
+{
+    struct link *link = &chain->links[index];
+    struct aten_size axes[MAX_RANK];
+    int count = 0;
+    for (int axis = 0; axis < link->term.rank; axis++)
+        if (!is_needed(chain, link->term.indices[axis], index, index))
+            axes[count++] = aten_fixed(axis);
+    if (!count)
+        return;
+    struct link summed = remainder_of(chain, index, index);
+    summed.tensor->dtype = link->tensor->dtype;
+    lower_step(chain->call, "sum", (struct aten_arg){"self", ATEN_TENSORS, 1, .tensors = &link->tensor},
+               (struct aten_arg){"dim", ATEN_INTS, count, .ints = axes}, summed.tensor);
+    *link = summed;
+}
+
+static const char *pair_equation(const struct chain *chain, int first, int second, const struct term *result)
+{
+    return arena_printf(ATEN_SCRATCH(chain->call), "%s,%s->%s", chain->links[first].term.indices,
+                        chain->links[second].term.indices, result->indices);
+}
+
+/* The operands are taken from the left, unless `path` lists pairs; then each product joins the end of the list. */
+static void multiply_next(struct chain *chain, const struct aten_size *path)
+{
+    int first = path ? aten_wrap_axis(chain->call, MIN(path[0].at[0], path[1].at[0]), chain->count) : 0,
+        second = path ? aten_wrap_axis(chain->call, MAX(path[0].at[0], path[1].at[0]), chain->count) : 1;
+    if (first >= second)
+        aten_refuse(chain->call);
+    struct link *links = chain->links, product = remainder_of(chain, first, second);
+    struct aten_tensor *factors[] = {links[first].tensor, links[second].tensor};
+    lower_step(chain->call, "einsum",
+               (struct aten_arg){"equation", ATEN_TEXT, 1, .text = pair_equation(chain, first, second, &product.term)},
+               (struct aten_arg){"tensors", ATEN_TENSORS, 2, .tensors = factors}, product.tensor);
+    memmove(links + second, links + second + 1, (size_t)(--chain->count - second) * sizeof *links);
+    if (path)
+        memmove(links + first, links + first + 1, (size_t)(chain->count - 1 - first) * sizeof *links);
+    links[path ? chain->count - 1 : 0] = product;
+}
+
+/* With nothing to multiply, the result is a view. */
+static void permute_last(const struct chain *chain)
+{
+    const struct term *term = &chain->links->term;
+    struct aten_size dims[MAX_RANK];
+    for (int i = 0; i < chain->result.rank; i++)
+        dims[i] = aten_fixed((int64_t)strcspn(term->indices, (char[]){chain->result.indices[i], '\0'}));
+    aten_bind_ints(chain->call, "dims", dims, chain->result.rank);
+    aten_find(chain->call->aten, "permute")->lower(chain->call);
+}
+
 static void lower_einsum(struct aten_call *call)
 {
+    enum { LONGEST_CHAIN = 64 };
     struct aten_arg operands = *aten_list(call, "tensors", ATEN_TENSORS);
-    if (operands.count != 2) {
+    const struct aten_arg *path = aten_arg(call, "path") ? aten_list(call, "path", ATEN_INTS) : NULL;
+    struct chain chain = {.call = call};
+    if (operands.count > LONGEST_CHAIN || (path && path->count < 2 * (operands.count - 1)))
+        aten_refuse(call);
+    if (!read_chain(&chain, &operands, aten_list(call, "equation", ATEN_TEXT)->text)) {
         aten_follow(call, "einsum tensors equation=equation!");
         return;
     }
-    aten_bind_tensors(call, "self", operands.tensors, 1);
-    aten_bind_tensors(call, "other", operands.tensors + 1, 1);
-    follow_pair(call, aten_list(call, "equation", ATEN_TEXT)->text);
+    for (int i = 0; i < chain.count; i++)
+        sum_own_axes(&chain, i);
+    for (int at = 0; chain.count > 2; at += 2)
+        multiply_next(&chain, path ? path->ints + at : NULL);
+    aten_bind_tensors(call, "self", &chain.links[0].tensor, 1);
+    if (chain.count == 1) {
+        permute_last(&chain);
+        return;
+    }
+    aten_bind_tensors(call, "other", &chain.links[1].tensor, 1);
+    follow_pair(call, chain.steps ? pair_equation(&chain, 0, 1, &chain.result) : aten_text(call, "equation", ""));
 }
 
 /* The same contraction, as an equation. */
 static void lower_tensordot(struct aten_call *call)
 {
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     int first = aten_tensor(call, "self")->rank, second = aten_tensor(call, "other")->rank;
     const struct aten_arg *mine = aten_list(call, "dims_self", ATEN_INTS),
                           *theirs = aten_list(call, "dims_other", ATEN_INTS);

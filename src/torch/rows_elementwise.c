@@ -188,7 +188,7 @@ const struct aten_row aten_elementwise_rows[] = {
     ROW("bitwise_right_shift __rshift__ __irshift__", "self other", "bit_shift self other direction=RIGHT"),
 
     {"mse_loss", "self target reduction", "aten.squared_error self target", LAYOUT_KEPT, lower_loss},
-    {"l1_loss", "self target reduction", "aten.absolute_error self target", LAYOUT_KEPT, lower_loss},
+    {"l1_loss", "self target reduction", "gap: sub self target; abs gap", LAYOUT_KEPT, lower_loss},
     {"smooth_l1_loss huber_loss", "self target reduction", "aten.huber self target", LAYOUT_KEPT, lower_loss},
     {"binary_cross_entropy", "self target weight reduction", "aten.binary_cross_entropy self target", LAYOUT_KEPT,
      lower_loss},

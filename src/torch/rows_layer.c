@@ -130,6 +130,17 @@ static void spread_over_batch(struct aten_call *call, const char *name)
     aten_bind_tensors(call, name, &spread, 1);
 }
 
+/* The kernels take only a mask that is added, so each call converts one of booleans. That is left out for a mask made
+ * from shapes alone, which an export builds where the eager model would say `is_causal`, or nothing. */
+static void require_added_mask(struct aten_call *call)
+{
+    const struct aten_tensor *mask = aten_optional(call, "attn_mask");
+    if (!mask || mask->dtype != BOOL || !mask->from_inputs)
+        return;
+    aten_follow(call, "mask_cast: cast attn_mask to=result");
+    aten_bind_tensors(call, "attn_mask", aten_arg(call, "mask_cast")->tensors, 1);
+}
+
 /* A fused kernel lays its output out as the queries are. */
 static void lower_attention(struct aten_call *call)
 {
@@ -144,13 +155,14 @@ static void lower_attention(struct aten_call *call)
         if (aten_tensor(call, operands[i])->rank != 4)
             as_heads(call, operands[i]);
     }
+    require_added_mask(call);
     aten_follow(call, "attention query key value %s %s %s %s", aten_arg(call, "attn_bias") ? "attn_bias" : "attn_mask",
                 aten_int(call, "is_causal", 0) ? "is_causal=1 align=first" : "",
                 aten_real(call, "dropout_p", 0) > 0 ? "dropout=dropout_p" : "",
                 plain ? "" : ">merged; shaped: reshape merged shape=result! >0");
 }
 
-/* Binds `label` to one param of each direction of a layer, stacked. */
+/* Binds `label` to one param of each direction of a layer, stacked. cuDNN has them all in one buffer already. */
 static void stack_directions(struct aten_call *call, const char *label, struct aten_tensor **params, int stride,
                              int directions)
 {
@@ -160,9 +172,10 @@ static void stack_directions(struct aten_call *call, const char *label, struct a
         return;
     }
     aten_bind_tensors(call, "back", params + stride, 1);
-    aten_follow(call,
-                "%s_ahead: unsqueeze ahead axes=0; %s_back: unsqueeze back axes=0; %s: concat %s_ahead %s_back axis=0",
-                label, label, label, label, label);
+    aten_follow(
+        call,
+        "%s_ahead: unsqueeze ahead axes=0; %s_back: unsqueeze back axes=0; %s: concat %s_ahead %s_back axis=0 view",
+        label, label, label, label, label);
 }
 
 /* Result `index` is the layers' last states. An export on a CPU may record it with an extra axis, which later calls
@@ -216,7 +229,7 @@ static void lower_recurrent(struct aten_call *call)
         for (int j = 0; j < each; j++)
             stack_directions(call, arena_printf(scratch, "%c%d", labels[j], i), own + j, each, directions);
         if (has_biases)
-            aten_follow(call, "biases%d: concat a%d b%d axis=1", i, i, i);
+            aten_follow(call, "biases%d: concat a%d b%d axis=1 view", i, i, i);
         slice_first_states(call, i, directions);
         aten_follow(call, "%s %s x%d w%d r%d biases%d ~ first_h%d first_c%d ~ p%d direction='%s >y%d >h%d %s",
                     i ? arena_printf(scratch, "layer%d:", i) : "", call->row->recipe, i, i, i, i, i, i, i,

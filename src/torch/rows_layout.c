@@ -5,7 +5,10 @@
 
 static void lower_copy(struct aten_call *call)
 {
-    aten_follow(call, "%s", aten_optional(call, "src") ? "aten.copy src self" : "aten.fill self");
+    if (aten_optional(call, "src"))
+        aten_follow(call, "aten.copy src self %s", call->in_place && call->aten->adds_hidden_work ? "in_place=1" : "");
+    else
+        aten_follow(call, "aten.fill self");
 }
 
 /* A tensor of the shape [0] may stand among others of any rank, and is left out. */
@@ -160,6 +163,15 @@ static void lower_index_select(struct aten_call *call)
                                                  : "listed: unsqueeze index axes=0; gather self listed axis=dim");
 }
 
+static void lower_embedding_bag(struct aten_call *call)
+{
+    static const char *const modes[] = {"sum", "mean", "max"};
+    aten_follow(call,
+                "aten.embedding_bag self indices offsets per_sample_weights mode=%s "
+                "include_last_offset=include_last_offset",
+                modes[aten_wrap_axis(call, aten_int(call, "mode", 0), LENGTH(modes))]);
+}
+
 static void lower_pixel_shuffle(struct aten_call *call)
 {
     aten_follow(call, "%s",
@@ -224,7 +236,7 @@ const struct aten_row aten_layout_rows[] = {
     {"copy", "self src", NULL, LAYOUT_KEPT, lower_copy},
     {"cat concat concatenate", "self dim", .lower = lower_cat},
     {"stack", "self dim", .lower = lower_stack},
-    {"hstack vstack dstack column_stack", "self", .lower = lower_fixed_stack},
+    {"hstack vstack row_stack dstack column_stack", "self", .lower = lower_fixed_stack},
     {"repeat tile", "self repeats", .lower = lower_repeat},
     {"pad", "self pad mode", NULL, LAYOUT_KEPT, lower_pad},
     {"constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d "
@@ -251,7 +263,7 @@ const struct aten_row aten_layout_rows[] = {
     {"embedding", "weight indices", .recipe = "gather weight indices"},
     {"embedding_bag _embedding_bag _embedding_bag_forward_only",
      "self indices offsets scale_grad_by_freq mode sparse per_sample_weights include_last_offset",
-     .recipe = "aten.embedding_bag self indices offsets include_last_offset=include_last_offset"},
+     .lower = lower_embedding_bag},
     {"index_select", "self dim index", .lower = lower_index_select},
     {"gather", "self dim index", .recipe = "gather_elements self index axis=dim"},
     {"take_along_dim", "self indices dim",

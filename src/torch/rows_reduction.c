@@ -90,6 +90,12 @@ static void lower_layer_norm(struct aten_call *call)
     aten_follow(call, "%s axis=%d", call->row->recipe, -aten_list(call, "normalized_shape", ATEN_INTS)->count);
 }
 
+/* One kernel, which does an RMS norm's work and keeps what that does. */
+static void lower_weight_norm(struct aten_call *call)
+{
+    aten_follow(call, "rms_norm self g axis=%d", aten_tensor(call, "self")->rank > 1);
+}
+
 static void lower_instance_norm(struct aten_call *call)
 {
     aten_follow(call, "%s",
@@ -266,7 +272,7 @@ const struct aten_row aten_reduction_rows[] = {
      .layout = LAYOUT_ROW_MAJOR},
     {"native_group_norm", "input weight bias N C HxW group", "group_norm input weight bias num_groups=group!",
      .layout = LAYOUT_ROW_MAJOR},
-    {"_weight_norm", "self g", .recipe = "unit: lp_norm self; mul unit g"},
+    {"_weight_norm _weight_norm_interface", "self g", .lower = lower_weight_norm},
 
     {"max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices max_pool3d_with_indices",
      "self kernel_size stride padding dilation ceil_mode", "max_pool self dilations=dilation", LAYOUT_KEPT, lower_pool},

@@ -227,6 +227,7 @@ void declare_signature(struct subgraph *top)
             continue;
         struct aten_tensor *tensor = define_tensor(top, feed->name);
         tensor->made = true;
+        tensor->from_inputs = feed->kind->role == ROLE_INPUT;
         declare_tensor(top, tensor, feed->kind->role);
         top->block->declarations.at[program->fed.count].frozen =
             equal(feed->kind->tag, "parameter") ? any_trained && !is_trained(feed) : feed->kind->role == ROLE_PARAM;
