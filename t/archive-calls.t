@@ -21,6 +21,14 @@ costs "an elementwise call keeps its operand's order" 'node("y").traffic_bytes =
 exported "$turned"', param("w"; [5, 4]), call("linear.default"; {input: "t", weight: "w"}; {y: [3, b, 5]})'
 costs "a product copies rows that it cannot step through" 'node("y.input_copy").traffic_bytes == 192, total("macs") == 6 * 4 * 5'
 
+exported 'given("q"; [b, 3, 5, 4]), given("x"; [b, 1, 4, 6]), call("relu.default"; {self: "x"}; {k: [b, 1, 4, 6]}),
+    call("matmul.default"; {self: "q", other: "k"}; {y: [b, 3, 5, 6]})'
+costs "a product copies a factor that only some batch axes share" 'node("y.other_copy").traffic_bytes == 7 * (1 + 3) * 24 * 4' -D batch=7
+costs "but not once all of them do" 'node("y.other_copy").traffic_bytes == 0' -D batch=1
+exported 'given("x"; [b, 3, 9]), param("w"; [5, 3, 4]),
+    call("conv1d.padding"; {input: "x", weight: "w", padding: {as_string: "same"}}; {y: [b, 5, 9]})'
+costs "an even kernel pads its input first, to keep the size" 'shape("y.padded") == [7, 3, 10], shape("y") == [7, 5, 9]' -D batch=7
+
 exported 'given("q"; {sizes: [2, 5, 3, 4], strides: [60, 12, 4, 1]}), given("k"; [2, 3, 6, 4]),
     call("einsum.default"; {equation: {as_string: "b i h d, b h j d -> b h i j"}, tensors: ["q", "k"]}; {s: [2, 3, 5, 6]}),
     call("einsum.default"; {equation: {as_string: "...ij,...jd->i...d"}, tensors: ["s", "k"]}; {o: [5, 2, 3, 4]}),

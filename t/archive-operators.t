@@ -32,6 +32,7 @@ each 'op: aten.squared_error, in: [a, b]' 'add_sub: 1, mul: 1'
 each 'op: aten.absolute_error, in: [a, b]' 'add_sub: 1, abs: 1'
 each 'op: aten.huber, in: [a, b]' 'add_sub: 1, abs: 1, cmp: 1, mul: 2'
 each 'op: aten.binary_cross_entropy, in: [a, b]' 'log: 2, mul: 2, add_sub: 3'
+each 'op: aten.logit_cross_entropy, in: [a, b]' 'abs: 1, exp: 1, log: 1, mul: 1, add_sub: 3'
 each 'op: aten.complex, in: [a, b, c]' 'mul: 2'
 
 op "a fill only writes" 'a: [10]' 'op: aten.fill' '.traffic_bytes == 40'

@@ -30,6 +30,12 @@ keeps pow.Tensor_Tensor 'self: "h", exponent: "g"' "3*$T"
 keeps l1_loss.default 'self: "h", target: "c"' "$T" '[]'
 keeps pad.default 'self: "h", pad: [1, 1], mode: {as_string: "circular"}' 0 '[4, 10]'
 keeps einsum.default 'equation: {as_string: "ab,cb,cd->ad"}, tensors: ["h", "g", "c"]' "3*$T"
+trains "a loss on logits keeps the logits" 'call("sin.default"; {self: "h"}; {target: $t}),
+    call("binary_cross_entropy_with_logits.default"; {self: "h", target: "target"}; {y: []})' "\$kept == 2*$T"
+trains "index_add holds its source" 'given("i"; [4] | typed(5)),
+    call("index_add.default"; {self: "h", dim: 0, index: "i", source: "g"}; {y: $t})' "\$kept == $T"
+trains "a scatter of extremes keeps both terms and its result" 'given("i"; $t | typed(5)),
+    call("scatter_reduce.two"; {self: "h", dim: 0, index: "i", src: "g", reduce: {as_string: "amax"}}; {y: $t})' "\$kept == 3*$T"
 trains "a real transform holds its signal" 'call("fft_rfft.default"; {self: "h"}; {f: ([4, 5] | typed(10))}),
     call("view_as_real.default"; {self: "f"}; {y: [4, 5, 2]})' "\$kept == $T"
 trains "sampling keeps no output" 'call("view.default"; {self: "h", size: [1, 1, 4, 8]}; {image: [1, 1, 4, 8]}),

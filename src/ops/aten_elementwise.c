@@ -63,6 +63,9 @@ const struct op aten_elementwise_ops[] = {
      .each = {[ADD_SUB] = 1, [ABS] = 1, [CMP] = 1, [MUL] = 2}},
     {"aten.binary_cross_entropy", E, map_elements, 2, 2, "-b log(a) - (1 - b) log(1 - a)",
      .each = {[LOG] = 2, [MUL] = 2, [ADD_SUB] = 3}},
+    {"aten.logit_cross_entropy", E, map_elements, 2, 2, "(1 - b) a + log(1 + exp(-a))",
+     .each = {[ABS] = 1, [EXP] = 1, [LOG] = 1, [MUL] = 1, [ADD_SUB] = 3},
+     FROM_INPUT(SIGMOIDS(1), [EXP] = 1, [ADD_SUB] = 2, [MUL] = 1)},
     {0},
 };
 /* clang-format on */

@@ -195,15 +195,25 @@ static void data_sized(struct call *call)
     undetermined(call, "the size of its output depends on the data");
 }
 
-/* The updates' gradient is picked out of dy. The data's is a copy of it, less those elements. */
+/* The updates' gradient is picked out of dy. The data's is a copy of it, less those elements. A product or
+ * an extreme needs both terms, and what came of them. */
 static void scatter_gradient(struct backward *backward)
 {
+    enum arithmetic arithmetic = scatter_arithmetic(backward->call);
+    int updates = backward->op->roles.updates;
+    if (arithmetic != KEEP && arithmetic != SUM) {
+        keep_operand(backward, 0);
+        keep_operand(backward, updates);
+        keep_output(backward, 0);
+    } else if (attr_int(backward->call, "holds_updates", 0) && wants(backward, updates)) {
+        backward->call->read[updates] = 0;
+    }
     if (!wants(backward, 0))
         read_elements(backward->call, backward->dy_index, backward->elements);
 }
 
 #define G FAMILY_GATHER
-#define SCATTER_ATTRS "axis reduction:none|add|mul|max|min in_place"
+#define SCATTER_ATTRS "axis reduction:none|add|mul|max|min in_place holds_updates"
 #define KEEPS .flags = OP_KEEPS_VALUES
 #define SIZED .flags = OP_DATA_SIZED
 #define SCATTER_GRADIENT(indices) \

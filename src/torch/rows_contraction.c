@@ -161,8 +161,10 @@ static bool read_chain(struct chain *chain, const struct aten_arg *operands, con
 {
     const char *text = equation;
     chain->links = NEW(ATEN_SCRATCH(chain->call), struct link, chain->count = operands->count);
+    for (int i = 0; i < chain->count; i++)
+        chain->links[i].tensor = operands->tensors[i];
     for (int i = 0; i < chain->count; i++) {
-        struct aten_tensor *tensor = chain->links[i].tensor = operands->tensors[i];
+        const struct aten_tensor *tensor = operands->tensors[i];
         if (!tensor || !read_lettered(equation, text, tensor->rank, &chain->links[i].term))
             return false;
         text += strcspn(text, ",-");
@@ -281,11 +283,12 @@ static void lower_einsum(struct aten_call *call)
     struct chain chain = {.call = call};
     if (operands.count > LONGEST_CHAIN || (path && path->count < 2 * (operands.count - 1)))
         aten_refuse(call);
-    if (!read_chain(&chain, &operands, aten_list(call, "equation", ATEN_TEXT)->text)) {
+    bool is_plain = read_chain(&chain, &operands, aten_list(call, "equation", ATEN_TEXT)->text);
+    if (!is_plain && chain.count != 2) {
         aten_follow(call, "einsum tensors equation=equation!");
         return;
     }
-    for (int i = 0; i < chain.count; i++)
+    for (int i = 0; is_plain && i < chain.count; i++)
         sum_own_axes(&chain, i);
     for (int at = 0; chain.count > 2; at += 2)
         multiply_next(&chain, path ? path->ints + at : NULL);

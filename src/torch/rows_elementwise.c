@@ -193,7 +193,7 @@ const struct aten_row aten_elementwise_rows[] = {
     {"binary_cross_entropy", "self target weight reduction", "aten.binary_cross_entropy self target", LAYOUT_KEPT,
      lower_loss},
     {"binary_cross_entropy_with_logits", "self target weight pos_weight reduction",
-     "chance: sigmoid self; aten.binary_cross_entropy chance target", LAYOUT_KEPT, lower_loss},
+     "aten.logit_cross_entropy self target", LAYOUT_KEPT, lower_loss},
     {"kl_div", "self target reduction", "own: aten.xlogy target target; aten.addcmul own target self", LAYOUT_KEPT,
      lower_loss},
     {"soft_margin_loss", "self target reduction", "signed: mul self target; softplus signed", LAYOUT_KEPT, lower_loss},

@@ -10,6 +10,38 @@ static void require_merged(struct aten_call *call, const char *name, int kept_ax
                 row_major_order(operand->rank));
 }
 
+/* A batched product broadcasts each operand first, so one that only some batch axes share is copied at full size. */
+static void spread_if_copied(struct aten_call *call, const char *name)
+{
+    struct arena *scratch = ATEN_SCRATCH(call);
+    const struct aten_tensor *operand = aten_tensor(call, name), *result = call->results[0];
+    int lacking = result->rank - operand->rank;
+    bool is_shared = false;
+    if (!call->aten->adds_hidden_work || !operand->strides || lacking < 0)
+        return;
+    struct aten_tensor spread = {.dtype = operand->dtype,
+                                 result->rank,
+                                 NEW(scratch, struct aten_size, result->rank),
+                                 NEW(scratch, struct aten_size, result->rank),
+                                 .made = true};
+    for (int i = 0; i < result->rank; i++) {
+        bool in_batch = i < result->rank - 2,
+             is_single = in_batch && (i < lacking || operand->sizes[i - lacking].at[0] == 1);
+        spread.sizes[i] = is_single ? result->sizes[i] : operand->sizes[i - lacking];
+        spread.strides[i] = is_single ? aten_fixed(0) : operand->strides[i - lacking];
+        is_shared |= is_single && spread.sizes[i].at[0] != 1;
+    }
+    if (!is_shared || points_merging(&spread, 0, spread.rank - 2) & 1)
+        return;
+    const char *label = arena_printf(scratch, "%s_spread", name);
+    aten_bind_ints(call, "spread", spread.sizes, spread.rank);
+    aten_follow(call, "%s: expand %s shape=spread view", label, name);
+    struct aten_tensor *view = aten_optional(call, label);
+    spread.name = view->name;
+    *view = spread;
+    aten_bind_tensors(call, name, &view, 1);
+}
+
 static void lay_out_product(struct aten_call *call)
 {
     lay_out(ATEN_SCRATCH(call), call->results[0], row_major_order(call->results[0]->rank));
@@ -27,6 +59,12 @@ static void lower_linear(struct aten_call *call)
 static void lower_matmul(struct aten_call *call)
 {
     const char *other = call->row->recipe;
+    if (aten_tensor(call, "self")->rank > 2 && aten_tensor(call, other)->rank > 2) {
+        require_result_dtype(call, "self");
+        require_result_dtype(call, other);
+        spread_if_copied(call, "self");
+        spread_if_copied(call, other);
+    }
     require_merged(call, "self", aten_tensor(call, other)->rank > 2 ? 2 : 1);
     require_merged(call, other, 2);
     lay_out_product(call);
@@ -70,12 +108,46 @@ static void lower_grouped_mm(struct aten_call *call)
                              "expert_linear self choices mat2 >rows; flat: squeeze rows axes=1 >0");
 }
 
+/* cuDNN pads both sides of an axis alike. Where `same` needs one more element at the end, the input is copied. */
+static void pad_unevenly(struct aten_call *call)
+{
+    const struct aten_tensor *weight = aten_tensor(call, "weight"), *input = aten_tensor(call, "input");
+    const struct aten_arg *dilations = aten_arg(call, "dilation") ? aten_list(call, "dilation", ATEN_INTS) : NULL;
+    struct aten_size extra[2 * MAX_RANK], sides[MAX_RANK];
+    int axes = weight->rank - 2, first = input->rank - axes;
+    bool is_uneven = false;
+    for (int i = 0; i < 2 * input->rank; i++)
+        extra[i] = aten_fixed(0);
+    for (int i = 0; i < axes && first >= 0; i++) {
+        int64_t dilation = dilations && dilations->count ? dilations->ints[MIN(i, dilations->count - 1)].at[0] : 1,
+                total = wrapped_product(dilation, MAX(weight->sizes[2 + i].at[0], 1) - 1);
+        sides[i] = aten_fixed(total / 2);
+        extra[input->rank + first + i] = aten_fixed(total % 2);
+        is_uneven |= total % 2 != 0;
+    }
+    if (!is_uneven)
+        return;
+    aten_bind_ints(call, "extra", extra, 2 * input->rank);
+    aten_bind_ints(call, "padding", sides, axes);
+    aten_follow(call, "padded: pad input pads=extra!");
+    struct aten_tensor *padded = aten_optional(call, "padded");
+    *padded = (struct aten_tensor){padded->name, input->dtype, input->rank,
+                                   NEW(ATEN_SCRATCH(call), struct aten_size, input->rank), .made = true};
+    for (int i = 0; i < input->rank; i++)
+        padded->sizes[i] = aten_sum(ATEN_SCRATCH(call), input->sizes[i], extra[input->rank + i]);
+    lay_out(ATEN_SCRATCH(call), padded, order_of(input));
+    state_order(call, call->block->nodes.count - 1, padded);
+    aten_bind_tensors(call, "input", &padded, 1);
+}
+
 /* cuDNN runs in the format of the input or of the weights, whichever is channels-last. */
 static void lower_conv(struct aten_call *call)
 {
     int rank = aten_tensor(call, "weight")->rank;
     require_result_dtype(call, "input");
     require_result_dtype(call, "weight");
+    if (call->aten->adds_hidden_work && equal(aten_text(call, "padding", ""), "same"))
+        pad_unevenly(call);
     const struct aten_tensor *input = aten_tensor(call, "input");
     if (input->rank == rank) {
         bool channels_last = suggests_channels_last(input) || suggests_channels_last(aten_tensor(call, "weight"));

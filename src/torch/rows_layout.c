@@ -139,7 +139,7 @@ static void lower_index(struct aten_call *call)
     aten_follow(call, "aten.index self indices");
 }
 
-/* The row's recipe names the indices and the updates. */
+/* The row's recipe names the updates. The gradients of index_add and its relatives hold those, for their shape. */
 static void lower_scatter(struct aten_call *call)
 {
     static const char *const reductions[][2] = {{"add", "add"},  {"sum", "add"},  {"mean", "add"}, {"prod", "mul"},
@@ -153,7 +153,8 @@ static void lower_scatter(struct aten_call *call)
         if (indices->tensors[i])
             aten_bind_tensors(call, "index", indices->tensors + i, 1);
     const char *updates = aten_arg(call, "value") ? "index" : call->row->recipe;
-    aten_follow(call, "scatter_nd self index %s reduction=%s in_place=%d", updates, reduction, call->in_place);
+    aten_follow(call, "scatter_nd self index %s reduction=%s in_place=%d %s", updates, reduction, call->in_place,
+                equal(updates, "source") ? "holds_updates=1" : "");
 }
 
 static void lower_index_select(struct aten_call *call)
