@@ -25,6 +25,14 @@ exported 'given("q"; [b, 3, 5, 4]), given("x"; [b, 1, 4, 6]), call("relu.default
     call("matmul.default"; {self: "q", other: "k"}; {y: [b, 3, 5, 6]})'
 costs "a product copies a factor that only some batch axes share" 'node("y.other_copy").traffic_bytes == 7 * (1 + 3) * 24 * 4' -D batch=7
 costs "but not once all of them do" 'node("y.other_copy").traffic_bytes == 0' -D batch=1
+exported 'given("x"; [b, 8]), param("w"; [5, 8]),
+    call("split_with_sizes.default"; {self: "x", split_sizes: {as_sym_ints: [{as_name: "u0"}, {as_name: "u1"}]}};
+         {first: [symbol("u0"), 8], second: [symbol("u1"), 8]}),
+    call("linear.default"; {input: "second", weight: "w"}; {y: [symbol("u1"), 5]})' \
+    '.graph_module.graph.sym_int_values = {u0: (symbol("u0") | size), u1: (symbol("u1") | size)}'
+costs "parts that data chooses are assumed to be even" 'shape("first") == [3, 8], total("macs") == 4 * 40, warns("assumed")' -D batch=7
+costs "unless they are set" 'total("macs") == 6 * 40' -D batch=7 -D u0=1 -D u1=6
+converts "and that converts" -D batch=7
 exported 'given("x"; [b, 3, 9]), param("w"; [5, 3, 4]),
     call("conv1d.padding"; {input: "x", weight: "w", padding: {as_string: "same"}}; {y: [b, 5, 9]})'
 costs "an even kernel pads its input first, to keep the size" 'shape("y.padded") == [7, 3, 10], shape("y") == [7, 5, 9]' -D batch=7

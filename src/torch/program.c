@@ -159,6 +159,19 @@ static void read_arguments(struct subgraph *subgraph, struct aten_call *call, co
     }
 }
 
+/* The parts of a split must add up, so they cannot each be as large as they might. */
+static void settle_split(struct program *program, const struct aten_call *call)
+{
+    const struct aten_arg *self = call->args, *parts = self + 1, *dim = self + 2;
+    if (!strstr(call->op, "split_with_sizes") || call->arg_count < 2 || self->kind != ATEN_TENSORS || !self->count ||
+        !self->tensors[0] || parts->kind != ATEN_INTS)
+        return;
+    int rank = self->tensors[0]->rank;
+    int64_t axis = dim->kind == ATEN_INTS && dim->count ? dim->ints[0].at[0] : 0;
+    if (axis >= -rank && axis < rank)
+        assume_even_parts(program, self->tensors[0]->sizes[axis < 0 ? axis + rank : axis], parts->ints, parts->count);
+}
+
 /* A call with one result has that result's name. The archive does not name the others, so they are numbered by their
  * operator, as the program numbered them. */
 static void define_results(struct subgraph *subgraph, struct aten_call *call, const json_t *outputs, string_array names)
@@ -189,6 +202,7 @@ static void read_call(struct subgraph *subgraph, const json_t *node)
                              op ? arena_string(program->scratch, op + 1, strcspn(op + 1, ".")) : full,
                              .scope = scope_of(subgraph, node)};
     read_arguments(subgraph, &call, MEMBER(node, "inputs"));
+    settle_split(program, &call);
     tensor_array operands = tensor_arguments(&call, 0);
     program->data_bound = operands.count ? elements_of(operands.at[operands.count - 1]) : 1;
     EACH (struct aten_tensor *, operand, operands)

@@ -60,6 +60,9 @@ void read_program(struct loader *loader, const json_t *root, const json_t *weigh
 void find_input_symbols(struct program *program, const json_t *const *sizes, int count);
 void add_program_dims(struct program *program);
 
+/* If the data chooses all the parts, as a router does for its experts, they are taken to be as even as can be. */
+void assume_even_parts(struct program *program, struct aten_size whole, const struct aten_size *parts, int count);
+
 /* From a SymInt or a SymBool. False if the expression is not understood. */
 bool read_size(struct program *program, const json_t *json, struct aten_size *size);
 

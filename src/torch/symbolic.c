@@ -300,6 +300,31 @@ void find_input_symbols(struct program *program, const json_t *const *sizes, int
     }
 }
 
+/* NULL unless the size is a dim that depends on data, of which nothing is known yet. */
+static struct program_dim *open_dim(struct program *program, struct aten_size size)
+{
+    symbol id = size.expr ? symbol_find(&program->symbols, size.expr) : 0;
+    struct program_dim *dim = id ? &program->dims.at[id - 1] : NULL;
+    return dim && dim->assumed && !dim->size.expr ? dim : NULL;
+}
+
+void assume_even_parts(struct program *program, struct aten_size whole, const struct aten_size *parts, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!open_dim(program, parts[i]))
+            return;
+    const char *total = whole.expr ? whole.expr : arena_printf(program->scratch, "%" PRId64, whole.at[0]);
+    for (int i = 0; i < count; i++) {
+        struct aten_size *size = &dim_of(program, parts[i].expr)->size;
+        size->expr = arena_printf(program->scratch, "(%s + %d) // %d", total, i, count);
+        for (int point = 0; point < ATEN_POINTS; point++)
+            size->at[point] = whole.at[point] / count + (whole.at[point] % count + i >= count);
+    }
+    /* What was read before has the old sizes. */
+    program->expressions = (struct symbols){0};
+    program->sizes.count = 0;
+}
+
 void add_program_dims(struct program *program)
 {
     struct graph *graph = program->loader->graph;
@@ -307,7 +332,8 @@ void add_program_dims(struct program *program)
     if (program->aten.assumes_ranks)
         PUSH(program->scratch, program->dims, (struct program_dim){"ranks", aten_fixed(2), .assumed = true});
     EACH (const struct program_dim, dim, program->dims) {
-        const char *example = arena_printf(program->scratch, "%" PRId64, dim->size.at[0]);
+        const char *example =
+            dim->size.expr ? dim->size.expr : arena_printf(program->scratch, "%" PRId64, dim->size.at[0]);
         graph_add_dim(graph, fault, &graph->top.dims,
                       (struct dim){graph_intern(graph, dim->name), program->place,
                                    graph_expr(graph, fault, &graph->top, program->place, example),

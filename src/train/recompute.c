@@ -13,7 +13,7 @@ static bool writes_outside(const struct step *step, int index)
 {
     const struct plan_node *node = &step->plan->nodes.at[index];
     const struct tensor *output = &step->result->tensors[node->first_output];
-    if (!step->result->nodes[index].work->updated)
+    if (step->result->nodes[index].work->updated == 0)
         return false;
     if (node->output_count != 1 || !output->updates || output->is_state)
         return true;
