@@ -84,8 +84,11 @@ static void describe_matmul(const struct subject *subject)
     describe_factors(subject);
     /* A single row or column needs no matrix unit. */
     bool padded = load->traits & TRAIT(COMPILED) && compiler_pads(gemm);
+    /* A first factor that lies by columns has runs of m in memory, not of k. */
+    struct load as_stored = *load;
+    as_stored.gemm.k = subject->node->source->access == ACCESS_TRANSPOSED ? gemm.m : gemm.k;
     if (!padded && MIN(gemm.m, gemm.n) > 1)
-        load->traits |= alignment_traits(load);
+        load->traits |= alignment_traits(&as_stored);
     /* Experts are a batch of matrices, with an operand before them that chooses. */
     bool chosen = gemm.batch > 1 && subject->op->roles.weights > 1 && !(subject->op->flags & OP_RESCALES);
     load->traits |= when(chosen, TRAIT(EXPERTS));
@@ -217,7 +220,7 @@ static void add_geometry(const struct result *result, int index, struct load *lo
     subject.y = &result->tensors[node->first_output];
     if (node->op->forward)
         turn_to_forward(&subject, index);
-    load->traits |= access_traits[node->source->access];
+    load->traits |= when(load->family != FAMILY_MATMUL, access_traits[node->source->access]);
     describers[load->family](&subject);
     if ((node->op->forward ? node->op->forward : node->op)->statistics)
         describe_batch_norm(&subject);

@@ -166,6 +166,8 @@ static void add_node(struct step *step)
     node->out_dtype = (uint8_t)promoted_dtype(step);
     if (!node->is_view && (op->family == FAMILY_ELEMENTWISE || op->family == FAMILY_LAYOUT))
         node->access = (uint8_t)access_of(step->read.at, step->read.count, step->outputs.at[0]);
+    if (op->family == FAMILY_MATMUL && op->roles.weights == 1 && step->read.count && lies_by_columns(step->read.at[0]))
+        node->access = ACCESS_TRANSPOSED;
     add_op_node(step->call->aten->loader, step->call->block, *node);
 }
 

@@ -189,6 +189,12 @@ void lay_out_result(struct aten_call *call)
     }
 }
 
+bool lies_by_columns(const struct aten_tensor *tensor)
+{
+    int last = tensor->rank - 1;
+    return tensor->strides && last > 0 && tensor->strides[last - 1].at[0] == 1 && tensor->strides[last].at[0] > 1;
+}
+
 enum access access_of(struct aten_tensor *const *operands, int count, const struct aten_tensor *result)
 {
     const struct aten_tensor *model = result && result->strides ? result : NULL;

@@ -12,6 +12,9 @@ enum { ALL_POINTS = (1 << ATEN_POINTS) - 1 };
 struct axis_order order_of(const struct aten_tensor *tensor);
 bool suggests_channels_last(const struct aten_tensor *tensor);
 
+/* Whether its matrices are known to be stored a column at a time. */
+bool lies_by_columns(const struct aten_tensor *tensor);
+
 /* Gives the tensor new strides, without gaps. */
 void lay_out(struct arena *arena, struct aten_tensor *tensor, struct axis_order order);
 
