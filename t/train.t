@@ -369,4 +369,7 @@ YAML
 refuses "products of integers cannot train" "before it was quantised$" mode=train
 refuses "and no glob is advised for their adapters" "before it was quantised$" mode=train lora_rank=2
 
+given <<<"{params: {w: [1]}, nodes: [{op: concat, axis: 0, in: [w$(printf ', w%.0s' $(seq 8192))]}]}"
+refuses "a node with too many operands to train is refused" "may have 8192 operands, and this has 8193" mode=train
+
 finish

@@ -4,6 +4,9 @@
 #include "ops/gradient.h"
 #include "rewrite/rewrites.h"
 
+/* Each operand's gradient lists them all, so the work is their number squared. */
+enum { MOST_OPERANDS = 8192 };
+
 static bool has_gradient_type(const struct tensor *tensor)
 {
     return !tensor->known || dtype_is_float(tensor->dtype) || tensor->dtype == C64 || tensor->dtype == C128;
@@ -167,6 +170,9 @@ static void hold_alike(struct step *step, int earlier, int later)
 static void add_each_alone(struct step *step, int index, unsigned mask, struct factors_read first)
 {
     int count = step->plan->nodes.at[index].operand_count;
+    if (mask && count > MOST_OPERANDS)
+        fail(step->pass->fault, step->plan->nodes.at[index].source->place,
+             "a node that is trained may have %d operands, and this has %d; join them in parts", MOST_OPERANDS, count);
     int *held = step->follows_strides ? NEW(&step->pass->scratch, int, count) : NULL;
     for (int i = 0; i < count; i++) {
         bool is_alone = i < 31 ? mask & OPERAND(i) : flow_to(step, index, i) == FLOW_ALONE;
