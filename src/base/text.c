@@ -231,10 +231,12 @@ const char *valid_utf8(struct arena *arena, const char *string)
     return recode(arena, string, false);
 }
 
-/* "layer.3/../proj": the first numbered block says which one it is, and the last parts what. Failing that, "../proj".
+/* "layer.3/../proj": the first numbered block says which one it is, and the last parts what. Failing that, a
+ * lone block is cut in its middle, and several become "../proj".
  * NULL if even that is too wide. */
 static const char *shortened_path(struct arena *arena, const char *path, int width)
 {
+    enum { LEAST_BLOCK = 8 };
     const char *block = path, *end = strchr(path, '/');
     for (; end && (end == block || end[-1] < '0' || end[-1] > '9'); end = strchr(block, '/'))
         block = end + 1;
@@ -247,7 +249,12 @@ static const char *shortened_path(struct arena *arena, const char *path, int wid
                 return arena_printf(arena, "%.*s%s%s", (int)(end - starts[i]), starts[i], tail > end ? "/.." : "",
                                     tail);
     }
-    for (const char *tail = strchr(path, '/'); tail; tail = strchr(tail + 1, '/'))
+    const char *tail = strchr(path, '/');
+    if (tail && !strchr(tail + 1, '/') && display_width(tail) + LEAST_BLOCK <= width)
+        return arena_printf(
+            arena, "%s%s",
+            shortened(arena, arena_string(arena, path, (size_t)(tail - path)), width - display_width(tail)), tail);
+    for (; tail; tail = strchr(tail + 1, '/'))
         if (display_width(tail) + 2 <= width)
             return arena_printf(arena, "..%s", tail);
     return NULL;

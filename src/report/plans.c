@@ -19,15 +19,15 @@ struct measure_column {
 static const struct measure_column measure_columns[] = {
     {"total_latency_ms", "TIME", 0, IN_TRAINING, false},
     {"mfu", "MFU", 0, IN_TRAINING, false},
-    {"first_token_ms", "FIRST TOKEN", 1, IN_SERVING, false},
+    {"first_token_ms", "FIRST TOKEN", 0, IN_SERVING, false},
     {"per_token_ms", "PER TOKEN", 0, IN_SERVING, false},
     {"items_per_device_s", "/s/device", 0, IN_SERVING, false},
     {"items_per_s", "/s", 4, IN_ANY, false},
     {"price_per_million", "PRICE/M", 0, IN_ANY, false},
-    {"total_memory_bytes", "MEMORY", 0, IN_ANY, false},
-    {"bubble_ms", "BUBBLE", 1, IN_ANY, true},
-    {"exposed_communication_ms", "COMM", 1, IN_ANY, true},
-    {"recompute_ms", "REDO", 1, IN_TRAINING, true},
+    {"total_memory_bytes", "MEMORY", 1, IN_ANY, false},
+    {"bubble_ms", "BUBBLE", 2, IN_ANY, true},
+    {"exposed_communication_ms", "COMM", 2, IN_ANY, true},
+    {"recompute_ms", "REDO", 2, IN_TRAINING, true},
 };
 
 /* The microbatches follow from the rest, so they are the first to go from a narrow table. */
