@@ -94,6 +94,8 @@ misses "a time that none keeps is named" 'per_token_ms = .*over' --devices 2 --m
 # A prompt of 32,768 has a cache of 268 MB, and read whole, three feed-forward tensors of 268 MB each.
 plans "a long prompt is read in chunks to make room" '.[0].settings | .prefill_chunk == 2048 and ."dim.batch" == 2' \
     --devices 1 seq=32k generate=2
+plans "so are many short ones, in smaller chunks" '.[0].settings.prefill_chunk | 0 < . and . < 1024' --devices 1 seq=1k generate=256
+plans "and a chunk that is set stays" 'all(.settings.prefill_chunk == 100)' --devices 1 seq=1k generate=256 prefill_chunk=100
 split=$(graphcost report "$file" "${job[@]}" seq=64k generate=2 cp=4 dp=2 --format json | jq .summary)
 plans "a split that misses a bound is no reason to leave out a wider one" \
     ".[0].summary.items_per_device_s >= $(jq .items_per_device_s <<<"$split")" \

@@ -13,8 +13,8 @@ static const double hopeless = 1.15;
 static const double least_recomputation = 1.15;
 
 /* The axes that need probes of their own; the first varies fastest. */
-static const enum layout_axis probed_axes[] = {
-    LAYOUT_TP, LAYOUT_EP, LAYOUT_RECOMPUTE, LAYOUT_CP, LAYOUT_SEQUENCE_PARALLEL, LAYOUT_PREFILL_CHUNK};
+static const enum layout_axis probed_axes[] = {LAYOUT_TP, LAYOUT_EP, LAYOUT_RECOMPUTE, LAYOUT_CP,
+                                               LAYOUT_SEQUENCE_PARALLEL};
 
 struct layout_search *search_new(struct project *project, const setting_array *settings, const struct search_goal *goal)
 {

@@ -52,11 +52,18 @@ static struct summary estimate_batch(const struct layout_space *space, const str
     double layers = MAX(space->layers, 1), share = ceil(layers / (double)layout->of[LAYOUT_PP]) / layers;
     struct gauge stage = gauge_between(&probe.ends, &probe.whole, share);
     struct summary estimate = stage.summary;
-    estimate.total_memory_bytes = estimate.param_bytes + MAX(stage.prefill_state_bytes + stage.temporary_bytes,
+    double chunk = (double)layout->of[LAYOUT_PREFILL_CHUNK],
+           chunks = space->prompt && chunk ? (double)space->prompt / chunk : 1;
+    estimate.total_memory_bytes = estimate.param_bytes + MAX(stage.prefill_state_bytes + stage.temporary_bytes / chunks,
                                                              estimate.state_bytes + stage.decode_temporary_bytes);
     estimate.total_latency_ms = probe.whole.summary.total_latency_ms;
     estimate.first_token_ms = probe.whole.summary.first_token_ms;
     estimate.per_token_ms = probe.whole.summary.per_token_ms;
+    /* The probes read the prompt whole. No chunk of it takes less time than a token. */
+    if (chunks > 1 && chunks * estimate.per_token_ms > estimate.first_token_ms) {
+        estimate.total_latency_ms += chunks * estimate.per_token_ms - estimate.first_token_ms;
+        estimate.first_token_ms = chunks * estimate.per_token_ms;
+    }
     estimate.bubble_ms = estimate.total_latency_ms * (1 - share);
     estimate_rates(space, layout, &probe.whole, &estimate);
     return estimate;
@@ -75,6 +82,22 @@ static bool fill_cluster(const struct layout_search *search, struct layout *layo
     return of[LAYOUT_DP] > 0 && of[LAYOUT_DP] <= room && of[LAYOUT_DP] % group == 0;
 }
 
+/* Gives the layout the largest chunk with which it fits, or else the smallest. */
+static struct summary estimate_in_chunks(const struct layout_space *space, struct layout *layout,
+                                         const struct batch_curve *curve)
+{
+    struct summary estimate = {.total_memory_bytes = HUGE_VAL};
+    EACH (const int64_t, chunk, space->values[LAYOUT_PREFILL_CHUNK]) {
+        if (space->prompt && *chunk >= space->prompt)
+            continue;
+        layout->of[LAYOUT_PREFILL_CHUNK] = *chunk;
+        estimate = estimate_batch(space, layout, curve);
+        if (!(estimate.total_memory_bytes > space->memory_limit))
+            break;
+    }
+    return estimate;
+}
+
 /* Visits the batches of a mesh until they no longer fit. */
 static void visit_batches(struct layout_search *search, struct layout layout, const struct batch_curve *curve,
                           void (*visit)(struct layout_search *, const struct layout *, const struct summary *, void *),
@@ -83,7 +106,7 @@ static void visit_batches(struct layout_search *search, struct layout layout, co
     const struct layout_space *space = current_space(search);
     EACH (const int64_t, batch, space->values[LAYOUT_BATCH]) {
         layout.of[LAYOUT_BATCH] = *batch;
-        struct summary estimate = estimate_batch(space, &layout, curve);
+        struct summary estimate = estimate_in_chunks(space, &layout, curve);
         visit(search, &layout, &estimate, context);
         if (estimate.total_memory_bytes > space->memory_limit)
             return;
@@ -155,6 +178,7 @@ double estimate_serving(struct layout_search *search, struct layout family)
     const struct layout_space *space = current_space(search);
     const size_array *batches = &space->values[LAYOUT_BATCH];
     struct batch_curve curve = {0};
+    family.of[LAYOUT_PREFILL_CHUNK] = space->values[LAYOUT_PREFILL_CHUNK].at[0];
     int64_t stages = least_stages(search, family);
     /* A pipeline idles all its stages but one, so a long one is the last resort. */
     if (!stages || (stages > 2 && isfinite(space->best_cost)))

@@ -7,7 +7,8 @@
 /* Larger splits than these only ever lose, and each would be probed. */
 enum { MOST_TP = 256, MOST_CP = 256, MOST_EP = 1024 };
 
-enum { PROMPT_CHUNK = 2048 };
+/* The whole prompt, and then ever less of it at once. */
+static const int64_t prompt_chunks[] = {0, 2048, 512, 128};
 
 static const struct axis {
     const char *name;
@@ -123,12 +124,12 @@ static const char *axis_key(struct arena *arena, const struct graph *graph, enum
                                                                  : arena_printf(arena, "dim.%s", axes[axis].name);
 }
 
-/* Reading such a prompt in chunks may make room for a larger batch. */
-static bool has_long_prompt(const struct layout_search *search, const struct frame *top)
+/* The length of a prompt that, read in chunks, may make room for a larger batch; else 0. */
+static int64_t long_prompt(const struct layout_search *search, const struct frame *top)
 {
     int seq = project_dim(search->project, "seq");
-    return current_space(search)->config.mode == MODE_SERVE && seq >= 0 &&
-           frame_dim(top, seq) > 2 * (int64_t)PROMPT_CHUNK;
+    int64_t length = current_space(search)->config.mode == MODE_SERVE && seq >= 0 ? frame_dim(top, seq) : 0;
+    return length > prompt_chunks[LENGTH(prompt_chunks) - 1] ? length : 0;
 }
 
 /* What the user has set may make no layout on its own, as ep=8 does without devices, so nothing is costed to read it.
@@ -145,7 +146,9 @@ static void read_set_axes(struct layout_search *search, struct layout_space *spa
         const struct setting *setting = key ? settings_find(&space->config.settings, key) : NULL;
         int dim = key && axes[axis].is_dim ? project_dim(search->project, key) : -1;
         space->is_set[axis] = setting || (dim >= 0 && space->config.dims[dim].value);
-        bool applies = axis == LAYOUT_PREFILL_CHUNK ? has_long_prompt(search, &top)
+        if (axis == LAYOUT_PREFILL_CHUNK && !space->is_set[axis])
+            space->prompt = long_prompt(search, &top);
+        bool applies = axis == LAYOUT_PREFILL_CHUNK ? space->prompt > 0
                                                     : !axes[axis].only_trains || space->config.mode == MODE_TRAIN;
         if (space->is_set[axis] || applies)
             space->keys[axis] = key;
@@ -213,7 +216,7 @@ static void list_values(struct layout_search *search, struct layout_space *space
     add_values(search, &values[LAYOUT_ZERO], zeros, LENGTH(zeros));
     add_values(search, &values[LAYOUT_SEQUENCE_PARALLEL], switches, LENGTH(switches));
     add_values(search, &values[LAYOUT_VIRTUAL_STAGES], chunks, LENGTH(chunks));
-    add_values(search, &values[LAYOUT_PREFILL_CHUNK], (const int64_t[]){0, PROMPT_CHUNK}, 2);
+    add_values(search, &values[LAYOUT_PREFILL_CHUNK], prompt_chunks, LENGTH(prompt_chunks));
     if (space->keeps_scores)
         add_values(search, &values[LAYOUT_RECOMPUTE], unfused, LENGTH(unfused));
     add_values(search, &values[LAYOUT_RECOMPUTE], fused, LENGTH(fused));

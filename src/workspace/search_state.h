@@ -16,6 +16,7 @@ struct layout_space {
     size_array values[LAYOUT_COUNT];
     double memory_limit; /* infinite if the device states no capacity */
     double best_cost;    /* the least estimate that keeps the bounds */
+    int64_t prompt;      /* its length, if the search chooses the chunks that it is read in; else 0 */
 
     int layers;               /* that a pipeline can share out */
     int64_t depth, depths[2]; /* the dim `layers`, and the two that stand in for it; 0 if none do */
