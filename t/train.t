@@ -369,6 +369,41 @@ YAML
 refuses "products of integers cannot train" "before it was quantised$" mode=train
 refuses "and no glob is advised for their adapters" "before it was quantised$" mode=train lora_rank=2
 
+given <<'YAML'
+inputs: {source: [4096, 64]}
+blocks:
+  layer:
+    inputs: [x, memory]
+    nodes:
+      - {name: keys, op: linear, in: memory, features: 4}
+      - {name: values, op: linear, in: memory, features: 4}
+      - {name: both, op: mul, in: [keys, values]}
+      - {op: linear, features: 4}
+      - {name: mixed, op: linear, features: 4}
+      - {op: mul, in: [x, mixed]}
+nodes:
+  - {name: memory, op: linear, features: 64}
+  - {name: x, op: linear, in: source, features: 4}
+  - {name: layer, block: layer, in: [x, memory], repeat: 32}
+YAML
+trains "a fused sum does not hold every layer's gradient of a shared input" 'total("memory_bytes") < 32 * 4 * 4096 * 64' -f elementwise
+
+given <<'YAML'
+inputs: {x: [4096, 16]}
+blocks:
+  layer:
+    inputs: [x]
+    nodes:
+      - {name: up, op: linear, features: 256}
+      - {name: act, op: tanh}
+      - {name: down, op: linear, features: 16}
+      - {name: sum, op: add, in: [x, down]}
+      - {op: tanh}
+nodes: [{name: layer, block: layer, repeat: 8}]
+YAML
+holds "fusion keeps the memory that recomputing saves" satisfies '.[1].summary.total_memory_bytes <= .[0].summary.total_memory_bytes' \
+    sweep "$file" mode=train recompute=full --over fusion=none,elementwise
+
 given <<<"{params: {w: [1]}, nodes: [{op: concat, axis: 0, in: [w$(printf ', w%.0s' $(seq 8192))]}]}"
 refuses "a node with too many operands to train is refused" "may have 8192 operands, and this has 8193" mode=train
 

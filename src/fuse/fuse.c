@@ -156,10 +156,49 @@ static int joined_size(struct grouping *grouping, const struct edge *edge, int *
     return *a == *b ? 0 : grouping_size(grouping, *a) + grouping_size(grouping, *b);
 }
 
+static bool sums_gradients(const struct plan_node *node)
+{
+    return node->phase == PHASE_BACKWARD && node->of >= 0 && equal(node->op->name, "add");
+}
+
+/* How many products come up to a node of a step, and how many of them are made again. */
+struct products_so_far {
+    int all, recomputed;
+};
+
+static const struct products_so_far *count_products(const struct result *result, struct arena *arena)
+{
+    const struct plan *plan = result->plan;
+    struct products_so_far *counts = NEW(arena, struct products_so_far, plan->nodes.count), count = {0};
+    for (int i = 0; i < plan->nodes.count; i++) {
+        bool is_product = result->nodes[i].status == STATUS_RUNS && family_is_product(plan->nodes.at[i].op->family);
+        count.all += is_product;
+        count.recomputed += is_product && plan->nodes.at[i].phase == PHASE_RECOMPUTE;
+        counts[i] = count;
+    }
+    return counts;
+}
+
+/* A group runs at its last node, and holds all its operands until then. */
+static const char *why_held_too_long(const struct plan *plan, const struct edge *edge,
+                                     const struct products_so_far *counts)
+{
+    enum { GRADIENTS_OF_A_PRODUCT = 2 };
+    const struct plan_node *producer = &plan->nodes.at[edge->producer], *consumer = &plan->nodes.at[edge->consumer];
+    struct products_so_far from = counts[edge->producer], to = counts[edge->consumer];
+    if (producer->phase == PHASE_BACKWARD && to.recomputed > from.recomputed)
+        return "a block is recomputed between them";
+    return to.all - from.all > GRADIENTS_OF_A_PRODUCT && sums_gradients(producer) && sums_gradients(consumer)
+               ? "their sum would keep each layer's gradient until the last"
+               : NULL;
+}
+
 static void queue_edges(struct fusion *fusion)
 {
     struct result *result = fusion->grouping.result;
     const struct plan_node *planned = result->plan->nodes.at;
+    const struct products_so_far *products =
+        result->config.mode == MODE_TRAIN ? count_products(result, &fusion->grouping.arena) : NULL;
     for (int id = 0; id < result->edges.count; id++) {
         struct edge *edge = &result->edges.at[id];
         const char *never = fusion->may_fuse[edge->producer] ? NULL : why_never(result, edge->producer);
@@ -169,6 +208,8 @@ static void queue_edges(struct fusion *fusion)
             never = "it crosses into or out of a loop or branch";
         if (!never && planned[edge->producer].phase != planned[edge->consumer].phase)
             never = "they are in different phases";
+        if (!never && products)
+            never = why_held_too_long(result->plan, edge, products);
         int a, b, size = joined_size(&fusion->grouping, edge, &a, &b);
         if (never) {
             refuse(result, edge, never);
