@@ -164,6 +164,8 @@ settings: {link_latency_us: 0, network_latency_us: 0, link_bandwidth: 1e9, netwo
 YAML
 costs "a gather overlaps all but one piece of its product" 'node("fc").latency_ms as $product | node("whole") |
     .duration_ms - .latency_ms | near($product * 3 / 4)' tp_overlap=true
+costs "but never the link's latency, or the wait for the last rank" 'node("whole").latency_ms | . - (0.005 + 0.010) | fabs < 1e-6' \
+    tp_overlap=true link_latency_us=5 skew_us=10 link_bandwidth=1e18 memory_bandwidth=1e24
 costs "half of an all-to-all over two hosts crosses" '.summary.exposed_communication_ms | near(4 * 64 * 1024 * 3 / 1e6 + 4 * 256 * 64 / 2 / 1e5)'
 
 finish

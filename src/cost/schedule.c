@@ -64,12 +64,15 @@ static void await_operands(const struct result *result, struct clocks *clocks, i
     }
 }
 
-/* A gather feeds the next product piece by piece, and a reduction follows the last one so. All but one piece overlap.
+/* A gather feeds the next product piece by piece, and a reduction follows the last one so. All but one piece overlap,
+ * but that piece still waits for the link and for the last rank.
  */
 static double hidden_by_product(const struct schedule *schedule, const struct launch *launch)
 {
     const struct result *result = schedule->result;
     int own = (int)(launch - result->launches.at);
+    const struct device *device = &result->config.device;
+    double transfer_ms = result->nodes[launch->lead].run.exposed_ms - (device->link_latency_us + device->skew_us) / 1e3;
     int direction = result->plan->nodes.at[launch->lead].op->collective == ALL_GATHER ? 1 : -1;
     for (int i = own + direction; i >= 0 && i < result->launches.count && (i - own) * direction <= FARTHEST_PRODUCT;
          i += direction) {
@@ -78,7 +81,7 @@ static double hidden_by_product(const struct schedule *schedule, const struct la
             continue;
         double room =
             product->duration_ms * (1 - 1.0 / MAX(result->nodes[launch->lead].work->ranks, 1)) - schedule->spent[i];
-        double hidden = MIN(launch->duration_ms, MAX(room, 0));
+        double hidden = MAX(MIN(transfer_ms, room), 0);
         schedule->spent[i] += hidden;
         return hidden * (1 - result->config.device.overlap_share);
     }
