@@ -63,6 +63,7 @@ costs "many expand it" 'node("layer.0/attention/prefill/kv").macs == 1500*32*4*1
 config '"model_type": "glm_moe_dsa", "index_topk": 16, "index_n_heads": 2, "index_head_dim": 8, "indexer_types": ["full", "shared"], '"$latent"
 costs "sparse attention scores every key, and attends to the best" \
     'node("layer.0/attention/indexer/scores").macs == 1001*2*9, node("layer.0/attention/decode/attend").macs == 4*16*68' -D seq=1 -D past=1000
+costs "each device with a part of the cache has that part of the best" 'node("layer.0/attention/decode/attend").macs == 4*4*68' seq=1 past=1000 cp=4
 costs "a layer with no indexer uses the last one's picks, and reads only those" \
     '.summary.state_bytes == 2*1001*(2*36 + 8), (node("layer.1/attention/decode/attend").traffic_bytes - (2*(4*36 + 16*36 + 4*32) + 8*16) | fabs) <= 1' \
     -D seq=1 -D past=1000

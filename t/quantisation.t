@@ -21,6 +21,8 @@ stores() {
 gptq='"quant_method": "gptq", "bits": 4, "group_size": 32' four='(0.5 + 20/8/32)'
 quantised "$gptq"
 stores "gptq: scales and zero points" "$layers" "$four"
+quantised "$gptq" '"torch_dtype": null'
+costs "without a dtype, the rest has 16 bits" ".summary.param_bytes == 2*(2*$table + $norms) + $layers*$four, warns(\"bf16 is taken\")"
 quantised "$gptq"', "lm_head": true'
 stores "its head, if it says so" "$layers + $table" "$four"
 quantised "$gptq"', "modules_in_block_to_quantize": [["self_attn.q_proj"], ["mlp.up_proj", "mlp.down_proj"]]'

@@ -43,7 +43,7 @@ return function(model, items, item_name, nodes)
     model:check("ep", "ep == 1", "needs a model with experts")
   end
   local graph = model:close {
-    dtype = names_dtype and tostring(dtype):gsub("^torch%.", "") or "f32",
+    dtype = names_dtype and tostring(dtype):gsub("^torch%.", "") or Config.is_quantised(config) and "bf16" or "f32",
     assumed = not names_dtype and { "dtype" } or nil,
     dims = order_dims(model.dims),
     checks = table.move(model.checks, 1, #model.checks, 1, {}),

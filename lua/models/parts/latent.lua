@@ -57,7 +57,8 @@ local function absorbed(model, sparse)
 end
 
 ---The nodes that score the tensor `index_keys`, of `length` positions, for each query, and keep the best as `best`.
----Every device runs all of an indexer's heads, since all must pick the same keys.
+---Every device runs all of an indexer's heads, since all must pick the same keys. One that has
+---only its part of the cache has that part of the best.
 ---@param model graphcost.Model
 ---@param length string
 ---@param key_stride? string How many positions one key stands for.
@@ -72,7 +73,7 @@ function Latent.pick_keys(model, length, key_stride)
     model:linear({ names = "weights_proj|scorer.weights_proj", role = "plain" }, "weights", "x", "index_heads"),
     { name = "scores", op = "index_scores", ["in"] = { "q_rope", "index_keys", "weights" },
       query_stride = "seq_parts", key_stride = key_stride },
-    { name = "choose", op = "top_k", k = ("min(index_topk, %s)"):format(length), out = { "best_scores", "best" } }
+    { name = "choose", op = "top_k", k = ("min(ceil_div(index_topk*seq_parts, cp), %s)"):format(length), out = { "best_scores", "best" } }
   )
 end
 
