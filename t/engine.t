@@ -166,4 +166,14 @@ costs "fold=false is not advised once it is set" 'warns("depends on no input"), 
 given <<<'{nodes: [{op: constant_of_shape, in: [], shape: [24]}]}'
 costs "nor for what is made from shapes" 'warns("depends on no input"), (warns("fold=false") | not)'
 
+given <<'YAML'
+dtype: bf16
+inputs: {x: [64, 4096]}
+nodes:
+  - {name: wide, op: linear, in: x, features: 4090, join: both}
+  - {name: narrow, op: linear, in: x, features: 6, join: both}
+  - {name: whole, op: linear, in: x, features: 4096}
+YAML
+costs "siblings are aligned if their joined width is" 'node("narrow").kernel == node("whole").kernel' -f compiler -p h100
+
 finish

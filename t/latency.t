@@ -61,6 +61,8 @@ for sizes in "1 32768" "8 4096" "512 512" "4096 4096"; do
 done
 costs "a few queries against a long cache are decoded, near the memory's rate" \
     'node("y") | (.kernel | startswith("attention-decode")), .latency_ms < 3 * .traffic_bytes/3.35e9' -p h100 --dtype bf16 -D queries=8 -D keys=65536
+holds "many queries are no slower for one key more" satisfies '.[1].summary.total_latency_ms < 1.01 * .[0].summary.total_latency_ms' \
+    sweep graph.yaml -p h100 --dtype bf16 -D queries=2048 --over dim.keys=32767,32768
 costs "a device says what a prediction rests on" 'node("y").basis == "measured", .device.basis == "measured"' -p h100 --dtype bf16
 costs "a type that was not timed is related" 'node("y").basis == "related"' -p h100 --dtype f8
 costs "and so is a rate that was edited" 'node("y").basis == "related"' -p h100 --dtype bf16 -s memory_bandwidth=x2

@@ -318,7 +318,9 @@ void tally_add(const struct result *result, struct tally *tally, const struct ta
 /* Sibling products of one input are one product, as wide as all of them. */
 static void widen(struct load *load, double times)
 {
-    load->gemm.n *= times;
+    load->gemm.n = round(load->gemm.n * times);
+    if (load->traits & TRAIT(UNALIGNED))
+        load->traits = (load->traits & ~(TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT))) | alignment_traits(load);
     load->elements *= times;
     load->factors.weight_bytes *= times;
     load->factors.result_bytes *= times;

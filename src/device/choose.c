@@ -111,16 +111,29 @@ static struct price fastest(struct price_memo *memo, const struct load *load, co
     return best.kernel < 0 ? price_with(load, device, -1) : best;
 }
 
+/* Queries that fill several tiles need no splitting of the keys, so a library may run them as a prompt. */
+static struct price fastest_form(struct price_memo *memo, const struct load *load, const struct device *device)
+{
+    const double several_tiles = 512;
+    struct price best = fastest(memo, load, device);
+    if (!(load->traits & TRAIT(DECODE)) || load->gemm.m < several_tiles)
+        return best;
+    struct load prompt = *load;
+    prompt.traits &= ~TRAIT(DECODE);
+    struct price other = fastest(memo, &prompt, device);
+    return other.kernel >= 0 && other.latency_ms < best.latency_ms ? other : best;
+}
+
 struct price price_part(const struct load *load, const struct device *device)
 {
-    return fastest(NULL, load, device);
+    return fastest_form(NULL, load, device);
 }
 
 static struct price sum_of_parts(struct price_memo *memo, const struct load *load, const struct device *device)
 {
     struct part parts[MAX_PARTS];
     int count = load_parts(load, device, parts);
-    struct price sum = fastest(memo, &parts[0].load, device);
+    struct price sum = fastest_form(memo, &parts[0].load, device);
     for (int i = 1; i < count; i++) {
         struct price part = fastest(memo, &parts[i].load, device);
         sum.latency_ms += part.latency_ms;

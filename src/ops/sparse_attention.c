@@ -113,7 +113,7 @@ static void index_scores(struct call *call)
           real_dim(q, 1), real_dim(q, 3) + 1);
     COUNT(call, CMP, "scores x heads, through relu", scores, real_dim(q, 1));
     call->work->gemm = (struct gemm){real_dim(q, 0) * real_dim(k, 1), real_dim(q, 2) * real_dim(q, 1) / real_dim(k, 1),
-                                     (real_dim(q, 3) + 1) / 2, keys};
+                                     real_dim(q, 3) / 2, keys};
     call->work->masked = keys > 0 ? (float)(1 - mean_seen(call, keys, keys, stride(call, "key_stride")) / keys) : 0;
 }
 
