@@ -118,6 +118,8 @@ head -c 300 net.pt2 >cut.pt2
 fails "a truncated archive" "^cut.pt2: .*truncated" report cut.pt2
 { head -c 300 net.pt2 && printf 'damage' && tail -c +307 net.pt2; } >bad.pt2
 fails "a damaged member" "^bad.pt2: .*damaged: net/models/model.json" report bad.pt2
+{ head -c -$((22 + 46 + 21 - 16)) net.pt2 && printf 'crc!' && tail -c $((22 + 46 + 21 - 20)) net.pt2; } >sum.pt2
+fails "a wrong checksum" "^sum.pt2: .*damaged: net/models/model.json" report sum.pt2
 STATED_SIZE=300000000 zip_files huge.pt2 net/models/model.json
 fails "a member past the limit" "more than 256 MiB" report huge.pt2
 STATED_SIZE=100 zip_files lying.pt2 net/models/model.json

@@ -24,11 +24,12 @@ static json_t *read_member(struct archive *archive, zip_uint64_t index)
     zip_file_t *file = zip_fopen_index(archive->zip, index, 0);
     if (!file)
         fail(fault, archive->place, "cannot unpack %s: %s; " SAVE_AGAIN, name, zip_strerror(archive->zip));
-    /* Asking for a byte more than there is reaches the end, where libzip compares the checksum. */
     struct arena arena = {0};
     unsigned char *content = NEW(&arena, unsigned char, status.size + 1);
     bool whole = zip_fread(file, content, status.size + 1) == (zip_int64_t)status.size;
-    whole &= zip_fclose(file) == 0;
+    /* libzip compares the checksum on a read at the end. PyTorch can be told to write none. */
+    whole &= !status.crc || zip_fread(file, content + status.size, 1) == 0;
+    zip_fclose(file);
     json_error_t error;
     json_t *json = whole ? json_parse((struct bytes){content, status.size}, 0, &error) : NULL;
     arena_free(&arena);
