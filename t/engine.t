@@ -28,6 +28,8 @@ nodes: [{name: a, op: relu, in: x}, {name: b, op: relu}, {name: c, op: relu, in:
 YAML
 costs "the cache serves what was just written" '[.nodes[].cached_bytes] == [0, 4000, 0, 0] and
     total("cached_bytes") == 4000 and total("traffic_bytes") == 4000 * 7 + 800000' cache_bytes=100kB cache_bandwidth=1e12
+costs "so its bytes are not taken for the memory's" 'node("b").peak_bandwidth_share | near(1)' \
+    cache_bytes=100kB cache_bandwidth=1e12 launch_us=0 throughput_gflops=1e9
 costs "and keeps it while there is room" 'node("d").cached_bytes == 4000' cache_bytes=1MB cache_bandwidth=1e12
 
 given <<'YAML'

@@ -64,7 +64,7 @@ static void note_peak_times(const struct device *device, struct launch *launch, 
     launch->peak_compute_ms =
         (kernel < 0 ? 1 : 1 - load->masked) *
         (2 * macs / product_rate(device, load->dtype) + vector_flops / device->throughput_gflops) / 1e6;
-    launch->peak_memory_ms = load->traffic_bytes / device->memory_bandwidth * 1e3;
+    launch->peak_memory_ms = least_memory_ms(load, device, kernel < 0 ? NULL : &device->kernels.at[kernel]);
 }
 
 static bool is_product(const struct result *result, int node)

@@ -108,10 +108,21 @@ static double kernel_compute_ms(const struct load *load, const struct device *de
     return peak_ms / (kernel->parallelization_efficiency * tiling->occupancy);
 }
 
+static double bytes_moved(const struct load *load, const struct kernel *kernel)
+{
+    return MAX(load->traffic_bytes - (kernel ? load->factors.unread * kernel->unread_skipped : 0), 0);
+}
+
+double least_memory_ms(const struct load *load, const struct device *device, const struct kernel *kernel)
+{
+    double bytes = bytes_moved(load, kernel);
+    return transfer_ms(device, bytes, MIN(load->cached_bytes, bytes));
+}
+
 static double kernel_memory_ms(const struct load *load, const struct device *device, const struct kernel *kernel,
                                const struct tiling *tiling)
 {
-    double bytes = MAX(load->traffic_bytes - load->factors.unread * kernel->unread_skipped, 0);
+    double bytes = bytes_moved(load, kernel);
     double cached = MIN(load->cached_bytes, bytes);
     if (kernel->result_bits && !load->gradient)
         bytes += MAX(load->elements * kernel->result_bits / 8 - load->factors.result_bytes, 0);

@@ -98,6 +98,9 @@ struct tiling kernel_tiling(const struct load *load, const struct device *device
 /* One part, with one of the device's kernels, or with the plain formula if `kernel` is -1. */
 struct price price_with(const struct load *load, const struct device *device, int kernel);
 
+/* What the load's bytes take at the peak rates of the memory and the cache. The kernel may be NULL. */
+double least_memory_ms(const struct load *load, const struct device *device, const struct kernel *kernel);
+
 /* One part, with the fastest kernel that serves it. */
 struct price price_part(const struct load *load, const struct device *device);
 
