@@ -86,6 +86,11 @@ holds "each title of a request names its figure" titles_work mode=serve pp=2
 holds "and each of a step" titles_work mode=train dp=2
 prints "--by block keeps a request's top nodes apart" '^decode/lm_head ' report "$SOURCE/examples/llama.yaml" mode=serve --by block
 holds "check --baseline" exits_saying 1 "over by" check graph.yaml -D n=106 --baseline base.json --max total_flops=+5%
+holds "a signed limit is counted from the baseline" satisfies ".budgets[0].limit == $(jq .summary.total_latency_ms base.json) + 2" \
+    check graph.yaml --baseline base.json --max latency=+2ms
+holds "a count in B is in billions" satisfies '.budgets[0].limit == 7e9' check graph.yaml --max params=7B
+jq '.dims.n = 99' base.json >earlier.json
+prints "a dim that the file has changed is named" "n is 100 here, and 99 in the baseline" check graph.yaml --baseline earlier.json --max flops=+0%
 prints "within it" ok check graph.yaml -D n=104 --baseline base.json --max total_flops=+5%
 prints "check --largest" "^dim.n=$(((1000000 - 2 * 144 * 4) / 96))$" check graph.yaml -s memory_capacity=1MB --largest dim.n
 echo '{dims: {d: 8}, inputs: {x: [d/8, 8]}, nodes: [{op: relu}]}' >multiples.yaml

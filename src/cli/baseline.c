@@ -19,7 +19,7 @@ static void take_report(const json_t *report, void *context)
             fail(&invocation->fault, IN_FILE(invocation->baseline),
                  "its summary has no %s; write the baseline with `graphcost report --format json`",
                  budget->figure->key);
-        budget->limit *= budget->relative ? json_number_value(value) : 1;
+        budget->limit += budget->relative ? budget->factor * json_number_value(value) : 0;
     }
     check->baseline = json_incref((json_t *)report);
 }
@@ -55,6 +55,19 @@ static void compare_setting(struct check *check, const char *key, const json_t *
         PUSH(arena, check->differences, arena_printf(arena, "%s is %s here, and %s in the baseline", key, now, before));
 }
 
+static void compare_dims(struct check *check)
+{
+    const struct graph *graph = result_graph(check->result);
+    for (int i = 0; i < graph->top.dims.list.count; i++) {
+        const char *name = graph_name(graph, graph->top.dims.list.at[i].name);
+        json_t *before = json_object_get(json_object_get(check->baseline, "dims"), name);
+        json_t *now = json_integer(result_dim(check->result, i));
+        if (before)
+            compare_setting(check, name, before, now);
+        json_decref(now);
+    }
+}
+
 void compare_settings(struct check *check)
 {
     json_t *before = json_object_get(check->baseline, "settings"), *value;
@@ -72,6 +85,9 @@ void compare_settings(struct check *check)
         if (!json_object_get(now, key))
             compare_setting(check, key, value, NULL);
     json_decref(now);
+    /* Dims that differ for another reason need no word of their own. */
+    if (!check->differences.count)
+        compare_dims(check);
 }
 
 /* A report's total_X is the sum of its nodes' X. -1 if the total is no such sum. */

@@ -13,13 +13,14 @@ static void read_budget(struct check *check, const char *text, bool is_floor)
     struct budget budget = {.figure = total_find(&invocation->fault, given.key), .is_floor = is_floor};
     enum unit unit = budget.figure->unit;
     const char *end;
-    budget.relative = scan_real(given.value, &budget.limit, &end) && equal(end, "%") && strchr("+-", given.value[0]);
+    bool is_signed = given.value[0] == '+' || given.value[0] == '-';
+    bool in_percent = is_signed && scan_real(given.value, &budget.factor, &end) && equal(end, "%");
+    budget.relative = in_percent || (is_signed && invocation->baseline);
     if (budget.relative && !invocation->baseline)
         fail(&invocation->fault, NOWHERE,
              "%s is relative, so it needs --baseline REPORT.json, from `graphcost report --format json`", text);
-    if (budget.relative)
-        budget.limit = 1 + budget.limit / 100;
-    else if (!parse_limit(given.value, budget.figure, &budget.limit))
+    budget.factor = in_percent ? 1 + budget.factor / 100 : 1;
+    if (!in_percent && !parse_limit(given.value, budget.figure, &budget.limit))
         fail(&invocation->fault, NOWHERE, "the limit in %s must be like %s, or %c5%% with --baseline", text,
              unit == UNIT_MS      ? "20, 20ms or 1.5s"
              : unit == UNIT_SHARE ? "0.4 or 40%"

@@ -10,7 +10,8 @@ struct budget {
     const struct total *figure;
     double limit;
     bool is_floor, is_capacity;
-    bool relative; /* the limit is still a factor on the baseline */
+    double factor; /* this many times the baseline's figure is still to be added to the limit */
+    bool relative;
 };
 
 struct check {

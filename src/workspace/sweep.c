@@ -72,6 +72,11 @@ bool parse_limit(const char *text, const struct total *total, double *limit)
         *limit /= 100;
         return true;
     }
+    /* Models are sold as 7B. */
+    if (total->unit == UNIT_COUNT && scan_real(text, limit, &end) && among_words("B", end + strspn(end, " "))) {
+        *limit *= 1e9;
+        return true;
+    }
     return parse_measure(text, total->unit == UNIT_MS ? MEASURE_MS : MEASURE_AMOUNT, limit);
 }
 
