@@ -57,6 +57,16 @@ press :set Space batch=16 Enter :unset Space dtype Enter :set Space fusion=compi
 holds ":write keeps a scenario's comments, name and order" eventually diff wanted.yaml noted.yaml
 press :export Space again.json Enter :set Space batch=2 Enter :export Space again.json Enter
 holds ":export replaces an earlier export" eventually jq -en 'input.dims.batch == 2' again.json
+press :write Space sheet.xlsx Enter
+shows "a scenario is not named as a spreadsheet" "end the name in .yaml"
+press :write Enter
+shows "it can be written again" "Wrote the scenario"
+sed -i 's/^  fusion: compiler/  fusion: compilr/' noted.yaml
+shows "an edit with a typo does not load" compilr
+press :write Enter
+shows "and is not written over" "changed since it was last"
+sed -i 's/compilr/none/' noted.yaml
+shows "until it is mended" "eloaded"
 chmod a-w noted.yaml
 press :write Enter
 shows "a read-only scenario is left alone" "read-only"

@@ -128,6 +128,24 @@ uint64_t file_stamp(const char *path)
     return hash_mix(hash_mix(stamp, (uint64_t)status.st_mtim.tv_sec), (uint64_t)status.st_mtim.tv_nsec);
 }
 
+enum promise path_promise(const char *path)
+{
+    static const char *const extensions[] = {
+        [PROMISES_DATA] = "json jsonl ndjson csv tsv md markdown yaml yml lua",
+        [PROMISES_MARKUP] = "html htm xhtml xml svg tex rtf ps eps dot toml ipynb rst adoc",
+        [PROMISES_BINARY] = "xlsx xlsm xlsb xls ods numbers docx doc odt pptx ppt odp pdf epub png jpg jpeg gif webp "
+                            "bmp tif tiff avif ico "
+                            "parquet arrow feather orc avro sqlite db zip gz tgz bz2 xz zst tar 7z onnx pt pt2 pth pb "
+                            "pftrace pkl pickle npy "
+                            "npz h5 hdf5 mat safetensors gguf",
+    };
+    const char *dot = strrchr(path_base(path), '.');
+    for (enum promise promise = PROMISES_DATA; dot && promise <= PROMISES_BINARY; promise++)
+        if (among_words(extensions[promise], dot + 1))
+            return promise;
+    return PROMISES_NOTHING;
+}
+
 const char *path_base(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -35,6 +35,11 @@ bool is_folder(const char *path);
 uint64_t file_stamp(const char *path);
 
 const char *path_base(const char *path);
+
+/* The kind of content that a name's extension promises. One such as .log, or what mktemp makes, promises nothing. */
+enum promise { PROMISES_NOTHING, PROMISES_DATA, PROMISES_MARKUP, PROMISES_BINARY };
+enum promise path_promise(const char *path);
+
 const char *path_stem(struct arena *arena, const char *path);
 
 /* Resolves `path` against the folder of `file`, and the reverse. */

@@ -129,21 +129,44 @@ static void require_unprotected(struct fault *fault, const char *path)
         fail(fault, IN_FILE(path), "this file is read-only; write to another, or allow writing with chmod");
 }
 
+/* /dev/stdout is a regular file when the shell has redirected it, and others may be writing there too. */
+static FILE *open_stream_of(const char *path)
+{
+    if (!path || equal(path, "-") || among_words("/dev/stdout /dev/fd/1", path))
+        return stdout;
+    return among_words("/dev/stderr /dev/fd/2", path) ? stderr : NULL;
+}
+
+/* graphcost writes only text, so anything else is someone's data, such as a model's weights. */
+static void require_text(struct fault *fault, const char *path)
+{
+    struct stat status;
+    char start[4096];
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    if (!file)
+        return;
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    if (memchr(start, 0, size))
+        fail(fault, IN_FILE(path), "this file is not text, and would be lost; write to another, or remove it first");
+}
+
 void file_require_replaceable(struct fault *fault, const char *path)
 {
-    if (!path || equal(path, "-"))
+    if (open_stream_of(path))
         return;
     if (file_was_read(path))
         fail(fault, IN_FILE(path), "this file is being read, and would be lost; write to another");
     require_unprotected(fault, path);
+    require_text(fault, path);
 }
 
 void file_rewrite(struct fault *fault, const char *path, void (*writer)(FILE *, void *), void *context)
 {
-    struct writing writing = {fault, path, stdout, writer, context};
+    struct writing writing = {fault, path, open_stream_of(path), writer, context};
     struct stat status;
-    if (!path || equal(path, "-")) {
-        writing.path = "standard output";
+    if (writing.stream) {
+        writing.path = writing.stream == stdout ? "standard output" : "standard error";
         write_stream(&writing);
     } else if (stat(path, &status) != 0) {
         mode_t mask = umask(0);

@@ -5,22 +5,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* Extensions that promise a kind of content. Any other, such as .log or what mktemp makes, promises nothing. */
-static const char data_extensions[] = "json jsonl ndjson csv tsv md markdown yaml yml lua";
-static const char markup_extensions[] = "html htm xhtml xml svg tex rtf ps eps dot toml ipynb rst adoc";
-static const char binary_extensions[] =
-    "xlsx xlsm xlsb xls ods numbers docx doc odt pptx ppt odp pdf epub png jpg jpeg gif webp bmp tif tiff avif ico "
-    "parquet arrow feather orc avro sqlite db zip gz tgz bz2 xz zst tar 7z onnx pt pt2 pth pb pftrace pkl pickle npy "
-    "npz h5 hdf5 mat safetensors gguf";
-
 static bool can_write(const struct invocation *invocation, const struct command *command, const char *extension)
 {
-    if (among_words(binary_extensions, extension))
+    enum promise promise = path_promise(invocation->output);
+    if (promise == PROMISES_BINARY)
         return false;
     if (!command->writes || (*command->writes && among_words(command->writes, extension)))
         return true;
-    return !among_words(markup_extensions, extension) &&
-           (invocation->format_given || !among_words(data_extensions, extension));
+    return promise == PROMISES_NOTHING || (promise == PROMISES_DATA && invocation->format_given);
 }
 
 static enum format end_of_formats(const struct command *command)

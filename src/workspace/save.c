@@ -177,14 +177,28 @@ static void name_defining_scripts(struct project *project, struct fault *fault, 
     }
 }
 
+static struct watched *find_watched(const struct project *project, const char *path)
+{
+    EACH (struct watched, watched, project->watched)
+        if (same_file(watched->path, path))
+            return watched;
+    return NULL;
+}
+
 void scenario_write(struct project *project, struct fault *fault, const setting_array *settings, const char *path)
 {
     if (equal(project->graph->path, "-"))
         fail(fault, NOWHERE,
              "a scenario names its graph's file, but this graph came from standard input; save it with `graphcost "
              "convert` first");
-    if (!project->scenario || !same_file(path, project->scenario))
+    if (path_promise(path) >= PROMISES_MARKUP)
+        fail(fault, IN_FILE(path), "a scenario is YAML; end the name in .yaml");
+    struct watched *own = project->scenario && same_file(path, project->scenario) ? find_watched(project, path) : NULL;
+    if (!own)
         file_require_replaceable(fault, path);
+    else if (own->stamp != file_stamp(path))
+        fail(fault, IN_FILE(path),
+             "it has changed since it was last read, and the change would be lost; write to another");
     enum content held = file_holds(project, path);
     if (held != HOLDS_NOTHING && held != HOLDS_SCENARIO)
         fail(fault, IN_FILE(path), "this file exists and is no scenario, so it would be lost; write to another");
@@ -196,4 +210,6 @@ void scenario_write(struct project *project, struct fault *fault, const setting_
     arena_free(&saving.arena);
     if (!done)
         fail_again(fault);
+    if (own)
+        own->stamp = file_stamp(path);
 }
