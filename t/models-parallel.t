@@ -5,6 +5,11 @@
 # shellcheck source=t/models/config.sh
 . "$SOURCE/t/models/config.sh"
 
+config '"model_type": "olmo2"'
+costs "a norm across heads sums one number for each token over tp" \
+    'node("layer.0/attention/norm_sums/all_reduce").communication_bytes == 2*16, .warnings == []' tp=2 seq=16
+costs "and nothing on one device" 'all(.nodes[]; .op != "reduce_sum_square")'
+
 config '"model_type": "llama"'
 refuses "a bad tp is refused in the config's terms" "tp=3 does not divide 4 heads; try 2 or 4" -D tp=3
 refuses "ep needs experts" "ep=2 needs a model with experts" -D ep=2

@@ -95,6 +95,15 @@ local function head_norm(model, options, name, count)
     and model:norm(name .. "_norm", nil, kind == "plain" and "plain_rms_norm" or nil)
 end
 
+---A norm across heads needs each token's sum of squares from every device. The keys' sum travels with this one.
+local function sums_across_devices(model)
+  local sums = model:only_when("tp > 1", "norm_sums", "tp_norm_sums", {
+    { name = "squares", op = "reduce_sum_square", axes = { -1 } },
+    { name = "all_reduce", op = "all_reduce", ranks = "tp", mesh = "tp" },
+  })
+  return Config.merged(sums, { ["in"] = "q" })
+end
+
 ---The nodes that yield q, k and v, each as [batch, seq, heads * size].
 local function projections(model, options)
   local value_dim = options.value_dim or "head_dim"
@@ -126,6 +135,7 @@ local function prepare(model, options, name, turned)
   local source = name == "v" and options.values_are_keys and "k" or name
   local across = name ~= "v" and options.qk_norm == "across_heads" and model:norm(name .. "_norm", source, "rms_norm")
   return model.sequence(
+    across and name == "q" and sums_across_devices(model),
     across,
     model.heads(name .. "_heads", across and across.name or source, count,
       name == "v" and options.value_dim or "head_dim"),
