@@ -74,6 +74,8 @@ op "also when keys and values are one tensor" 'x: [1, 1, 16], w: [16, 48], p: [2
 op "a length that is not known is taken as full" "q: [1, 2, 16], k: [1, 2, 100, 8], n: $(of i32)" \
     'op: ms.multi_head_attention, in: [q, q, q, ~, ~, ~, k, k, n], num_heads: 2' '.macs == 2*2*100*16'
 prints "with a warning" "value.n=" report graph.yaml
+given <<<'{inputs: {q: [1, 2, 1, 8], k: [1, 2, 100, 8]}, nodes: [{op: attention, in: [q, k, k, ~, ~, ~, 101]}]}'
+costs "so is a length past the cache's" 'total("macs") == 2*100*16, warns("cannot have")'
 
 op "rows are written into a cache in place" 'c: [1, 2, 100, 8], u: [1, 2, 3, 8]' 'op: tensor_scatter, in: [c, u]' \
     '$shape == [1, 2, 100, 8], .traffic_bytes == 2*192, $all.total_memory_bytes == 6400 + 192'

@@ -164,8 +164,12 @@ static double padded_keys(struct call *call, int64_t keys)
     double padding = 0;
     if (lengths && !lengths->values)
         take_cache_as_full(call, call->op->roles.past_length);
-    for (int64_t i = 0; lengths && lengths->values && i < lengths->elements; i++)
-        padding += fmin(fmax((double)keys - value_real(lengths, i), 0), (double)keys) / (double)lengths->elements;
+    for (int64_t i = 0; lengths && lengths->values && i < lengths->elements; i++) {
+        double length = value_real(lengths, i), possible = fmin(fmax(length, 0), (double)keys);
+        if (length != possible)
+            call->warning = "is given a length that its cache cannot have, so the nearest that it can is taken";
+        padding += ((double)keys - possible) / (double)lengths->elements;
+    }
     return padding;
 }
 
