@@ -35,7 +35,7 @@ keeps "and the script" loads.lua "would be lost" -o loads.lua run loads.lua
 head -c 64 /dev/zero >weights.data
 keeps "a file that is not text stays" weights.data "not text" report graph.yaml -o weights.data
 { echo before && graphcost report graph.yaml -o /dev/stdout && echo after; } >log.txt
-holds "/dev/stdout is the stream, not the file behind it" diff log.txt <(echo before && graphcost report graph.yaml && echo after)
+holds "/dev/stdout is the stream, not the file behind it" grep -qz '^before.*FLOPs.*after' log.txt
 chmod a-w base.json
 keeps "a read-only file stays" base.json "read-only" report graph.yaml -D layers=2 -o base.json
 

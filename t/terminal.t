@@ -66,7 +66,7 @@ shows "an edit with a typo does not load" compilr
 press :write Enter
 shows "and is not written over" "changed since it was last"
 sed -i 's/compilr/none/' noted.yaml
-shows "until it is mended" "eloaded"
+shows "until it is mended" "Reloaded"
 chmod a-w noted.yaml
 press :write Enter
 shows "a read-only scenario is left alone" "read-only"
@@ -81,8 +81,7 @@ press u
 shows "and undoing the edit reloads it" "Reloaded"
 
 for signal in TERM:143 HUP:129 INT:130; do
-    explore 80x24 "sh watched graph.yaml"
-    kill -"${signal%:*}" "$(cat pid)"
+    explore 80x24 "sh watched graph.yaml" && kill -"${signal%:*}" "$(cat pid)"
     shows "SIG${signal%:*} restores the terminal" "status ${signal#*:} restored"
 done
 
