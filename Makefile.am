@@ -2,7 +2,7 @@ AM_CPPFLAGS = -I$(srcdir)/src -D_GNU_SOURCE -DNCURSES_WIDECHAR=1 \
 	$(CURSES_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(LUA_CFLAGS) $(ZIP_CFLAGS) $(ZLIB_CFLAGS)
 # Without contraction, every machine rounds each figure the same way.
 AM_CFLAGS = -std=c11 -ffp-contract=off -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
-	-Wmissing-prototypes -Wwrite-strings -Wvla $(FALSE_ALARMS) $(WERROR)
+	-Wmissing-prototypes -Wwrite-strings -Wvla $(FALSE_ALARMS) $(TUNING) $(WERROR)
 ARFLAGS = cr
 libraries = libgraphcost.a $(CURSES_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) $(LUA_LIBS) $(ZIP_LIBS) $(ZLIB_LIBS)
 

@@ -35,5 +35,12 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([int is_set(double x) { return x ? 1 : 0; }])]
                   [AC_MSG_RESULT([no]); AC_SUBST([FALSE_ALARMS], [-Wno-float-conversion])])
 CFLAGS=$saved_cflags
 
+# On x86, gcc clears a struct of a few hundred bytes with an instruction that is slow to start. Re-costing clears many.
+AC_MSG_CHECKING([whether structs can be cleared by the C library])
+CFLAGS="$CFLAGS -mstringop-strategy=libcall -Werror"
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([int x;])], [AC_MSG_RESULT([yes]); AC_SUBST([TUNING], [-mstringop-strategy=libcall])],
+                  [AC_MSG_RESULT([no])])
+CFLAGS=$saved_cflags
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -39,10 +39,13 @@ graphcost.fusion {
   joins = true,
   shares_answers = true,
   fuse = function(producer, consumer, edge)
-    local from, to = producer.family, consumer.family
+    local to = consumer.family
     if PRODUCT[to] then
       return false, "a product reads its operands from memory"
-    elseif from == "reduction" and LOG_SOFTMAX[producer.op] and PICK[consumer.op] then
+    end
+
+    local from = producer.family
+    if from == "reduction" and LOG_SOFTMAX[producer.op] and PICK[consumer.op] then
       return edge.gain_ms -- Cross-entropy picks from each row while it is at hand.
     elseif not LOOP[to] or not (LOOP[from] or PRODUCT[from]) then
       return false, "gathers and opaque operators run alone"
@@ -52,7 +55,7 @@ graphcost.fusion {
       return false, "neither is elementwise"
     end
 
-    local refusal = products(edge.count) > 0 and why_no_tail(consumer, edge)
+    local refusal = (PRODUCT[from] or products(edge.count) > 0) and why_no_tail(consumer, edge)
     if refusal then
       return false, refusal
     end

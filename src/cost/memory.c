@@ -123,7 +123,8 @@ static void hold_storage(const struct holder *holder, int id, struct lifetime li
         hold(holder, id, MEMORY_TEMPORARY, tensor->bytes - MAX(kept, before), lifetime);
     } else if (tensor->persistent && tensor->holds) {
         hold(holder, id, tensor->holds, tensor->bytes, always);
-    } else if (!tensor->persistent && plan->tensors.at[id].name && !is_internal(result, id)) {
+    } else if (lifetime.first <= lifetime.last && !tensor->persistent && plan->tensors.at[id].name &&
+               !is_internal(result, id)) {
         hold_activation(holder, id, lifetime);
     }
 }

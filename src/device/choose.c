@@ -3,6 +3,8 @@
 
 #include "base/bounds.h"
 
+#include <math.h>
+
 /* A network has a few hundred distinct launches, of a few dozen kinds. A new entry replaces the one in its slot. */
 enum { PRICE_SLOTS = 512, KIND_SLOTS = 64 };
 
@@ -104,7 +106,8 @@ static struct price fastest(struct price_memo *memo, const struct load *load, co
     for (int i = 0; i < candidates->count; i++) {
         if (!serves_sizes(&device->kernels.at[candidates->kernels[i]], load))
             continue;
-        struct price candidate = price_with(load, device, candidates->kernels[i]);
+        struct price candidate =
+            price_under(load, device, candidates->kernels[i], best.kernel < 0 ? HUGE_VAL : best.latency_ms);
         if (best.kernel < 0 || candidate.latency_ms < best.latency_ms)
             best = candidate;
     }

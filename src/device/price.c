@@ -142,7 +142,7 @@ static double missed(const struct load *load, const struct device *device)
     return load->cached_bytes ? 0 : MIN(load->traffic_bytes / MAX(device->cache_bytes * tiny, 1), 1);
 }
 
-struct price price_with(const struct load *load, const struct device *device, int kernel_index)
+struct price price_under(const struct load *load, const struct device *device, int kernel_index, double rival_ms)
 {
     double link_ms = load->communication_bytes / device->link_bandwidth * 1e3, busy_ms;
     struct price price = {.kernel = kernel_index};
@@ -172,6 +172,8 @@ struct price price_with(const struct load *load, const struct device *device, in
             waits_ms *= kernel->saturating_channels / load->channels;
         terms[BOUND_COMPUTE] = kernel_compute_ms(load, device, kernel, &tiling) / efficiency;
         terms[BOUND_MEMORY] = kernel_memory_ms(load, device, kernel, &tiling) / efficiency;
+        if (MAX(terms[BOUND_COMPUTE] + waits_ms, terms[BOUND_MEMORY]) > rival_ms)
+            return (struct price){.kernel = kernel_index, .latency_ms = HUGE_VAL};
         busy_ms = overlapped(terms[BOUND_COMPUTE] + waits_ms, terms[BOUND_MEMORY], kernel->overlap);
         /* A product's overheads fill and drain the matrix units. Any other kernel's are waits for memory. */
         if (load->mac_cost)
@@ -187,6 +189,11 @@ struct price price_with(const struct load *load, const struct device *device, in
     }
     price.latency_ms = terms[BOUND_LAUNCH] + busy_ms + terms[BOUND_IO] + terms[BOUND_COMMUNICATION];
     return price;
+}
+
+struct price price_with(const struct load *load, const struct device *device, int kernel)
+{
+    return price_under(load, device, kernel, HUGE_VAL);
 }
 
 enum bound price_bound(const struct price *price)

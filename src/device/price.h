@@ -98,6 +98,9 @@ struct tiling kernel_tiling(const struct load *load, const struct device *device
 /* One part, with one of the device's kernels, or with the plain formula if `kernel` is -1. */
 struct price price_with(const struct load *load, const struct device *device, int kernel);
 
+/* The same, but infinite as soon as the kernel is seen to be slower than its rival. */
+struct price price_under(const struct load *load, const struct device *device, int kernel, double rival_ms);
+
 /* What the load's bytes take at the peak rates of the memory and the cache. The kernel may be NULL. */
 double least_memory_ms(const struct load *load, const struct device *device, const struct kernel *kernel);
 

@@ -22,6 +22,9 @@ static void call_hook(struct request *request, struct fault *fault, const struct
     struct script *script = request->hooks->script;
     if (++script->hook_calls % CALLS_PER_STOP == 0)
         stop_point(fault);
+    /* Watching the limits slows every instruction, and shipped hooks are known to end. */
+    if (!script->has_user_code)
+        lua_sethook(script->lua, NULL, 0, 0);
     script->result = result;
     script->grouping = grouping;
     script->nodes = (size_t)result->plan->nodes.count;

@@ -170,6 +170,7 @@ static void compile_bytes(struct bytes bytes, void *context)
         const unsigned char *end = memchr(bytes.at, '\n', bytes.size);
         bytes = end ? (struct bytes){end, bytes.size - (size_t)(end - bytes.at)} : (struct bytes){bytes.at, 0};
     }
+    script_of(compilation->lua)->has_user_code = true;
     compilation->status =
         luaL_loadbufferx(compilation->lua, (const char *)bytes.at, bytes.size, compilation->chunk, "t");
 }

@@ -37,6 +37,7 @@ struct script {
     struct catalog catalog;
     ARRAY(struct model) models;
     string_array files;
+    bool has_user_code;
     const char *loading; /* the user's file that is running; NULL for a shipped one */
     FILE *output;
 
