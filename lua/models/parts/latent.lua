@@ -73,7 +73,8 @@ function Latent.pick_keys(model, length, key_stride)
     model:linear({ names = "weights_proj|scorer.weights_proj", role = "plain" }, "weights", "x", "index_heads"),
     { name = "scores", op = "index_scores", ["in"] = { "q_rope", "index_keys", "weights" },
       query_stride = "seq_parts", key_stride = key_stride },
-    { name = "choose", op = "top_k", k = ("min(ceil_div(index_topk*seq_parts, cp), %s)"):format(length), out = { "best_scores", "best" } }
+    { name = "choose", op = "top_k", k = ("min(ceil_div(index_topk*seq_parts, cp), %s)"):format(length),
+      out = { "best_scores", "best" } }
   )
 end
 
