@@ -61,7 +61,7 @@ void adopt_strays(struct graph *graph)
         struct path path = path_of(graph, &nodes[order[i]]);
         if (!path.text)
             continue;
-        size_t shared = i > last + 1 ? shared_repeat(before, path) : 0;
+        size_t shared = before.text && i > last + 1 ? shared_repeat(before, path) : 0;
         for (int stray = last + 1; shared && stray < i; stray++)
             nodes[order[stray]].scope = intern_span(&graph->arena, &graph->symbols, path.text, shared);
         before = path;

@@ -77,8 +77,8 @@ static double backward_share(const struct result *result)
 static void launch_bubble(struct result *result, int index, double ms)
 {
     const struct stage *listed = &result->stages.at[result->stage];
-    const struct launch *before = result->launches.count ? &result->launches.at[result->launches.count - 1] : NULL;
-    int member = before ? before->first + before->count : 0;
+    int last = result->launches.count - 1;
+    int member = last < 0 ? 0 : result->launches.at[last].first + result->launches.at[last].count;
     struct node_cost *bubble = &result->nodes[index];
     result->plan->nodes.at[index].chunk = (uint16_t)result->stage;
     bubble->run.latency_ms = ms;

@@ -24,7 +24,7 @@ struct plan *plan_rewritten(const struct plan *from, struct fault *fault, void (
 void rewrite_each(struct rewrite *rewrite, void (*visit)(struct rewrite *, int node, void *), void *context);
 
 /* Makes another node the one at hand. */
-void rewrite_take_operands(struct rewrite *rewrite, int node);
+void rewrite_take_operands(struct rewrite *rewrite, int index);
 
 /* Adds the node under its own name, as `op`, with rewrite->operands and with room for more outputs. Returns it. */
 int rewrite_keep(struct rewrite *rewrite, int node, const struct op *op, int spare_outputs);
