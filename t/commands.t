@@ -86,12 +86,12 @@ holds "each title of a request names its figure" titles_work mode=serve pp=2
 holds "and each of a step" titles_work mode=train dp=2
 prints "--by block keeps a request's top nodes apart" '^decode/lm_head ' report "$SOURCE/examples/llama.yaml" mode=serve --by block
 holds "check --baseline" exits_saying 1 "over by" check graph.yaml -D n=106 --baseline base.json --max total_flops=+5%
+prints "within it" ok check graph.yaml -D n=104 --baseline base.json --max total_flops=+5%
 holds "a signed limit is counted from the baseline" satisfies ".budgets[0].limit == $(jq .summary.total_latency_ms base.json) + 2" \
     check graph.yaml --baseline base.json --max latency=+2ms
 holds "a count in B is in billions" satisfies '.budgets[0].limit == 7e9' check graph.yaml --max params=7B
 jq '.dims.n = 99' base.json >earlier.json
 prints "a dim that the file has changed is named" "n is 100 here, and 99 in the baseline" check graph.yaml --baseline earlier.json --max flops=+0%
-prints "within it" ok check graph.yaml -D n=104 --baseline base.json --max total_flops=+5%
 prints "check --largest" "^dim.n=$(((1000000 - 2 * 144 * 4) / 96))$" check graph.yaml -s memory_capacity=1MB --largest dim.n
 echo '{dims: {d: 8}, inputs: {x: [d/8, 8]}, nodes: [{op: relu}]}' >multiples.yaml
 prints "which skips sizes that the graph refuses" "^dim.d=1000$" check multiples.yaml --max flops=1005 --largest d
@@ -104,8 +104,6 @@ holds "the largest batch of a training step fits, and one more does not" bash -c
     'set -- graph.yaml mode=train memory_capacity=1MB && n=$(graphcost check "$@" --largest n --format json | jq -e ".largest[]") &&
      graphcost check "$@" "n=$n" && { graphcost check "$@" "n=$((n + 1))"; [ $? = 1 ]; }'
 holds "a batch of 0 is no answer" exits_saying 1 "no value" check graph.yaml --max macs=1 --largest n
-echo '{dims: {tp: 1, n: 3000}, inputs: {x: [48/tp, n/1000]}, nodes: [{op: relu}, {op: all_reduce, ranks: tp}]}' >split.yaml
-# A ring sends 2 (tp - 1) / tp of 576 / tp bytes: 91.8 at tp=12, 67.5 at 16, and 23.5 at 48.
 cat >bounded.yaml <<'YAML'
 dims: {n: 4, m: 4}
 checks:
@@ -119,6 +117,8 @@ prints "and the warning is the reason" "At 101, n is more than" check bounded.ya
 prints "as a refusal is" "At 71, m=71 is too long" check bounded.yaml --max flops=1G --largest m
 prints "a warning that every size has bounds nothing" "^dim.m=70$" check bounded.yaml n=101 --max flops=1G --largest m
 omits "a budget that stops the search needs no reason" "no larger value" check bounded.yaml --max flops=200 --largest n
+echo '{dims: {tp: 1, n: 3000}, inputs: {x: [48/tp, n/1000]}, nodes: [{op: relu}, {op: all_reduce, ranks: tp}]}' >split.yaml
+# A ring sends 2 (tp - 1) / tp of 576 / tp bytes: 91.8 at tp=12, 67.5 at 16, and 23.5 at 48.
 prints "a dim may shrink the cost" "^dim.tp=48$" check split.yaml --max flops=20 --largest tp
 prints "or shrink one total and be bounded by another" "^dim.tp=16$" check split.yaml --max flops=20 --min communication_bytes=60 --largest tp
 prints "or take only distant multiples" "^dim.n=37000$" check split.yaml --max flops=$((48 * 37 + 47)) --largest n

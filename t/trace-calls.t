@@ -172,12 +172,12 @@ printf 'aten::relu f32:4\n  kernel relu %s\n' 5 5 | trace
 costs "a device that waits for the host is reported" 'warns("idle for 60%"), (.summary.idle_measured_ms | near(0.015))'
 prints "and advice names it first" '^The device was idle for 15.0 us of 25.0 us' advise "$file"
 prints "as it does elementwise calls" 'Elementwise calls took 10.0 us' advise "$file"
+printf 'aten::relu f32:4\n  kernel relu %s\n' 50 5 | trace
+costs "and one that is busy is not" 'warns("idle") | not'
 printf 'aten::mm bf16:5001x1024@1,5001 bf16:1024x512\naten::mm bf16:5001x1024 bf16:1024x512\naten::mm bf16:512x1001@1,512 bf16:1001x512\n' |
     sed 'a\  kernel gemm 9' | trace
 costs "a factor is aligned or not by the runs in which it is stored" '[.nodes[].kernel | startswith("unaligned")] == [true, false, false]'
 printf 'aten::mm bf16:4096x1024 bf16:1024x5001\n  kernel gemm 900\n' | trace
 prints "and unaligned products" 'unaligned rows, such as mm, took 900 us' advise "$file"
-printf 'aten::relu f32:4\n  kernel relu %s\n' 50 5 | trace
-costs "and one that is busy is not" 'warns("idle") | not'
 
 finish

@@ -134,10 +134,8 @@ enum promise path_promise(const char *path)
         [PROMISES_DATA] = "json jsonl ndjson csv tsv md markdown yaml yml lua",
         [PROMISES_MARKUP] = "html htm xhtml xml svg tex rtf ps eps dot toml ipynb rst adoc",
         [PROMISES_BINARY] = "xlsx xlsm xlsb xls ods numbers docx doc odt pptx ppt odp pdf epub png jpg jpeg gif webp "
-                            "bmp tif tiff avif ico "
-                            "parquet arrow feather orc avro sqlite db zip gz tgz bz2 xz zst tar 7z onnx pt pt2 pth pb "
-                            "pftrace pkl pickle npy "
-                            "npz h5 hdf5 mat safetensors gguf",
+                            "bmp tif tiff avif ico parquet arrow feather orc avro sqlite db zip gz tgz bz2 xz zst tar "
+                            "7z onnx pt pt2 pth pb pftrace pkl pickle npy npz h5 hdf5 mat safetensors gguf",
     };
     const char *dot = strrchr(path_base(path), '.');
     for (enum promise promise = PROMISES_DATA; dot && promise <= PROMISES_BINARY; promise++)

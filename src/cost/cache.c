@@ -43,7 +43,7 @@ static void write_through(const struct result *result, struct passage *passages,
 static double trips_of(const struct result *result, int launch)
 {
     int lead = result->launches.at[launch].lead;
-    return result->plan->nodes.at[lead].region ? result->nodes[lead].runs / result_microbatches(result) : 1;
+    return result->plan->nodes.at[lead].region ? node_trips(result, lead) : 1;
 }
 
 /* When it passes `again`, `later` is the share of the launch's runs that find what this trip finds. */

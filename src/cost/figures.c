@@ -151,14 +151,14 @@ struct summary summary_new(void)
     struct summary summary = {0};
     for (const struct total *total = totals; total->key; total++)
         if (total->flags & TOTAL_OPTIONAL)
-            *number_at(&summary, total->offset) = NAN;
+            *total_at(&summary, total) = NAN;
     return summary;
 }
 
 void summary_join(struct summary *summary, const struct summary *part, double runs)
 {
     for (const struct total *total = totals; total->key; total++) {
-        double *whole = number_at(summary, total->offset), value = total_value(part, total);
+        double *whole = total_at(summary, total), value = total_value(part, total);
         if (total->flags & TOTAL_OF_NODES || total->unit == UNIT_MS)
             *whole = (isnan(*whole) ? 0 : *whole) + value * runs;
         else
@@ -170,5 +170,5 @@ void summary_take(struct summary *summary, const struct figures *nodes)
 {
     for (const struct total *total = totals; total->key; total++)
         if (total->flags & TOTAL_OF_NODES)
-            *number_at(summary, total->offset) = *number_at(nodes, total->figure);
+            *total_at(summary, total) = *number_at(nodes, total->figure);
 }

@@ -68,6 +68,11 @@ static inline double total_value(const struct summary *summary, const struct tot
     return *(const double *)((const char *)summary + total->offset);
 }
 
+static inline double *total_at(struct summary *summary, const struct total *total)
+{
+    return (double *)((char *)summary + total->offset);
+}
+
 bool total_applies(const struct summary *summary, const struct total *total);
 
 /* Whether people should be shown it, as its flags say. */

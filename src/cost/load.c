@@ -85,10 +85,10 @@ static void describe_matmul(const struct subject *subject)
     /* A single row or column needs no matrix unit. */
     bool padded = load->traits & TRAIT(COMPILED) && compiler_pads(gemm);
     /* A first factor that lies by columns has runs of m in memory, not of k. */
-    struct load as_stored = *load;
-    as_stored.gemm.k = subject->node->source->access == ACCESS_TRANSPOSED ? gemm.m : gemm.k;
+    struct gemm as_stored = gemm;
+    as_stored.k = subject->node->source->access == ACCESS_TRANSPOSED ? gemm.m : gemm.k;
     if (!padded && MIN(gemm.m, gemm.n) > 1)
-        load->traits |= alignment_traits(&as_stored);
+        load->traits |= alignment_traits(load->dtype, as_stored);
     /* Experts are a batch of matrices, with an operand before them that chooses. */
     bool chosen = gemm.batch > 1 && subject->op->roles.weights > 1 && !(subject->op->flags & OP_RESCALES);
     load->traits |= when(chosen, TRAIT(EXPERTS));
@@ -117,7 +117,7 @@ static void describe_conv(const struct subject *subject)
     else if (channels <= STEM_CHANNELS)
         load->traits |= TRAIT(STEM);
     else if (factors->taps == 1 && !strided)
-        load->traits |= when(!alignment_traits(load), TRAIT(POINTWISE));
+        load->traits |= when(!alignment_traits(load->dtype, load->gemm), TRAIT(POINTWISE));
 }
 
 static unsigned decode_trait(double queries, double keys)
@@ -153,7 +153,7 @@ static void describe_reduction(const struct subject *subject)
     const struct tensor *x = subject->x, *y = subject->y;
     bool keeps_last = size_of(x, -1) > 1 && size_of(x, -1) == size_of(y, -1);
     bool drops_first = size_of(x, 0) > 1 && size_of(x, 0) != size_of(y, 0);
-    subject->load->traits |= when(!is_aligned(subject->load, subject->load->gemm.k), TRAIT(UNALIGNED));
+    subject->load->traits |= when(!is_aligned(subject->load->dtype, subject->load->gemm.k), TRAIT(UNALIGNED));
     subject->load->traits |= when(y->elements < x->elements && (keeps_last || drops_first), TRAIT(COLUMNS));
 }
 
@@ -320,7 +320,8 @@ static void widen(struct load *load, double times)
 {
     load->gemm.n = round(load->gemm.n * times);
     if (load->traits & TRAIT(UNALIGNED))
-        load->traits = (load->traits & ~(TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT))) | alignment_traits(load);
+        load->traits =
+            (load->traits & ~(TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT))) | alignment_traits(load->dtype, load->gemm);
     load->elements *= times;
     load->factors.weight_bytes *= times;
     load->factors.result_bytes *= times;

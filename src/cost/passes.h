@@ -131,6 +131,12 @@ void price_unfused(struct pass *pass);
 void price_fused(struct pass *pass);
 void ask_preset(struct pass *pass);
 
+/* How often a node runs in one microbatch, or in the step if it runs only once. */
+static inline double node_trips(const struct result *result, int node)
+{
+    return result->nodes[node].runs / (result->nodes[node].once ? 1 : result_microbatches(result));
+}
+
 /* power.c */
 void limit_power(struct pass *pass);
 

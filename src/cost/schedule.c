@@ -20,14 +20,9 @@ struct schedule {
     double *spent; /* by launch: how much of a product's time already hides a collective */
 };
 
-static double trips_of(const struct result *result, int node)
-{
-    return result->nodes[node].runs / (result->nodes[node].once ? 1 : result_microbatches(result));
-}
-
 static double end_of(const struct result *result, const struct launch *launch)
 {
-    return launch->start_ms + launch->duration_ms * trips_of(result, launch->lead);
+    return launch->start_ms + launch->duration_ms * node_trips(result, launch->lead);
 }
 
 /* A view is a call too, unless it lies inside a fused group. A loop's bookkeeping is none. */
@@ -45,7 +40,7 @@ static bool is_view_call(const struct result *result, int index)
 static void await(const struct result *result, struct clocks *clocks, const struct launch *launch, double grace)
 {
     double wait = MAX(end_of(result, launch) - grace - clocks->free[LANE_DEVICE], 0);
-    result->nodes[launch->lead].run.latency_ms += wait / trips_of(result, launch->lead);
+    result->nodes[launch->lead].run.latency_ms += wait / node_trips(result, launch->lead);
     clocks->free[LANE_DEVICE] += wait;
 }
 
@@ -96,7 +91,7 @@ static void run_beside(struct schedule *schedule, struct clocks *clocks, struct 
     launch->beside = true;
     launch->start_ms = MAX(MAX(clocks->free[LANE_DEVICE], launch->issued_ms), clocks->free[launch->lane]);
     clocks->free[launch->lane] = end_of(result, launch);
-    clocks->free[LANE_DEVICE] += taken * trips_of(result, launch->lead);
+    clocks->free[LANE_DEVICE] += taken * node_trips(result, launch->lead);
     result->nodes[launch->lead].run.latency_ms = taken;
     PUSH(&schedule->pass->scratch, clocks->pending, (int)(launch - result->launches.at));
 }
@@ -107,7 +102,7 @@ static void run_in_turn(struct schedule *schedule, struct clocks *clocks, struct
 {
     const struct result *result = schedule->result;
     const int *members = launch_members(result, launch);
-    double trips = trips_of(result, launch->lead);
+    double trips = node_trips(result, launch->lead);
     double wait =
         MAX(launch->issued_ms - MIN(launch->duration_ms, call_ms) * (trips - 1) - clocks->free[LANE_DEVICE], 0);
     bool follows_product = result->plan->nodes.at[launch->lead].op->collective != ALL_GATHER;
@@ -126,7 +121,7 @@ static void start_launch(struct schedule *schedule, struct clocks *clocks, struc
     const struct cluster *cluster = &result->config.cluster;
     enum mesh mesh = result->nodes[launch->lead].work->mesh;
     double call_ms = schedule->eager ? host_ms(result, launch->lead) : 0;
-    launch->issued_ms = clocks->free[LANE_HOST] += call_ms * trips_of(result, launch->lead);
+    launch->issued_ms = clocks->free[LANE_HOST] += call_ms * node_trips(result, launch->lead);
     for (int i = 0; i < launch->count; i++)
         await_operands(result, clocks, launch_members(result, launch)[i]);
     if (mesh == MESH_DP && cluster->dp_overlap && launch->lane != LANE_DEVICE) {
@@ -159,7 +154,7 @@ static void add_up_stages(struct result *result)
         *(cost->once                                         ? &stage->once_ms
           : result->plan->nodes.at[i].phase == PHASE_FORWARD ? &stage->forward_ms
                                                              : &stage->backward_ms) +=
-            cost->run.latency_ms * trips_of(result, i);
+            cost->run.latency_ms * node_trips(result, i);
     }
 }
 
@@ -182,7 +177,7 @@ void schedule_launches(struct pass *pass)
         else if (cost->status == STATUS_VIEW && cost->ordered)
             await_operands(result, clocks, node);
         if (schedule.eager && is_view_call(result, node))
-            clocks->free[LANE_HOST] += host_ms(result, node) * trips_of(result, node);
+            clocks->free[LANE_HOST] += host_ms(result, node) * node_trips(result, node);
         if (result->plan->nodes.at[node].phase == PHASE_FORWARD)
             clocks->forward_ms = clocks->free[LANE_DEVICE];
     }

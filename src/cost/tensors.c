@@ -209,9 +209,8 @@ static void note_departure(struct pass *pass, int id)
 static bool has_overridden_dim(const struct result *result)
 {
     const struct dims *dims = &result_graph(result)->top.dims;
-    int64_t size;
     for (int i = 0; i < dims->list.count; i++)
-        if (result->config.dims[i].value && !parse_integer(dims->list.at[i].value->text, &size))
+        if (result->config.dims[i].value && !expr_is_number(dims->list.at[i].value))
             return true;
     return false;
 }

@@ -41,8 +41,9 @@ static void warn_of_missing_rates(struct result *result, unsigned product_dtypes
 /* Libraries have no kernel for 8-bit or 4-bit floats in rows that are not aligned, so the caller must pad them. */
 static bool needs_padding(const struct node_cost *cost)
 {
-    struct load load = {.dtype = cost->work->dtype, .gemm = cost->work->gemm};
-    return (load.dtype == F8 || load.dtype == F4) && cost->kernel >= 0 && cost->run.macs && alignment_traits(&load);
+    enum dtype dtype = cost->work->dtype;
+    return (dtype == F8 || dtype == F4) && cost->kernel >= 0 && cost->run.macs &&
+           alignment_traits(dtype, cost->work->gemm);
 }
 
 static void warn_of_padding(struct result *result)

@@ -3,16 +3,16 @@
 
 #include <math.h>
 
-bool is_aligned(const struct load *load, double length)
+bool is_aligned(enum dtype dtype, double length)
 {
-    return fmod(length * dtype_bits(load->dtype), ALIGNMENT_BITS) == 0;
+    return fmod(length * dtype_bits(dtype), ALIGNMENT_BITS) == 0;
 }
 
-unsigned alignment_traits(const struct load *load)
+unsigned alignment_traits(enum dtype dtype, struct gemm gemm)
 {
-    if (!is_aligned(load, load->gemm.n))
+    if (!is_aligned(dtype, gemm.n))
         return TRAIT(UNALIGNED) | TRAIT(UNALIGNED_RESULT);
-    return is_aligned(load, load->gemm.k) ? 0 : TRAIT(UNALIGNED);
+    return is_aligned(dtype, gemm.k) ? 0 : TRAIT(UNALIGNED);
 }
 
 double aligned_ms(const struct load *load, const struct device *device)
@@ -44,7 +44,7 @@ static struct part gradient_part(const struct load *whole, unsigned which)
     load.factors.unread = 0;
     /* Both gradients have rows as long as the forward product's sums. */
     load.traits &= ~TRAIT(UNALIGNED_RESULT);
-    load.traits |= load.traits & TRAIT(UNALIGNED) && !is_aligned(whole, forward.k) ? TRAIT(UNALIGNED_RESULT) : 0;
+    load.traits |= load.traits & TRAIT(UNALIGNED) && !is_aligned(whole->dtype, forward.k) ? TRAIT(UNALIGNED_RESULT) : 0;
     /* Kernels for groups of few channels go by the forward output's elements. */
     bool by_elements = load.traits & (TRAIT(DEPTHWISE) | TRAIT(GROUPED));
     if (which == WRT_INPUT) {

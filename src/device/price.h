@@ -70,10 +70,10 @@ struct tiling {
     double busy;      /* share of the cores that have a tile */
 };
 
-bool is_aligned(const struct load *load, double length);
+bool is_aligned(enum dtype dtype, double length);
 
 /* Those of a product, by the rows of its factors and of its result. */
-unsigned alignment_traits(const struct load *load);
+unsigned alignment_traits(enum dtype dtype, struct gemm gemm);
 
 /* The load's time if its rows were padded to alignment. */
 double aligned_ms(const struct load *load, const struct device *device);

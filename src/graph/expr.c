@@ -250,3 +250,9 @@ int64_t expr_evaluate(const struct expr *expr, struct fault *fault, dim_reader *
     return *top;
     /* NOLINTEND(clang-analyzer-core.*) */
 }
+
+bool expr_is_number(const struct expr *expr)
+{
+    int64_t number;
+    return parse_integer(expr->text, &number);
+}

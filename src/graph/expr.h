@@ -24,6 +24,9 @@ struct expr {
 /* The steps' dim ids are left for the caller to fill in from their names. */
 struct expr *expr_compile(struct arena *arena, struct fault *fault, struct place place, const char *text);
 
+/* Whether it is written as one whole number, and so follows no dim. */
+bool expr_is_number(const struct expr *expr);
+
 typedef int64_t dim_reader(void *context, const struct expr *expr, const struct expr_step *step);
 int64_t expr_evaluate(const struct expr *expr, struct fault *fault, dim_reader *read_dim, void *context);
 

@@ -104,11 +104,14 @@ void time_pipeline(struct pass *pass)
     const struct stage *listed = &result->stages.at[result->stage];
     double ms = MAX(pipeline_ms(result, slowest) - result_microbatches(result) * pass_ms(listed) - listed->once_ms, 0);
     int last = result->plan->nodes.count - 1;
-    double backward_ms = ms * backward_share(result);
     result->summary.bubble_ms = ms;
-    if (result->config.mode == MODE_TRAIN)
+    if (result->config.mode == MODE_TRAIN) {
+        double backward_ms = ms * backward_share(result);
         launch_bubble(result, last - 1, ms - backward_ms);
-    launch_bubble(result, last, result->config.mode == MODE_TRAIN ? backward_ms : ms);
+        launch_bubble(result, last, backward_ms);
+    } else {
+        launch_bubble(result, last, ms);
+    }
     if (result->stages.at[result->fullest_stage].peak_bytes > listed->peak_bytes && !chosen->expr)
         result_warn(result, WARNING_STAGE,
                     "the nodes are stage %d's, the slowest, which peaks at %s; the memory totals are stage %d's "

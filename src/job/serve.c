@@ -1,6 +1,5 @@
 #include "job/serve.h"
 
-#include "base/units.h"
 #include "job/join.h"
 
 #include <inttypes.h>
@@ -70,10 +69,9 @@ static bool changes_by_step(const struct graph *graph, const char *tensor)
 static void hold_settings(struct config *config, struct arena *arena, const struct result *request)
 {
     const struct graph *graph = result_graph(request);
-    int64_t size;
     for (int i = 0; i < graph->top.dims.list.count; i++) {
         const struct dim *dim = &graph->top.dims.list.at[i];
-        if (config->dims[i].value && !dim->assumed && parse_integer(dim->value->text, &size))
+        if (config->dims[i].value && !dim->assumed && expr_is_number(dim->value))
             config->dims[i] = (struct dim_edit){.value = literal(arena, graph, result_dim(request, i))};
     }
     for (const struct setting_kind *kind = setting_kinds; kind->pattern; kind++)

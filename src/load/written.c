@@ -19,9 +19,7 @@ static const bool *find_read(const struct block *top, struct arena *scratch)
 static void warn_of_dead_end(struct graph *graph, const bool *read)
 {
     EACH (const struct node, node, graph->top.nodes) {
-        bool multiplies = node->op && (node->op->family == FAMILY_MATMUL || node->op->family == FAMILY_CONV ||
-                                       node->op->family == FAMILY_ATTENTION);
-        if (!multiplies || read[node - graph->top.nodes.at])
+        if (!node->op || !family_is_product(node->op->family) || read[node - graph->top.nodes.at])
             continue;
         PUSH(&graph->arena, graph->warnings,
              arena_printf(&graph->arena,

@@ -19,11 +19,6 @@ static void suspect(struct suspects *suspects, const struct result *result, int 
     suspects->mended_ms += mended_ms;
 }
 
-static const char *time_text(struct arena *arena, double ms)
-{
-    return arena_strdup(arena, format_unit(ms, UNIT_MS).text);
-}
-
 string_array trace_remarks(const struct result *result, struct arena *arena)
 {
     string_array remarks = {0};
@@ -45,19 +40,20 @@ string_array trace_remarks(const struct result *result, struct arena *arena)
              arena_printf(arena,
                           "The device was idle for %s of %s. If the host is the cause, replay the launches as a CUDA "
                           "graph, or give each more work.",
-                          time_text(arena, idle), time_text(arena, run)));
+                          format_unit(idle, UNIT_MS).text, format_unit(run, UNIT_MS).text));
     if (unaligned.measured_ms - unaligned.mended_ms > least_share * run)
         PUSH(arena, remarks,
              arena_printf(arena,
                           "Products with unaligned rows, such as %s, took %s. With their sizes padded to multiples of "
                           "16 bytes, they would take about %s.",
                           plan_node_name(result->plan, arena, unaligned.slowest),
-                          time_text(arena, unaligned.measured_ms), time_text(arena, unaligned.mended_ms)));
+                          format_unit(unaligned.measured_ms, UNIT_MS).text,
+                          format_unit(unaligned.mended_ms, UNIT_MS).text));
     if (pointwise.measured_ms > 2 * least_share * run)
         PUSH(arena, remarks,
              arena_printf(arena,
                           "Elementwise calls took %s. The model's own archive, with -f compiler, shows what fusing "
                           "them saves.",
-                          time_text(arena, pointwise.measured_ms)));
+                          format_unit(pointwise.measured_ms, UNIT_MS).text));
     return remarks;
 }

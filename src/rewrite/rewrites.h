@@ -35,6 +35,6 @@ extern const struct op op_narrow_input;
 
 /* transfers.c */
 extern const struct op op_send, op_receive, op_reduce_bucket, op_reduce_tied, op_scatter_bucket, op_scatter_shards,
-    op_gather_bucket, op_gather_params, op_await_params, op_release_params;
+    op_gather_bucket, op_gather_params, op_await_params, op_release_params, op_release_held;
 
 #endif

@@ -95,5 +95,6 @@ const struct op op_send = {"send", FAMILY_COLLECTIVE, send, 1, 1, "sends to anot
     op_gather_bucket = {BUCKET("all_gather", exchange_in_place, ALL_GATHER, "fetches the params that others updated")},
     op_gather_params = {BUCKET("all_gather", gather_params, ALL_GATHER, "fetches a block's sharded params")},
     op_await_params = {HOLDS("await", "waits until a block's params are gathered")},
-    op_release_params = {HOLDS("release", "frees a block's gathered params")};
+    op_release_params = {HOLDS("release", "frees a block's gathered params")},
+    op_release_held = {HOLDS("release", "frees what the caller holds, once the backward pass is over")};
 /* clang-format on */

@@ -37,7 +37,7 @@ struct script {
     struct catalog catalog;
     ARRAY(struct model) models;
     string_array files;
-    bool has_user_code;
+    bool has_user_code;  /* unlike `files`, true while the first is still running */
     const char *loading; /* the user's file that is running; NULL for a shipped one */
     FILE *output;
 

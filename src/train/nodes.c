@@ -28,12 +28,6 @@ static void reshape_gradient(struct call *call)
     emit_like(call, 0, operand(call, 0)->dtype, operand(call, 1));
 }
 
-static void release(struct call *call)
-{
-    emit(call, 0, U8, SHAPE_OF(0));
-    call->read[0] = 0;
-}
-
 /* The operands are the forward node's that need a gradient, and then the gradients of its outputs. */
 static void shape_only(struct call *call)
 {
@@ -61,9 +55,6 @@ const struct op op_trip_gradient = {
     "trip_grad", FAMILY_VIEW, reshape_gradient, 2, 2, "one trip's part of a gradient", SECOND_IS_MODEL};
 const struct op op_stack_gradient = {
     "stack_grad", FAMILY_LAYOUT, reshape_gradient, 2, 2, "the gradients of all trips together", SECOND_IS_MODEL};
-const struct op op_release_held = {
-    "release", FAMILY_VIEW, release, 1, 1, "frees what the caller holds, once the backward pass is over",
-    .flags = OP_NEVER_FOLDED | OP_KEEPS_PLACE};
 const struct op op_unknown_gradient = {
     "unknown", FAMILY_OPAQUE, shape_only, 1, ANY, "a gradient that cannot be costed",
     .flags = OP_NEVER_FOLDED | OP_NO_TRAFFIC};

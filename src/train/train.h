@@ -73,7 +73,7 @@ void read_instead(struct step *step, int node, int operand, int source);
 
 /* nodes.c: operators that only a step has */
 extern const struct op op_add_gradients, op_accumulate, op_store_gradient, op_straighten, op_trip_gradient,
-    op_stack_gradient, op_release_held, op_unknown_gradient;
+    op_stack_gradient, op_unknown_gradient;
 
 /* backward.c */
 void add_gradients(struct step *step);

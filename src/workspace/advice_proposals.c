@@ -325,8 +325,7 @@ static void propose_trimming(struct proposer *proposer, const char *name, int64_
 static bool is_free_size(const struct proposer *proposer, int dim)
 {
     const struct graph *graph = result_graph(proposer->result);
-    int64_t size;
-    return parse_integer(dim_expr(&graph->top.dims.list.at[dim], proposer->config->dims[dim])->text, &size) ||
+    return expr_is_number(dim_expr(&graph->top.dims.list.at[dim], proposer->config->dims[dim])) ||
            proposer->config->dims[dim].value || graph->top.dims.list.at[dim].assumed;
 }
 

@@ -10,16 +10,11 @@ enum { PATIENCE = 2 };
 static const double link_share = 0.8; /* of their bandwidth that collectives reach */
 static const double bucket_bytes = 50e6;
 
-static double *total_in(const struct summary *summary, const struct total *total)
-{
-    return (double *)((char *)summary + total->offset);
-}
-
 static struct summary summary_unknown(void)
 {
     struct summary summary = {0};
     for (const struct total *total = totals; total->key; total++)
-        *total_in(&summary, total) = NAN;
+        *total_at(&summary, total) = NAN;
     return summary;
 }
 
@@ -114,9 +109,9 @@ static struct summary stage_totals(const struct share *share, double head)
     struct summary summary = summary_unknown();
     double runs = (double)share->layout->of[LAYOUT_MICROBATCHES] / PROBED_MICROBATCHES;
     for (const struct total *total = totals; total->key; total++) {
-        double ends = *total_in(&share->probe->ends.summary, total),
-               layers = (*total_in(&share->probe->whole.summary, total) - ends) * share->layers;
-        *total_in(&summary, total) =
+        double ends = total_value(&share->probe->ends.summary, total),
+               layers = (total_value(&share->probe->whole.summary, total) - ends) * share->layers;
+        *total_at(&summary, total) =
             total->flags & TOTAL_OF_NODES ? (layers + ends * head) * runs : layers + ends * share->ends;
     }
     return summary;
@@ -199,7 +194,7 @@ static struct summary estimate_step(const struct layout_space *space, const stru
         /* As in a result, what nodes add up to is the slowest stage's, and the rest the fullest's. */
         for (const struct total *total = totals; total->key; total++)
             if (total->flags & TOTAL_OF_NODES ? stage.pass_ms > slowest : stage.bytes > peak)
-                *total_in(&estimate, total) = *total_in(&stage.totals, total);
+                *total_at(&estimate, total) = total_value(&stage.totals, total);
         slowest = MAX(slowest, stage.pass_ms);
         once = MAX(once, stage.once_ms);
         peak = MAX(peak, stage.bytes);

@@ -36,15 +36,12 @@ local READ = {
   "weight_block_size", "modules_in_block_to_quantize", "dynamic", "extra_config", "config_groups", "sparsity_config",
   "kv_cache_scheme", "quantized_layers", "producer", "meta", "dataset", "exllama_config", "modules_to_fuse",
   "transform_config", "block_name_to_quantize", "global_quant_config", "layer_quant_config", "export", "algo_config",
-  "kv_cache_quant_config", table.unpack(Scheme.EXEMPTIONS),
+  "kv_cache_quant_config", "bits", "quant_algo", "kv_cache_quant_algo", "moe_quant_algo", "bnb_4bit_compute_dtype",
+  "pack_dtype", "scale_dtype", "store_dtype", "expert_dtype", table.unpack(Scheme.EXEMPTIONS),
 }
 
 -- A single value says how something is stored only if its key has one of these words.
 local TYPE_WORDS = { "dtype", "bits", "algo" }
-local READ_TYPES = {
-  "bits", "quant_algo", "kv_cache_quant_algo", "moe_quant_algo", "bnb_4bit_compute_dtype", "pack_dtype", "scale_dtype",
-  "store_dtype", "expert_dtype",
-}
 
 local function may_change_sizes(key, value)
   for _, word in ipairs(value and TYPE_WORDS or {}) do
@@ -68,10 +65,8 @@ local function read_expert_type(scheme, name)
 end
 
 local function read_section(scheme, q, method)
-  for _, keys in ipairs { READ, READ_TYPES } do
-    for _, key in ipairs(keys) do
-      scheme.read[key] = true
-    end
+  for _, key in ipairs(READ) do
+    scheme.read[key] = true
   end
   (METHODS[method] or Scheme.not_known("its method is %s", method))(scheme, q)
   scheme.state = cache_dtype(scheme, q.kv_cache_scheme or q.kv_cache_quant_algo)
