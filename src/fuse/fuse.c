@@ -302,6 +302,7 @@ static void start_apart(struct fusion *fusion)
     grouping->likeness = NEW(arena, uint64_t, nodes);
     grouping->seen = NEW(arena, int, tensors);
     grouping->cursors = NEW(arena, int, tensors);
+    grouping->reads = NEW(arena, struct known_read, tensors);
     grouping->unions = NEW(arena, struct known_union, slots);
     grouping->slot_mask = slots - 1;
     fusion->answers = NEW(arena, struct known_answer, slots);

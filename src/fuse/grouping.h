@@ -15,6 +15,12 @@ struct known_union {
     struct tally tally;
 };
 
+/* What a group, known by its root and its count of operands, last read of a storage. */
+struct known_read {
+    int root, operands, cursor;
+    double bytes;
+};
+
 /* Each group is known by its root in the dag. */
 struct grouping {
     struct result *result;
@@ -23,7 +29,8 @@ struct grouping {
     int *next_member;       /* a ring through each group */
     struct tally **tallies; /* by root; NULL for a node on its own */
     ARRAY(struct tally *) spare;
-    int *seen, *cursors; /* by storage */
+    int *seen, *cursors;      /* by storage */
+    struct known_read *reads; /* by storage */
     int *proposed, refused_proposals;
     int visit;
 

@@ -30,6 +30,36 @@ struct side {
     const struct tally *tally;
 };
 
+/* Starts at the reader that was inside last time, which usually still is. */
+static double walk_readers(struct grouping *grouping, int root, int storage, int *cursor)
+{
+    const struct result *result = grouping->result;
+    int first = result->first_reader[storage], count = result->first_reader[storage + 1] - first;
+    double whole = result->tensors[storage].bytes, bytes = -1;
+    for (int i = 0, at = *cursor; i < count && bytes < whole; i++, at = at + 1 < count ? at + 1 : 0) {
+        if (dag_find(&grouping->dag, result->readers[first + at].node) == root) {
+            bytes = MAX(bytes, 0) + result->read[result->readers[first + at].operand];
+            *cursor = at;
+        }
+    }
+    return MIN(bytes, whole);
+}
+
+/* A wide node is asked about once for each operand, so the walk over many readers is kept until its group grows. */
+static double bytes_by_readers(struct grouping *grouping, struct side side, int storage)
+{
+    enum { FEW_READERS = 8 };
+    if (grouping->result->first_reader[storage + 1] - grouping->result->first_reader[storage] <= FEW_READERS)
+        return walk_readers(grouping, side.root, storage, &(int){0});
+    struct known_read *known = &grouping->reads[storage];
+    if (known->root != side.root || known->operands != side.tally->operands) {
+        known->bytes = walk_readers(grouping, side.root, storage, &known->cursor);
+        known->root = side.root;
+        known->operands = side.tally->operands;
+    }
+    return known->bytes;
+}
+
 /* The bytes of a storage that a group reads, or -1 if it has no reader there. Walks the shorter list. */
 static double bytes_read(struct grouping *grouping, struct side side, int storage)
 {
@@ -38,15 +68,8 @@ static double bytes_read(struct grouping *grouping, struct side side, int storag
     int first = result->first_reader[storage], end = result->first_reader[storage + 1], member = side.root;
     double whole = result->tensors[storage].bytes, bytes = 0;
     bool any = false;
-    if (end - first <= side.tally->operands) {
-        for (int i = first; i < end && !(any && bytes >= whole); i++) {
-            if (dag_find(&grouping->dag, result->readers[i].node) == side.root) {
-                bytes += result->read[result->readers[i].operand];
-                any = true;
-            }
-        }
-        return any ? MIN(bytes, whole) : -1;
-    }
+    if (end - first <= side.tally->operands)
+        return bytes_by_readers(grouping, side, storage);
     do {
         const struct plan_node *node = &plan->nodes.at[member];
         for (int i = node->first_operand; i < node->first_operand + node->operand_count; i++) {

@@ -39,6 +39,21 @@ static const char *flat_graph(struct test *test, int nodes)
     return path;
 }
 
+/* One sum of many nodes, which all read one input. */
+static const char *wide_graph(struct test *test, int operands)
+{
+    const char *path =
+        write_text(test, arena_printf(&test->arena, "wide%d.yaml", operands), "inputs: {x: [64]}\nnodes:\n");
+    FILE *file = fopen(path, "a");
+    for (int i = 0; i < operands; i++)
+        fprintf(file, "- {name: n%d, op: relu, in: x}\n", i);
+    fputs("- op: sum\n  in:\n", file);
+    for (int i = 0; i < operands; i++)
+        fprintf(file, "  - n%d\n", i);
+    fclose(file);
+    return path;
+}
+
 /* y = Relu(x), beside an initializer of 2^28 floats whose data is a hole in the file. */
 static const char *heavy_model(struct test *test)
 {
@@ -141,6 +156,9 @@ static void measure(void *context)
     show("time for a million fused nodes, over 100,000", time_report(bench, large, "compiler", &bytes) / short_time,
          "at most 15");
     show("bytes a node", bytes / 1e6, "at most 1000");
+    double narrow_time = time_report(bench, wide_graph(test, 10000), "compiler", &bytes);
+    show("time for a fused node of 100,000 operands, over 10,000",
+         time_report(bench, wide_graph(test, 100000), "compiler", &bytes) / narrow_time, "at most 15");
     show("scrolling a million nodes, over a thousand",
          slowest_key(test, large, "", "j PgDn G k g") / slowest_key(test, flat_graph(test, 1000), "", "j PgDn G k g"),
          "about 1");
