@@ -164,8 +164,15 @@ settings: {link_latency_us: 0, network_latency_us: 0, link_bandwidth: 1e9, netwo
 YAML
 costs "a gather overlaps all but one piece of its product" 'node("fc").latency_ms as $product | node("whole") |
     .duration_ms - .latency_ms | near($product * 3 / 4)' tp_overlap=true
-costs "but never the link's latency, or the wait for the last rank" 'node("whole").latency_ms | . - (0.005 + 0.010) | fabs < 1e-6' \
-    tp_overlap=true link_latency_us=5 skew_us=10 link_bandwidth=1e18 memory_bandwidth=1e24
 costs "half of an all-to-all over two hosts crosses" '.summary.exposed_communication_ms | near(4 * 64 * 1024 * 3 / 1e6 + 4 * 256 * 64 / 2 / 1e5)'
+
+given <<'YAML'
+inputs: {x: [64, 1024]}
+nodes: [{op: relu}, {name: whole, op: all_gather, ranks: 4, mesh: tp}, {op: linear, features: 64}]
+settings: {tp_overlap: true, launch_us: 0, link_latency_us: 5, network_latency_us: 20, skew_us: 10, memory_bandwidth: 1e24}
+YAML
+costs "overlap never hides the link's latency, or the wait for the last rank" 'node("whole").latency_ms | near(0.005 + 0.010)'
+costs "nor the latency of a tree over four hosts" 'node("whole").latency_ms | near(2 * 0.020 + 0.010)' devices_per_host=1 \
+    network_bandwidth=1e10
 
 finish

@@ -60,14 +60,13 @@ static void await_operands(const struct result *result, struct clocks *clocks, i
 }
 
 /* A gather feeds the next product piece by piece, and a reduction follows the last one so. All but one piece overlap,
- * but that piece still waits for the link and for the last rank.
- */
+ * but that piece still waits for the link or the network, and for the last rank. */
 static double hidden_by_product(const struct schedule *schedule, const struct launch *launch)
 {
     const struct result *result = schedule->result;
     int own = (int)(launch - result->launches.at);
-    const struct device *device = &result->config.device;
-    double transfer_ms = result->nodes[launch->lead].run.exposed_ms - (device->link_latency_us + device->skew_us) / 1e3;
+    struct load load = launch_load(result, launch->lead);
+    double transfer_ms = result->nodes[launch->lead].run.exposed_ms - collective_wait_ms(&load, &result->config.device);
     int direction = result->plan->nodes.at[launch->lead].op->collective == ALL_GATHER ? 1 : -1;
     for (int i = own + direction; i >= 0 && i < result->launches.count && (i - own) * direction <= FARTHEST_PRODUCT;
          i += direction) {

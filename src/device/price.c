@@ -142,19 +142,25 @@ static double missed(const struct load *load, const struct device *device)
     return load->cached_bytes ? 0 : MIN(load->traffic_bytes / MAX(device->cache_bytes * tiny, 1), 1);
 }
 
+/* Hosts are joined as a tree. */
+double collective_wait_ms(const struct load *load, const struct device *device)
+{
+    double latency_us = load->hosts > 1   ? ceil(log2(load->hosts)) * device->network_latency_us
+                        : load->ranks > 1 ? device->link_latency_us
+                                          : 0;
+    return latency_us / 1e3 + load->skew_ms;
+}
+
 struct price price_under(const struct load *load, const struct device *device, int kernel_index, double rival_ms)
 {
     double link_ms = load->communication_bytes / device->link_bandwidth * 1e3, busy_ms;
     struct price price = {.kernel = kernel_index};
     double *terms = price.terms;
     terms[BOUND_LAUNCH] = device->launch_us / 1e3;
-    /* Hosts are joined as a tree, and the links within each carry their part of the ring meanwhile. */
+    /* While bytes cross the network, the links within each host carry their part of the ring. */
     double network_ms = load->hosts > 1 ? load->network_bytes / device->network_bandwidth * 1e3 : 0;
     double local_ranks = load->ranks / MAX(load->hosts, 1);
-    terms[BOUND_COMMUNICATION] = load->hosts > 1   ? ceil(log2(load->hosts)) * device->network_latency_us / 1e3
-                                 : load->ranks > 1 ? device->link_latency_us / 1e3
-                                                   : 0;
-    terms[BOUND_COMMUNICATION] += load->skew_ms;
+    terms[BOUND_COMMUNICATION] = collective_wait_ms(load, device);
     terms[BOUND_IO] = load->io_bytes / device->io_bandwidth * 1e3;
     if (kernel_index < 0) {
         terms[BOUND_COMPUTE] = load->mac_cost / product_rate(device, load->dtype) / 1e6 +
