@@ -69,8 +69,8 @@ libgraphcost_a_SOURCES = \
 	src/rewrite/rewrites.h src/rewrite/segments.c src/rewrite/shards.c src/rewrite/sink.c src/rewrite/stages.c src/rewrite/training.c \
 	src/rewrite/transfers.c \
 	src/script/define.c src/script/define.h src/script/handles.c src/script/hooks.c src/script/modules.c \
-	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/state.h \
-	src/script/tables.c \
+	src/script/preset.c src/script/sandbox.c src/script/script.c src/script/script.h src/script/slips.c \
+	src/script/state.h src/script/tables.c \
 	src/torch/archive.c src/torch/arguments.c src/torch/aten.c src/torch/aten.h src/torch/higher_order.c \
 	src/torch/program.c src/torch/program.h src/torch/recipe.c src/torch/rows_backward.c \
 	src/torch/rows_contraction.c src/torch/rows_elementwise.c src/torch/rows_layer.c src/torch/rows_layout.c \

@@ -51,9 +51,12 @@
 ---@class graphcost.Cost: graphcost.Figures
 ---@field counts table<string, number>
 ---@field weighted_cost number
+---@field useful_flops number
+---@field cached_bytes number
 ---@field resident_bytes number
 ---@field compute_ms number
 ---@field memory_ms number
+---@field duration_ms number
 ---@field bound string
 ---@field kernel? string
 

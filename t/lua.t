@@ -42,6 +42,29 @@ script "a pattern that backtracks is refused" "^s.lua:2: .*find could run past" 
 script "so is an endless repeat" "^s.lua:2: .*rep could run past" '(""):rep(math.maxinteger)'
 script "and a finaliser" "__gc" 'setmetatable({}, { __gc = function() while true do end end })'
 
+slip() { # slip LABEL CLAIM BODY
+    printf 'graphcost.preset { name = "p", options = { factor = 2, gelu = 3 }, cost = function(node, cost, device)\n%s end }\n' "$3" >s.lua
+    costs "$1" "$2" -p s.lua
+}
+slip "a misspelt figure is a warning, once" $'.warnings == ["s.lua:2: cost has no \'latncy_ms\'; did you mean \'latency_ms\'?"]' \
+    'return { latency_ms = cost.latncy_ms }'
+slip "also when it is set" 'warns("s.lua:2: cost has no")' 'cost.time = 1; assert(cost.time == 1); return cost'
+slip "so is a misspelt class" $'warns("did you mean \'mac\'")' 'return { macs = cost.counts.macs }'
+slip "a misspelt option" $'warns("did you mean \'factor\'"), total("latency_ms") == 2' 'return { latency_ms = device.options.factr or 1 }'
+slip "and a misspelt field of the device" $'warns("did you mean \'launch_us\'")' 'return { latency_ms = device.lanch_us }'
+slip "a probe is none" '.warnings == [], total("latency_ms") == 2' \
+    'return { latency_ms = device.options.sram or device.options[node.op] or device.vendor or cost.kernel or 1 }'
+slip "an edit that is not returned is one" 'warns("s.lua:1: this function sets cost.latency_ms, but does not return")' 'cost.latency_ms = 1'
+slip "and an edit of what follows from the rest" 'warns("cost.compute_ms, which has no effect")' 'cost.compute_ms = 1; return cost'
+slip "an edit that is returned counts" '.warnings == [], total("latency_ms") == 2' 'cost.latency_ms = 1; return cost'
+slip "cost has the report's figures" '.warnings == [], node("r").io_bytes == 1000 + 0 + 8000' \
+    'assert(cost.duration_ms == cost.latency_ms); return { io_bytes = cost.useful_flops + cost.cached_bytes + cost.resident_bytes }'
+echo 'graphcost.fusion { name = "f", options = { eager = true }, fuse = function(_, _, _, options) return options.eagre end }' >f.lua
+costs "a heuristic's misspelt option is a warning" $'warns("f.lua:1: options has no \'eagre\'; did you mean \'eager\'?")' -f f.lua
+echo 'graphcost.op { name = "narrow", shape = function() return { shape = { 4 }, dtpye = "i8" } end }' >narrow.lua
+given <<<'{inputs: {x: [4]}, nodes: [{op: narrow}]}'
+costs "so is an output's misspelt key" $'warns("the key \'dtpye\'")' --lua narrow.lua
+
 cat >op.lua <<'E'
 graphcost.op {
   name = "halves", family = "elementwise",

@@ -75,13 +75,18 @@ void nearest_offer_words(struct nearest *nearest, const char *words)
     }
 }
 
+bool nearest_is_close(const struct nearest *nearest)
+{
+    size_t length = strlen(nearest->wanted);
+    return nearest->best[0] && length > 1 && (size_t)nearest->distance <= MAX(2 * length / 3 + 1, 3);
+}
+
 const char *nearest_advice(struct nearest *nearest)
 {
     if (!nearest->best[0])
         return "";
-    size_t length = strlen(nearest->wanted);
     char *advice = nearest->advice;
-    if (length > 1 && (size_t)nearest->distance <= MAX(2 * length / 3 + 1, 3))
+    if (nearest_is_close(nearest))
         snprintf(advice, sizeof nearest->advice, "; did you mean '%s'?", nearest->best);
     else if (!nearest->more)
         snprintf(advice, sizeof nearest->advice, "; the choices are %s", nearest->offered);

@@ -68,6 +68,7 @@ struct nearest {
 
 void nearest_offer(struct nearest *nearest, const char *name);
 void nearest_offer_words(struct nearest *nearest, const char *words);
+bool nearest_is_close(const struct nearest *nearest);
 
 /* "; did you mean 'NAME'?" if one is near, and otherwise a list of names. Nothing if none was offered. */
 const char *nearest_advice(struct nearest *nearest);

@@ -147,7 +147,7 @@ void price_fused(struct pass *pass)
 
 void ask_preset(struct pass *pass)
 {
-    const struct result *result = pass->result;
+    struct result *result = pass->result;
     const struct device *device = &result->config.device;
     if (!device->cost)
         return;

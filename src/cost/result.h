@@ -88,6 +88,7 @@ enum warning_kind {
     WARNING_SIZE,     /* a dim is beyond what one of the graph's checks says it was made for */
     WARNING_NODE,     /* a node or a tensor that is unknown, or costed on an assumption */
     WARNING_FUSION,   /* a heuristic's proposal that was refused */
+    WARNING_SCRIPT,   /* a slip in a script that Lua lets pass */
     WARNING_DEVICE,   /* a rate that the preset lacks */
     WARNING_CAPACITY, /* the peak is over the device's memory */
     WARNING_STAGE,    /* which stage of a pipeline the figures are of */
@@ -146,6 +147,12 @@ void result_warn(struct result *result, enum warning_kind kind, const char *form
 /* What a node's predicted time rests on, and the best that half of the run's time does. */
 enum basis node_basis(const struct result *result, int node);
 enum basis result_basis(const struct result *result);
+
+/* The share of a node's arithmetic that is neither masked nor done a second time. */
+static inline double useful_share(const struct result *result, int node)
+{
+    return result->plan->nodes.at[node].phase == PHASE_RECOMPUTE ? 0 : 1 - result->nodes[node].work->masked;
+}
 
 /* Whether the result's slowdown is part of its time. */
 bool is_throttled(const struct result *result, int node);

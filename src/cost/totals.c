@@ -75,7 +75,7 @@ static void add_up_nodes(struct result *result)
         result->summary.unknown_nodes += cost->status == STATUS_UNKNOWN;
         if (cost->status != STATUS_RUNS)
             continue;
-        double useful = result->plan->nodes.at[i].phase == PHASE_RECOMPUTE ? 0 : 1 - cost->work->masked;
+        double useful = useful_share(result, i);
         cost->run.useful_flops = cost->run.flops * useful;
         useful_macs += cost->run.macs * useful * cost->runs;
         product_dtypes |= cost->run.macs ? 1U << cost->work->dtype : 0;

@@ -132,7 +132,7 @@ struct device {
     struct price_memo *memo; /* prices already found, or NULL; a copy has none */
 
     /* The preset's function `cost`, or NULL. */
-    void (*cost)(void *script, struct fault *, const struct result *, int node, struct stated_figures *);
+    void (*cost)(void *script, struct fault *, struct result *, int node, struct stated_figures *);
     void *script;
 };
 

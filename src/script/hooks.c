@@ -9,6 +9,7 @@
 struct request {
     const struct hooks *hooks;
     int id;
+    struct result *warned;
     struct stated_figures *figures;
     struct verdict verdict;
     struct call *call;
@@ -26,10 +27,11 @@ static void call_hook(struct request *request, struct fault *fault, const struct
     if (!script->has_user_code)
         lua_sethook(script->lua, NULL, 0, 0);
     script->result = result;
+    script->warned = grouping ? grouping->result : request->warned;
     script->grouping = grouping;
     script->nodes = (size_t)result->plan->nodes.count;
     script_call(script, fault, body, request);
-    script->result = NULL;
+    script->result = script->warned = NULL;
     script->grouping = NULL;
 }
 
@@ -45,9 +47,11 @@ static struct request *begin(lua_State *lua, size_t function_offset)
     struct script *script = script_of(lua);
     struct request *request = lua_touserdata(lua, 1);
     if (script->tables_generation != script->generation) {
+        forget_slips(lua);
         push_device(lua, &script->result->config.device);
         keep_table(lua, &script->device_table);
         push_options(lua, &script->result->config.heuristic.options);
+        watch_keys(lua, "options", NULL);
         keep_table(lua, &script->options_table);
         script->tables_generation = script->generation;
     }
@@ -82,50 +86,84 @@ static int key_among(lua_State *lua, function_ref function, const char *const *n
     blame(lua, function, "this function cannot return '%s'%s", nearest.wanted, nearest_advice(&nearest));
 }
 
-static void push_cost(lua_State *lua, const struct node_cost *cost, const double figures[STATED_COUNT])
+/* The figures that follow from the others, so that a script reads them and cannot state them. */
+static const struct derived {
+    const char *name;
+    size_t offset;
+} derived_figures[] = {
+    {"weighted_cost", offsetof(struct figures, weighted_cost)},
+    {"useful_flops", offsetof(struct figures, useful_flops)},
+    {"cached_bytes", offsetof(struct figures, cached_bytes)},
+    {"resident_bytes", offsetof(struct figures, resident_bytes)},
+    {"compute_ms", offsetof(struct figures, compute_ms)},
+    {"memory_ms", offsetof(struct figures, memory_ms)},
+    {"duration_ms", offsetof(struct figures, duration_ms)},
+};
+
+static double derived_value(const struct figures *run, const struct derived *figure)
+{
+    return *(const double *)((const char *)run + figure->offset);
+}
+
+static void push_cost(lua_State *lua, const struct node_cost *cost, const struct figures *run)
 {
     const struct device *device = &script_of(lua)->result->config.device;
-    lua_createtable(lua, 0, 14);
+    lua_createtable(lua, 0, 16);
     for (int i = 0; i < STATED_COUNT; i++)
-        set_number(lua, stated_names[i], figures[i]);
-    set_number(lua, "weighted_cost", cost->run.weighted_cost);
-    set_number(lua, "resident_bytes", cost->run.resident_bytes);
-    set_number(lua, "compute_ms", cost->run.compute_ms);
-    set_number(lua, "memory_ms", cost->run.memory_ms);
+        set_number(lua, stated_names[i], *stated_figure(run, (enum stated)i));
+    for (size_t i = 0; i < LENGTH(derived_figures); i++)
+        set_number(lua, derived_figures[i].name, derived_value(run, &derived_figures[i]));
     set_string(lua, "bound", bound_names[cost->bound]);
     set_string(lua, "kernel", cost->kernel < 0 ? NULL : device->kernels.at[cost->kernel].name);
     lua_createtable(lua, 0, CLASS_COUNT);
     for (int i = 0; i < CLASS_COUNT; i++)
         set_number(lua, class_names[i], node_count_of(cost, (enum class)i));
+    watch_keys(lua, "cost.counts", "");
     lua_setfield(lua, -2, "counts");
+    watch_keys(lua, "cost", "kernel");
+}
+
+/* The cost table is at 2. */
+static void warn_if_set(lua_State *lua, function_ref function, const char *name, double before, const char *slip)
+{
+    lua_getfield(lua, 2, name);
+    double now = lua_tonumber(lua, -1);
+    if (now != before && !isnan(now))
+        warn_of_function(lua, function, lua_pushfstring(lua, "this function sets cost.%s, %s", name, slip));
+    lua_settop(lua, 3);
 }
 
 static int run_cost(lua_State *lua)
 {
     struct request *request = begin(lua, offsetof(struct hooks, cost));
     const struct node_cost *cost = &script_of(lua)->result->nodes[request->id];
-    double before[STATED_COUNT];
-    for (int i = 0; i < STATED_COUNT; i++)
-        before[i] = *stated_figure(&cost->run, (enum stated)i);
+    /* The result has useful FLOPs only once this hook has had its say on the FLOPs. */
+    struct figures run = cost->run;
+    run.useful_flops = run.flops * useful_share(script_of(lua)->result, request->id);
     struct stated_figures *figures = request->figures;
     function_ref function = request->hooks->cost;
     push_handle(lua, HANDLE_NODE, request->id);
-    push_cost(lua, cost, before);
+    push_cost(lua, cost, &run);
     lua_pushvalue(lua, -1);
     lua_insert(lua, 2);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script_of(lua)->device_table);
     lua_call(lua, 3, 1);
-    if (!lua_toboolean(lua, 3))
+    /* A function may edit the table that it was given, and return that. */
+    bool edited = lua_rawequal(lua, 2, 3), answered = lua_toboolean(lua, 3);
+    for (size_t i = 0; (edited || !answered) && i < LENGTH(derived_figures); i++)
+        warn_if_set(lua, function, derived_figures[i].name, derived_value(&run, &derived_figures[i]),
+                    "which has no effect; set macs, flops, traffic_bytes or latency_ms");
+    for (int i = 0; !answered && i < STATED_COUNT; i++)
+        warn_if_set(lua, function, stated_names[i], *stated_figure(&run, (enum stated)i), "but does not return cost");
+    if (!answered)
         return 0;
     if (!lua_istable(lua, 3))
         blame(lua, function, "a cost function returns a table such as { latency_ms = 2 }, or nothing, but gave %s",
               describe_value(lua, 3));
-    /* A function may edit the table that it was given, and return that. */
-    bool edited = lua_rawequal(lua, 2, 3);
     for (int i = 0; edited && i < STATED_COUNT; i++, lua_pop(lua, 1)) {
         lua_getfield(lua, 3, stated_names[i]);
         figures->values[i] = amount(lua, function, stated_names[i]);
-        figures->mask |= (unsigned)(figures->values[i] != before[i]) << i;
+        figures->mask |= (unsigned)(figures->values[i] != *stated_figure(&run, (enum stated)i)) << i;
     }
     for (lua_pushnil(lua); !edited && lua_next(lua, 3); lua_pop(lua, 1)) {
         int figure = key_among(lua, function, stated_names, STATED_COUNT);
@@ -135,9 +173,9 @@ static int run_cost(lua_State *lua)
     return 0;
 }
 
-void hook_cost(void *hooks, struct fault *fault, const struct result *result, int node, struct stated_figures *figures)
+void hook_cost(void *hooks, struct fault *fault, struct result *result, int node, struct stated_figures *figures)
 {
-    call_hook(&(struct request){hooks, node, .figures = figures}, fault, result, NULL, run_cost);
+    call_hook(&(struct request){hooks, node, result, .figures = figures}, fault, result, NULL, run_cost);
 }
 
 static int run_fuse(lua_State *lua)
@@ -245,6 +283,16 @@ static struct shape read_shape(lua_State *lua, function_ref function)
     return shape;
 }
 
+static void warn_of_other_keys(lua_State *lua, struct call *call, int index)
+{
+    for (lua_pushnil(lua); lua_next(lua, index); lua_pop(lua, 1))
+        if (lua_type(lua, -2) == LUA_TSTRING && !equal(lua_tostring(lua, -2), "shape") &&
+            !equal(lua_tostring(lua, -2), "dtype"))
+            call->warning = arena_printf(
+                call->arena, "has an output with the key '%s', which its script should spell as shape or dtype",
+                lua_tostring(lua, -2));
+}
+
 static void read_output(lua_State *lua, struct request *request, int index, int output)
 {
     function_ref function = request->hooks->shape;
@@ -254,6 +302,7 @@ static void read_output(lua_State *lua, struct request *request, int index, int 
     if (!lua_istable(lua, index))
         blame(lua, function, "shape returns a list of sizes for each output, but gave %s for output %d",
               describe_value(lua, index), output + 1);
+    warn_of_other_keys(lua, call, index);
     bool has_dtype = lua_getfield(lua, index, "dtype") != LUA_TNIL;
     if (has_dtype && (!lua_isstring(lua, -1) || !dtype_find(lua_tostring(lua, -1), &dtype) || !dtype))
         blame(lua, function, "dtype must name a type, such as \"f16\", but is %s", describe_value(lua, -1));

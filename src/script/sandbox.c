@@ -106,7 +106,7 @@ void script_call(struct script *script, struct fault *fault, lua_CFunction body,
     snprintf(message, sizeof message, "%s",
              status == LUA_ERRMEM ? "the script asked for more memory than its limit" : raised);
     lua_settop(lua, top);
-    script->result = NULL;
+    script->result = script->warned = NULL;
     script->grouping = NULL;
     const char *latest = script->files.count ? script->files.at[script->files.count - 1] : NULL;
     fail_as(fault, FAULT_SCRIPT,

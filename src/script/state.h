@@ -49,6 +49,7 @@ struct script {
 
     /* What handles refer to, during a hook. */
     const struct result *result;
+    struct result *warned; /* the same, where the hook may add warnings */
     struct grouping *grouping;
     unsigned generation, tables_generation, hook_calls;
     int device_table, options_table;
@@ -102,6 +103,16 @@ void set_string(lua_State *lua, const char *key, const char *value);
 void push_device(lua_State *lua, const struct device *device);
 void push_options(lua_State *lua, const option_array *options);
 
+/* slips.c */
+
+/* Has the table on top of the stack warn of keys that it lacks: of all but the words of `may_be_nil`, or if that is
+ * NULL, of those that are close to one of its own. */
+void watch_keys(lua_State *lua, const char *name, const char *may_be_nil);
+void warn_of_function(lua_State *lua, function_ref function, const char *slip);
+
+/* Starts an evaluation, whose result has none of the warnings yet. */
+void forget_slips(lua_State *lua);
+
 /* handles.c */
 enum handle { HANDLE_NODE = 1, HANDLE_TENSOR, HANDLE_EDGE, HANDLE_COUNT };
 void handles_open(lua_State *lua);
@@ -114,7 +125,7 @@ int handle_id(lua_State *lua, int index, enum handle kind);
 void definitions_open(lua_State *lua);
 
 /* hooks.c */
-void hook_cost(void *hooks, struct fault *fault, const struct result *result, int node, struct stated_figures *figures);
+void hook_cost(void *hooks, struct fault *fault, struct result *result, int node, struct stated_figures *figures);
 void hook_groups(void *hooks, struct fault *fault, struct grouping *grouping);
 struct verdict hook_fuse(void *hooks, struct fault *fault, struct grouping *grouping, const struct edge *edge);
 void hook_rule(struct call *call);

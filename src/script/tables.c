@@ -251,5 +251,7 @@ void push_device(lua_State *lua, const struct device *device)
     push_kernels(lua, device);
     lua_setfield(lua, -2, "kernels");
     push_options(lua, &device->options);
+    watch_keys(lua, "device.options", NULL);
     lua_setfield(lua, -2, "options");
+    watch_keys(lua, "device", NULL);
 }
