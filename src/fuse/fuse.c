@@ -123,14 +123,28 @@ struct fusion {
     bool *may_fuse;               /* by node */
 };
 
+/* The key's slot, else a free one near it. Only a crowded table forgets an answer. */
+static struct known_answer *answer_slot(const struct fusion *fusion, uint64_t key)
+{
+    enum { MOST_PROBES = 16 };
+    for (uint64_t i = 0; i < MOST_PROBES; i++) {
+        struct known_answer *known = &fusion->answers[(key + i) & fusion->grouping.slot_mask];
+        if (known->key == key || !known->key)
+            return known;
+    }
+    return &fusion->answers[key & fusion->grouping.slot_mask];
+}
+
 static struct verdict answer_of_heuristic(struct fusion *fusion, const struct edge *edge, int a, int b)
 {
     struct grouping *grouping = &fusion->grouping;
     const struct heuristic *heuristic = &grouping->result->config.heuristic;
+    if (!heuristic->shares_answers)
+        return heuristic->fuse(heuristic->script, fusion->fault, grouping, edge);
     uint64_t key =
         hash_mix(union_key(grouping, a, b), (uint64_t)(edge->producer - a) << 32 ^ (uint32_t)(edge->consumer - b));
-    struct known_answer *known = &fusion->answers[key & grouping->slot_mask];
-    if (known->key != key || !heuristic->shares_answers)
+    struct known_answer *known = answer_slot(fusion, key);
+    if (known->key != key)
         *known = (struct known_answer){key, heuristic->fuse(heuristic->script, fusion->fault, grouping, edge)};
     return known->verdict;
 }
