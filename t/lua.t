@@ -59,6 +59,9 @@ slip "and an edit of what follows from the rest" 'warns("cost.compute_ms, which 
 slip "an edit that is returned counts" '.warnings == [], total("latency_ms") == 2' 'cost.latency_ms = 1; return cost'
 slip "cost has the report's figures" '.warnings == [], node("r").io_bytes == 1000 + 0 + 8000' \
     'assert(cost.duration_ms == cost.latency_ms); return { io_bytes = cost.useful_flops + cost.cached_bytes + cost.resident_bytes }'
+slip "a slip is told in a plain run" 'warns("device.options has no")' 'return { latency_ms = device.options.factr }'
+echo '{"model_type": "llama", "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}' >c.json
+holds "and in a request of many steps" satisfies 'warns("device.options has no")' report c.json -p s.lua mode=serve prefill_chunk=128 batch=8
 echo 'graphcost.fusion { name = "f", options = { eager = true }, fuse = function(_, _, _, options) return options.eagre end }' >f.lua
 costs "a heuristic's misspelt option is a warning" $'warns("f.lua:1: options has no \'eagre\'; did you mean \'eager\'?")' -f f.lua
 echo 'graphcost.op { name = "narrow", shape = function() return { shape = { 4 }, dtpye = "i8" } end }' >narrow.lua

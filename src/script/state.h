@@ -110,7 +110,7 @@ void push_options(lua_State *lua, const option_array *options);
 void watch_keys(lua_State *lua, const char *name, const char *may_be_nil);
 void warn_of_function(lua_State *lua, function_ref function, const char *slip);
 
-/* Starts an evaluation, whose result has none of the warnings yet. */
+/* Starts an evaluation, in which the tables may have other keys. */
 void forget_slips(lua_State *lua);
 
 /* handles.c */
