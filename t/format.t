@@ -123,7 +123,17 @@ given <<<'{inputs: {x: [4]}, nodes: [{op: relu}]}'
 for rate in 400Gb/s 400Gbps 400gbit/s 50GB/s 50gb/s 50GBps; do
     costs "a bandwidth of $rate is 50e9 bytes a second" '.device.link_bandwidth == 50e9' -s link_bandwidth="$rate"
 done
-refuses "a network's Gb is not taken for bytes" "may be bits or bytes" -s network_bandwidth=400Gb
+for rate in 400Gb 3.2Tb '800 Mb' 100Gib; do
+    refuses "a network's $rate is not taken for bytes" "may be bits or bytes" -s network_bandwidth="$rate"
+done
+for field in link_bandwidth memory_bandwidth io_bandwidth cache_bandwidth; do
+    costs "$field in Gb is bytes, and says so" ".device.$field == 400e9, warns(\"$field ends in a small b\")" "$field=400Gb"
+done
+costs "a capacity is never in bits" '.device.memory_capacity == 80e9, .warnings == []' memory_capacity=80Gb
+echo 'graphcost.preset { name = "mine", link_bandwidth = "400Gb" }' >mine.lua
+costs "a preset's Gb is told too" 'warns("link_bandwidth ends in a small b")' -p mine.lua
+costs "also when it is scaled" '.device.link_bandwidth == 800e9, warns("small b")' -p mine.lua link_bandwidth=x2
+costs "but not once it is replaced" '.warnings == []' -p mine.lua link_bandwidth=50GB
 
 given <<<'{dims: {n: 4}, checks: [{dim: n, holds: n < 8, warns: is too large}], inputs: {x: [n]}, nodes: [{op: relu}]}'
 costs "a check may only warn" '.warnings == ["n is too large"], total("flops") == 8' n=8

@@ -115,6 +115,16 @@ bool parse_quantity(const char *string, double *value, bool *suffixed)
     return isfinite(*value) && (!*unit || in_bits || among_words("B B/s Bps FLOP FLOPS FLOP/s OPS OP/s", unit));
 }
 
+bool may_be_bits(const char *string)
+{
+    double value;
+    const char *unit;
+    if (!scan_real(string, &value, &unit))
+        return false;
+    unit += strspn(unit, " ");
+    return *unit && strchr("KMGTP", *unit) && (equal(unit + 1, "b") || equal(unit + 1, "ib"));
+}
+
 /* Units are kept in nanoseconds, which are all whole, so that 5us as microseconds is exactly 5. */
 static bool parse_time(const char *string, double own_ns, double *value)
 {

@@ -38,6 +38,9 @@ enum measure measure_of_option(const char *name);
 /* Accepts 80GB, 80GiB, 3.35T and 3.35 TB/s. `suffixed` tells whether a unit was given. */
 bool parse_quantity(const char *string, double *value, bool *suffixed);
 
+/* As 400Gb, which parse_quantity reads as bytes. */
+bool may_be_bits(const char *string);
+
 /* Milliseconds from 2.5, 2.5ms, 800us or 1.2s. */
 bool parse_duration(const char *string, double *ms);
 bool parse_switch(const char *string, bool *value);

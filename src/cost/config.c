@@ -92,7 +92,7 @@ static void apply(struct setter *setter, struct setting setting)
     if (kind)
         setting_apply(setter, kind);
     else if (field)
-        field_set(setter->fault, setting.place, &setter->config->device, field, setting.value);
+        device_set_field(setter->fault, setting.place, &setter->config->device, field, setting.value);
     else
         fail_unknown_key(setter);
 }

@@ -110,14 +110,17 @@ struct kernel kernel_new(const char *name)
     return kernel;
 }
 
+static bool is_factor(const char *text)
+{
+    return text[0] == 'x' || text[0] == 'X';
+}
+
 static double read_measure(struct fault *fault, struct place place, struct field field, const char *text,
                            double current)
 {
     double value;
-    if ((text[0] == 'x' || text[0] == 'X') && parse_real(text + 1, &value) && isfinite(value * current))
+    if (is_factor(text) && parse_real(text + 1, &value) && isfinite(value * current))
         return value * current;
-    if (equal(field.name, "network_bandwidth") && strlen(text) > 2 && equal(text + strlen(text) - 2, "Gb"))
-        fail(fault, place, "network_bandwidth=%s may be bits or bytes; write Gb/s for bits, or GB for bytes", text);
     if (!parse_measure(text, field.measure, &value))
         fail(fault, place, "%s cannot be '%s'; write %s, or x1.2 to multiply it", field.name, text,
              measure_examples(field.measure));
@@ -143,6 +146,20 @@ static void set_within(struct fault *fault, struct place place, double *value, s
 void field_set(struct fault *fault, struct place place, void *holder, const struct field *field, const char *text)
 {
     set_within(fault, place, field_in(holder, field), *field, text);
+}
+
+/* A network is sold in bits, so there the doubt is an error. Saved files may have written the other rates so. */
+void device_set_field(struct fault *fault, struct place place, struct device *device, const struct field *field,
+                      const char *text)
+{
+    bool in_doubt = has_suffix(field->name, "_bandwidth") && may_be_bits(text);
+    if (in_doubt && equal(field->name, "network_bandwidth"))
+        fail(fault, place, "network_bandwidth=%s may be bits or bytes; write %s/s for bits, or a capital B for bytes",
+             text, text);
+    field_set(fault, place, device, field, text);
+    uint64_t bit = UINT64_C(1) << (field - device_fields);
+    if (!is_factor(text))
+        device->taken_as_bytes = in_doubt ? device->taken_as_bytes | bit : device->taken_as_bytes & ~bit;
 }
 
 static int find_name(struct fault *fault, struct place place, const char *what, const char *const *names, int count,

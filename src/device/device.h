@@ -125,6 +125,7 @@ struct device {
     double host_us, view_calls, autograd_calls;
     double clock_spread, skew_us, overlap_share;
     double devices_per_host, network_bandwidth, network_latency_us;
+    uint64_t taken_as_bytes; /* a bit for each row of device_fields that was written as 400Gb is */
     double pattern_factors[PATTERN_COUNT];
     ARRAY(struct kernel) kernels;
     ARRAY(struct evidence) measured;
@@ -147,6 +148,8 @@ struct kernel kernel_new(const char *name);
 /* Reads a size or a rate, or xFACTOR of `current`; `name` says whether a suffix means FLOP/s. */
 double read_quantity(struct fault *fault, struct place place, const char *name, const char *text, double current);
 void field_set(struct fault *fault, struct place place, void *holder, const struct field *field, const char *text);
+void device_set_field(struct fault *fault, struct place place, struct device *device, const struct field *field,
+                      const char *text);
 void device_set_weight(struct fault *fault, struct place place, struct device *device, const char *class,
                        const char *text);
 void device_set_matrix_rate(struct fault *fault, struct place place, struct device *device, const char *dtype,

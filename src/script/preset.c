@@ -136,7 +136,7 @@ void define_preset(void *context)
     device->generic = equal(optional_text(definition, "generic", "false"), "true");
     for (const struct field *field = device_fields; field->name; field++)
         if (datum_get(definition->table, field->name))
-            field_set(fault, NOWHERE, device, field, optional_text(definition, field->name, ""));
+            device_set_field(fault, NOWHERE, device, field, optional_text(definition, field->name, ""));
     read_preset_tables(definition, device);
     scale_unstated(definition, device);
     struct hooks *hooks = device->script = new_hooks(definition, device->script);
