@@ -115,6 +115,11 @@ bool parse_quantity(const char *string, double *value, bool *suffixed)
     return isfinite(*value) && (!*unit || in_bits || among_words("B B/s Bps FLOP FLOPS FLOP/s OPS OP/s", unit));
 }
 
+bool is_factor(const char *string)
+{
+    return string[0] == 'x' || string[0] == 'X';
+}
+
 bool may_be_bits(const char *string)
 {
     double value;

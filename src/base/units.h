@@ -38,6 +38,9 @@ enum measure measure_of_option(const char *name);
 /* Accepts 80GB, 80GiB, 3.35T and 3.35 TB/s. `suffixed` tells whether a unit was given. */
 bool parse_quantity(const char *string, double *value, bool *suffixed);
 
+/* Whether it starts as x1.2 does, which multiplies what a setting was. */
+bool is_factor(const char *string);
+
 /* As 400Gb, which parse_quantity reads as bytes. */
 bool may_be_bits(const char *string);
 

@@ -110,11 +110,6 @@ struct kernel kernel_new(const char *name)
     return kernel;
 }
 
-static bool is_factor(const char *text)
-{
-    return text[0] == 'x' || text[0] == 'X';
-}
-
 static double read_measure(struct fault *fault, struct place place, struct field field, const char *text,
                            double current)
 {

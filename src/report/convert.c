@@ -4,7 +4,6 @@
 #include "base/quote.h"
 #include "ops/call.h"
 
-#include <ctype.h>
 #include <math.h>
 
 struct writer {
@@ -221,12 +220,12 @@ static const char *multiplied_default(struct writer *writer, const struct settin
     const struct setting *own = settings_find(defaults, setting->key);
     double factor, base;
     const char *unit;
-    if (!own || is_same_place(own->place, setting->place) || tolower((unsigned char)setting->value[0]) != 'x' ||
+    if (!own || is_same_place(own->place, setting->place) || !is_factor(setting->value) ||
         !parse_real(setting->value + 1, &factor) || setting_lapses(own->key, defaults, &writer->config->settings))
         return NULL;
-    bool is_factor = tolower((unsigned char)own->value[0]) == 'x';
-    return scan_real(own->value + is_factor, &base, &unit)
-               ? arena_printf(&writer->arena, "%s%s%s", is_factor ? "x" : "", format_exact(base * factor).text, unit)
+    bool multiplies = is_factor(own->value);
+    return scan_real(own->value + multiplies, &base, &unit)
+               ? arena_printf(&writer->arena, "%s%s%s", multiplies ? "x" : "", format_exact(base * factor).text, unit)
                : NULL;
 }
 
