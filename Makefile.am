@@ -67,7 +67,7 @@ dist_man_MANS = \
 	man/graphcost-accelerator.7 man/graphcost-accuracy.7 man/graphcost-presets.5 \
 	man/graphcost-advise.1 man/graphcost-cluster.7 man/graphcost-explore.1 man/graphcost-latency.7 \
 	man/graphcost-local.7 man/graphcost-lua.5 man/graphcost-measured.5 man/graphcost-models.5 man/graphcost-onnx.5 man/graphcost-plan.1 \
-	man/graphcost-serve.7 man/graphcost-stacks.7 man/graphcost-torch.5 man/graphcost-train.7 man/graphcost-views.7 \
+	man/graphcost-serve.7 man/graphcost-stacks.7 man/graphcost-torch.5 man/graphcost-train.7 \
 	man/graphcost-weights.5 man/graphcost.1 man/graphcost.5 man/graphcost.7
 dist_pkgdata_DATA = lua/types.lua
 examplesdir = $(pkgdatadir)/examples

@@ -21,12 +21,20 @@ screen_is() {
     screen | sed 's/ *$//' | tee shown | diff "$1" -
 }
 
+# escaped PAGE: standard input as that page must hold it. Roff would join a line that ends in a backslash to the next.
+escaped() {
+    case $1 in
+    *.md) cat ;;
+    *) sed -e 's/\\/\\e/g' -e "s/^[.']/\\\\\&&/" ;;
+    esac
+}
+
 # update PAGE LINE: replaces the block that opens at that line. Earlier updates have moved it by $moved lines.
 update() {
     [ "${UPDATE:-}" = 1 ] && ! cmp -s body shown || return 0
     local first=$((10#$2 + moved)) old
     old=$(wc -l <body)
-    { head -n "$first" "$1" && sed "s/^[.']/\\\\\&&/" shown && tail -n "+$((first + old + 1))" "$1"; } >page && cp page "$1"
+    { head -n "$first" "$1" && escaped "$1" <shown && tail -n "+$((first + old + 1))" "$1"; } >page && cp page "$1"
     moved=$((moved + $(wc -l <shown) - old))
 }
 
@@ -36,7 +44,7 @@ for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
     awk '/^(\.\\"|<!--) (file|run|screen|text)/ { tag = $0; sub(/^[^ ]* /, "", tag); sub(/ -->$/, "", tag); next }
          name && /^(\.Ed|```)/ { close(name); name = ""; next }
          /^(\.Bd -literal|```)/ { name = sprintf("block.%04d", NR); print (tag ? tag : "untagged") >name; tag = ""; next }
-         name { sub(/^\\&/, ""); print >name }' "$page"
+         name { if (FILENAME !~ /\.md$/) { sub(/^\\&/, ""); gsub(/\\e/, "\\") } print >name }' "$page"
     for block in block.*; do
         [ -f "$block" ] || continue
         label="${page##*/}:${block#block.}"
@@ -55,12 +63,16 @@ for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
             [ ${#keys[@]} = 0 ] || press "${keys[@]}"
             holds "$label" eventually screen_is body
             update "$page" "${block#block.}"
+            # An explorer that is killed saves its edits, into the scratch folder while that is being removed.
+            press Escape : 'q!' Enter
             ;;
         text) ;;
         *) holds "$label has a comment that says what it is" false ;;
         esac
     done
 done
+
+holds "no line of a man page ends in a bare backslash" awk '/\\$/ { print FILENAME ":" FNR; bad = 1 } END { exit bad }' "$SOURCE"/man/*
 
 documented() { # documented PAGES WORDS...
     [ $# -gt 1 ] || return
