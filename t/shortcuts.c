@@ -1,5 +1,5 @@
-/* Every shortcut gives the figures of the plain, expanded evaluation: shared layers, kept plans and kept shapes, on
- * seeded random graphs, modes, clusters and edits. SEEDS=N in the environment tries more. */
+/* Every shortcut gives the figures of the plain, expanded evaluation: shared layers, and kept plans, shapes and
+ * folded nodes, on seeded random graphs, modes, clusters and edits. SEEDS=N in the environment tries more. */
 #include "harness.h"
 
 #include <math.h>
@@ -10,7 +10,7 @@ enum { USUAL_SEEDS = 60, EDITS = 8 };
 struct trial {
     struct test *test;
     uint64_t seed;
-    int compared, shared, kept, differences;
+    int compared, shared, kept, reused, differences;
 };
 
 static int below(struct trial *trial, int limit)
@@ -100,6 +100,37 @@ static const char *random_config(struct trial *trial)
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
     return write_text(trial->test, "config.json", text);
+}
+
+/* As an exporter writes it: each layer works out a shape from its input's, from constants, and from dims. */
+static const char *random_export(struct trial *trial)
+{
+    static const char *const sizes[] = {
+        "op: gather, in: [shape, zero]",
+        "op: gather, in: [shape, one]",
+        "op: constant, value: [3], dtype: i64",
+        "op: constant, value: [seq], dtype: i64",
+    };
+    struct text text = {.arena = &trial->test->arena};
+    text_add(&text, "dims: {batch: 1, seq: 4}\ninputs: {x: [batch, seq, 8]}\nblocks:\n layer:\n  inputs: [h]\n"
+                    "  params: {w: [8, 8]}\n  nodes:\n  - {name: shape, op: shape, in: h}\n"
+                    "  - {name: zero, op: constant, value: [0], dtype: i64}\n"
+                    "  - {name: one, op: constant, value: [1], dtype: i64}\n"
+                    "  - {name: two, op: constant, value: [2], dtype: i64}\n");
+    for (int i = 0; i < 3; i++) {
+        text_printf(&text, "  - {name: s%d, %s}\n", i, sizes[below(trial, LENGTH(sizes))]);
+        text_printf(&text, "  - {name: size%d, op: %s, in: [s%d, %s]}\n", i, one_of(trial, "add|mul|min|max"), i,
+                    one_of(trial, "one|two|s0"));
+    }
+    text_printf(&text,
+                "  - {name: target, op: concat, in: [size0, size1, size2, one, one, one], axis: 0}\n"
+                "  - {name: mask, op: constant_of_shape, in: target}\n"
+                "  - {name: turned, op: %s, in: w}\n  - {name: y, op: matmul, in: [h, turned]}\n"
+                "  - {name: masked, op: add, in: [y, mask]}\n"
+                "  - {op: reduce_sum, in: masked, axes: [0, 1, 2], keepdims: 0}\n"
+                "nodes: [{block: layer, in: x, repeat: %s}]\n",
+                one_of(trial, "transpose|identity|softmax"), one_of(trial, "3|12|2+batch"));
+    return write_text(trial->test, "export.yaml", text_string(&text));
 }
 
 /* A value of "-" unsets its key. Only configs have the dims of the last rows. */
@@ -253,9 +284,28 @@ static void compare(struct trial *trial, int seed, struct project *project, cons
         trial->compared += quick != NULL;
         trial->shared += quick && shares_layers(quick->result);
         trial->kept += quick && quick->result->basis;
+        trial->reused += quick && (quick->result->basis ? quick->result->basis : quick->result)->earlier;
         costing_release(quick);
     }
     costing_release(plain);
+}
+
+static void edit_export(struct trial *trial, int seed)
+{
+    static const struct edit rare[] = {
+        {"mode", "infer|infer|train"}, {"fold", "true|true|false"},     {"runtime", "-|-|eager"},
+        {"dtype", "-|f16|i8"},         {"param_dtype", "-|i4"},         {"preset", "default|h100"},
+        {"fusion", "none|compiler"},   {"element_size_bytes", "-|-|3"},
+    };
+    static const struct edit dims[] = {{"dim.batch", "1|2|3"}, {"dim.seq", "1|2|4|7"}};
+    struct request request = request_for(trial->test, random_export(trial), "");
+    struct project *project = project_open(&trial->test->fault, &request);
+    setting_array settings = settings_copy(&trial->test->arena, &project->settings);
+    for (int i = 0; i < 3 * EDITS; i++) {
+        make_edit(trial, &settings, i % 3 ? &dims[below(trial, LENGTH(dims))] : &rare[below(trial, LENGTH(rare))]);
+        compare(trial, seed, project, &settings);
+    }
+    project_release(project);
 }
 
 static void all(void *context)
@@ -282,10 +332,17 @@ static void all(void *context)
         project_release(project);
     }
     printf("# %d compared: %d shared layers, and %d kept shapes\n", trial.compared, trial.shared, trial.kept);
-    check_equal(test, trial.differences, 0, "each shortcut gives the plain evaluation's totals, to the last bit");
     check(test, trial.compared > seeds * EDITS, "many of the settings could be costed");
     check(test, trial.shared > trial.compared / 12, "many shared their layers");
     check(test, trial.kept > trial.compared / 5, "and many kept their shapes");
+    trial.reused = 0;
+    for (int seed = 1; seed <= seeds / 2; seed++) {
+        trial.seed = (uint64_t)seed;
+        edit_export(&trial, seed);
+    }
+    printf("# %d compared in all: %d copied folded nodes\n", trial.compared, trial.reused);
+    check(test, trial.reused > seeds * EDITS / 2, "many edits of an export copied its folded nodes");
+    check_equal(test, trial.differences, 0, "each shortcut gives the plain evaluation's totals, to the last bit");
 }
 
 int main(void)

@@ -21,6 +21,7 @@ struct pass {
     const struct scheme_param *schemed;               /* by tensor; NULL without a scheme */
     struct room node_room, tensor_room, operand_room; /* of the result's arrays */
     struct walk *walk;                                /* how far the shape pass has come */
+    const struct folded_nodes *folded;                /* of an earlier evaluation; may be NULL */
     struct replay **replays;                          /* by region; NULL until a loop needs one */
     const uint16_t *tensor_sections;                  /* NULL if the plan has only one */
     int node_warnings, named_warnings;                /* of the whole model, and of the plan's own nodes */
@@ -80,6 +81,21 @@ bool region_may_not_run(const struct result *result, int region);
 void settle_bodies(struct pass *pass, struct call *call);
 void skip_node(struct result *result, int node);
 void set_region(struct result *result, int index, enum status status, const char *why);
+
+/* reuse.c: before the forward shapes are inferred, and after */
+void recall_folded_nodes(struct pass *pass, struct memo *memo);
+void keep_folded_nodes(struct pass *pass, struct memo *memo);
+
+/* Copies the nodes from this one on that are as they were, and returns the first that is not. */
+int reuse_folded_nodes(struct pass *pass, int index);
+
+static inline void start_node(struct node_cost *cost, enum status status)
+{
+    cost->status = (uint8_t)status;
+    cost->work = &no_work;
+    cost->runs = status != STATUS_SKIPPED;
+    cost->launch = cost->aliased = cost->kernel = -1;
+}
 
 /* shapes.c: runs the rules of the nodes that it has not yet met. Nothing is placed or priced. */
 void infer_shapes(struct pass *pass);

@@ -79,11 +79,13 @@ static void make_plan(struct pass *pass, struct memo *memo, const struct op_regi
         result_warn(result, WARNING_NODE, "%s", *warning);
 }
 
-static void run_passes(struct pass *pass, const struct op_registry *ops)
+static void run_passes(struct pass *pass, struct memo *memo, const struct op_registry *ops)
 {
     struct result *result = pass->result;
     declare_tensors(pass);
+    recall_folded_nodes(pass, memo);
     infer_shapes(pass);
+    keep_folded_nodes(pass, memo);
     stop_point(pass->fault);
     for (int i = 0; result->config.cluster.zero.value == 3 && i < result->plan->nodes.count; i++)
         if (result->plan->nodes.at[i].op == &op_gather_params)
@@ -112,7 +114,7 @@ void shape_result(struct pass *pass, struct memo *memo, const struct op_registry
     config->heuristic = (struct heuristic){0};
     warn_of_assumptions(pass->result);
     make_plan(pass, memo, ops, sections);
-    run_passes(pass, ops);
+    run_passes(pass, memo, ops);
     config->device = device;
     config->heuristic = heuristic;
 }

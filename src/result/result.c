@@ -26,6 +26,7 @@ void result_free(struct result *result)
     EACH (struct job_part, part, result->parts)
         result_free(part->step);
     result_free(result->basis);
+    result_free(result->earlier);
     plan_release(result->plan);
     arena_owner_free(result);
 }

@@ -35,12 +35,13 @@ struct node_cost {
     int aliased;                       /* the one operand that it is a view of, or -1 */
     int16_t kernel;
     uint8_t status, bound;
-    uint8_t stated;     /* one bit for each figure that was stated */
-    bool once : 1;      /* in a step, not in each microbatch */
-    bool is_view : 1;   /* it copies nothing, whatever its status */
-    bool on_cpu : 1;    /* the host runs it */
-    bool ordered : 1;   /* it touches data, so fusion must keep it in order */
-    struct figures run; /* always those of one run */
+    uint8_t stated;      /* one bit for each figure that was stated */
+    bool once : 1;       /* in a step, not in each microbatch */
+    bool is_view : 1;    /* it copies nothing, whatever its status */
+    bool on_cpu : 1;     /* the host runs it */
+    bool ordered : 1;    /* it touches data, so fusion must keep it in order */
+    bool is_certain : 1; /* its rule ran to its end, and warned of nothing */
+    struct figures run;  /* always those of one run */
 };
 
 enum lane { LANE_HOST, LANE_DEVICE, LANE_LINKS, LANE_NETWORK, LANE_COUNT };
@@ -156,7 +157,8 @@ struct engine_log {
 struct result {
     struct arena arena;
     int references;
-    struct result *basis;            /* another that this one's arrays point into; may be NULL */
+    struct result *basis;   /* another that this one's arrays point into; may be NULL */
+    struct result *earlier; /* another whose folded nodes this one copied, with their dims and values; may be NULL */
     struct kept_memory *kept_memory; /* of shapes that are kept: what the memory pass last found for them */
     struct plan *plan;
     struct config config;

@@ -222,16 +222,18 @@ static uint64_t hash_setting(uint64_t key, const struct setting *setting)
     return hash_text(key, setting->value, strlen(setting->value) + 1);
 }
 
-static uint64_t shapes_key(const struct config *config, const setting_array *layers)
+static void set_shape_keys(struct config *config, const setting_array *layers)
 {
-    uint64_t key = hash_mix(hash_mix(1, config->product_dtype), config->widened_dtype);
-    key = hash_text(key, (const char *)config->run_dtypes, sizeof config->run_dtypes);
+    uint64_t rules = hash_mix(hash_mix(1, config->product_dtype), config->widened_dtype), dims = 1;
+    rules = hash_text(rules, (const char *)config->run_dtypes, sizeof config->run_dtypes);
     EACH (const struct setting, setting, *layers) {
         const struct setting_kind *kind = setting_kind_of(setting->key);
+        uint64_t *key = after_prefix(setting->key, "dim.") ? &dims : &rules;
         if (kind && !is_of_device(kind->group) && kind->group != GROUP_SERVER)
-            key = hash_setting(key, setting);
+            *key = hash_setting(*key, setting);
     }
-    return key;
+    config->rules_key = rules;
+    config->shapes_key = hash_mix(rules, dims);
 }
 
 /* A launch's own work has its sizes, its ranks and its weighted cost. A group's price also reads two of the weights. */
@@ -292,7 +294,7 @@ static void build(struct setter setter, const struct stack *stack, const setting
     widen_unsupported_products(config, graph);
     if (config->mode == MODE_TRAIN && graph_find_dim(graph, "training") >= 0)
         apply(&setter, (struct setting){"dim.training", "1", .assumed = true});
-    config->shapes_key = shapes_key(config, &layers);
+    set_shape_keys(config, &layers);
     config->prices_key =
         hash_mix(hash_mix(hash_mix(prices_key(&layers), (uintptr_t)device), (uintptr_t)heuristic), (uintptr_t)stack);
 }

@@ -156,6 +156,7 @@ struct hosting {
 struct config {
     setting_array settings; /* the graph's own, then the user's, each under its full key */
     uint64_t shapes_key;    /* of all but the device and the heuristic */
+    uint64_t rules_key;     /* of those, less the dims */
     uint64_t prices_key;    /* of all that a launch's price depends on beside its own work */
     struct dim_edit *dims;
     ARRAY(struct tensor_edit) shapes, values;

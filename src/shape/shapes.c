@@ -215,13 +215,9 @@ static void visit(struct walk *walk)
         repeat_node(result, walk->cursor);
         return;
     }
-    cost->work = &no_work;
-    cost->launch = cost->aliased = cost->kernel = -1;
-    if (!region_is_taken(result, node->region)) {
-        cost->status = STATUS_SKIPPED;
+    start_node(cost, !node->region || region_is_taken(result, node->region) ? STATUS_RUNS : STATUS_SKIPPED);
+    if (cost->status == STATUS_SKIPPED)
         return;
-    }
-    cost->runs = 1;
     if (node->operand_count > walk->operands.capacity)
         RESERVE(&walk->pass->scratch, walk->operands, node->operand_count);
     call->read = result->read + node->first_operand;
@@ -260,6 +256,7 @@ static void visit(struct walk *walk)
             retype_output(call, node->source->out_dtype);
     }
     walk->in_rule = false;
+    cost->is_certain = !call->warning;
     if (call->warning)
         warn_of_node(walk->pass, walk->cursor, call->warning,
                      value_remedy(walk->pass, walk->cursor, call->wants_value_of - 1));
@@ -275,7 +272,8 @@ static void walk_on(void *context)
         walk->cursor++;
         walk->call.undetermined = NULL;
     }
-    for (; walk->cursor < walk->result->plan->nodes.count; walk->cursor++)
+    for (; (walk->cursor = reuse_folded_nodes(walk->pass, walk->cursor)) < walk->result->plan->nodes.count;
+         walk->cursor++)
         visit(walk);
 }
 
