@@ -65,6 +65,7 @@ free=(optimizer=none launch_us=0 link_bandwidth=1e25 memory_bandwidth=1e25 weigh
 product='(2 * 256 * 1024 * 1024 / 100e6)'
 costs "a pipeline fills and drains once" "(total(\"latency_ms\") | near((8 * 6 + 6 + 6 + 5) * $product)) and
     (.summary.bubble_ms | near(17 * $product)) and node(\"bubble\").bound == \"bubble\"" pp=4 microbatches=8 "${free[@]}"
+costs "a bubble does no work" 'node("bubble") | .peak_bandwidth_share == null and .flops == 0' pp=4 microbatches=8
 costs "and each pass has its part of the bubble" "(node(\"bubble\").latency_ms | near(3 * 2 * $product)) and
     (node(\"bubble.backward\") | .phase == \"backward\" and (.latency_ms | near((4 + 4 + 3) * $product)))" \
     pp=4 microbatches=8 "${free[@]}"

@@ -52,9 +52,9 @@ static void measure(const struct result *result, double shares[PEAK_COUNT])
         double ms[PEAK_COUNT] = {0};
         for (int i = 0; i < launch->count; i++) {
             const struct node_cost *cost = &result->nodes[launch_members(result, launch)[i]];
-            ms[BANDWIDTH] += cost->run.dram_bytes / device->memory_bandwidth * 1e3;
+            ms[BANDWIDTH] += cost->run->dram_bytes / device->memory_bandwidth * 1e3;
             ms[ARITHMETIC] +=
-                2 * cost->run.macs * (1 - cost->work->masked) / product_rate(device, cost->work->dtype) / 1e6;
+                2 * cost->run->macs * (1 - cost->work->masked) / product_rate(device, cost->work->dtype) / 1e6;
         }
         for (int i = 0; i < PEAK_COUNT; i++)
             shares[i] = fmax(shares[i], ms[i] / launch->duration_ms);

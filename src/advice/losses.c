@@ -114,7 +114,7 @@ static enum cause cause_of(const struct result *result, int node, bool in_attent
     enum cause cause = launch_of(result, node) ? by_family[planned->op->family] : cause_of_unknown(result, node, arena);
     if (cause == CAUSE_COMMUNICATION || cause == CAUSE_TRANSFER)
         return cause;
-    if (result->nodes[node].run.io_bytes > 0)
+    if (result->nodes[node].run->io_bytes > 0)
         return CAUSE_TRANSFER;
     if (planned->phase == PHASE_UPDATE || planned->phase == PHASE_RECOMPUTE)
         return planned->phase == PHASE_UPDATE ? CAUSE_UPDATE : CAUSE_RECOMPUTE;
@@ -183,7 +183,7 @@ double traced_saving(const struct result *before, const struct result *after, co
     double saved = 0;
     for (int node = 0; before->plan->nodes.count == after->plan->nodes.count && node < before->plan->nodes.count;
          node++) {
-        double was = before->nodes[node].run.duration_ms, is = after->nodes[node].run.duration_ms;
+        double was = before->nodes[node].run->duration_ms, is = after->nodes[node].run->duration_ms;
         if (launch_of(before, node) && launch_of(after, node) && was > 0 && before->measured_ms[node] > 0)
             saved += before->measured_ms[node] * (1 - is / was);
     }

@@ -89,7 +89,7 @@ static bool has_products_to_pad(const struct result *result)
 {
     EACH (const struct launch, launch, result->launches) {
         const struct node_cost *lead = &result->nodes[launch->lead];
-        if (lead->run.macs && lead->kernel >= 0 && compiler_pads(lead->work->gemm) &&
+        if (lead->run->macs && lead->kernel >= 0 && compiler_pads(lead->work->gemm) &&
             launch_demand(result, launch->lead).traits & TRAIT(UNALIGNED))
             return true;
     }

@@ -88,10 +88,10 @@ struct roofline roofline_of(const struct result *result, struct arena *arena, co
     double product_ms[DTYPE_COUNT] = {0};
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
-        if (cost->status == STATUS_RUNS && cost->run.launches && selection_has(selection, result, i))
+        if (cost->status == STATUS_RUNS && cost->run->launches && selection_has(selection, result, i))
             add_launch(&roofline, &scratch, &known, set_of, copies, i);
-        if (cost->run.macs &&
-            (product_ms[cost->work->dtype] += cost->run.duration_ms * cost->runs) > product_ms[roofline.dtype])
+        if (cost->run->macs &&
+            (product_ms[cost->work->dtype] += cost->run->duration_ms * cost->runs) > product_ms[roofline.dtype])
             roofline.dtype = cost->work->dtype;
     }
     sort_spots(&roofline, arena, &scratch);

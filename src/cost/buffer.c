@@ -255,7 +255,7 @@ static void serve_launches(const struct keeper *keeper, struct pass *pass)
             continue;
         for (int i = 0; i < launch->count; i++) {
             int index = launch_members(result, launch)[i];
-            struct figures *run = &result->nodes[index].run;
+            struct figures *run = result->nodes[index].run;
             double bytes = kept_reads(pass, index, first_read) + kept_writes(keeper, index);
             run->cached_bytes = MIN(bytes, run->traffic_bytes);
         }

@@ -54,7 +54,7 @@ static void pass_through(struct cache *cache, int index, bool again, double late
     const int *members = launch_members(result, launch);
     double now = cache->passed;
     for (int i = 0; i < launch->count && !result->nodes[launch->lead].on_cpu; i++) {
-        struct figures *run = &result->nodes[members[i]].run;
+        struct figures *run = result->nodes[members[i]].run;
         double cached = read_through(result, cache->passages, members[i], now, again);
         cached = MIN(cached, run->traffic_bytes);
         run->cached_bytes = again ? run->cached_bytes + later * MAX(cached - run->cached_bytes, 0) : cached;

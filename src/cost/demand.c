@@ -342,7 +342,7 @@ struct demand demand_of(const struct result *result, int lead, const struct figu
 
 struct demand node_demand(const struct result *result, int index)
 {
-    return demand_of(result, index, &result->nodes[index].run);
+    return demand_of(result, index, result->nodes[index].run);
 }
 
 struct demand described_demand(const struct result *result, int index)

@@ -10,25 +10,25 @@
 static double buffer_traffic(const struct device *device, const struct node_cost *cost)
 {
     if (!device->buffer_bytes)
-        return MIN(cost->run.cached_bytes, cost->run.traffic_bytes);
+        return MIN(cost->run->cached_bytes, cost->run->traffic_bytes);
     if (cost->mapping && cost->mapping->fed_bytes)
-        return cost->run.dram_bytes + cost->mapping->fed_bytes;
-    return cost->run.dram_bytes + cost->run.traffic_bytes + (cost->mapping ? cost->mapping->chain.reread_bytes : 0);
+        return cost->run->dram_bytes + cost->mapping->fed_bytes;
+    return cost->run->dram_bytes + cost->run->traffic_bytes + (cost->mapping ? cost->mapping->chain.reread_bytes : 0);
 }
 
 struct energy_use energy_use_of(const struct device *device, const struct node_cost *cost)
 {
     double done = cost->kernel < 0 ? 1 : 1 - skipped_share(cost->work);
-    double macs = is_stated(cost, STATED_FLOPS) ? 0 : cost->run.macs;
-    double others =
-        is_stated(cost, STATED_FLOPS) ? cost->run.flops : MAX(cost->run.weighted_cost - macs * device->weights[MAC], 0);
+    double macs = is_stated(cost, STATED_FLOPS) ? 0 : cost->run->macs;
+    double others = is_stated(cost, STATED_FLOPS) ? cost->run->flops
+                                                  : MAX(cost->run->weighted_cost - macs * device->weights[MAC], 0);
     struct energy_use use = {macs * done, others * done, .buffer_bytes = buffer_traffic(device, cost)};
     use.mac_pj = mac_energy(device, cost->work->dtype);
     if (!use.mac_pj)
         use.mac_pj = device->weights[MAC] * device->op_pj;
     use.joules[ENERGY_ARITHMETIC] = (use.macs * use.mac_pj + use.other_cost * device->op_pj) * JOULES_PER_PJ;
     use.joules[ENERGY_BUFFER] = use.buffer_bytes * device->buffer_pj * JOULES_PER_PJ;
-    use.joules[ENERGY_MEMORY] = cost->run.dram_bytes * device->memory_pj * JOULES_PER_PJ;
+    use.joules[ENERGY_MEMORY] = cost->run->dram_bytes * device->memory_pj * JOULES_PER_PJ;
     return use;
 }
 
@@ -53,16 +53,16 @@ void add_up_energy(struct result *result, const double *listed)
     summary->total_energy_j = NAN;
     if (!has_energy(device))
         return;
-    for (int i = 0; i < result->plan->nodes.count; i++) {
-        struct node_cost *cost = &result->nodes[i];
-        if (cost->status != STATUS_RUNS || cost->on_cpu)
+    for (const int *node = result->members; node < result->members + result->running_count; node++) {
+        struct node_cost *cost = &result->nodes[*node];
+        if (cost->on_cpu)
             continue;
         struct energy_use use = energy_use_of(device, cost);
         product_dtypes |= use.macs ? 1U << cost->work->dtype : 0;
-        cost->run.energy_j = 0;
+        cost->run->energy_j = 0;
         for (int part = 0; part < ENERGY_PART_COUNT; part++) {
-            exact_add(&sums[part], use.joules[part] * cost->runs, listed[result->plan->nodes.at[i].section]);
-            cost->run.energy_j += use.joules[part];
+            exact_add(&sums[part], use.joules[part] * cost->runs, listed[result->plan->nodes.at[*node].section]);
+            cost->run->energy_j += use.joules[part];
         }
     }
     double seconds = summary->total_latency_ms / 1e3, wanted = 0;
@@ -75,8 +75,8 @@ void add_up_energy(struct result *result, const double *listed)
     summary->memory_j = exact_value(sums[ENERGY_MEMORY]) * share;
     summary->idle_j = device->idle_watts * seconds;
     summary->total_energy_j = wanted * share + summary->idle_j;
-    for (int i = 0; i < result->plan->nodes.count; i++) {
-        struct figures *run = &result->nodes[i].run;
+    for (int i = 0; i < result->running_count; i++) {
+        struct figures *run = result->nodes[result->members[i]].run;
         run->energy_j = run->energy_j * share + device->idle_watts * run->latency_ms / 1e3;
     }
     warn_of_missing_prices(result, product_dtypes);

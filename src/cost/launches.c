@@ -17,7 +17,7 @@ int leader(const struct result *result, int a, int b)
     }
     if (ranks[0] != ranks[1] || ranks[0] == 2)
         return nodes[ranks[1] >= ranks[0]];
-    return nodes[result->nodes[nodes[1]].run.alone_ms > result->nodes[nodes[0]].run.alone_ms];
+    return nodes[result->nodes[nodes[1]].run->alone_ms > result->nodes[nodes[0]].run->alone_ms];
 }
 
 static enum lane lane_of(const struct result *result, int node)
@@ -29,11 +29,8 @@ static enum lane lane_of(const struct result *result, int node)
 
 static void make_launch_room(struct result *result)
 {
-    int running = 0;
-    for (int i = 0; i < result->plan->nodes.count; i++)
-        running += result->nodes[i].status == STATUS_RUNS;
-    result->members = NEW(&result->arena, int, running);
-    RESERVE(&result->arena, result->launches, MIN(running, result->step_count) + 1);
+    result->members = NEW(&result->arena, int, result->running_count);
+    RESERVE(&result->arena, result->launches, MIN(result->running_count, result->step_count) + 1);
 }
 
 void drop_launches(struct result *result)
@@ -62,6 +59,6 @@ void build_launches(struct pass *pass)
         launch->count++;
         result->members[members++] = node;
         cost->launch = result->launches.count - 1;
-        cost->run.launches = starts;
+        cost->run->launches = starts;
     }
 }

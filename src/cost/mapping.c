@@ -88,7 +88,7 @@ int node_products(const struct result *result, int index, struct product product
         return 0;
     struct demand demand = described_demand(result, index);
     if (demand.family == FAMILY_ATTENTION) {
-        demand.traffic_bytes = cost->run.alone_bytes ? cost->run.alone_bytes : demand.traffic_bytes;
+        demand.traffic_bytes = cost->run->alone_bytes ? cost->run->alone_bytes : demand.traffic_bytes;
         products[0] = attention_of(&demand, node->op->forward);
         return 1;
     }
@@ -162,10 +162,10 @@ void map_products(struct pass *pass)
         return;
     for (int i = 0; i < result->plan->nodes.count; i++) {
         struct node_cost *cost = &result->nodes[i];
-        if (cost->status != STATUS_RUNS || !cost->run.macs || cost->on_cpu)
+        if (cost->status != STATUS_RUNS || !cost->run->macs || cost->on_cpu)
             continue;
         map_node(pass, i);
-        cost->run.array_ms = array_ms(&result->config.device, cost);
+        cost->run->array_ms = array_ms(&result->config.device, cost);
     }
 }
 
@@ -174,15 +174,15 @@ double array_ms(const struct device *device, const struct node_cost *cost)
     if (!runs_on_array(device, cost->work->dtype) || is_stated(cost, STATED_FLOPS))
         return 0;
     double padding = cost->mapping ? cost->mapping->array_padding : 1;
-    return cost->run.macs * device->weights[MAC] * padding / product_rate(device, cost->work->dtype) / 1e6;
+    return cost->run->macs * device->weights[MAC] * padding / product_rate(device, cost->work->dtype) / 1e6;
 }
 
 double vector_ms(const struct result *result, int index)
 {
     const struct device *device = &result->config.device;
     const struct node_cost *cost = &result->nodes[index];
-    double on_array = cost->run.array_ms ? cost->run.macs * device->weights[MAC] : 0;
-    double rest = is_stated(cost, STATED_FLOPS) ? cost->run.flops : MAX(cost->run.weighted_cost - on_array, 0);
+    double on_array = cost->run->array_ms ? cost->run->macs * device->weights[MAC] : 0;
+    double rest = is_stated(cost, STATED_FLOPS) ? cost->run->flops : MAX(cost->run->weighted_cost - on_array, 0);
     return cost->status == STATUS_RUNS ? rest / device->throughput_gflops / 1e6 : 0;
 }
 

@@ -276,7 +276,7 @@ void measure_memory(struct pass *pass)
     if (!graph_has_dataflow(result_graph(result))) {
         result->summary.total_memory_bytes = NAN;
         for (int i = 0; i < result->plan->nodes.count; i++)
-            result->nodes[i].run.resident_bytes = NAN;
+            result->nodes[i].resident_bytes = NAN;
         count_params(pass, NULL);
         return;
     }

@@ -93,6 +93,7 @@ static inline void start_node(struct node_cost *cost, enum status status)
 {
     cost->status = (uint8_t)status;
     cost->work = &no_work;
+    cost->run = (struct figures *)&no_figures;
     cost->runs = status != STATUS_SKIPPED;
     cost->launch = cost->aliased = cost->kernel = -1;
 }
@@ -230,6 +231,7 @@ double array_ms(const struct device *device, const struct node_cost *cost);
 struct overflow tally_overflow(const struct result *result, const struct tally *tally);
 
 /* prices.c: first each node without fusion, and then the launches that fusion made */
+void make_room_for_figures(struct result *result);
 void price_unfused(struct pass *pass);
 void price_fused(struct pass *pass);
 void ask_preset(struct pass *pass);

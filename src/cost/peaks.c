@@ -186,7 +186,7 @@ void find_peaks(struct pass *pass)
         if (result->stages.count > 1)
             list_in_flight(result, &pass->scratch);
         for (int i = 0; i < result->plan->nodes.count; i++)
-            result->nodes[i].run.resident_bytes = playback.steps[result->nodes[i].step].resident;
+            result->nodes[i].resident_bytes = playback.steps[result->nodes[i].step].resident;
     }
     sum_up_fullest_stage(&playback);
     arena_release(&pass->scratch, playback.steps, (size_t)result->step_count * sizeof *playback.steps);

@@ -26,7 +26,7 @@ static double products_share(const struct result *result)
         if (!is_part_of_update(result, launch->lead))
             exact_add(&all, launch->duration_ms * runs, copies);
         for (int i = 0, count = is_sustained(result, launch) ? launch->count : 0; i < count; i++)
-            exact_add(&products, result->nodes[launch_members(result, launch)[i]].run.compute_ms * runs, copies);
+            exact_add(&products, result->nodes[launch_members(result, launch)[i]].run->compute_ms * runs, copies);
     }
     for (int i = 0; result->whole_updates && i < result->stages.count; i++)
         exact_add(&all, result->whole_updates[i].duration_ms, 1);
@@ -46,10 +46,10 @@ void throttle_launch(const struct result *result, struct launch *launch)
 {
     for (int i = 0, count = is_sustained(result, launch) ? launch->count : 0; i < count; i++) {
         struct node_cost *cost = &result->nodes[launch_members(result, launch)[i]];
-        double lost = is_stated(cost, STATED_LATENCY) ? 0 : cost->run.compute_ms * result->slowdown;
-        cost->run.compute_ms += lost;
-        cost->run.alone_ms += lost;
-        cost->run.duration_ms += lost;
+        double lost = is_stated(cost, STATED_LATENCY) ? 0 : cost->run->compute_ms * result->slowdown;
+        cost->run->compute_ms += lost;
+        cost->run->alone_ms += lost;
+        cost->run->duration_ms += lost;
         launch->duration_ms += lost;
     }
 }

@@ -3,27 +3,37 @@
 
 #include <math.h>
 
+void make_room_for_figures(struct result *result)
+{
+    for (int i = 0; i < result->plan->nodes.count; i++)
+        result->running_count += result->nodes[i].status == STATUS_RUNS;
+    struct figures *next = NEW(&result->arena, struct figures, result->running_count);
+    for (int i = 0; i < result->plan->nodes.count; i++)
+        if (result->nodes[i].status == STATUS_RUNS)
+            result->nodes[i].run = next++;
+}
+
 static void weigh(const struct device *device, struct node_cost *cost)
 {
     const double *counts = cost->work->counts;
-    double flops = 2 * cost->run.macs;
-    cost->run.weighted_cost = cost->run.macs * device->weights[MAC];
+    double flops = 2 * cost->run->macs;
+    cost->run->weighted_cost = cost->run->macs * device->weights[MAC];
     for (int i = MAC + 1; i < CLASS_COUNT; i++) {
-        cost->run.weighted_cost += counts[i] * device->weights[i];
+        cost->run->weighted_cost += counts[i] * device->weights[i];
         flops += i == REDUCTION ? 0 : counts[i];
     }
     if (!is_stated(cost, STATED_FLOPS))
-        cost->run.flops = flops;
+        cost->run->flops = flops;
 }
 
 static void apply_stated(const struct device *device, struct node_cost *cost, const struct stated_figures *figures)
 {
     for (enum stated which = STATED_MACS; which < STATED_COUNT; which++)
         if (figures->mask >> which & 1)
-            *stated_figure(&cost->run, which) = figures->values[which];
+            *stated_figure(cost->run, which) = figures->values[which];
     cost->stated |= (uint8_t)figures->mask;
     weigh(device, cost);
-    cost->run.array_ms = array_ms(device, cost);
+    cost->run->array_ms = array_ms(device, cost);
 }
 
 static void apply_written_cost(struct pass *pass, int index)
@@ -49,8 +59,8 @@ static void count_node(struct pass *pass, int index)
 {
     const struct plan_node *node = &pass->result->plan->nodes.at[index];
     struct node_cost *cost = &pass->result->nodes[index];
-    cost->run.macs = cost->work->counts[MAC];
-    cost->run.communication_bytes = cost->work->communication_bytes * merged_share(pass->result, index, 1);
+    cost->run->macs = cost->work->counts[MAC];
+    cost->run->communication_bytes = cost->work->communication_bytes * merged_share(pass->result, index, 1);
     if (node->source->stated && node->as_written)
         apply_written_cost(pass, index);
     else
@@ -60,7 +70,7 @@ static void count_node(struct pass *pass, int index)
 /* A kernel skips masked work, and the plain formula does not. */
 static double peak_compute_ms(const struct device *device, const struct node_cost *cost)
 {
-    double macs = cost->run.macs, ms = MAX(cost->run.flops - 2 * macs, 0) / device->throughput_gflops / 1e6;
+    double macs = cost->run->macs, ms = MAX(cost->run->flops - 2 * macs, 0) / device->throughput_gflops / 1e6;
     if (macs)
         ms += 2 * macs / product_rate(device, cost->work->dtype) / 1e6;
     return cost->kernel < 0 ? ms : ms * (1 - skipped_share(cost->work));
@@ -74,7 +84,7 @@ static bool is_product(const struct result *result, int node)
 /* A node's weight when a launch's time is shared: its unfused time, or before it has one, its traffic. Never 0. */
 static double claim(const struct result *result, int node)
 {
-    const struct figures *run = &result->nodes[node].run;
+    const struct figures *run = result->nodes[node].run;
     return run->alone_ms > 0 ? run->alone_ms : run->traffic_bytes + 1;
 }
 
@@ -90,7 +100,7 @@ static bool price_launch(const struct result *result, struct launch *launch)
     double macs = 0;
     for (int i = 0; i < launch->count; i++) {
         alone_ms[is_product(result, members[i])] += claim(result, members[i]);
-        macs += result->nodes[members[i]].run.macs;
+        macs += result->nodes[members[i]].run->macs;
     }
     double to_products =
         alone_ms[0] && whole.latency_ms > 0 ? fmin(alone_ms[1] / whole.latency_ms, 1) : alone_ms[1] > 0;
@@ -101,17 +111,17 @@ static bool price_launch(const struct result *result, struct launch *launch)
         struct node_cost *cost = &result->nodes[members[i]];
         bool product = is_product(result, members[i]);
         double share = (product ? to_products : 1 - to_products) * claim(result, members[i]) / alone_ms[product];
-        cost->run.compute_ms = whole.terms[BOUND_COMPUTE] * share;
-        cost->run.memory_ms = whole.terms[BOUND_MEMORY] * share;
-        cost->run.exposed_ms = whole.terms[BOUND_COMMUNICATION] * share;
-        cost->run.dram_bytes = MAX(cost->run.traffic_bytes - cost->run.cached_bytes, 0);
+        cost->run->compute_ms = whole.terms[BOUND_COMPUTE] * share;
+        cost->run->memory_ms = whole.terms[BOUND_MEMORY] * share;
+        cost->run->exposed_ms = whole.terms[BOUND_COMMUNICATION] * share;
+        cost->run->dram_bytes = MAX(cost->run->traffic_bytes - cost->run->cached_bytes, 0);
         if (demand.reread_bytes && macs)
-            cost->run.dram_bytes += demand.reread_bytes * (cost->run.macs / macs);
+            cost->run->dram_bytes += demand.reread_bytes * (cost->run->macs / macs);
         cost->bound = (uint8_t)price_bound(&whole);
         cost->kernel = (int16_t)whole.kernel;
         if (!is_stated(cost, STATED_LATENCY))
-            cost->run.duration_ms = whole.latency_ms * share;
-        launch->duration_ms += cost->run.duration_ms;
+            cost->run->duration_ms = whole.latency_ms * share;
+        launch->duration_ms += cost->run->duration_ms;
         launch->peak_compute_ms += peak_compute_ms(device, cost);
         any_stated |= is_stated(cost, STATED_LATENCY);
     }
@@ -128,7 +138,7 @@ static void price_alone(const struct result *result, struct launch *launch)
 {
     price_launch(result, launch);
     for (int i = 0; i < launch->count; i++) {
-        struct figures *run = &result->nodes[launch_members(result, launch)[i]].run;
+        struct figures *run = result->nodes[launch_members(result, launch)[i]].run;
         run->alone_ms = run->duration_ms;
         run->alone_bytes = run->traffic_bytes;
     }

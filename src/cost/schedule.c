@@ -65,7 +65,7 @@ static double hidden_by_product(const struct schedule *schedule, const struct la
     const struct device *device = &result->config.device;
     const struct node_cost *lead = &result->nodes[launch->lead];
     double transfer_ms =
-        lead->run.exposed_ms -
+        lead->run->exposed_ms -
         collective_wait_ms(&demand, device, lead->kernel < 0 ? NULL : &device->kernels.at[lead->kernel]);
     int direction = nodes[launch->lead].op->collective == ALL_GATHER ? 1 : -1;
     for (int i = own + direction; i >= 0 && i < result->launches.count && (i - own) * direction <= FARTHEST_PRODUCT;
@@ -96,22 +96,22 @@ static struct task task_of(const struct schedule *schedule, struct launch *launc
     struct task task = {launch, launch->duration_ms * trips, call_ms * trips,
                         MIN(launch->duration_ms, call_ms) * (trips - 1), .once = lead->once};
     for (int i = 0; i < launch->count; i++) {
-        struct figures *run = &result->nodes[launch_members(result, launch)[i]].run;
+        struct figures *run = result->nodes[launch_members(result, launch)[i]].run;
         run->latency_ms = run->duration_ms;
         task.exposed_ms += run->exposed_ms * trips;
         task.stalls_host |= schedule->eager[launch->lead] && awaits_counts(result, launch_members(result, launch)[i]);
     }
     launch->beside = mesh == MESH_DP && cluster->dp_overlap;
     if (launch->beside)
-        lead->run.latency_ms *= result->config.device.overlap_share;
+        lead->run->latency_ms *= result->config.device.overlap_share;
     if (mesh == MESH_CP || (mesh == MESH_TP && cluster->tp_overlap)) {
         double hidden_ms = hidden_by_product(schedule, launch);
-        lead->run.latency_ms -= hidden_ms;
+        lead->run->latency_ms -= hidden_ms;
         task.hidden_ms = hidden_ms * trips;
         task.follows_product = result->plan->nodes.at[launch->lead].op->collective != ALL_GATHER;
     }
     if (schedule->hidden_dispatch && is_dispatch(result, launch->lead)) {
-        lead->run.latency_ms *= 1 - schedule->hidden_dispatch;
+        lead->run->latency_ms *= 1 - schedule->hidden_dispatch;
         task.hidden_ms = task.work_ms * schedule->hidden_dispatch;
     }
     return task;
@@ -148,7 +148,7 @@ static void make_tasks(struct schedule *schedule)
             needed = latest_needed(result, places, node, needed);
         if (schedule->eager[node] && is_view_call(result, node))
             views_ms += host_ms(result, node) * node_trips(result, node);
-        if (!cost->run.launches)
+        if (!cost->run->launches)
             continue;
         struct launch *launch = &result->launches.at[cost->launch];
         struct task *task = &schedule->tasks[cost->launch];
@@ -181,7 +181,7 @@ static void charge_wait(const struct result *result, struct clocks *clocks, cons
 {
     int lead = task->launch->lead;
     charge(clocks, task, ms);
-    result->nodes[lead].run.latency_ms += ms / node_trips(result, lead) / node_copies(result, lead);
+    result->nodes[lead].run->latency_ms += ms / node_trips(result, lead) / node_copies(result, lead);
 }
 
 /* The device waits for the oldest collective, which is charged for that. Time that has `grace` to pass in is not. */
@@ -335,7 +335,7 @@ void schedule_launches(struct pass *pass)
     }
     for (int i = 0; i < result->launches.count; i++) {
         for (int j = 0; schedule.tasks[i].exposed_ms && j < result->launches.at[i].count; j++) {
-            struct figures *run = &result->nodes[launch_members(result, &result->launches.at[i])[j]].run;
+            struct figures *run = result->nodes[launch_members(result, &result->launches.at[i])[j]].run;
             run->exposed_ms = MIN(run->exposed_ms, run->latency_ms);
         }
     }

@@ -33,7 +33,7 @@ static bool are_scores_and_mix(const struct result *result, int first, int secon
 /* Sibling products of one input are one product, as wide as all of them. */
 static void widen(const struct result *result, const struct tally *tally, struct demand *demand)
 {
-    double lead_macs = result->nodes[tally->lead].run.macs, times = tally->led.macs / lead_macs;
+    double lead_macs = result->nodes[tally->lead].run->macs, times = tally->led.macs / lead_macs;
     if (!lead_macs || times == 1)
         return;
     demand->gemm.n = round(demand->gemm.n * times);
@@ -49,7 +49,7 @@ static void widen(const struct result *result, const struct tally *tally, struct
 /* The arithmetic of the lead and its siblings, in the kernel that they would have on their own. */
 static double led_ms(const struct result *result, const struct tally *tally)
 {
-    const struct figures *lead = &result->nodes[tally->lead].run;
+    const struct figures *lead = result->nodes[tally->lead].run;
     double times = lead->macs ? tally->led.macs / lead->macs : 1;
     struct figures alone = {.flops = lead->flops * times,
                             .macs = tally->led.macs,
@@ -64,7 +64,7 @@ static double led_ms(const struct result *result, const struct tally *tally)
 void tally_start(const struct result *result, struct tally *tally, int node)
 {
     const struct plan_node *planned = &result->plan->nodes.at[node];
-    const struct figures *run = &result->nodes[node].run;
+    const struct figures *run = result->nodes[node].run;
     *tally = (struct tally){1,           planned->operand_count + planned->output_count, node,
                             .sum = *run, .working_set_bytes = run->traffic_bytes,        .ms = run->alone_ms};
     tally->count[planned->op->family] = 1;
@@ -125,7 +125,7 @@ static void add_tail(const struct result *result, const struct tally *tally, str
     double handed = factors->result_bytes, own = factors->input_bytes + factors->weight_bytes;
     if (demand->gradient) {
         handed = result->tensors[result->plan->nodes.at[tally->lead].first_output].bytes;
-        own = result->nodes[tally->lead].run.alone_bytes - handed;
+        own = result->nodes[tally->lead].run->alone_bytes - handed;
     }
     double bytes = MAX(demand->traffic_bytes - own, 0) + handed;
     /* A library's matrix product takes a bias and one cheap step, if they read nothing as large as its result. */

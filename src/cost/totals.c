@@ -51,7 +51,7 @@ static void warn_of_missing_rates(struct result *result, unsigned product_dtypes
 static bool needs_padding(const struct node_cost *cost)
 {
     enum dtype dtype = cost->work->dtype;
-    return (dtype == F8 || dtype == F4) && cost->kernel >= 0 && cost->run.macs &&
+    return (dtype == F8 || dtype == F4) && cost->kernel >= 0 && cost->run->macs &&
            alignment_traits(dtype, cost->work->gemm);
 }
 
@@ -106,7 +106,7 @@ static double useful_ms(struct pass *pass, int index)
 {
     const struct result *result = pass->result;
     const struct node_cost *cost = &result->nodes[index];
-    return 2 * cost->run.macs * useful_share(result, index) / devices_repeating(pass, index) /
+    return 2 * cost->run->macs * useful_share(result, index) / devices_repeating(pass, index) /
            product_rate(&result->config.device, cost->work->dtype) / 1e6;
 }
 
@@ -123,18 +123,18 @@ static void add_up_nodes(struct pass *pass, const double *listed)
             result->summary.unknown_nodes += node_copies(result, i);
         if (cost->status != STATUS_RUNS)
             continue;
-        cost->run.useful_flops = cost->run.flops * useful_share(result, i);
-        if (cost->run.macs) {
+        cost->run->useful_flops = cost->run->flops * useful_share(result, i);
+        if (cost->run->macs) {
             if (pass_of(&result->plan->nodes.at[i]) != PASS_UPDATE)
                 exact_add(&useful, useful_ms(pass, i) * cost->runs, node_copies(result, i));
             product_dtypes |= 1U << cost->work->dtype;
             asked_dtypes |= 1U << result->plan->nodes.at[i].source->product_dtype;
         }
         if (result->plan->nodes.at[i].phase == PHASE_RECOMPUTE)
-            result->recompute_ms += cost->run.latency_ms * cost->runs * listed[result->plan->nodes.at[i].section];
+            result->recompute_ms += cost->run->latency_ms * cost->runs * listed[result->plan->nodes.at[i].section];
         if (is_part_of_update(result, i))
-            cost->run.launches = 0;
-        figure_sums_add(&sums, &cost->run, cost->runs, listed[result->plan->nodes.at[i].section]);
+            cost->run->launches = 0;
+        figure_sums_add(&sums, cost->run, cost->runs, listed[result->plan->nodes.at[i].section]);
     }
     struct figures sum = figure_sums_value(&sums);
     sum.launches += result->whole_updates && result->whole_updates[result->stage].lead >= 0;
@@ -158,7 +158,7 @@ static void add_up_units(struct result *result, const double *listed)
         const struct node_cost *cost = &result->nodes[i];
         if (cost->status != STATUS_RUNS)
             continue;
-        exact_add(&array, cost->run.array_ms * cost->runs, listed[result->plan->nodes.at[i].section]);
+        exact_add(&array, cost->run->array_ms * cost->runs, listed[result->plan->nodes.at[i].section]);
         exact_add(&vector, vector_ms(result, i) * cost->runs, listed[result->plan->nodes.at[i].section]);
     }
     result->summary.total_array_ms = exact_value(array);

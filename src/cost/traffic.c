@@ -67,7 +67,7 @@ static void charge_node(struct pass *pass, int index, bool fused)
     const struct result *result = pass->result;
     const struct plan_node *node = &result->plan->nodes.at[index];
     const int *operands = plan_operands(result->plan, node);
-    struct figures *run = &result->nodes[index].run;
+    struct figures *run = result->nodes[index].run;
     run->traffic_bytes = run->io_bytes = 0;
     if (node->op->flags & OP_NO_TRAFFIC || node->op->family == FAMILY_VIEW)
         return;

@@ -99,7 +99,7 @@ static void say_counts(struct explanation *explanation)
     const struct node_cost *cost = explanation->cost;
     const double *weights = node_device(explanation->result, explanation->index)->weights;
     struct text formulas = {.arena = explanation->arena}, weighted = formulas;
-    double runs = cost->runs, macs = cost->run.macs;
+    double runs = cost->runs, macs = cost->run->macs;
     if (runs == 1)
         say(explanation, "Counts");
     else
@@ -111,17 +111,17 @@ static void say_counts(struct explanation *explanation)
         if (cost->stated >> i & 1)
             say(explanation, "  %s is stated, not worked out", stated_names[i]);
     if (cost->stated >> STATED_FLOPS & 1)
-        say(explanation, "  flops = %s", NUMBER(cost->run.flops));
+        say(explanation, "  flops = %s", NUMBER(cost->run->flops));
     else
         say(explanation, "  flops = 2 x mac + other classes = 2 x %s + %s = %s", NUMBER(macs),
-            NUMBER(cost->run.flops - 2 * macs), NUMBER(cost->run.flops));
+            NUMBER(cost->run->flops - 2 * macs), NUMBER(cost->run->flops));
     for (int i = 0; i < CLASS_COUNT; i++)
         if (node_count_of(cost, (enum class)i))
             text_printf(&weighted, "%s%s %s x %g", weighted.count ? " + " : "",
                         NUMBER(node_count_of(cost, (enum class)i)), class_names[i], weights[i]);
     if (weighted.count)
-        say(explanation, "  weighted cost = %s = %s", text_string(&weighted), NUMBER(cost->run.weighted_cost));
-    say(explanation, "  traffic = bytes read + written = %s", NUMBER(cost->run.traffic_bytes));
+        say(explanation, "  weighted cost = %s = %s", text_string(&weighted), NUMBER(cost->run->weighted_cost));
+    say(explanation, "  traffic = bytes read + written = %s", NUMBER(cost->run->traffic_bytes));
 }
 
 static void say_fusion(struct explanation *explanation)
@@ -137,8 +137,8 @@ static void say_fusion(struct explanation *explanation)
     const struct launch *launch = launch_of(result, explanation->index);
     if (launch->count > 1)
         say(explanation, "  in the group '%s', of %d nodes; alone it would move %s in %s",
-            launch_name(result, explanation->arena, launch), launch->count, BYTES(cost->run.alone_bytes * cost->runs),
-            TIME(cost->run.alone_ms * cost->runs));
+            launch_name(result, explanation->arena, launch), launch->count, BYTES(cost->run->alone_bytes * cost->runs),
+            TIME(cost->run->alone_ms * cost->runs));
     EACH (const struct edge, edge, result->edges) {
         bool incoming = edge->consumer == explanation->index;
         if ((incoming || edge->producer == explanation->index) && ++listed <= MOST_LISTED)
@@ -210,7 +210,7 @@ static void say_stages(struct explanation *explanation)
         TIME(result->summary.bubble_ms));
     if (result->config.mode == MODE_TRAIN)
         say(explanation, "  this node has %s of that, as its phase has of the other stages' work",
-            TIME(explanation->cost->run.latency_ms));
+            TIME(explanation->cost->run->latency_ms));
     say(explanation, "  the run is played microbatch by microbatch, as the timeline shows it");
     say(explanation, "Stages, for one of %s microbatches", NUMBER(result_microbatches(result)));
     for (int i = 0; i < result->stages.count; i++) {

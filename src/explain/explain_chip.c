@@ -21,7 +21,7 @@ void say_array(struct explanation *explanation)
     const struct device *device = &result->config.device;
     const struct node_cost *cost = explanation->cost;
     struct product products[MOST_PRODUCTS];
-    if (!cost->run.array_ms)
+    if (!cost->run->array_ms)
         return;
     double cells = device->array_rows * device->array_cols;
     say(explanation, "Array of %.0f x %.0f at %s, %s-stationary", device->array_rows, device->array_cols,
@@ -33,7 +33,7 @@ void say_array(struct explanation *explanation)
             NUMBER(folds.count), folds.count == 1 ? "" : "s", NUMBER(folds.cycles),
             format_unit(folds.macs / (folds.cycles * cells), UNIT_SHARE).text);
     }
-    say(explanation, "  the array is busy for %s, and the vector unit for %s", TIME(cost->run.array_ms),
+    say(explanation, "  the array is busy for %s, and the vector unit for %s", TIME(cost->run->array_ms),
         TIME(vector_ms(result, explanation->index)));
 }
 
@@ -98,16 +98,17 @@ void say_buffer(struct explanation *explanation)
     bool is_tiled_alone = !say_group(explanation) && !is_stated(cost, STATED_TRAFFIC);
     for (int i = 0, count = is_tiled_alone ? node_products(result, explanation->index, products) : 0; i < count; i++)
         say_tiles(explanation, &products[i]);
-    double kept = MIN(cost->run.cached_bytes, cost->run.traffic_bytes);
-    say(explanation, "  dram = traffic - kept on chip + re-reads = %s - %s + %s = %s", BYTES(cost->run.traffic_bytes),
-        BYTES(kept), BYTES(round(cost->run.dram_bytes - cost->run.traffic_bytes + kept)), BYTES(cost->run.dram_bytes));
+    double kept = MIN(cost->run->cached_bytes, cost->run->traffic_bytes);
+    say(explanation, "  dram = traffic - kept on chip + re-reads = %s - %s + %s = %s", BYTES(cost->run->traffic_bytes),
+        BYTES(kept), BYTES(round(cost->run->dram_bytes - cost->run->traffic_bytes + kept)),
+        BYTES(cost->run->dram_bytes));
 }
 
 void say_energy(struct explanation *explanation)
 {
     const struct result *result = explanation->result;
     const struct device *device = &result->config.device;
-    const struct figures *run = &explanation->cost->run;
+    const struct figures *run = explanation->cost->run;
     if (!has_energy(device))
         return;
     struct energy_use use = energy_use_of(device, explanation->cost);

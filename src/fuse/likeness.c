@@ -39,7 +39,7 @@ static uint64_t mix_storage(uint64_t hash, const struct result *result, int node
 uint64_t node_likeness(const struct result *result, int node)
 {
     const struct plan_node *planned = &result->plan->nodes.at[node];
-    const struct figures *run = &result->nodes[node].run;
+    const struct figures *run = result->nodes[node].run;
     struct demand demand = node_demand(result, node);
     uint64_t hash = hash_mix(demand_hash(&demand), (uint64_t)planned->source->join << 9 |
                                                        (unsigned)result->nodes[node].on_cpu << 8 | planned->phase);

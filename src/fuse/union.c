@@ -22,7 +22,7 @@ static const struct tally *grouping_tally(const struct grouping *grouping, int r
 double grouping_ms(struct grouping *grouping, int root)
 {
     return grouping->tallies[root] ? tally_ms(grouping->result, grouping->tallies[root])
-                                   : grouping->result->nodes[root].run.alone_ms;
+                                   : grouping->result->nodes[root].run->alone_ms;
 }
 
 struct side {

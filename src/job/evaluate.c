@@ -164,6 +164,7 @@ static void price_launches(struct pass *pass)
 {
     struct result *result = pass->result;
     result->config.hosting.cpu.memo = price_memo_new(&result->arena, &result->config.hosting.cpu);
+    make_room_for_figures(result);
     choose_sides(pass);
     order_as_planned(pass);
     make_launches(pass);

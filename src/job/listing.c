@@ -166,16 +166,16 @@ static struct node_cost mean_node(struct arena *arena, const struct series *seri
 {
     struct node_cost mean = series->fullest->result->nodes[node];
     struct figures sum = {0};
-    double runs = 0, resident_bytes = mean.run.resident_bytes;
+    double runs = 0;
     for (const struct sample *sample = series->first; sample < series->end; sample++) {
         const struct node_cost *cost = &sample->result->nodes[own_node(sample, node)];
         runs += cost->runs * steps_of(series, sample, node);
         if (mean.status == STATUS_RUNS)
-            figures_add(&sum, &cost->run, cost->runs * steps_of(series, sample, node));
+            figures_add(&sum, cost->run, cost->runs * steps_of(series, sample, node));
     }
     if (mean.status == STATUS_RUNS && series->end - series->first > 1 && runs > 0) {
-        mean.run = figures_per_run(&sum, runs);
-        mean.run.resident_bytes = resident_bytes;
+        mean.run = NEW(arena, struct figures, 1);
+        *mean.run = figures_per_run(&sum, runs);
         mean.work = mean_work(arena, series, node, runs);
     }
     mean.runs = runs;
@@ -301,18 +301,17 @@ static int add_other_time(struct lister *lister, const struct node *source, int 
     to->tensors[output] = (struct tensor){empty,        .storage = output,   .rank = 1,    .dtype = U8,
                                           .stored = U8, .origin = FROM_DATA, .known = true};
     to->nodes[index] = (struct node_cost){&no_work,
-                                          NULL,
-                                          lister->series->steps,
-                                          to->step_count - 1,
-                                          to->launches.count,
+                                          .run = COPY(&to->arena, struct figures, &run, 1),
+                                          .runs = lister->series->steps,
+                                          .step = to->step_count - 1,
+                                          .launch = to->launches.count,
                                           .aliased = -1,
                                           .kernel = -1,
                                           .bound = run.compute_ms > run.memory_ms ? BOUND_COMPUTE : BOUND_MEMORY,
-                                          .once = true,
-                                          .run = run};
+                                          .once = true};
     if (source == &bubble_source) {
         to->nodes[index].bound = BOUND_BUBBLE;
-        to->nodes[index].run.energy_j = lister->from->config.device.idle_watts * run.latency_ms / 1e3;
+        to->nodes[index].run->energy_j = lister->from->config.device.idle_watts * run.latency_ms / 1e3;
     }
     to->order[index] = to->members[lister->member] = index;
     PUSH(&to->arena, to->launches,
@@ -360,9 +359,9 @@ static void add_server_memory(const struct lister *lister, int first_allocation)
     for (int i = first_allocation; state && i < to->allocations.count; i++)
         to->allocations.at[i].bytes *= to->allocations.at[i].kind == MEMORY_CACHE ? served->state_bytes / state : 1;
     for (int i = lister->nodes[0]; i < to->plan->nodes.count; i++)
-        peak = fmax(peak, to->nodes[i].run.resident_bytes);
+        peak = fmax(peak, to->nodes[i].resident_bytes);
     for (int i = lister->nodes[0]; i < to->plan->nodes.count; i++)
-        to->nodes[i].run.resident_bytes += to->nodes[i].run.resident_bytes ? served->peak_bytes - peak : 0;
+        to->nodes[i].resident_bytes += to->nodes[i].resident_bytes ? served->peak_bytes - peak : 0;
     hold(lister, "draft", MEMORY_PARAMS, served->draft_bytes);
     hold(lister, "engine", MEMORY_TEMPORARY,
          served->peak_bytes - (peak - state) - served->state_bytes - served->draft_bytes);

@@ -89,7 +89,7 @@ static void part_work(const struct result *result, struct figures work[static WO
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
         if (cost->status == STATUS_RUNS)
-            figures_add(&work[kinds[i]], &cost->run, cost->runs * copies[result->plan->nodes.at[i].section]);
+            figures_add(&work[kinds[i]], cost->run, cost->runs * copies[result->plan->nodes.at[i].section]);
     }
     arena_free(&scratch);
 }

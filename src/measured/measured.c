@@ -17,8 +17,8 @@ double predicted_share(const struct result *result, const int *nodes, int count,
 {
     double total = 0;
     for (int i = 0; i < count; i++)
-        total += result->nodes[nodes[i]].run.latency_ms;
-    return total > 0 ? result->nodes[nodes[which]].run.latency_ms / total : 1.0 / count;
+        total += result->nodes[nodes[i]].run->latency_ms;
+    return total > 0 ? result->nodes[nodes[which]].run->latency_ms / total : 1.0 / count;
 }
 
 /* Most products see only batch x seq, so a batch that fits them may stand for another length. */

@@ -30,7 +30,7 @@ static json_t *launch_arguments(const struct result *result, struct arena *arena
         return arguments;
     struct figures run = {0};
     for (int i = 0; i < launch->count; i++)
-        figures_add(&run, &result->nodes[launch_members(result, launch)[i]].run, 1);
+        figures_add(&run, result->nodes[launch_members(result, launch)[i]].run, 1);
     json_object_set_new(arguments, "flops", json_figure(run.flops));
     json_object_set_new(arguments, "traffic_bytes", json_figure(run.traffic_bytes));
     if (run.communication_bytes)

@@ -6,6 +6,7 @@
 const char *const memory_kind_names[MEMORY_KIND_COUNT] = {"params", "gradients", "optimizer",
                                                           "saved",  "cache",     "temporaries"};
 const struct work no_work = {0};
+const struct figures no_figures = {0};
 
 const struct work *unknown_work(struct result *result, const char *why)
 {
@@ -129,7 +130,8 @@ struct figures node_figures(const struct result *result, int node)
 {
     assert(!shares_layers(result));
     struct figures all = {0};
-    figures_add(&all, &result->nodes[node].run, result->nodes[node].runs);
+    figures_add(&all, result->nodes[node].run, result->nodes[node].runs);
+    all.resident_bytes = result->nodes[node].resident_bytes;
     return all;
 }
 

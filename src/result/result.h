@@ -29,7 +29,9 @@ struct product_map {
 struct node_cost {
     const struct work *work;           /* never NULL; nodes that do the same work share it */
     const struct product_map *mapping; /* NULL unless it is a product on a device with an array or a buffer */
+    struct figures *run;               /* always those of one run; no_figures unless it runs */
     double runs;                       /* how often it runs: the trips of the loops around it, for each microbatch */
+    double resident_bytes;             /* in memory at its step */
     int step;                          /* its place in the running order; the nodes of one launch share it */
     int launch;                        /* -1 unless it runs */
     int aliased;                       /* the one operand that it is a view of, or -1 */
@@ -41,8 +43,10 @@ struct node_cost {
     bool on_cpu : 1;     /* the host runs it */
     bool ordered : 1;    /* it touches data, so fusion must keep it in order */
     bool is_certain : 1; /* its rule ran to its end, and warned of nothing */
-    struct figures run;  /* always those of one run */
 };
+
+/* All zero, and never written. Most nodes of an exported model are folded, and passes over them are bound by memory. */
+extern const struct figures no_figures;
 
 enum lane { LANE_HOST, LANE_DEVICE, LANE_LINKS, LANE_NETWORK, LANE_COUNT };
 
@@ -185,7 +189,7 @@ struct result {
     int *order; /* nodes in running order */
     ARRAY(struct launch) launches;
     int *members;
-    int step_count, peak_step;
+    int running_count, step_count, peak_step;
 
     section_use_array uses;
     double *copies;                         /* by section: its uses; NULL unless layers are shared */
@@ -336,7 +340,7 @@ double *stated_figure(const struct figures *figures, enum stated which);
 /* The node's count of one class in one run. */
 static inline double node_count_of(const struct node_cost *cost, enum class class)
 {
-    return class == MAC ? cost->run.macs : cost->work->counts[class];
+    return class == MAC ? cost->run->macs : cost->work->counts[class];
 }
 
 /* Whether a node computed its first operand. Not so for a row of a table or a trace's call, which are timed alone. */

@@ -142,7 +142,8 @@ static int run_cost(lua_State *lua)
     struct request *request = begin(lua, offsetof(struct hooks, cost));
     const struct node_cost *cost = &script_of(lua)->result->nodes[request->id];
     /* The result has useful FLOPs only once this hook has had its say on the FLOPs. */
-    struct figures run = cost->run;
+    struct figures run = *cost->run;
+    run.resident_bytes = cost->resident_bytes;
     run.useful_flops = run.flops * useful_share(script_of(lua)->result, request->id);
     struct stated_figures *figures = request->figures;
     function_ref function = request->hooks->cost;

@@ -58,11 +58,11 @@ static uint64_t node_hash(const struct result *result, int index)
 {
     const struct plan_node *node = &result->plan->nodes.at[index];
     const struct node_cost *cost = &result->nodes[index];
-    const double counts[] = {cost->runs, cost->run.traffic_bytes, cost->run.cached_bytes, cost->run.weighted_cost};
+    const double counts[] = {cost->runs, cost->run->traffic_bytes, cost->run->cached_bytes, cost->run->weighted_cost};
     uint64_t hash = hash_mix(hash_mix((uintptr_t)node->source, (uintptr_t)node->op), cost->status);
     hash = mix_doubles(hash, counts, sizeof counts);
     if (pass_of(node) != PASS_UPDATE)
-        hash = mix_doubles(hash, &cost->run, sizeof cost->run);
+        hash = mix_doubles(hash, cost->run, sizeof *cost->run);
     for (int i = 0; i < node->operand_count; i++) {
         hash = mix_doubles(hash, &result->read[node->first_operand + i], sizeof *result->read);
         if (plan_operands(result->plan, node)[i] >= 0)
@@ -120,7 +120,7 @@ static double reach_of_cache(const struct result *result)
             double bytes = 0;
             for (int i = portion->first_launch; i < portion->end_launch; i++)
                 for (int j = 0; j < result->launches.at[i].count; j++)
-                    bytes += result->nodes[launch_members(result, &result->launches.at[i])[j]].run.traffic_bytes;
+                    bytes += result->nodes[launch_members(result, &result->launches.at[i])[j]].run->traffic_bytes;
             if (bytes > 0)
                 least_bytes = fmin(least_bytes, bytes);
         }

@@ -57,7 +57,7 @@ static void note_node(struct job_facts *job, const struct result *result, int in
         job->uses_class[class] |= node_count_of(cost, (enum class) class) > 0;
     if (cost->kernel >= 0 && !cost->on_cpu)
         job->uses_kernel[cost->kernel] = true;
-    if (cost->run.macs > 0)
+    if (cost->run->macs > 0)
         job->multiplies_in[dtype_signed(node_demand(result, index).dtype)] = true;
 }
 

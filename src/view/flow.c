@@ -153,7 +153,7 @@ static void add_boxes(struct builder *builder)
         flow->box_of[node] = name ? box_for_child(builder, node, name) : add_box(builder, FLOW_NODE, node, -1);
         builder->latest = name ? builder->latest : OWN_NODE;
         struct flow_box *box = &flow->boxes.at[flow->box_of[node]];
-        double ms = result->nodes[node].run.latency_ms * result->nodes[node].runs;
+        double ms = result->nodes[node].run->latency_ms * result->nodes[node].runs;
         box->nodes++;
         box->unknown += result->nodes[node].status == STATUS_UNKNOWN;
         box->ms += ms;

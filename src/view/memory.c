@@ -31,9 +31,9 @@ struct memory_column *memory_series(const struct result *result, struct arena *a
         enum phase phase = result->plan->nodes.at[i].phase;
         int64_t step = cost->step, first = step * count / result->step_count;
         for (int64_t at = first; at < MAX((step + 1) * count / result->step_count, first + 1); at++)
-            if (cost->run.resident_bytes > series[at].total)
+            if (cost->resident_bytes > series[at].total)
                 series[at] = (struct memory_column){cost->step, phase == PHASE_RECOMPUTE ? PHASE_BACKWARD : phase,
-                                                    .total = cost->run.resident_bytes};
+                                                    .total = cost->resident_bytes};
     }
     /* Each allocation is added where it starts and taken away where it ends, and the columns then add those up. */
     EACH (const struct allocation, held, result->allocations) {
@@ -65,7 +65,7 @@ static struct result *with_memory(const struct result *result, struct arena *are
     }
     other->nodes = COPY(arena, struct node_cost, result->nodes, result->plan->nodes.count);
     for (int i = 0; i < result->plan->nodes.count; i++)
-        other->nodes[i].run.resident_bytes = levels[other->nodes[i].step];
+        other->nodes[i].resident_bytes = levels[other->nodes[i].step];
     other->summary.total_memory_bytes = levels[other->peak_step];
     other->config.device.memory_capacity = capacity;
     other->config.hosting.cpu.memory_capacity = 0;

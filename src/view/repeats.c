@@ -20,7 +20,7 @@ uint64_t node_signature(const struct result *result, int node)
     const struct tensor *out = &result->tensors[planned->first_output];
     uint64_t hash =
         hash_mix(hash_mix((uintptr_t)planned->op, result->nodes[node].status | (unsigned)planned->phase << 8),
-                 (uint64_t)real_cell(result->nodes[node].run.flops * result->nodes[node].runs));
+                 (uint64_t)real_cell(result->nodes[node].run->flops * result->nodes[node].runs));
     for (int i = 0; planned->output_count && i < out->rank; i++)
         hash = hash_mix(hash, (uint64_t)out->dims[i]);
     /* An edit may change only types, and its layers must still stand apart. */
@@ -39,7 +39,7 @@ static uint64_t call_signature(const struct result *result, int node)
     size_t length = strlen(name), stem = length;
     while (stem && name[stem - 1] >= '0' && name[stem - 1] <= '9')
         stem--;
-    uint64_t hash = hash_mix(node_signature(result, node), (uint64_t)real_cell(result->nodes[node].run.traffic_bytes));
+    uint64_t hash = hash_mix(node_signature(result, node), (uint64_t)real_cell(result->nodes[node].run->traffic_bytes));
     return hash_text(hash, name, stem && stem < length && name[stem - 1] == '_' ? stem - 1 : length);
 }
 
@@ -271,7 +271,7 @@ int node_listed_as(const struct result *result, const char *name)
     double found_ms = -1;
     for (int node = 0; *wanted && node < result->plan->nodes.count; node++) {
         struct arena scratch = {0};
-        double ms = result->nodes[node].run.latency_ms * result->nodes[node].runs;
+        double ms = result->nodes[node].run->latency_ms * result->nodes[node].runs;
         bool is_in_module = result->plan->nodes.at[node].source->scope;
         if (ms > found_ms && (ends_with_parts(placed_name(result->plan, &scratch, node), wanted) ||
                               (is_in_module && equal(plan_block_path(result->plan, &scratch, node), wanted)))) {

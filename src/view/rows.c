@@ -49,7 +49,7 @@ struct row node_row(const struct result *result, int node)
 
 static double node_ms(const struct result *result, int node)
 {
-    return result->nodes[node].run.latency_ms * result->nodes[node].runs;
+    return result->nodes[node].run->latency_ms * result->nodes[node].runs;
 }
 
 void row_add(const struct result *result, struct row *sum, const struct row *part)

@@ -41,7 +41,7 @@ static double charge_of(const struct result *result, const struct cycle *cycle, 
 {
     double ms = 0;
     for (int i = 0; i < launch->count; i++)
-        ms += result->nodes[launch_members(result, launch)[i]].run.latency_ms;
+        ms += result->nodes[launch_members(result, launch)[i]].run->latency_ms;
     return ms * trips_of(result, cycle, launch);
 }
 
