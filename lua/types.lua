@@ -125,7 +125,7 @@
 ---@field nodes graphcost.Node[]
 
 ---@alias graphcost.Fuse fun(producer: graphcost.Node, consumer: graphcost.Node, edge: graphcost.Edge,
----options: graphcost.Options, device: graphcost.Device): boolean|number, string?
+---options: graphcost.Options, device: graphcost.Device): boolean|number|"gain", string?
 ---@alias graphcost.Groups fun(graph: graphcost.Graph, options: graphcost.Options,
 ---device: graphcost.Device): graphcost.Node[][]
 

@@ -67,6 +67,8 @@ heuristic 'fuse = function(_, _, e)
   assert(math.abs(e.saved_ms - (n * (0.01 + 8192e-8) - 0.01 - math.max(8192e-8, n * 1024e-8))) < 1e-12)
   return true end'
 costs "an edge describes the group that fusing would make" '.summary.launches == 1' -f h.lua
+heuristic 'fuse = function() return "gain" end'
+costs "\"gain\" fuses what saves time" '.summary.launches == 1' -f h.lua
 heuristic 'groups = function(g) local n = g.nodes; return { { n[1], n[3] }, { n[4], n[5], n[6] }, { n[6], n[7] } } end'
 costs "groups that would form a cycle or overlap are refused" '.summary.launches == 8, warns("cycle")' -f h.lua
 
@@ -111,6 +113,21 @@ heuristic 'compiles = true, fuse = function() return false end'
 costs "or it says so itself" 'node("relu").kernel == "generated"' -p chip.lua -f h.lua
 heuristic 'base = "flash"'
 costs "or its base does" 'node("relu").kernel == "generated"' -p chip.lua -f h.lua
+
+# The sum leads, and would do the other's arithmetic at its own rate.
+cat >slow_sums.lua <<'E'
+graphcost.preset {
+  name = "slow_sums", memory_bandwidth = 1e18, launch_us = 0,
+  kernels = { { name = "sums", ops = { "reduction" }, parallelization_efficiency = 0.01 } },
+}
+E
+given <<'E'
+inputs: {x: [1000000]}
+nodes: [{op: relu}, {op: reduce_sum}]
+E
+heuristic 'fuse = function() return "gain" end'
+costs "\"gain\" leaves apart what would be slower together" '.summary.launches == 2' -p slow_sums.lua -f h.lua
+prints "and explain says so" "slower than its parts" explain graph.yaml relu -p slow_sums.lua -f h.lua
 
 given <<'E'
 inputs: {x: [64, 128]}

@@ -60,8 +60,6 @@ graphcost.fusion {
     if refusal then
       return false, refusal
     end
-
-    local gain = edge.gain_ms
-    return gain > -1e-12 and gain, "the group would be slower than its parts"
+    return "gain"
   end,
 }

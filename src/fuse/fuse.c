@@ -109,91 +109,20 @@ struct asked {
     int requeues;
 };
 
-struct known_answer {
-    uint64_t key;
-    struct verdict verdict;
-};
-
 struct fusion {
     struct grouping grouping;
-    struct fault *fault;
     struct heap queue;
     struct asked *asked;
-    struct known_answer *answers; /* by key, as the unions are */
-    bool *may_fuse;               /* by node */
-    int *queued_ends;             /* by root: of the edges that are still in the queue */
+    bool *may_fuse;   /* by node */
+    int *queued_ends; /* by root: of the edges that are still in the queue */
 };
-
-/* The key's slot, else a free one near it. Only a crowded table forgets an answer. */
-static struct known_answer *answer_slot(const struct fusion *fusion, uint64_t key)
-{
-    enum { MOST_PROBES = 16 };
-    for (uint64_t i = 0; i < MOST_PROBES; i++) {
-        struct known_answer *known = &fusion->answers[(key + i) & fusion->grouping.slot_mask];
-        if (known->key == key || !known->key)
-            return known;
-    }
-    return &fusion->answers[key & fusion->grouping.slot_mask];
-}
-
-enum { KEPT_ANSWERS = 4096 };
-
-/* A new answer replaces the one in its slot. */
-struct kept_answers {
-    struct arena *arena;
-    struct symbols reasons;
-    struct known_answer slots[KEPT_ANSWERS];
-};
-
-struct kept_answers *kept_answers_new(struct arena *arena)
-{
-    struct kept_answers *kept = NEW(arena, struct kept_answers, 1);
-    kept->arena = arena;
-    return kept;
-}
-
-static struct verdict in_symbols(struct verdict verdict, const struct symbols *from, struct arena *arena,
-                                 struct symbols *to)
-{
-    if (verdict.reason)
-        verdict.reason = intern(arena, to, symbol_name(from, verdict.reason));
-    return verdict;
-}
-
-static struct verdict kept_or_new_answer(struct fusion *fusion, const struct edge *edge, uint64_t key)
-{
-    struct result *result = fusion->grouping.result;
-    const struct heuristic *heuristic = &result->config.heuristic;
-    struct kept_answers *kept = heuristic->kept;
-    struct known_answer *slot = kept ? &kept->slots[key % KEPT_ANSWERS] : NULL;
-    if (slot && slot->key == key)
-        return in_symbols(slot->verdict, &kept->reasons, &result->arena, &result->reasons);
-    struct verdict verdict = heuristic->fuse(heuristic->script, fusion->fault, &fusion->grouping, edge);
-    if (slot)
-        *slot = (struct known_answer){key, in_symbols(verdict, &result->reasons, kept->arena, &kept->reasons)};
-    return verdict;
-}
-
-static struct verdict answer_of_heuristic(struct fusion *fusion, const struct edge *edge, int a, int b)
-{
-    struct grouping *grouping = &fusion->grouping;
-    const struct heuristic *heuristic = &grouping->result->config.heuristic;
-    if (!heuristic->shares_answers)
-        return heuristic->fuse(heuristic->script, fusion->fault, grouping, edge);
-    uint64_t key =
-        hash_mix(union_key(grouping, a, b), (uint64_t)(edge->producer - a) << 32 ^ (uint32_t)(edge->consumer - b));
-    struct known_answer *known = answer_slot(fusion, key);
-    if (known->key != key)
-        *known = (struct known_answer){key, kept_or_new_answer(fusion, edge, key)};
-    return known->verdict;
-}
 
 static struct verdict ask(struct fusion *fusion, int id, int a, int b)
 {
     struct result *result = fusion->grouping.result;
     bool has_fuse = result->config.heuristic.fuse;
     struct edge *edge = &result->edges.at[id];
-    struct verdict verdict = has_fuse ? answer_of_heuristic(fusion, edge, a, b) : (struct verdict){0};
+    struct verdict verdict = has_fuse ? answer_of_heuristic(&fusion->grouping, edge, a, b) : (struct verdict){0};
     fusion->asked[id].size = grouping_size(&fusion->grouping, a) + grouping_size(&fusion->grouping, b);
     edge->reason = verdict.reason;
     if (!verdict.fuse && !verdict.reason)
@@ -413,7 +342,7 @@ static void start_apart(struct fusion *fusion)
     grouping->reads = NEW(arena, struct known_read, tensors);
     grouping->unions = NEW(arena, struct known_union, slots);
     grouping->slot_mask = slots - 1;
-    fusion->answers = NEW(arena, struct known_answer, slots);
+    make_room_for_answers(grouping);
     fusion->asked = NEW(arena, struct asked, result->edges.count);
     fusion->may_fuse = NEW(arena, bool, nodes);
     fusion->queued_ends = NEW(arena, int, nodes);
@@ -431,7 +360,7 @@ static void fuse_all(void *context)
     const struct heuristic *heuristic = &grouping->result->config.heuristic;
     start_apart(fusion);
     if (heuristic->groups)
-        heuristic->groups(heuristic->script, fusion->fault, grouping);
+        heuristic->groups(heuristic->script, grouping->fault, grouping);
     if (heuristic->joins)
         join_siblings(grouping);
     queue_edges(fusion);
@@ -443,7 +372,7 @@ static void fuse_all(void *context)
 void fuse_nodes(struct pass *pass)
 {
     struct result *result = pass->result;
-    struct fusion fusion = {{.result = result}, .fault = pass->fault};
+    struct fusion fusion = {.grouping = {result, pass->fault}};
     bool done = attempt(pass->fault, fuse_all, &fusion);
     arena_free(&fusion.grouping.arena);
     if (!done)

@@ -24,6 +24,7 @@ struct known_read {
 /* Each group is known by its root in the dag. */
 struct grouping {
     struct result *result;
+    struct fault *fault;
     struct arena arena;
     struct dag dag;
     int *next_member;       /* a ring through each group */
@@ -34,19 +35,26 @@ struct grouping {
     int *proposed, refused_proposals;
     int visit;
 
-    uint64_t *likeness;         /* by root: equal for groups that are alike, in themselves and in what they touch */
-    struct known_union *unions; /* by key; a new one replaces the one in its slot */
+    uint64_t *likeness;           /* by root: equal for groups that are alike, in themselves and in what they touch */
+    struct known_union *unions;   /* by key; a new one replaces the one in its slot */
+    struct known_answer *answers; /* by key too */
     size_t slot_mask;
 };
 
 /* All take roots, as dag_find gives them. A union's tally lasts until the next is asked for. */
 struct tally *grouping_union(struct grouping *grouping, int a, int b);
-double grouping_ms(struct grouping *grouping, int root);
+double grouping_gain_ms(struct grouping *grouping, int a, int b);
 double tally_ms(const struct result *result, struct tally *tally);
 
 static inline int grouping_size(const struct grouping *grouping, int root)
 {
     return grouping->tallies[root] ? grouping->tallies[root]->size : 1;
+}
+
+static inline int grouping_count(const struct grouping *grouping, int root, enum family family)
+{
+    const struct tally *tally = grouping->tallies[root];
+    return tally ? tally->count[family] : grouping->result->plan->nodes.at[root].op->family == family;
 }
 
 static inline uint64_t union_key(const struct grouping *grouping, int a, int b)
@@ -63,6 +71,11 @@ uint64_t node_likeness(const struct result *result, int node);
 /* joins.c */
 void join_siblings(struct grouping *grouping);
 
+/* answers.c */
 struct kept_answers *kept_answers_new(struct arena *arena);
+void make_room_for_answers(struct grouping *grouping);
+
+/* About an edge between these roots. It is never `by_gain`. */
+struct verdict answer_of_heuristic(struct grouping *grouping, const struct edge *edge, int a, int b);
 
 #endif

@@ -19,7 +19,7 @@ static const struct tally *grouping_tally(const struct grouping *grouping, int r
     return spare;
 }
 
-double grouping_ms(struct grouping *grouping, int root)
+static double grouping_ms(struct grouping *grouping, int root)
 {
     return grouping->tallies[root] ? tally_ms(grouping->result, grouping->tallies[root])
                                    : grouping->result->nodes[root].run->alone_ms;
@@ -162,4 +162,10 @@ struct tally *grouping_union(struct grouping *grouping, int a, int b)
     known->tally.chain.last += a - known->first;
     known->first = a;
     return &known->tally;
+}
+
+double grouping_gain_ms(struct grouping *grouping, int a, int b)
+{
+    return grouping_ms(grouping, a) + grouping_ms(grouping, b) -
+           tally_ms(grouping->result, grouping_union(grouping, a, b));
 }

@@ -277,10 +277,7 @@ static void push_edge_field(lua_State *lua, int id, int field)
     case EDGE_SAVED_MS: lua_pushnumber(lua, joined->sum.alone_ms - tally_ms(result, joined)); return;
     case EDGE_TILE_BYTES: lua_pushnumber(lua, tally_overflow(result, joined).one_pass_bytes); return;
     case EDGE_SPILLED_BYTES: lua_pushnumber(lua, tally_overflow(result, joined).spilled_bytes); return;
-    case EDGE_GAIN_MS:
-        lua_pushnumber(lua,
-                       grouping_ms(grouping, roots[0]) + grouping_ms(grouping, roots[1]) - tally_ms(result, joined));
-        return;
+    case EDGE_GAIN_MS: lua_pushnumber(lua, grouping_gain_ms(grouping, roots[0], roots[1])); return;
     }
 }
 
@@ -289,12 +286,9 @@ static void push_count(lua_State *lua, int id, int family)
     struct grouping *grouping = script_of(lua)->grouping;
     int roots[2], which = id % COUNTS_PER_EDGE, count = 0;
     find_roots(grouping, id / COUNTS_PER_EDGE, roots);
-    for (int side = 0; side < 2; side++) {
-        const struct tally *tally = grouping->tallies[roots[side]];
+    for (int side = 0; side < 2; side++)
         if (!which || which == side + 1)
-            count +=
-                tally ? tally->count[family] : (int)grouping->result->plan->nodes.at[roots[side]].op->family == family;
-    }
+            count += grouping_count(grouping, roots[side], (enum family)family);
     lua_pushinteger(lua, count);
 }
 
@@ -303,11 +297,14 @@ static const struct kind {
     const char *const *fields;
     int count;
     void (*push)(lua_State *, int id, int field); /* pushes nothing for nil */
+    unsigned of_kinds;                            /* the fields that say only what kinds of node an edge joins */
 } kinds[] = {
-    [HANDLE_NODE] = {"a node", node_fields, LENGTH(node_fields), push_node_field},
-    [HANDLE_TENSOR] = {"a tensor", tensor_fields, LENGTH(tensor_fields), push_tensor_field},
-    [HANDLE_EDGE] = {"an edge", edge_fields, LENGTH(edge_fields), push_edge_field},
-    [HANDLE_COUNT] = {"a count by family", family_names, FAMILY_COUNT, push_count},
+    [HANDLE_NODE] = {"a node", node_fields, LENGTH(node_fields), push_node_field,
+                     1U << NODE_OP | 1U << NODE_FAMILY | 1U << NODE_PHASE},
+    [HANDLE_TENSOR] = {"a tensor", tensor_fields, LENGTH(tensor_fields), push_tensor_field, 0},
+    [HANDLE_EDGE] = {"an edge", edge_fields, LENGTH(edge_fields), push_edge_field,
+                     1U << EDGE_SIZE | 1U << EDGE_COUNT | 1U << EDGE_PRODUCER_COUNT | 1U << EDGE_CONSUMER_COUNT},
+    [HANDLE_COUNT] = {"a count by family", family_names, FAMILY_COUNT, push_count, ~0U},
 };
 
 /* Upvalue k maps the names of kind k's fields to their numbers. */
@@ -322,8 +319,9 @@ static int index_handle(lua_State *lua)
             nearest_offer(&nearest, kind->fields[i]);
         raise_error(lua, "%s has no field '%s'%s", kind->name, nearest.wanted, nearest_advice(&nearest));
     }
-    int top = lua_gettop(lua);
-    kind->push(lua, (int)(handle >> KIND_BITS), (int)lua_tointeger(lua, -1));
+    int top = lua_gettop(lua), field = (int)lua_tointeger(lua, -1);
+    script_of(lua)->read_only_kinds &= kind->of_kinds >> field & 1;
+    kind->push(lua, (int)(handle >> KIND_BITS), field);
     return lua_gettop(lua) > top;
 }
 

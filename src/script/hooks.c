@@ -193,11 +193,15 @@ static int run_fuse(lua_State *lua)
     push_handle(lua, HANDLE_NODE, edge->consumer);
     push_handle(lua, HANDLE_EDGE, request->id);
     push_options_and_device(lua);
+    script->read_only_kinds = true;
     lua_call(lua, 5, 2);
+    verdict->of_kinds = script->read_only_kinds;
+    if ((verdict->by_gain = lua_type(lua, -2) == LUA_TSTRING && equal(lua_tostring(lua, -2), "gain")))
+        return 0;
     verdict->fuse = lua_toboolean(lua, -2);
     verdict->priority = lua_type(lua, -2) == LUA_TNUMBER ? lua_tonumber(lua, -2) : 0;
     if (isnan(verdict->priority) || (verdict->fuse && !lua_isboolean(lua, -2) && lua_type(lua, -2) != LUA_TNUMBER))
-        blame(lua, request->hooks->fuse, "fuse returns true, a priority, or false and a reason, but gave %s",
+        blame(lua, request->hooks->fuse, "fuse returns true, a priority, \"gain\", or false and a reason, but gave %s",
               describe_value(lua, -2));
     if (!verdict->fuse && lua_isstring(lua, -1)) {
         struct result *result = script->grouping->result;

@@ -74,6 +74,7 @@ struct script {
     const struct result *result;
     struct result *warned; /* the same, where the hook may add warnings */
     struct grouping *grouping;
+    bool read_only_kinds; /* as a verdict's of_kinds, since this was last set */
     unsigned generation, tables_generation, hook_calls;
     int device_table, options_table;
     uint64_t kernels_hash; /* of the table of kernels that the registry has under this address */

@@ -14,9 +14,11 @@ struct edge;
 
 /* A heuristic's answer about one edge. */
 struct verdict {
-    bool fuse;
     double priority;
     symbol reason; /* among the result's reasons */
+    bool fuse;
+    bool by_gain;  /* the engine decides, by the time that fusing saves */
+    bool of_kinds; /* the heuristic read only the two nodes' operators and phase, and the groups' counts */
 };
 
 struct heuristic {
