@@ -47,6 +47,7 @@ static void grow_buckets(struct arena *arena, struct symbols *table)
             at++;
         buckets[at & (size - 1)] = table->buckets[i];
     }
+    arena_release(arena, table->buckets, old_size * sizeof *buckets);
     table->buckets = buckets;
     table->mask = size - 1;
 }

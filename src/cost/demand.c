@@ -302,12 +302,12 @@ bool follows_work(const struct result *result, int index)
     return input >= 0 && result_source(result, input) >= 0;
 }
 
-struct demand demand_of(const struct result *result, int lead, const struct figures *figures)
+struct demand demand_of(const struct result *result, int lead, const struct amounts *amounts)
 {
     const struct plan_node *node = &result->plan->nodes.at[lead];
     const struct work *work = result->nodes[lead].work;
     bool plain = is_stated(&result->nodes[lead], STATED_FLOPS);
-    double mac_cost = figures->macs * node_device(result, lead)->weights[MAC];
+    double mac_cost = amounts->macs * node_device(result, lead)->weights[MAC];
     struct demand demand = {
         .op = node->op,
         .family = node->op->family,
@@ -318,14 +318,14 @@ struct demand demand_of(const struct result *result, int lead, const struct figu
         .gemm = work->gemm,
         .masked = skipped_share(work),
         .elements = elements_written(result, lead),
-        .flops = figures->flops,
+        .flops = amounts->flops,
         .mac_cost = plain ? 0 : mac_cost,
-        .vector_cost = plain ? figures->flops : MAX(figures->weighted_cost - mac_cost, 0),
-        .traffic_bytes = figures->traffic_bytes,
-        .cached_bytes = MIN(figures->cached_bytes, figures->traffic_bytes),
-        .array_ms = figures->array_ms,
-        .io_bytes = figures->io_bytes,
-        .communication_bytes = figures->communication_bytes,
+        .vector_cost = plain ? amounts->flops : MAX(amounts->weighted_cost - mac_cost, 0),
+        .traffic_bytes = amounts->traffic_bytes,
+        .cached_bytes = MIN(amounts->cached_bytes, amounts->traffic_bytes),
+        .array_ms = amounts->array_ms,
+        .io_bytes = amounts->io_bytes,
+        .communication_bytes = amounts->communication_bytes,
     };
     if (result->nodes[lead].mapping && !is_stated(&result->nodes[lead], STATED_TRAFFIC))
         demand.reread_bytes = result->nodes[lead].mapping->chain.reread_bytes;
@@ -342,7 +342,8 @@ struct demand demand_of(const struct result *result, int lead, const struct figu
 
 struct demand node_demand(const struct result *result, int index)
 {
-    return demand_of(result, index, result->nodes[index].run);
+    struct amounts amounts = amounts_of(result->nodes[index].run);
+    return demand_of(result, index, &amounts);
 }
 
 struct demand described_demand(const struct result *result, int index)

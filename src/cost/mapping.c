@@ -192,7 +192,7 @@ struct overflow tally_overflow(const struct result *result, const struct tally *
     struct overflow own = {.bytes = tally->chain.reread_bytes};
     if (!tally->others.count || !tally->chain.rows)
         return own;
-    double saved_bytes = MAX(tally->sum.alone_bytes - tally->sum.traffic_bytes, 0);
+    double saved_bytes = MAX(tally->alone_bytes - tally->sum.traffic_bytes, 0);
     struct overflow chained = chain_overflow(&tally->chain, device, saved_bytes);
     if (!tally_is_attention(tally))
         return chained;

@@ -26,6 +26,7 @@ struct pass {
     const uint16_t *tensor_sections;                  /* NULL if the plan has only one */
     int node_warnings, named_warnings;                /* of the whole model, and of the plan's own nodes */
     bool folds_products;
+    uint64_t *demand_hashes;                  /* by node, as each was priced alone; only until they are fused */
     double *charged_tensor, *charged_storage; /* all zero between launches */
 };
 
@@ -185,8 +186,20 @@ struct demand described_demand(const struct result *result, int index);
 /* TRAIT(DECODE), if attention of this shape has it. */
 unsigned decode_trait(double queries, double keys);
 
-/* With these figures, and the operator and geometry of `lead`. */
-struct demand demand_of(const struct result *result, int lead, const struct figures *figures);
+/* The figures that a launch's price follows from. */
+struct amounts {
+    double flops, macs, weighted_cost, array_ms;
+    double traffic_bytes, cached_bytes, communication_bytes, io_bytes;
+};
+
+static inline struct amounts amounts_of(const struct figures *run)
+{
+    return (struct amounts){run->flops,         run->macs,         run->weighted_cost,       run->array_ms,
+                            run->traffic_bytes, run->cached_bytes, run->communication_bytes, run->io_bytes};
+}
+
+/* With these amounts, and the operator and geometry of `lead`. */
+struct demand demand_of(const struct result *result, int lead, const struct amounts *amounts);
 
 /* What the host spends on one call of the node, when it runs eagerly. */
 double host_ms(const struct result *result, int node);
@@ -203,7 +216,8 @@ struct products {
 struct tally {
     int size, operands, lead;
     int count[FAMILY_COUNT];
-    struct figures sum;
+    struct amounts sum;
+    double alone_bytes, alone_ms;
     struct products led, others; /* the lead with its siblings, and the rest */
     double others_ms;            /* their arithmetic, each in its own tiles */
     bool scores_then_mix;        /* its two products have the shapes of attention's */
@@ -215,6 +229,8 @@ struct tally {
 /* Products of one input that engines run as one, such as a layer's queries, keys and values. */
 bool are_siblings(const struct result *result, int a, int b);
 void tally_start(const struct result *result, struct tally *tally, int node);
+
+void tally_add_figures(struct tally *tally, const struct tally *other, double copies);
 
 /* Traffic is simply added, so the caller takes off what the two share. */
 void tally_add(const struct result *result, struct tally *tally, const struct tally *other);

@@ -45,15 +45,15 @@ void place_tensors(struct pass *pass)
 static void file_reads(const struct result *result, int *first, struct reader *readers)
 {
     const struct plan *plan = result->plan;
-    for (int index = 0; index < plan->nodes.count; index++) {
-        const struct plan_node *node = &plan->nodes.at[index];
-        int end = result->nodes[index].ordered ? node->first_operand + node->operand_count : 0;
+    EACH (const int, index, result->unfolded) {
+        const struct plan_node *node = &plan->nodes.at[*index];
+        int end = result->nodes[*index].ordered ? node->first_operand + node->operand_count : 0;
         for (int i = node->first_operand; i < end; i++) {
             if (result->read[i] == NOT_READ)
                 continue;
             int storage = result->tensors[plan->operands.at[i]].storage;
             if (readers)
-                readers[first[storage + 1]++] = (struct reader){index, i};
+                readers[first[storage + 1]++] = (struct reader){*index, i};
             else
                 first[storage + 2]++;
         }
@@ -75,11 +75,23 @@ void find_edges(struct result *result)
     }
 }
 
+static void list_unfolded(struct result *result)
+{
+    int count = 0, *nodes = NEW(&result->arena, int, result->plan->nodes.count);
+    for (int i = 0; i < result->plan->nodes.count; i++) {
+        nodes[count] = i;
+        count += result->nodes[i].status != STATUS_FOLDED;
+    }
+    result->unfolded = (int_array){nodes, count, count};
+}
+
 void index_readers(struct pass *pass)
 {
     struct result *result = pass->result;
     int count = result->plan->tensors.count;
     int *first = result->first_reader = NEW(&result->arena, int, count + 2);
+    if (!result->unfolded.at)
+        list_unfolded(result);
     file_reads(result, first, NULL);
     for (int i = 2; i < count + 2; i++)
         first[i] += first[i - 1];

@@ -5,12 +5,12 @@
 
 void make_room_for_figures(struct result *result)
 {
-    for (int i = 0; i < result->plan->nodes.count; i++)
-        result->running_count += result->nodes[i].status == STATUS_RUNS;
+    EACH (const int, node, result->unfolded)
+        result->running_count += result->nodes[*node].status == STATUS_RUNS;
     struct figures *next = NEW(&result->arena, struct figures, result->running_count);
-    for (int i = 0; i < result->plan->nodes.count; i++)
-        if (result->nodes[i].status == STATUS_RUNS)
-            result->nodes[i].run = next++;
+    EACH (const int, node, result->unfolded)
+        if (result->nodes[*node].status == STATUS_RUNS)
+            result->nodes[*node].run = next++;
 }
 
 static void weigh(const struct device *device, struct node_cost *cost)
@@ -90,20 +90,23 @@ static double claim(const struct result *result, int node)
 
 /* The time goes first to the products, up to their unfused times, and then to the rest in proportion to theirs.
  * Returns whether there are products that no one kernel runs together. */
-static bool price_launch(const struct result *result, struct launch *launch)
+static bool price_launch(const struct pass *pass, struct launch *launch)
 {
+    const struct result *result = pass->result;
     const struct device *device = node_device(result, launch->lead);
     const int *members = launch_members(result, launch);
     struct demand demand = launch_demand(result, launch->lead);
-    struct price whole = price(&demand, device);
+    uint64_t hash = device->memo || pass->demand_hashes ? demand_hash(&demand) : 0;
+    struct price whole = price_of_hashed(&demand, hash, device);
+    if (pass->demand_hashes)
+        pass->demand_hashes[launch->lead] = hash;
     double alone_ms[2] = {0}; /* of the rest, and of the products */
     double macs = 0;
     for (int i = 0; i < launch->count; i++) {
         alone_ms[is_product(result, members[i])] += claim(result, members[i]);
         macs += result->nodes[members[i]].run->macs;
     }
-    double to_products =
-        alone_ms[0] && whole.latency_ms > 0 ? fmin(alone_ms[1] / whole.latency_ms, 1) : alone_ms[1] > 0;
+    double to_products = alone_ms[0] && whole.latency_ms > 0 ? MIN(alone_ms[1] / whole.latency_ms, 1) : alone_ms[1] > 0;
     bool any_stated = false;
     launch->duration_ms = launch->peak_compute_ms = 0;
     launch->distance = whole.distance;
@@ -134,9 +137,10 @@ static bool price_launch(const struct result *result, struct launch *launch)
 }
 
 /* A launch that fusion did not make is its own measure of what fusion saves. */
-static void price_alone(const struct result *result, struct launch *launch)
+static void price_alone(const struct pass *pass, struct launch *launch)
 {
-    price_launch(result, launch);
+    const struct result *result = pass->result;
+    price_launch(pass, launch);
     for (int i = 0; i < launch->count; i++) {
         struct figures *run = result->nodes[launch_members(result, launch)[i]].run;
         run->alone_ms = run->duration_ms;
@@ -157,14 +161,14 @@ void price_unfused(struct pass *pass)
     find_cached(pass);
     close_charges(pass);
     EACH (struct launch, launch, result->launches)
-        price_alone(result, launch);
+        price_alone(pass, launch);
 }
 
-static bool price_again(const struct result *result, struct launch *launch)
+static bool price_again(const struct pass *pass, struct launch *launch)
 {
     if (launch->count > 1)
-        return price_launch(result, launch);
-    price_alone(result, launch);
+        return price_launch(pass, launch);
+    price_alone(pass, launch);
     return false;
 }
 
@@ -195,7 +199,7 @@ void price_fused(struct pass *pass)
     const struct launch *first = NULL;
     int chains = 0;
     EACH (struct launch, launch, pass->result->launches)
-        if (price_again(pass->result, launch) && !chains++)
+        if (price_again(pass, launch) && !chains++)
             first = launch;
     if (first && pass->result->config.device.cores > 1)
         warn_of_chained_products(pass, first, chains);
@@ -218,7 +222,7 @@ void ask_preset(struct pass *pass)
         }
         if (!changed)
             continue;
-        price_again(result, launch);
+        price_again(pass, launch);
         throttle_launch(result, launch);
     }
 }

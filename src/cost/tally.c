@@ -51,7 +51,7 @@ static double led_ms(const struct result *result, const struct tally *tally)
 {
     const struct figures *lead = result->nodes[tally->lead].run;
     double times = lead->macs ? tally->led.macs / lead->macs : 1;
-    struct figures alone = {.flops = lead->flops * times,
+    struct amounts alone = {.flops = lead->flops * times,
                             .macs = tally->led.macs,
                             .weighted_cost = tally->led.weighted_cost,
                             .array_ms = tally->led.array_ms,
@@ -65,8 +65,14 @@ void tally_start(const struct result *result, struct tally *tally, int node)
 {
     const struct plan_node *planned = &result->plan->nodes.at[node];
     const struct figures *run = result->nodes[node].run;
-    *tally = (struct tally){1,           planned->operand_count + planned->output_count, node,
-                            .sum = *run, .working_set_bytes = run->traffic_bytes,        .ms = run->alone_ms};
+    *tally = (struct tally){1,
+                            planned->operand_count + planned->output_count,
+                            node,
+                            .sum = amounts_of(run),
+                            run->alone_bytes,
+                            run->alone_ms,
+                            .working_set_bytes = run->traffic_bytes,
+                            .ms = run->alone_ms};
     tally->count[planned->op->family] = 1;
     if (family_is_product(planned->op->family))
         tally->led = (struct products){1, run->macs, run->weighted_cost, run->array_ms};
@@ -96,6 +102,18 @@ static void choose_among_products(const struct result *result, struct tally *tal
     }
 }
 
+void tally_add_figures(struct tally *tally, const struct tally *other, double copies)
+{
+    double sum[sizeof tally->sum / sizeof(double)], more[LENGTH(sum)];
+    memcpy(sum, &tally->sum, sizeof sum);
+    memcpy(more, &other->sum, sizeof more);
+    for (size_t i = 0; i < LENGTH(sum); i++)
+        sum[i] += more[i] * copies;
+    memcpy(&tally->sum, sum, sizeof sum);
+    tally->alone_bytes += other->alone_bytes * copies;
+    tally->alone_ms += other->alone_ms * copies;
+}
+
 void tally_add(const struct result *result, struct tally *tally, const struct tally *other)
 {
     add_products(&tally->others, other->others);
@@ -112,7 +130,7 @@ void tally_add(const struct result *result, struct tally *tally, const struct ta
     tally->operands += other->operands;
     for (int i = 0; i < FAMILY_COUNT; i++)
         tally->count[i] += other->count[i];
-    figures_add(&tally->sum, &other->sum, 1);
+    tally_add_figures(tally, other, 1);
     tally->working_set_bytes += other->working_set_bytes;
     chain_add(&tally->chain, &other->chain);
     tally->ms = -1;

@@ -117,7 +117,8 @@ static void add_up_nodes(struct pass *pass, const double *listed)
     struct figure_sums sums = {0};
     struct exact_sum useful = {0};
     unsigned product_dtypes = 0, asked_dtypes = 0;
-    for (int i = 0; i < result->plan->nodes.count; i++) {
+    EACH (const int, node, result->unfolded) {
+        int i = *node;
         struct node_cost *cost = &result->nodes[i];
         if (cost->status == STATUS_UNKNOWN)
             result->summary.unknown_nodes += node_copies(result, i);

@@ -25,7 +25,7 @@ static struct launch whole_update(const struct result *result, const struct tall
         if (!copies[i] || !sections[i].size)
             continue;
         whole.lead = whole.lead < 0 ? sections[i].lead : leader(result, whole.lead, sections[i].lead);
-        figures_add(&whole.sum, &sections[i].sum, copies[i]);
+        tally_add_figures(&whole, &sections[i], copies[i]);
     }
     if (whole.lead < 0)
         return (struct launch){.lead = -1};

@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* A network has a few hundred distinct launches, of a few dozen kinds. A new entry replaces the one in its slot. */
-enum { PRICE_SLOTS = 512, KIND_SLOTS = 64 };
+enum { PRICE_SLOTS = 1024, KIND_SLOTS = 256 };
 
 /* The kernels that serve a kind of demand, if its sizes are within their ranges. */
 struct candidates {
@@ -174,15 +174,19 @@ static struct price sum_of_parts(struct price_memo *memo, const struct demand *d
     return sum;
 }
 
-struct price price(const struct demand *demand, const struct device *device)
+struct price price_of_hashed(const struct demand *demand, uint64_t hash, const struct device *device)
 {
     if (!device->kernels.count)
         return price_with(demand, device, -1);
     if (!device->memo)
         return sum_of_parts(NULL, demand, device);
-    uint64_t key = demand_hash(demand);
-    struct remembered *slot = &device->memo->prices[key % PRICE_SLOTS];
-    if (slot->key != key)
-        *slot = (struct remembered){key, sum_of_parts(device->memo, demand, device)};
+    struct remembered *slot = &device->memo->prices[hash % PRICE_SLOTS];
+    if (slot->key != hash)
+        *slot = (struct remembered){hash, sum_of_parts(device->memo, demand, device)};
     return slot->price;
+}
+
+struct price price(const struct demand *demand, const struct device *device)
+{
+    return price_of_hashed(demand, device->memo ? demand_hash(demand) : 0, device);
 }

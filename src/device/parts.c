@@ -5,7 +5,9 @@
 
 bool is_aligned(enum dtype dtype, double length)
 {
-    return fmod(length * dtype_bits(dtype), ALIGNMENT_BITS) == 0;
+    /* Exact, as the divisor is a power of two, and many times faster than fmod. */
+    double vectors = length * dtype_bits(dtype) / ALIGNMENT_BITS;
+    return vectors == floor(vectors);
 }
 
 unsigned alignment_traits(enum dtype dtype, struct gemm gemm)

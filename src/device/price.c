@@ -206,7 +206,10 @@ struct price price_under(const struct demand *demand, const struct device *devic
             kernel_compute_ms(demand, device, kernel, &tiling) / efficiency + demand->other_products_ms;
         terms[BOUND_MEMORY] = kernel_memory_ms(demand, device, kernel, &tiling) / efficiency;
         waits_ms = MAX(waits_ms, least_compute_ms(demand, device, &tiling) - terms[BOUND_COMPUTE]);
-        if (MAX(terms[BOUND_COMPUTE] + waits_ms, terms[BOUND_MEMORY]) > rival_ms)
+        terms[BOUND_LAUNCH] += (kernel->initialization_overhead + kernel->miss_overhead * missed(demand, device)) * 1e3;
+        terms[BOUND_LAUNCH] -=
+            demand->appended ? MIN(kernel->append_overhead, kernel->initialization_overhead) * 1e3 : 0;
+        if (terms[BOUND_LAUNCH] + MAX(terms[BOUND_COMPUTE] + waits_ms, terms[BOUND_MEMORY]) > rival_ms)
             return (struct price){.kernel = kernel_index, .latency_ms = HUGE_VAL};
         busy_ms = overlapped(terms[BOUND_COMPUTE] + waits_ms, terms[BOUND_MEMORY], kernel->overlap);
         /* A product's overheads fill and drain the matrix units. Any other kernel's are waits for memory. */
@@ -219,9 +222,6 @@ struct price price_under(const struct demand *demand, const struct device *devic
             link_ms *= demand->ranks / 2.0;
         terms[BOUND_COMMUNICATION] += MAX(link_ms / (kernel->link_utilization * efficiency), network_ms) +
                                       1e3 * kernel->step_overhead * MAX(local_ranks - 1, 0);
-        terms[BOUND_LAUNCH] += (kernel->initialization_overhead + kernel->miss_overhead * missed(demand, device)) * 1e3;
-        terms[BOUND_LAUNCH] -=
-            demand->appended ? MIN(kernel->append_overhead, kernel->initialization_overhead) * 1e3 : 0;
         terms[BOUND_LAUNCH] =
             MAX(terms[BOUND_LAUNCH], kernel->minimum_time * 1e3 - busy_ms - terms[BOUND_COMMUNICATION]);
     }

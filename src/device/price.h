@@ -124,6 +124,9 @@ struct price_memo *price_memo_new(struct arena *arena, const struct device *devi
 /* The sum of a launch's parts. */
 struct price price(const struct demand *demand, const struct device *device);
 
+/* The same, for a caller that has the demand's hash. */
+struct price price_of_hashed(const struct demand *demand, uint64_t hash, const struct device *device);
+
 enum bound price_bound(const struct price *price);
 
 #endif

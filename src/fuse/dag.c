@@ -57,10 +57,10 @@ void dag_init(struct dag *dag, struct arena *arena, const struct result *result)
     dag->links = arena_alloc(arena, (size_t)result->edges.count, sizeof *dag->links);
     dag->vertices[start].next = end;
     dag->vertices[end] = (struct vertex){.label = LAST_LABEL, .previous = start};
-    for (int i = 0; i < count; i++) {
-        dag->vertices[i].parent = i;
-        if (result->nodes[i].ordered)
-            insert_after(dag, dag->vertices[end].previous, i);
+    EACH (const int, node, result->unfolded) {
+        dag->vertices[*node].parent = *node;
+        if (result->nodes[*node].ordered)
+            insert_after(dag, dag->vertices[end].previous, *node);
     }
     for (int i = 0; i < result->edges.count; i++) {
         append_edges(dag, &dag->vertices[dag->edges[i].producer], FORWARD, i + 1, i + 1);

@@ -336,20 +336,19 @@ static void start_apart(struct fusion *fusion)
     grouping->next_member = NEW(arena, int, nodes);
     grouping->proposed = NEW(arena, int, nodes);
     grouping->tallies = NEW(arena, struct tally *, nodes);
-    grouping->likeness = NEW(arena, uint64_t, nodes);
     grouping->seen = NEW(arena, int, tensors);
     grouping->cursors = NEW(arena, int, tensors);
-    grouping->reads = NEW(arena, struct known_read, tensors);
-    grouping->unions = NEW(arena, struct known_union, slots);
+    grouping->unions = NEW(arena, struct known_union *, slots);
     grouping->slot_mask = slots - 1;
     make_room_for_answers(grouping);
     fusion->asked = NEW(arena, struct asked, result->edges.count);
     fusion->may_fuse = NEW(arena, bool, nodes);
     fusion->queued_ends = NEW(arena, int, nodes);
-    for (int i = 0; i < nodes; i++) {
-        grouping->next_member[i] = i;
-        fusion->may_fuse[i] = !why_never(result, i);
-        grouping->likeness[i] = fusion->may_fuse[i] ? node_likeness(result, i) : 0;
+    EACH (const int, node, result->unfolded) {
+        grouping->next_member[*node] = *node;
+        fusion->may_fuse[*node] = !why_never(result, *node);
+        if (fusion->may_fuse[*node])
+            grouping->likeness[*node] = node_likeness(result, *node, grouping->likeness[*node]);
     }
 }
 
@@ -372,9 +371,11 @@ static void fuse_all(void *context)
 void fuse_nodes(struct pass *pass)
 {
     struct result *result = pass->result;
-    struct fusion fusion = {.grouping = {result, pass->fault}};
+    struct fusion fusion = {.grouping = {result, pass->fault, .likeness = pass->demand_hashes}};
     bool done = attempt(pass->fault, fuse_all, &fusion);
     arena_free(&fusion.grouping.arena);
+    arena_release(&pass->scratch, pass->demand_hashes, (size_t)result->plan->nodes.count * sizeof *pass->demand_hashes);
+    pass->demand_hashes = NULL;
     if (!done)
         fail_again(pass->fault);
 }

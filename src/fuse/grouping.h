@@ -31,12 +31,12 @@ struct grouping {
     struct tally **tallies; /* by root; NULL for a node on its own, and for a group that can grow no more */
     ARRAY(struct tally *) spare;
     int *seen, *cursors;      /* by storage */
-    struct known_read *reads; /* by storage */
+    struct known_read *reads; /* by storage; NULL until one has many readers */
     int *proposed, refused_proposals;
     int visit;
 
     uint64_t *likeness;           /* by root: equal for groups that are alike, in themselves and in what they touch */
-    struct known_union *unions;   /* by key; a new one replaces the one in its slot */
+    struct known_union **unions;  /* by key, or NULL; a new one replaces the one in its slot */
     struct known_answer *answers; /* by key too */
     size_t slot_mask;
 };
@@ -66,7 +66,7 @@ static inline uint64_t union_key(const struct grouping *grouping, int a, int b)
 void grouping_propose(struct grouping *grouping, int *nodes, int count);
 
 /* likeness.c */
-uint64_t node_likeness(const struct result *result, int node);
+uint64_t node_likeness(const struct result *result, int node, uint64_t of_demand);
 
 /* joins.c */
 void join_siblings(struct grouping *grouping);

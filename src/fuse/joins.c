@@ -33,10 +33,10 @@ void join_siblings(struct grouping *grouping)
     const struct result *result = grouping->result;
     const struct plan_node *planned = result->plan->nodes.at;
     int_array candidates = {0};
-    for (int i = 0; i < result->plan->nodes.count; i++)
-        if (result->nodes[i].status == STATUS_RUNS &&
-            (is_labelled_product(&planned[i]) || may_be_gradient_sum(&planned[i])))
-            PUSH(&grouping->arena, candidates, i);
+    EACH (const int, node, result->unfolded)
+        if (result->nodes[*node].status == STATUS_RUNS &&
+            (is_labelled_product(&planned[*node]) || may_be_gradient_sum(&planned[*node])))
+            PUSH(&grouping->arena, candidates, *node);
     EACH (const int, first, candidates) {
         int siblings[FARTHEST_SIBLING], found = 0;
         if (!is_labelled_product(&planned[*first]) || grouping->next_member[*first] != *first)

@@ -36,13 +36,12 @@ static uint64_t mix_storage(uint64_t hash, const struct result *result, int node
     return hash;
 }
 
-uint64_t node_likeness(const struct result *result, int node)
+uint64_t node_likeness(const struct result *result, int node, uint64_t of_demand)
 {
     const struct plan_node *planned = &result->plan->nodes.at[node];
     const struct figures *run = result->nodes[node].run;
-    struct demand demand = node_demand(result, node);
-    uint64_t hash = hash_mix(demand_hash(&demand), (uint64_t)planned->source->join << 9 |
-                                                       (unsigned)result->nodes[node].on_cpu << 8 | planned->phase);
+    uint64_t hash = hash_mix(of_demand, (uint64_t)planned->source->join << 9 |
+                                            (unsigned)result->nodes[node].on_cpu << 8 | planned->phase);
     hash = mix_real(mix_real(mix_real(hash, run->macs), run->weighted_cost), run->alone_ms);
     const struct product_map *mapping = result->nodes[node].mapping;
     if (mapping)

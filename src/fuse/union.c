@@ -51,6 +51,8 @@ static double bytes_by_readers(struct grouping *grouping, struct side side, int 
     enum { FEW_READERS = 8 };
     if (grouping->result->first_reader[storage + 1] - grouping->result->first_reader[storage] <= FEW_READERS)
         return walk_readers(grouping, side.root, storage, &(int){0});
+    if (!grouping->reads)
+        grouping->reads = NEW(&grouping->arena, struct known_read, grouping->result->plan->tensors.count);
     struct known_read *known = &grouping->reads[storage];
     if (known->root != side.root || known->operands != side.tally->operands) {
         known->bytes = walk_readers(grouping, side.root, storage, &known->cursor);
@@ -152,7 +154,8 @@ static void work_out_union(struct grouping *grouping, int a, int b, struct tally
 struct tally *grouping_union(struct grouping *grouping, int a, int b)
 {
     uint64_t key = union_key(grouping, a, b);
-    struct known_union *known = &grouping->unions[key & grouping->slot_mask];
+    struct known_union **slot = &grouping->unions[key & grouping->slot_mask];
+    struct known_union *known = *slot = *slot ? *slot : NEW(&grouping->arena, struct known_union, 1);
     if (known->key != key) {
         work_out_union(grouping, a, b, &known->tally);
         known->key = key;

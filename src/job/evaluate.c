@@ -168,9 +168,12 @@ static void price_launches(struct pass *pass)
     choose_sides(pass);
     order_as_planned(pass);
     make_launches(pass);
+    bool fuses = heuristic_fuses(&result->config.heuristic) && graph_has_dataflow(result_graph(result));
+    if (fuses)
+        pass->demand_hashes = NEW(&pass->scratch, uint64_t, result->plan->nodes.count);
     price_unfused(pass);
     stop_point(pass->fault);
-    if (heuristic_fuses(&result->config.heuristic) && graph_has_dataflow(result_graph(result))) {
+    if (fuses) {
         drop_launches(result);
         fuse_nodes(pass);
         stop_point(pass->fault);

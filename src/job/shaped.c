@@ -133,6 +133,7 @@ void adopt_shapes(struct pass *pass, struct result *shaped)
     result->frames = shaped->frames;
     result->tensors = shaped->tensors;
     result->read = shaped->read;
+    result->unfolded = shaped->unfolded;
     result->first_reader = shaped->first_reader;
     result->readers = shaped->readers;
     result->leaves = shaped->leaves;

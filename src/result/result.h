@@ -45,7 +45,7 @@ struct node_cost {
     bool is_certain : 1; /* its rule ran to its end, and warned of nothing */
 };
 
-/* All zero, and never written. Most nodes of an exported model are folded, and passes over them are bound by memory. */
+/* All zero, and never written. */
 extern const struct figures no_figures;
 
 enum lane { LANE_HOST, LANE_DEVICE, LANE_LINKS, LANE_NETWORK, LANE_COUNT };
@@ -175,7 +175,8 @@ struct result {
 
     struct tensor *tensors;
     struct node_cost *nodes;
-    double *read; /* bytes for each of the plan's operands, or NOT_READ */
+    int_array unfolded; /* nodes in plan order. Most of an exported model's are folded, and most passes skip those */
+    double *read;       /* bytes for each of the plan's operands, or NOT_READ */
 
     /* The readers of storage s are readers[first_reader[s]] up to first_reader[s + 1], in plan order. */
     int *first_reader;

@@ -273,8 +273,8 @@ static void push_edge_field(lua_State *lua, int id, int field)
     case EDGE_CONSUMER_COUNT: push_handle(lua, HANDLE_COUNT, id * COUNTS_PER_EDGE + field - EDGE_COUNT); return;
     case EDGE_NODES: push_members(lua, grouping, roots); return;
     case EDGE_WORKING_SET: lua_pushnumber(lua, joined->working_set_bytes); return;
-    case EDGE_SAVED_BYTES: lua_pushnumber(lua, joined->sum.alone_bytes - joined->sum.traffic_bytes); return;
-    case EDGE_SAVED_MS: lua_pushnumber(lua, joined->sum.alone_ms - tally_ms(result, joined)); return;
+    case EDGE_SAVED_BYTES: lua_pushnumber(lua, joined->alone_bytes - joined->sum.traffic_bytes); return;
+    case EDGE_SAVED_MS: lua_pushnumber(lua, joined->alone_ms - tally_ms(result, joined)); return;
     case EDGE_TILE_BYTES: lua_pushnumber(lua, tally_overflow(result, joined).one_pass_bytes); return;
     case EDGE_SPILLED_BYTES: lua_pushnumber(lua, tally_overflow(result, joined).spilled_bytes); return;
     case EDGE_GAIN_MS: lua_pushnumber(lua, grouping_gain_ms(grouping, roots[0], roots[1])); return;
