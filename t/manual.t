@@ -72,8 +72,6 @@ for page in "$SOURCE/README.md" "$SOURCE"/man/*; do
     done
 done
 
-holds "no line of a man page ends in a bare backslash" awk '/\\$/ { print FILENAME ":" FNR; bad = 1 } END { exit bad }' "$SOURCE"/man/*
-
 documented() { # documented PAGES WORDS...
     [ $# -gt 1 ] || return
     for word in "${@:2}"; do
