@@ -1,5 +1,5 @@
--- The devices of desktops and laptops, by their data sheets. None was timed. graphcost-local(7) says which figures were
--- checked. A GPU has the kernels of the timed one most like it, and its rates follow from its cores and its clock.
+-- The devices of desktops and laptops, by their data sheets. None was timed. graphcost-accuracy(7) says which figures
+-- were checked. A GPU has the kernels of the timed one most like it, and its rates follow from its cores and its clock.
 
 local GIB = 2 ^ 30
 

@@ -97,8 +97,8 @@ local function launch(job)
     :text()
 end
 
--- Each backend's constants are fitted to public llama-bench runs, as graphcost-local(7) says. `vector` multiplies a few
--- tokens as it reads the params; `matrix`, `integer` and `experts` multiply many; `cached` attends for a few tokens.
+-- Each backend's constants are fitted to public llama-bench runs, as graphcost-accuracy(7) says. `vector` multiplies a
+-- few tokens as it reads the params; `matrix`, `integer` and `experts` multiply many; `cached` attends for a few.
 -- A row has the share of peak arithmetic, the share of peak bandwidth, microseconds a call, and for products the
 -- weighted cost of unpacking a value, and how far arithmetic and traffic overlap.
 local CONSTANTS = {
