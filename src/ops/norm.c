@@ -218,7 +218,7 @@ const struct op norm_ops[] = {
      "layer_normalization", .max_out = 3, .flags = OP_CENTRES, .makes = makes_weight_and_bias, NORM_GRADIENT},
     {"rms_norm", R, layer_norm, 1, 2, "divides by the root mean square: [x, scale]", "axis epsilon:real stash_type",
      "rms_normalization simplified_layer_normalization ms.simplified_layer_normalization", .max_out = 2,
-     .makes = makes_weight, NORM_GRADIENT},
+     .flags = OP_NORMS_IN_STEPS, .makes = makes_weight, NORM_GRADIENT},
     {"batch_norm", FAMILY_ELEMENTWISE, batch_norm, 1, 5, "per channel: [x, scale, shift, mean, variance]",
      BATCH_NORM, .aliases = "batch_normalization", .in_training = "training_batch_norm"},
     {"training_batch_norm", R, training_batch_norm, 1, 5, "batch_norm by the batch's own statistics", BATCH_NORM},

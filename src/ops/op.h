@@ -108,8 +108,11 @@ enum op_flag {
     OP_SPLITS_TO_TRAIN = 1 << 21, /* into a log-softmax and a pick */
     OP_CAN_UNFUSE = 1 << 22,      /* into its products and its softmax */
     OP_SUMS_GRADIENTS = 1 << 23,
-    OP_READ_BY_HOST = 1 << 25, /* the sizes of what follows depend on its result */
-    OP_TAKES_CHUNKS = 1 << 26, /* in training, what follows runs for each part of its operand in turn */
+    OP_ONE_EXPERT_LAYER = 1 << 24, /* it multiplies by one matrix of each expert, so it may have adapters */
+    OP_READ_BY_HOST = 1 << 25,     /* the sizes of what follows depend on its result */
+    OP_TAKES_CHUNKS = 1 << 26,     /* in training, what follows runs for each part of its operand in turn */
+    OP_NORMS_IN_STEPS = 1 << 27,   /* without a kernel of its own, it is a widening, an RMS, a narrowing and a scale */
+    OP_REGROUPS = 1 << 28,         /* it sorts rows by expert, which a merged dispatch has done already */
 };
 
 enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };

@@ -24,7 +24,7 @@ static bool is_linear(const struct plan *plan, const enum origin *origins, int i
 static bool is_experts(const struct plan *plan, int index)
 {
     const struct plan_node *node = &plan->nodes.at[index];
-    return equal(node->op->name, "expert_linear") && !node->source->stated;
+    return node->op->flags & OP_ONE_EXPERT_LAYER && !node->source->stated;
 }
 
 /* A recipe names a module by the end of its path in the checkpoint, as in q_proj. An exported model has that path, and

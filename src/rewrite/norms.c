@@ -6,7 +6,7 @@ static void visit(struct rewrite *rewrite, int index, void *context)
 {
     const struct op_registry *ops = context;
     const struct plan_node *node = &rewrite->from->nodes.at[index];
-    bool is_plain = equal(node->op->name, "rms_norm") && node->operand_count == 2 && node->output_count == 1;
+    bool is_plain = node->op->flags & OP_NORMS_IN_STEPS && node->operand_count == 2 && node->output_count == 1;
     if (!is_plain || node->source->stated || rewrite->operands.at[1] < 0) {
         rewrite_keep(rewrite, index, node->op, 0);
         return;

@@ -63,7 +63,7 @@ static void visit(struct rewrite *rewrite, int index, void *context)
     const struct rewriting *rewriting = preparation->rewriting;
     const struct plan_node *node = &rewrite->from->nodes.at[index];
     /* DeepEP delivers rows in their experts' order. */
-    if (rewriting->inputs.merges_dispatch && equal(node->op->name, "regroup")) {
+    if (rewriting->inputs.merges_dispatch && node->op->flags & OP_REGROUPS) {
         rewrite->tensors[node->first_output] = rewrite->operands.at[0];
         return;
     }
