@@ -50,8 +50,7 @@ static void show_levers(FILE *out, void *context)
 static void sweep_levers(struct invocation *invocation, struct project *project, struct swept *swept)
 {
     struct costing *costing = keep_costing(invocation, costing_new(&invocation->fault, project, &project->settings));
-    const struct total *figure =
-        invocation->figure && swept->figure ? swept->figure : judged_time(&costing->result->summary);
+    const struct total *figure = swept->figure ? swept->figure : judged_time(&costing->result->summary);
     if (isnan(total_value(&costing->result->summary, figure)))
         fail(&invocation->fault, NOWHERE, "%s is not known for this job, so no lever can move it", figure->key);
     struct progress progress = begin_progress(invocation);
@@ -70,8 +69,8 @@ void run_sweep(struct invocation *invocation)
         fail(&invocation->fault, NOWHERE,
              "sweep needs a setting to vary, such as --over dim.seq=128..8192:x2, or else --levers");
     struct project *project = open_project(invocation, invocation->operands.at[0]);
-    if (invocation->figure || output_is_terminal(invocation))
-        swept.figure = find_total(invocation, project, invocation->figure ? invocation->figure : "total_latency_ms");
+    if (invocation->figure)
+        swept.figure = find_total(invocation, project, invocation->figure);
     if (invocation->levers) {
         sweep_levers(invocation, project, &swept);
         return;
@@ -82,8 +81,8 @@ void run_sweep(struct invocation *invocation)
         read_aims(invocation, project, swept.sweep.aims);
     struct progress progress = begin_progress(invocation);
     sweep_run(&swept.sweep, &invocation->arena, &invocation->fault, project, &project->settings, &progress);
-    if (swept.figure && !invocation->figure && sweep_is_of_servers(&swept.sweep))
-        swept.figure = total_named("request_ms");
+    if (!swept.figure && output_is_terminal(invocation))
+        swept.figure = total_named(sweep_is_of_servers(&swept.sweep) ? "request_ms" : "total_latency_ms");
     for (int i = 0; invocation->pareto && i < 2; i++)
         require_known(&swept.sweep, &invocation->fault, swept.sweep.aims[i].total);
     write_output(invocation, show_sweep, &swept);

@@ -13,12 +13,15 @@ static void add_lever(struct lever_trials *trials, const char *key, double value
              (struct lever){key, .before = value, .after = whole ? round(1.1 * value) : 1.1 * value});
 }
 
+static const char *change_title(const struct costing *costing, const struct total *figure, struct arena *arena)
+{
+    return capitals(arena, arena_printf(arena, "+/- %s", total_title(costing->project->graph, figure, arena)));
+}
+
 struct lever_trials lever_trials_new(const struct costing *costing, const struct total *figure, struct arena *arena)
 {
     const struct device *device = &costing->result->config.device;
-    struct lever_trials trials = {costing, figure, .arena = arena};
-    trials.change_title =
-        capitals(arena, arena_printf(arena, "+/- %s", total_title(costing->project->graph, figure, arena)));
+    struct lever_trials trials = {costing, figure, arena, .change_title = change_title(costing, figure, arena)};
     for (const struct field *field = device_fields; field->name; field++)
         /* A host cannot have a tenth of a device more. */
         if (!field->choices && !equal(field->name, "devices_per_host"))
@@ -171,7 +174,9 @@ void write_levers(FILE *out, const struct lever_trials *trials, const struct rep
 struct heuristic_trials heuristic_trials_new(const struct costing *costing, struct arena *arena)
 {
     const struct catalog *catalog = script_catalog(costing->project->script);
-    struct heuristic_trials trials = {costing, .at = NEW(arena, struct trial, catalog->heuristics.count)};
+    const struct total *time = judged_time(&costing->result->summary);
+    struct heuristic_trials trials = {costing, time, change_title(costing, time, arena),
+                                      .at = NEW(arena, struct trial, catalog->heuristics.count)};
     for (int i = 0; i < catalog->heuristics.count && graph_has_dataflow(costing->project->graph); i++)
         if (!equal(catalog->heuristics.at[i]->name, costing->result->config.heuristic.name))
             trials.at[trials.count++].name = catalog->heuristics.at[i]->name;
@@ -201,7 +206,7 @@ static bool try_heuristic(const struct costing *now, struct trial *trial, const 
 
 static double time_of(const struct heuristic_trials *trials, const struct summary *summary)
 {
-    return total_value(summary, judged_time(&trials->costing->result->summary));
+    return total_value(summary, trials->time);
 }
 
 bool heuristic_trials_step(struct heuristic_trials *trials)
@@ -248,9 +253,8 @@ static void fill_trial(const void *context, int row, struct cell *cells, struct 
 
 struct table heuristic_trials_table(const struct heuristic_trials *trials)
 {
-    bool is_of_requests = trials->costing && trials->costing->result->summary.request_ms >= 0;
     return (struct table){{{.title = "WITH FUSION"},
-                           {change_key, is_of_requests ? "+/- REQUEST" : "+/- TIME", true, 0},
+                           {change_key, trials->change_title, true, 0},
                            {change_key, "+/- BYTES", true, 1},
                            {change_key, "+/- PEAK", true, 3},
                            {change_key, "+/- LAUNCHES", true, 2}},

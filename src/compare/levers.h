@@ -31,6 +31,8 @@ void write_levers(FILE *out, const struct lever_trials *trials, const struct rep
 /* The totals under each heuristic. They are costed one at a time, so that no key need wait for them all. */
 struct heuristic_trials {
     const struct costing *costing;
+    const struct total *time; /* by which they are compared */
+    const char *change_title;
     struct trial {
         const char *name;
         struct summary summary;
