@@ -9,18 +9,9 @@ static void take_report(const json_t *report, void *context)
 {
     struct check *check = context;
     struct invocation *invocation = check->invocation;
-    const json_t *summary = json_object_get(report, "summary");
     if (json_number_value(json_object_get(report, "schema")) > REPORT_SCHEMA)
         fail(&invocation->fault, IN_FILE(invocation->baseline),
              "this report has a later schema than %d; write it again with this graphcost", REPORT_SCHEMA);
-    EACH (struct budget, budget, check->budgets) {
-        const json_t *value = json_object_get(summary, budget->figure->key);
-        if (budget->relative && !json_is_number(value))
-            fail(&invocation->fault, IN_FILE(invocation->baseline),
-                 "its summary has no %s; write the baseline with `graphcost report --format json`",
-                 budget->figure->key);
-        budget->limit += budget->relative ? budget->factor * json_number_value(value) : 0;
-    }
     check->baseline = json_incref((json_t *)report);
 }
 
@@ -33,6 +24,15 @@ static void parse_report(struct bytes bytes, void *context)
 void read_baseline(struct check *check)
 {
     file_read(&check->invocation->fault, check->invocation->baseline, parse_report, check);
+}
+
+double baseline_figure(const struct check *check, const struct total *figure)
+{
+    const json_t *value = json_object_get(json_object_get(check->baseline, "summary"), figure->key);
+    if (!json_is_number(value))
+        fail(&check->invocation->fault, IN_FILE(check->invocation->baseline),
+             "its summary has no %s; write the baseline with `graphcost report --format json`", figure->key);
+    return json_number_value(value);
 }
 
 static const char *value_text(struct arena *arena, const char *key, const json_t *value)
@@ -119,7 +119,7 @@ static struct earlier earlier_figures(const json_t *baseline, struct arena *aren
     return earlier;
 }
 
-const char *blame_nodes(const struct check *check, const struct budget *budget)
+const char *blame_nodes(const struct check *check, const struct total_bound *budget)
 {
     enum { MOST_NAMED = 3 };
     const struct result *result = check->result;

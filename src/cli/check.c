@@ -11,25 +11,20 @@ static void read_budget(struct check *check, const char *text, bool is_floor)
 {
     struct invocation *invocation = check->invocation;
     struct setting given = setting_parse(&invocation->arena, &invocation->fault, "", text);
-    struct budget budget = {.figure = find_total(invocation, check->project, given.key), .is_floor = is_floor};
-    enum unit unit = budget.figure->unit;
+    struct total_bound budget = {find_total(invocation, check->project, given.key), .is_floor = is_floor};
     const char *end;
+    double percent = 0;
     bool is_signed = given.value[0] == '+' || given.value[0] == '-';
-    bool in_percent = is_signed && scan_real(given.value, &budget.factor, &end) && equal(end, "%");
-    budget.relative = in_percent || (is_signed && invocation->baseline);
-    if (budget.relative && !invocation->baseline)
+    bool in_percent = is_signed && scan_real(given.value, &percent, &end) && equal(end, "%");
+    if (in_percent && !invocation->baseline)
         fail(&invocation->fault, NOWHERE,
              "%s is relative, so it needs --baseline REPORT.json, from `graphcost report --format json`", text);
-    budget.factor = in_percent ? 1 + budget.factor / 100 : 1;
     refuse_if_bits(&invocation->fault, NOWHERE, given.key, given.value);
     if (!in_percent && !parse_limit(given.value, budget.figure, &budget.limit))
         fail(&invocation->fault, NOWHERE, "the limit in %s must be like %s, or %c5%% with --baseline", text,
-             unit == UNIT_MS       ? "20, 20ms or 1.5s"
-             : unit == UNIT_JOULES ? "0.005 or 5mJ"
-             : unit == UNIT_WATTS  ? "2.5, 300W or 500mW"
-             : unit == UNIT_SHARE  ? "0.4 or 40%"
-                                   : "1e9, 80GB or 3.3T",
-             is_floor ? '-' : '+');
+             limit_examples(budget.figure), is_floor ? '-' : '+');
+    if (is_signed && invocation->baseline)
+        budget.limit += (in_percent ? 1 + percent / 100 : 1) * baseline_figure(check, budget.figure);
     PUSH(&invocation->arena, check->budgets, budget);
 }
 
@@ -51,53 +46,42 @@ static void add_capacity(struct check *check, const struct project *project)
     config_build(&config, &invocation->arena, &invocation->fault, script_catalog(project->script), project->graph,
                  &project->settings);
     if (config.device.memory_capacity)
-        PUSH(&invocation->arena, check->budgets,
-             (struct budget){total_find(&invocation->fault, "total_memory_bytes"), usable_memory(&config),
-                             .is_capacity = true});
+        PUSH(&invocation->arena, check->budgets, device_memory_bound(&config));
     const struct hosting *hosting = &config.hosting;
     bool may_split = hosting->finds_split || hosting->gpu_layers.expr || hosting->host_experts.expr;
     bool has_own_memory = config.device.backend != BACKEND_CPU && !config.device.unified_memory;
     if (may_split && has_own_memory && hosting->cpu.memory_capacity)
-        PUSH(&invocation->arena, check->budgets,
-             (struct budget){total_find(&invocation->fault, "host_memory_bytes"),
-                             hosting->cpu.memory_capacity * (1 - config.memory_reserve), .is_capacity = true});
+        PUSH(&invocation->arena, check->budgets, host_memory_bound(&config));
     if (!check->budgets.count)
         fail(&invocation->fault, NOWHERE,
              "check needs a budget, such as --max total_memory_bytes=24GB, or a preset with a memory_capacity");
 }
 
-/* How far the result is on the wrong side of a budget; NaN if that is not known. */
-static double excess(void *context, const struct result *result, int index)
-{
-    const struct budget *budget = &((const struct check *)context)->budgets.at[index];
-    double over = total_value(&result->summary, budget->figure) - budget->limit;
-    return budget->is_floor ? -over : over;
-}
-
-static double excess_or_overload(void *context, const struct result *result, int index)
-{
-    return is_overloaded(&result->summary) ? HUGE_VAL : excess(context, result, index);
-}
-
 static bool is_kept(const struct check *check, int index)
 {
-    return excess((void *)check, check->result, index) <= 0;
+    return bound_excess(&check->budgets.at[index], &check->result->summary) <= 0;
+}
+
+/* Why the check fails whatever its budgets are; NULL if they decide. */
+static const char *flaw_of(const struct summary *summary, struct arena *arena)
+{
+    if (summary->unknown_nodes)
+        return arena_printf(arena, "its figures lack %s", counted(arena, summary->unknown_nodes, "unknown node"));
+    return is_overloaded(summary) ? "the server cannot keep up with its load" : NULL;
 }
 
 static void fill_budget(const void *context, int row, struct cell *cells, struct arena *arena)
 {
     const struct check *check = context;
-    const struct budget *budget = &check->budgets.at[row];
+    const struct total_bound *budget = &check->budgets.at[row];
     double value = total_value(&check->result->summary, budget->figure);
     cells[0].text = budget->figure->key;
     cells[1] = number_cell(arena, value, budget->figure->unit);
     cells[2] = number_cell(arena, budget->limit, budget->figure->unit);
     if (budget->is_floor)
         cells[2].text = arena_printf(arena, "at least %s", cells[2].text);
-    if (budget->is_capacity)
-        cells[2].text =
-            arena_printf(arena, "%s of %s", cells[2].text,
-                         format_unit(budget->limit / (1 - check->result->config.memory_reserve), UNIT_BYTES).text);
+    if (budget->capacity)
+        cells[2].text = arena_printf(arena, "%s of %s", cells[2].text, format_unit(budget->capacity, UNIT_BYTES).text);
     cells[3].text = isnan(value) ? "not known" : "ok";
     if (!is_kept(check, row) && !isnan(value))
         cells[3].text = arena_printf(arena, "%s by %s", budget->is_floor ? "short" : "over",
@@ -108,7 +92,7 @@ static void write_json(FILE *out, const struct check *check)
 {
     json_t *budgets = json_array(), *differences = check->baseline ? json_array() : NULL;
     for (int i = 0; i < check->budgets.count; i++) {
-        const struct budget *budget = &check->budgets.at[i];
+        const struct total_bound *budget = &check->budgets.at[i];
         json_array_append_new(budgets, json_pack("{sssososssb}", "figure", budget->figure->key, "value",
                                                  json_figure(total_value(&check->result->summary, budget->figure)),
                                                  "limit", json_figure(budget->limit), "kind",
@@ -148,28 +132,25 @@ static void write_remarks(FILE *out, const struct check *check)
     struct invocation *invocation = check->invocation;
     const struct report_options *options = &invocation->report;
     for (int i = 0; i < check->budgets.count; i++) {
-        const struct budget *budget = &check->budgets.at[i];
-        bool is_peak = budget->figure->offset == offsetof(struct summary, total_memory_bytes) && !budget->is_floor;
-        const char *blamed = is_kept(check, i) ? NULL : is_peak ? describe_peak(check) : blame_nodes(check, budget);
+        const struct total_bound *budget = &check->budgets.at[i];
+        const char *blamed = NULL;
+        if (!is_kept(check, i))
+            blamed = is_ceiling_on(budget, "total_memory_bytes") ? describe_peak(check) : blame_nodes(check, budget);
         if (blamed)
             write_paragraph(out, "", blamed, options);
         if (is_server(&check->result->summary) && equal(budget->figure->key, "total_latency_ms"))
             write_paragraph(out, "", "That time is a request's share of a device's. What a client waits is request_ms.",
                             options);
     }
-    if (is_overloaded(&check->result->summary) && !check->result->summary.unknown_nodes)
-        write_paragraph(out, "", "The check fails: the server cannot keep up with its load.", options);
     if (invocation->status == EXIT_DONE && !result_fits(check->result))
         write_paragraph(
             out, "", "The budgets are kept, but the job does not fit its device. A check without a budget tests that.",
             options);
     if (check->graph_bound)
         write_paragraph(out, "The graph takes no larger value. ", check->graph_bound, options);
-    if (check->result->summary.unknown_nodes)
-        write_paragraph(out, "",
-                        arena_printf(&invocation->arena, "The check fails: its figures lack %s.",
-                                     counted(&invocation->arena, check->result->summary.unknown_nodes, "unknown node")),
-                        options);
+    const char *flaw = flaw_of(&check->result->summary, &invocation->arena);
+    if (flaw)
+        write_paragraph(out, "", arena_printf(&invocation->arena, "The check fails: %s.", flaw), options);
 }
 
 static void show_check(FILE *out, void *context)
@@ -209,9 +190,8 @@ static void find_largest(struct check *check, struct project *project)
     struct invocation *invocation = check->invocation;
     struct progress progress = begin_progress(invocation);
     invocation->largest = setting_key(&invocation->arena, project->graph, invocation->largest);
-    struct largest found =
-        largest_fitting(&invocation->fault, &invocation->arena, project, invocation->largest,
-                        &(struct limits){check->budgets.count, excess_or_overload, check}, &progress);
+    struct largest found = largest_fitting(&invocation->fault, &invocation->arena, project, invocation->largest,
+                                           &check->budgets, &progress);
     struct costing *best = keep_costing(invocation, found.costing);
     check->graph_bound = found.graph_bound;
     if (best) {
@@ -225,17 +205,16 @@ static void judge(void *context)
     struct check *check = context;
     struct invocation *invocation = check->invocation;
     struct project *project = check->project = open_project(invocation, invocation->operands.at[0]);
-    read_budgets(check);
     if (invocation->baseline)
         read_baseline(check);
+    read_budgets(check);
     add_capacity(check, project);
     if (invocation->largest)
         find_largest(check, project);
     if (!check->result)
         check->result = cost_project(invocation, project, &project->settings);
     compare_settings(check);
-    bool passes = !check->result->summary.unknown_nodes && !is_overloaded(&check->result->summary) &&
-                  !invocation->largest == !check->largest;
+    bool passes = !flaw_of(&check->result->summary, &invocation->arena) && !invocation->largest == !check->largest;
     for (int i = 0; i < check->budgets.count; i++)
         passes &= is_kept(check, i);
     invocation->status = passes ? EXIT_DONE : EXIT_OVER_BUDGET;

@@ -4,20 +4,12 @@
 
 #include "cli/cli.h"
 #include "output/json.h"
-
-/* One --max or --min, or the device's capacity. */
-struct budget {
-    const struct total *figure;
-    double limit;
-    bool is_floor, is_capacity;
-    double factor; /* this many times the baseline's figure is still to be added to the limit */
-    bool relative;
-};
+#include "search/bounds.h"
 
 struct check {
     struct invocation *invocation;
     struct project *project;
-    ARRAY(struct budget) budgets;
+    bound_array budgets;           /* those of --max and --min, and the memory's */
     json_t *baseline;              /* the whole report; NULL without --baseline */
     const struct result *result;   /* at the largest value, if one was found */
     const struct setting *largest; /* NULL if none was sought, or none fits */
@@ -30,10 +22,11 @@ void read_budgets(struct check *check);
 
 /* baseline.c */
 void read_baseline(struct check *check);
+double baseline_figure(const struct check *check, const struct total *figure);
 void compare_settings(struct check *check);
 
 /* A sentence on the nodes that a missed budget owes most to: those that grew most since the baseline, or else the
  * largest. NULL if nodes do not add up to the figure. */
-const char *blame_nodes(const struct check *check, const struct budget *budget);
+const char *blame_nodes(const struct check *check, const struct total_bound *budget);
 
 #endif

@@ -19,14 +19,10 @@ static struct search_goal read_goal(struct planning *planning, struct project *p
     struct invocation *invocation = planning->invocation;
     struct check check = {invocation, .project = project};
     read_budgets(&check);
-    struct total_bound *bounds = NEW(&invocation->arena, struct total_bound, check.budgets.count);
-    for (int i = 0; i < check.budgets.count; i++)
-        bounds[i] =
-            (struct total_bound){check.budgets.at[i].figure, check.budgets.at[i].limit, check.budgets.at[i].is_floor};
     EACH (const char *const, text, invocation->over)
         sweep_add_axis(&planning->over, &invocation->arena, &invocation->fault, project, *text);
-    return (struct search_goal){invocation->devices, invocation->global_batch, invocation->report.top, bounds,
-                                check.budgets.count, &planning->over};
+    return (struct search_goal){invocation->devices, invocation->global_batch, invocation->report.top, check.budgets,
+                                &planning->over};
 }
 
 static void output_best(const struct planning *planning, struct project *project)

@@ -209,7 +209,7 @@ static const char *missed_figure(const struct costed_layout *costed, struct aren
         return arena_printf(arena, "no known %s", bound->figure->key);
     return arena_printf(arena, "%s = %s, %s %s%s", bound->figure->key, format_unit(value, unit).text,
                         bound->is_floor ? "short of" : "over", format_unit(bound->limit, unit).text,
-                        costed->misses_capacity ? ", the device's memory less memory_reserve" : "");
+                        bound->capacity ? ", the device's memory less memory_reserve" : "");
 }
 
 const char *describe_miss(const struct costed_layout *nearest, struct arena *arena)

@@ -4,6 +4,7 @@
 #include "search/largest.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     NEIGHBOURS = 256, /* sizes tried in a row, and then multiples, for one that the graph accepts */
@@ -32,7 +33,7 @@ struct search {
     struct arena arena;
     setting_array settings;
     const char *key;
-    const struct limits *limits;
+    const bound_array *limits;
     const struct progress *progress;
     int tries;
     int64_t stride; /* divides every size accepted so far */
@@ -76,10 +77,11 @@ static struct sample try_size(struct search *search, int64_t size)
         note_obstacle(search, size, true, search->fault->message + search->fault->reason);
         return (struct sample){.size = -1};
     }
-    const struct limits *limits = search->limits;
+    const bound_array *limits = search->limits;
+    const struct summary *summary = &costing->result->summary;
     struct sample sample = {size, NEW(&search->arena, double, limits->count + 1), true};
     for (int i = 0; i < limits->count; i++) {
-        sample.excess[i] = limits->excess(limits->context, costing->result, i);
+        sample.excess[i] = is_overloaded(summary) ? HUGE_VAL : bound_excess(&limits->at[i], summary);
         sample.fits &= sample.excess[i] <= 0;
     }
     const char *doubt = NULL;
@@ -191,7 +193,7 @@ static const char *graph_bound(const struct search *search, struct arena *arena)
 }
 
 struct largest largest_fitting(struct fault *fault, struct arena *arena, struct project *project, const char *key,
-                               const struct limits *limits, const struct progress *progress)
+                               const bound_array *limits, const struct progress *progress)
 {
     struct search search = {
         fault, project, .key = key, .limits = limits, .progress = progress, .least_doubts = INT32_MAX};

@@ -1,15 +1,8 @@
-/* Limits on totals, and the search for the largest size that keeps within them. */
+/* The search for the largest size that keeps within some limits. */
 #ifndef SEARCH_LARGEST_H
 #define SEARCH_LARGEST_H
 
 #include "search/sweep.h"
-
-/* How far a result is past each of `count` limits: 0 or less where it keeps within one, NaN where unknown. */
-struct limits {
-    int count;
-    double (*excess)(void *context, const struct result *result, int limit);
-    void *context;
-};
 
 struct largest {
     struct costing *costing; /* NULL if no value keeps within the limits */
@@ -17,8 +10,9 @@ struct largest {
 };
 
 /* Finds the largest value of a whole-number setting that keeps within the limits, and that the graph does not warn of.
- * A total may grow or shrink with the setting, and the graph may refuse most values. */
+ * A total may grow or shrink with the setting, and the graph may refuse most values. An overloaded server is past
+ * every limit. */
 struct largest largest_fitting(struct fault *fault, struct arena *arena, struct project *project, const char *key,
-                               const struct limits *limits, const struct progress *progress);
+                               const bound_array *limits, const struct progress *progress);
 
 #endif

@@ -13,8 +13,6 @@ struct layout_search *search_new(struct project *project, const setting_array *s
     search->settings = settings_copy(&search->arena, settings);
     search->goal = *goal;
     search->goal.most = goal->most > 0 ? goal->most : USUAL_LAYOUTS;
-    for (int i = 0; i < goal->bound_count; i++)
-        PUSH(&search->arena, search->bounds, goal->bounds[i]);
     return search;
 }
 
@@ -39,7 +37,6 @@ static void begin_space(struct layout_search *search)
     if (choice_count(search) > MOST_CHOICES)
         fail(search->fault, NOWHERE, "--over makes %d searches, and a plan may have %d", choice_count(search),
              MOST_CHOICES);
-    search->memory = total_find(search->fault, "total_memory_bytes");
     open_space(search);
     search->space_is_open = true;
 }

@@ -38,19 +38,12 @@ struct layout {
     int64_t of[LAYOUT_COUNT];
 };
 
-struct total_bound {
-    const struct total *figure;
-    double limit;
-    bool is_floor;
-};
-
 /* What it points to must outlive the search. */
 struct search_goal {
     int64_t devices;      /* 0 for as many as a rate of requests needs */
     int64_t global_batch; /* sequences in a training step; 0 if batch and microbatches are set */
     int most;             /* layouts to list; 0 for the usual number */
-    const struct total_bound *bounds;
-    int bound_count;
+    bound_array bounds;
     const struct sweep *over; /* more choices, from its axes; may be NULL */
 };
 
@@ -63,7 +56,6 @@ struct costed_layout {
     double recompute_ms, prefill_ms;
     string_array warnings;
     struct total_bound missed; /* the bound that it misses by most; no figure if it keeps them all */
-    bool misses_capacity;      /* that bound is the device's memory, less the reserve */
 };
 
 typedef ARRAY(const struct costed_layout *) layout_array;

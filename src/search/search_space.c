@@ -263,6 +263,14 @@ static void list_values(struct layout_search *search, struct layout_space *space
         add_ladder(&search->arena, &values[LAYOUT_BATCH]);
 }
 
+static bool has_memory_bound(const struct layout_search *search, const struct layout_space *space)
+{
+    EACH (const struct total_bound, bound, search->goal.bounds)
+        if (is_ceiling_on(bound, "total_memory_bytes"))
+            return true;
+    return space->config.device.memory_capacity > 0;
+}
+
 static void require_goal(const struct layout_search *search, const struct layout_space *space)
 {
     bool trains = space->config.mode == MODE_TRAIN, has_batch = space->values[LAYOUT_BATCH].count;
@@ -275,7 +283,7 @@ static void require_goal(const struct layout_search *search, const struct layout
         fail(search->fault, NOWHERE, "--global-batch counts sequences, not tokens, and must be under 2^31");
     if (!trains && search->goal.global_batch)
         fail(search->fault, NOWHERE, "--global-batch is the size of a training step; set mode=train, or leave it out");
-    if (!trains && !space->is_server && !has_batch && isinf(space->memory_limit))
+    if (!trains && !space->is_server && !has_batch && !has_memory_bound(search, space))
         fail(search->fault, NOWHERE,
              "the preset %s has no memory_capacity to bound the batch; choose a device, such as -p h100",
              space->config.device.name);
@@ -303,11 +311,6 @@ void open_space(struct layout_search *search)
     if (!config->cluster.price_per_hour != !first->cluster.price_per_hour)
         fail(search->fault, NOWHERE, "plans are ranked by price, so every choice needs one; add price_per_hour.%s=...",
              (config->cluster.price_per_hour ? first : config)->device.name);
-    double capacity = config->device.memory_capacity;
-    space->memory_limit = usable_memory(config);
-    EACH (const struct total_bound, bound, search->bounds)
-        if (!capacity && !bound->is_floor && bound->figure == search->memory)
-            space->memory_limit = bound->limit;
     space->is_server = config->mode == MODE_SERVE && (config->server.concurrency.expr || is_under_load(config) ||
                                                       !settings_find(&config->settings, "dim.batch"));
     read_set_axes(search, space);

@@ -16,7 +16,6 @@ struct layout_space {
     const char *keys[LAYOUT_COUNT]; /* of the axes that the graph and the mode have; else NULL */
     bool is_set[LAYOUT_COUNT];      /* by the user */
     size_array values[LAYOUT_COUNT];
-    double memory_limit; /* infinite if the device states no capacity */
     int64_t prompt;      /* its length, if the search chooses the chunks that it is read in; else 0 */
     int layers;          /* that a pipeline can share out */
     bool is_server;      /* under a load, and not a static batch */
@@ -59,8 +58,6 @@ struct layout_search {
     struct project *project;
     setting_array settings;
     struct search_goal goal;
-    ARRAY(struct total_bound) bounds;
-    const struct total *memory;
     ARRAY(struct layout_space) spaces; /* they are searched one at a time */
     ARRAY(struct searched_mesh) meshes;
     bool space_is_open;

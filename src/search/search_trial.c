@@ -39,8 +39,8 @@ double devices_of_server(const struct layout *layout)
 double usable_devices(const struct layout_search *search)
 {
     double devices = search->goal.devices ? (double)search->goal.devices : MOST_DEVICES;
-    EACH (const struct total_bound, bound, search->bounds)
-        if (!space_trains(current_space(search)) && !bound->is_floor && equal(bound->figure->key, "devices"))
+    EACH (const struct total_bound, bound, search->goal.bounds)
+        if (!space_trains(current_space(search)) && is_ceiling_on(bound, "devices"))
             devices = MIN(devices, bound->limit);
     return devices;
 }
@@ -91,41 +91,39 @@ static double layout_cost(const struct layout *layout, const struct summary *sum
            ((double)of[LAYOUT_BATCH] * (double)of[LAYOUT_DP] * (double)of[LAYOUT_MICROBATCHES]);
 }
 
-/* A total that is not known misses every bound. */
-static double excess_of(struct total_bound bound, const struct summary *summary)
+/* As a share of the limit. A total that is not known misses every bound. */
+static double excess_of(const struct total_bound *bound, const struct summary *summary)
 {
-    double value = total_value(summary, bound.figure);
-    if (isinf(bound.limit))
+    double excess = bound_excess(bound, summary);
+    if (isinf(bound->limit))
         return 0;
-    if (isnan(value))
-        return HUGE_VAL;
-    return fmax(bound.is_floor ? bound.limit - value : value - bound.limit, 0) / (bound.limit ? fabs(bound.limit) : 1);
+    return isnan(excess) ? HUGE_VAL : fmax(excess, 0) / (bound->limit ? fabs(bound->limit) : 1);
 }
 
-/* After the goal's bounds comes the device's memory. */
-static void judge(const struct layout_search *search, struct trial *trial)
+static void judge_by(struct trial *trial, struct total_bound bound)
+{
+    double excess = excess_of(&bound, &trial->shown.point.summary);
+    if (!bound.is_floor && !is_ceiling_on(&bound, "price_per_million"))
+        trial->ceiling_excess = fmax(trial->ceiling_excess, excess);
+    if (is_ceiling_on(&bound, "total_memory_bytes"))
+        trial->memory_excess = fmax(trial->memory_excess, excess);
+    if (excess > trial->excess) {
+        trial->excess = excess;
+        trial->shown.missed = bound;
+    }
+}
+
+static void judge(const struct layout_search *search, struct trial *trial, const struct result *result)
 {
     struct costed_layout *shown = &trial->shown;
-    struct total_bound capacity = {search->memory, .limit = current_space(search)->memory_limit};
-    trial->cost = layout_cost(&shown->layout, &shown->point.summary);
-    for (int i = 0; i <= search->bounds.count; i++) {
-        struct total_bound bound = i < search->bounds.count ? search->bounds.at[i] : capacity;
-        double excess = excess_of(bound, &shown->point.summary);
-        if (!bound.is_floor && !equal(bound.figure->key, "price_per_million"))
-            trial->ceiling_excess = fmax(trial->ceiling_excess, excess);
-        if (!bound.is_floor && bound.figure == search->memory)
-            trial->memory_excess = fmax(trial->memory_excess, excess);
-        if (excess <= trial->excess)
-            continue;
-        trial->excess = excess;
-        shown->missed = bound;
-        shown->misses_capacity = i == search->bounds.count;
-    }
-    if (is_overloaded(&shown->point.summary) && !trial->memory_excess) {
-        shown->missed = (struct total_bound){total_named("requests_per_s"),
-                                             current_space(search)->config.server.request_rate, true};
-        shown->misses_capacity = false;
-        trial->excess = trial->ceiling_excess = overload_excess * (1 + excess_of(shown->missed, &shown->point.summary));
+    trial->cost = layout_cost(&shown->layout, &result->summary);
+    EACH (const struct total_bound, bound, search->goal.bounds)
+        judge_by(trial, *bound);
+    judge_by(trial, device_memory_bound(&result->config));
+    if (is_overloaded(&result->summary) && !trial->memory_excess) {
+        shown->missed =
+            (struct total_bound){total_named("requests_per_s"), result->config.server.request_rate, .is_floor = true};
+        trial->excess = trial->ceiling_excess = overload_excess * (1 + excess_of(&shown->missed, &result->summary));
     }
 }
 
@@ -148,7 +146,7 @@ static struct trial *record(struct layout_search *search, const struct layout *l
     for (int i = 0; i < result->warnings.count; i++)
         if (result->warning_kinds.at[i] != WARNING_STAGE && result->warning_kinds.at[i] != WARNING_CAPACITY)
             PUSH(arena, shown->warnings, arena_strdup(arena, result->warnings.at[i]));
-    judge(search, trial);
+    judge(search, trial, result);
     if (!space->is_server)
         note_precedents(search, trial);
     search->costed++;

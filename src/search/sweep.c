@@ -55,23 +55,6 @@ static void add_range(struct axis_values *axis, struct arena *arena, struct faul
     }
 }
 
-bool parse_limit(const char *text, const struct total *total, double *limit)
-{
-    const char *end;
-    if (total->unit == UNIT_SHARE && scan_real(text, limit, &end) && equal(end, "%")) {
-        *limit /= 100;
-        return true;
-    }
-    /* Models are sold as 7B. */
-    if (total->unit == UNIT_COUNT && scan_real(text, limit, &end) && among_words("B", end + strspn(end, " "))) {
-        *limit *= 1e9;
-        return true;
-    }
-    static const enum measure measures[UNIT_KINDS] = {
-        [UNIT_MS] = MEASURE_MS, [UNIT_JOULES] = MEASURE_JOULES, [UNIT_WATTS] = MEASURE_WATTS};
-    return parse_measure(text, measures[total->unit], limit);
-}
-
 void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const struct project *project,
                     const char *text)
 {

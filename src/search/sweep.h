@@ -4,7 +4,7 @@
 
 #include "base/stop.h"
 #include "project/project.h"
-#include "result/headroom.h"
+#include "search/bounds.h"
 #include "settings/setting_units.h"
 
 /* A setting, and the values that it takes in turn. */
@@ -39,9 +39,6 @@ struct sweep {
     string_array warnings;
     struct aim aims[2]; /* if they are set, only the front of these two is shown */
 };
-
-/* A limit on a total, such as 20ms, 80GB or 40%. */
-bool parse_limit(const char *text, const struct total *total, double *limit);
 
 /* KEY=VALUES, where VALUES is like 1,2,4 or 1..64 or 0..4096:512 or 128..8192:x2. */
 void sweep_add_axis(struct sweep *sweep, struct arena *arena, struct fault *fault, const struct project *project,

@@ -53,17 +53,16 @@ const char *plans_usual_goal(const struct plans *plans, struct app *app)
 static struct search_goal read_goal(struct app *app, const char *text)
 {
     string_array words = split_list(&app->frame, text, " ");
-    struct total_bound *bounds = NEW(&app->frame, struct total_bound, words.count);
-    struct search_goal goal = {.bounds = bounds};
+    struct search_goal goal = {0};
     EACH (const char *const, word, words) {
         const char *sign = strpbrk(*word, "<>");
         int64_t *count = !goal.devices ? &goal.devices : !goal.global_batch ? &goal.global_batch : NULL;
         bool is_read = !**word;
         if (sign) {
-            struct total_bound *bound = &bounds[goal.bound_count++];
-            bound->figure = total_find(&app->fault, arena_string(&app->frame, *word, (size_t)(sign - *word)));
-            bound->is_floor = *sign == '>';
-            is_read = parse_limit(sign + 1 + (sign[1] == '='), bound->figure, &bound->limit);
+            const char *name = arena_string(&app->frame, *word, (size_t)(sign - *word));
+            struct total_bound bound = {total_find(&app->fault, name), .is_floor = *sign == '>'};
+            is_read = parse_limit(sign + 1 + (sign[1] == '='), bound.figure, &bound.limit);
+            PUSH(&app->frame, goal.bounds, bound);
         } else if (count && !is_read) {
             is_read = parse_integer(*word, count) && *count >= 1 && *count <= INT32_MAX;
         }
@@ -91,7 +90,7 @@ void plans_start(struct plans *plans, struct app *app, const char *text)
     plans->settings = settings_copy(&plans->arena, &settings);
     plans->shown = settings_copy(&plans->arena, &costing->settings);
     plans->goal = goal;
-    plans->goal.bounds = COPY(&plans->arena, struct total_bound, goal.bounds, goal.bound_count);
+    plans->goal.bounds.at = COPY(&plans->arena, struct total_bound, goal.bounds.at, goal.bounds.count);
     plans->search = search_new(costing->project, &plans->settings, &plans->goal);
 }
 
