@@ -68,15 +68,6 @@ bool globs_match(const glob_array *globs, const char *name)
     return any;
 }
 
-void require_matched(struct fault *fault, const glob_array *globs, const char *what)
-{
-    EACH (const struct glob_edit, edit, *globs)
-        if (!edit->matched)
-            fail_as(fault, FAULT_SETTING, edit->place,
-                    "%s: '%s' matches no %s; `explain` shows the names of a node and its operands", edit->key,
-                    edit->glob, what);
-}
-
 const char *setting_key(struct arena *arena, const struct graph *graph, const char *key)
 {
     bool is_dim = graph_find_dim(graph, key) >= 0 && !setting_kind_of(key) && !field_find(device_fields, key);

@@ -209,8 +209,6 @@ const char *setting_key(struct arena *arena, const struct graph *graph, const ch
 /* Whether any of the globs matches, which it then remembers. `*` crosses `/`. */
 bool globs_match(const glob_array *globs, const char *name);
 
-void require_matched(struct fault *fault, const glob_array *globs, const char *what);
-
 enum setting_type {
     SETTING_OTHER, /* its row has a function of its own */
     SETTING_SWITCH,

@@ -46,5 +46,9 @@ void require_matched_in(struct fault *fault, const struct plan *plan, enum glob_
     EACH (const struct glob_edit, edit, *globs)
         if (!edit->matched)
             suggest(fault, plan, subject, edit, what);
-    require_matched(fault, globs, what);
+    EACH (const struct glob_edit, edit, *globs)
+        if (!edit->matched)
+            fail_as(fault, FAULT_SETTING, edit->place,
+                    "%s: '%s' matches no %s; `explain` shows the names of a node and its operands", edit->key,
+                    edit->glob, what);
 }

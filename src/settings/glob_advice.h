@@ -7,7 +7,7 @@
 
 enum glob_subject { OF_DECLARED_TENSORS, OF_PRODUCTS, OF_BLOCKS };
 
-/* As require_matched, and with a suggestion where there is a sure one. */
+/* Fails on a glob that globs_match has matched to no name, with a suggestion where there is a sure one. */
 void require_matched_in(struct fault *fault, const struct plan *plan, enum glob_subject subject,
                         const glob_array *globs, const char *what);
 
