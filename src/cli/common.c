@@ -130,8 +130,8 @@ const char *new_preset_name(struct invocation *invocation, const struct catalog 
     const char *name = invocation->output ? path_stem(&invocation->arena, invocation->output) : "";
     if (invocation->name || !*name)
         return invocation->name ? invocation->name : word;
-    catalog_complete(catalog);
-    EACH (const struct device *const, preset, catalog->presets)
+    preset_array presets = catalog_presets(catalog);
+    EACH (const struct device *const, preset, presets)
         if (!(*preset)->file && loosely_equal((*preset)->name, name))
             return arena_printf(&invocation->arena, "%s-%s", name, word);
     return name;

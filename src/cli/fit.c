@@ -88,7 +88,7 @@ static const struct device *choose_base(struct invocation *invocation, const str
         return start->base;
     const struct device *base =
         catalog_preset(catalog, &invocation->fault, NOWHERE, start->generic ? start->name : "gpu_optimized");
-    return base->file ? catalog->presets.at[0] : base;
+    return base->file ? catalog_presets(catalog).at[0] : base;
 }
 
 void run_fit(struct invocation *invocation)

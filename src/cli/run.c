@@ -167,10 +167,10 @@ static int graph(lua_State *lua)
 
 static int presets(lua_State *lua)
 {
-    const struct catalog *catalog = &runner_of(lua)->script->catalog;
-    lua_createtable(lua, catalog->presets.count, 0);
-    for (int i = 0; i < catalog->presets.count; i++) {
-        lua_pushstring(lua, catalog->presets.at[i]->name);
+    preset_array all = catalog_presets(&runner_of(lua)->script->catalog);
+    lua_createtable(lua, all.count, 0);
+    for (int i = 0; i < all.count; i++) {
+        lua_pushstring(lua, all.at[i]->name);
         lua_rawseti(lua, -2, i + 1);
     }
     return 1;
@@ -240,7 +240,8 @@ static void copy_printed(FILE *out, void *context)
 void run_script(struct invocation *invocation)
 {
     struct runner runner = {invocation, .script = open_project(invocation, NULL)->script};
-    catalog_complete(script_catalog(runner.script));
+    /* Defining them may fail, which must not happen under a call from Lua. */
+    catalog_presets(script_catalog(runner.script));
     runner.script->loading = invocation->operands.at[0];
     if (!invocation->output) {
         write_output(invocation, run_into, &runner);

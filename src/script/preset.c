@@ -297,12 +297,13 @@ void define_preset(void *context)
         "a preset");
     struct device *device = NEW(definition->arena, struct device, 1);
     const struct device *base = device;
-    if (catalog->presets.count)
+    if (catalog->presets_so_far.count)
         base = device->base = catalog_preset(catalog, fault, NOWHERE, optional_text(definition, "base", "default"));
     device->preset = device;
     device->name = defined_name(definition, "a preset");
-    for (int i = 0; i < catalog->presets.count; i++)
-        refuse_shipped(definition, !catalog->presets.at[i]->file, catalog->presets.at[i]->name, device->name);
+    for (int i = 0; i < catalog->presets_so_far.count; i++)
+        refuse_shipped(definition, !catalog->presets_so_far.at[i]->file, catalog->presets_so_far.at[i]->name,
+                       device->name);
     device->file = definition->script->loading;
     EACH (const struct tunable, option, base->options)
         PUSH(definition->arena, device->options, *option);
@@ -316,5 +317,5 @@ void define_preset(void *context)
     device->derive = hooks->derive ? derive_again : base->derive;
     device->totals = hooks->totals ? hook_totals : base->totals;
     *device = built(definition, device, &device->options);
-    PUSH(definition->arena, catalog->presets, device);
+    PUSH(definition->arena, catalog->presets_so_far, device);
 }

@@ -111,7 +111,8 @@ void script_load(struct script *script, struct fault *fault, const char *path)
     for (int i = 0; i < script->files.count; i++)
         if (same_file(script->files.at[i], path))
             return;
-    catalog_complete(&script->catalog);
+    /* The shipped presets come first, so that the script's own cannot take their names. */
+    catalog_presets(&script->catalog);
     const char *outer = script->loading, *kept = arena_strdup(&script->arena, path);
     script->loading = kept;
     script_begin(script);

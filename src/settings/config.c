@@ -18,18 +18,19 @@
         nearest_offer(&nearest, (list).at[i]->name); \
     fail(fault, place, "unknown " what " '%s'%s", name, nearest_advice(&nearest))
 
-void catalog_complete(const struct catalog *catalog)
+preset_array catalog_presets(const struct catalog *catalog)
 {
     while (catalog->define_more(catalog->owner))
         continue;
+    return catalog->presets_so_far;
 }
 
 static void define_up_to(const struct catalog *catalog, const char *name)
 {
     int seen = 0;
     do {
-        for (; seen < catalog->presets.count; seen++)
-            if (loosely_equal(catalog->presets.at[seen]->name, name))
+        for (; seen < catalog->presets_so_far.count; seen++)
+            if (loosely_equal(catalog->presets_so_far.at[seen]->name, name))
                 return;
     } while (catalog->define_more(catalog->owner));
 }
@@ -38,7 +39,7 @@ const struct device *catalog_preset(const struct catalog *catalog, struct fault 
                                     const char *name)
 {
     define_up_to(catalog, name);
-    FIND_IN_CATALOG(catalog->presets, "preset", "preset", refuse_family_name(catalog, fault, place, name));
+    FIND_IN_CATALOG(catalog->presets_so_far, "preset", "preset", refuse_family_name(catalog, fault, place, name));
 }
 
 const struct heuristic *catalog_heuristic(const struct catalog *catalog, struct fault *fault, struct place place,

@@ -44,10 +44,12 @@ static inline bool heuristic_compiles(const struct heuristic *heuristic)
     return heuristic->options.at[0].number != 0;
 }
 
+typedef ARRAY(const struct device *) preset_array;
+
 /* All that can be chosen by name. */
 struct catalog {
     struct op_registry ops;
-    ARRAY(const struct device *) presets; /* those defined so far: call catalog_complete to list them */
+    preset_array presets_so_far; /* only for defining them; catalog_presets lists them all */
     ARRAY(const struct heuristic *) heuristics;
     ARRAY(const struct scheme *) schemes;
     ARRAY(const struct stack *) stacks;
@@ -57,7 +59,8 @@ struct catalog {
     void *owner;
 };
 
-void catalog_complete(const struct catalog *catalog);
+/* Defines any that are not yet. */
+preset_array catalog_presets(const struct catalog *catalog);
 
 /* By name, or the last one that a script defines by its path. */
 const struct device *catalog_preset(const struct catalog *catalog, struct fault *fault, struct place place,
@@ -266,7 +269,6 @@ void set_host_field(struct setter *setter);
 void hosting_bind(struct config *config, struct fault *fault);
 
 /* presets.c */
-typedef ARRAY(const struct device *) preset_array;
 
 /* Group by group, those whose name, group or description holds each of the words, which may be none. */
 preset_array presets_matching(const struct catalog *catalog, struct arena *arena, const char *words);

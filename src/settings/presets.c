@@ -18,12 +18,11 @@ preset_array presets_matching(const struct catalog *catalog, struct arena *arena
 {
     string_array wanted = split_list(arena, words, " ");
     struct symbols groups = {0};
-    preset_array found = {0};
-    catalog_complete(catalog);
-    EACH (const struct device *const, preset, catalog->presets)
+    preset_array all = catalog_presets(catalog), found = {0};
+    EACH (const struct device *const, preset, all)
         intern(arena, &groups, (*preset)->group);
     EACH (const char *const, group, groups.names)
-        EACH (const struct device *const, preset, catalog->presets)
+        EACH (const struct device *const, preset, all)
             if (equal((*preset)->group, *group) && holds_words(*preset, &wanted))
                 PUSH(arena, found, *preset);
     return found;
@@ -33,7 +32,8 @@ void refuse_family_name(const struct catalog *catalog, struct fault *fault, stru
 {
     char variants[320] = "";
     size_t length = strlen(name), used = 0;
-    EACH (const struct device *const, preset, catalog->presets) {
+    preset_array all = catalog_presets(catalog);
+    EACH (const struct device *const, preset, all) {
         const char *own = (*preset)->name;
         if (strncasecmp(own, name, length) == 0 && own[length] == '-' && used + strlen(own) + 2 < sizeof variants)
             used += (size_t)snprintf(variants + used, sizeof variants - used, "%s%s", used ? ", " : "", own);
@@ -85,8 +85,8 @@ const struct device *preset_for_device(const struct catalog *catalog, struct are
 {
     const struct device *best = NULL;
     double best_score = 0;
-    catalog_complete(catalog);
-    EACH (const struct device *const, preset, catalog->presets) {
+    preset_array all = catalog_presets(catalog);
+    EACH (const struct device *const, preset, all) {
         double score = words_shared(arena, (*preset)->name, device) - fmin(capacity_gap(*preset, bytes), 0.9);
         best = score > best_score ? *preset : best;
         best_score = fmax(score, best_score);

@@ -56,7 +56,7 @@ struct app *app_open(struct fault *fault, const struct request *request, const s
     struct history *history = history_open(fault, request);
     struct app *app = arena_owner_new(sizeof *app);
     /* Otherwise the first key that lists the presets would wait for them. */
-    catalog_complete(script_catalog(history->project->script));
+    catalog_presets(script_catalog(history->project->script));
     app->history = history;
     app->ascii = options->ascii;
     app->selection.filter = app->search.text = "";
