@@ -115,3 +115,22 @@ const char *random_choice(struct test *test, const char *choices)
     string_array list = split_list(&test->arena, choices, "|");
     return list.at[random_below(test, list.count)];
 }
+
+const char *random_node(struct test *test, const char *others, int *operands)
+{
+    static const struct {
+        const char *keys;
+        int operands;
+    } usual[] = {
+        {"op: relu", 1},       {"op: exp", 1},
+        {"op: add", 2},        {"op: mul", 2},
+        {"op: sum", 3},        {"op: matmul", 2},
+        {"op: softmax", 1},    {"op: transpose", 1},
+        {"op: identity", 1},   {"op: linear, features: n", 1},
+        {"op: layer_norm", 1},
+    };
+    string_array own = split_list(&test->arena, others, "|");
+    int kind = random_below(test, own.count + (int)LENGTH(usual));
+    *operands = kind < own.count ? 1 : usual[kind - own.count].operands;
+    return kind < own.count ? own.at[kind] : usual[kind - own.count].keys;
+}

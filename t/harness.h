@@ -39,4 +39,7 @@ bool same_totals(const struct result *a, const struct result *b);
 int random_below(struct test *test, int limit);
 const char *random_choice(struct test *test, const char *choices);
 
+/* A node's keys, where every tensor is [n, n]: one of the usual ones, or of `others`, which take one operand. */
+const char *random_node(struct test *test, const char *others, int *operands);
+
 #endif

@@ -5,69 +5,40 @@
 
 enum { GRAPHS = 150, MOST_NODES = 60 };
 
-struct trial {
-    struct test *test;
-    uint64_t seed;
-};
-
-static int below(struct trial *trial, int limit)
-{
-    trial->seed = hash_mix(trial->seed, 1);
-    return (int)((trial->seed >> 20) % (uint64_t)limit);
-}
-
 #define PAIR_BLOCK "pair: {inputs: [h], nodes: [{op: neg}, {op: add, in: [h, neg]}]}"
 
 /* Every tensor is [n, n], so any node may read any earlier one. */
-static void add_random_nodes(struct trial *trial, struct text *text, const char *indent, int count)
+static void add_random_nodes(struct test *test, struct text *text, const char *indent, int count)
 {
-    static const struct {
-        const char *keys;
-        int operands;
-    } kinds[] = {
-        {"op: relu", 1},
-        {"op: exp", 1},
-        {"op: add", 2},
-        {"op: mul", 2},
-        {"op: matmul", 2},
-        {"op: softmax", 1},
-        {"op: transpose", 1},
-        {"op: identity", 1},
-        {"op: transpose, view: true", 1},
-        {"op: linear, features: n", 1},
-        {"op: layer_norm", 1},
-        {"op: sum", 3},
-        {"op: abs, cost: {flops: 7}", 1},
-        {"block: pair, repeat: uses", 1},
-    };
-    for (int i = 2; i <= count; i++) {
-        int kind = below(trial, LENGTH(kinds));
-        text_printf(text, "%s- {name: t%d, %s, in: [", indent, i, kinds[kind].keys);
-        for (int j = 0; j < kinds[kind].operands; j++)
-            text_printf(text, "t%d, ", below(trial, 3) ? i - 1 - below(trial, MIN(i, 3)) : below(trial, i));
+    static const char others[] = "op: transpose, view: true|op: abs, cost: {flops: 7}|block: pair, repeat: uses";
+    for (int i = 2, operands; i <= count; i++) {
+        text_printf(text, "%s- {name: t%d, %s, in: [", indent, i, random_node(test, others, &operands));
+        for (int j = 0; j < operands; j++)
+            text_printf(text, "t%d, ",
+                        random_below(test, 3) ? i - 1 - random_below(test, MIN(i, 3)) : random_below(test, i));
         text_add(text, "]}\n");
     }
 }
 
-static const char *random_graph(struct trial *trial)
+static const char *random_graph(struct test *test)
 {
-    struct text text = {.arena = &trial->test->arena};
-    int count = 2 + below(trial, MOST_NODES);
+    struct text text = {.arena = &test->arena};
+    int count = 2 + random_below(test, MOST_NODES);
     text_add(&text,
              "dims: {n: 16, uses: 2}\ninputs: {t0: [n, n]}\nparams: {t1: [n, n]}\nblocks: {" PAIR_BLOCK "}\nnodes:\n");
-    add_random_nodes(trial, &text, "", count);
-    if (below(trial, 2))
-        text_printf(&text, "outputs: [t%d, t%d]\n", count, below(trial, count));
-    return write_text(trial->test, "graph.yaml", text_string(&text));
+    add_random_nodes(test, &text, "", count);
+    if (random_below(test, 2))
+        text_printf(&text, "outputs: [t%d, t%d]\n", count, random_below(test, count));
+    return write_text(test, "graph.yaml", text_string(&text));
 }
 
-static const char *random_heuristic(struct trial *trial)
+static const char *random_heuristic(struct test *test)
 {
     static const char *const shipped[] = {"elementwise", "compiler", "flash", "relative"};
-    if (!below(trial, 4))
-        return shipped[below(trial, LENGTH(shipped))];
-    return write_text(trial->test, "random.lua",
-                      arena_printf(&trial->test->arena,
+    if (!random_below(test, 4))
+        return shipped[random_below(test, LENGTH(shipped))];
+    return write_text(test, "random.lua",
+                      arena_printf(&test->arena,
                                    "math.randomseed(%d)\n"
                                    "graphcost.fusion { name = 'random',\n"
                                    "  fuse = function(_, _, edge) return edge.saved_bytes >= 0 and math.random() < "
@@ -78,7 +49,7 @@ static const char *random_heuristic(struct trial *trial)
                                    "graph.nodes[math.random(#graph.nodes)]) end\n"
                                    "    return groups\n"
                                    "  end }\n",
-                                   below(trial, 1000), 3 + below(trial, 7)));
+                                   random_below(test, 1000), 3 + random_below(test, 7)));
 }
 
 /* Each producer runs in an earlier step or in the same group, which could not be if groups formed a cycle. */
@@ -135,18 +106,17 @@ static const char *const property_names[PROPERTY_COUNT] = {
     "a re-cost equals a fresh load",
 };
 
-static void try_edits(struct trial *trial, const char *path, bool *holds)
+static void try_edits(struct test *test, const char *path, bool *holds)
 {
     static const char *const edits[][2] = {
         {"dim.n", "x2"},       {"dim.n", "0"},    {"dim.uses", "0"},  {"dim.uses", "3"},   {"dtype", "f16"},
         {"param_dtype", "i4"}, {"fold", "false"}, {"preset", "h100"}, {"fusion", "flash"}, {"weight.exp", "x3"},
         {"offload", "t1"},     {"dim.n", NULL},   {"dim.n", "-1"},
     };
-    struct test *test = trial->test;
     struct request request = request_for(test, path, "");
     struct history *history = history_open(&test->fault, &request);
     for (int i = 0; i < 8; i++) {
-        const char *const *edit = edits[below(trial, LENGTH(edits))];
+        const char *const *edit = edits[random_below(test, LENGTH(edits))];
         struct costing *before = costing_hold(history->current);
         int position = history->position;
         history_edit(history, &test->fault, edit[0], edit[1]);
@@ -199,17 +169,17 @@ static bool costs_no_more(const struct summary *a, const struct summary *b)
 }
 
 /* The graph is a block that is used twice, between two products, so that every setting has something to act on. */
-static const char *random_network(struct trial *trial)
+static const char *random_network(struct test *test)
 {
-    struct text text = {.arena = &trial->test->arena};
-    int count = 2 + below(trial, MOST_NODES / 3);
+    struct text text = {.arena = &test->arena};
+    int count = 2 + random_below(test, MOST_NODES / 3);
     text_add(&text, "dims: {n: 16, uses: 2}\ninputs: {x: [n, n]}\nsettings: {mode: train}\nnodes:\n"
                     "- {name: first, op: linear, features: n}\n- {name: layer, block: layer, repeat: 2}\n"
                     "- {name: last, op: linear, features: n}\nblocks:\n " PAIR_BLOCK "\n layer:\n  inputs: [t0]\n"
                     "  nodes:\n  - {name: t1, op: linear, features: n}\n");
-    add_random_nodes(trial, &text, "  ", count);
+    add_random_nodes(test, &text, "  ", count);
     text_printf(&text, "  - {op: add, in: [t1, t%d]}\n", count);
-    return write_text(trial->test, "network.yaml", text_string(&text));
+    return write_text(test, "network.yaml", text_string(&text));
 }
 
 static void try_steps(struct test *test)
@@ -218,16 +188,17 @@ static void try_steps(struct test *test)
     int failures[STEP_PROPERTY_COUNT] = {0};
     double bytes_freed = 0;
     for (uint64_t seed = 1; seed <= GRAPHS; seed++) {
-        struct trial trial = {test, seed};
-        const char *path = random_network(&trial),
-                   *fusion = arena_printf(&test->arena, "fusion=%s", random_heuristic(&trial));
-        const char *const settings[VARIANTS] = {
-            "",
-            "freeze=first.*",
-            "freeze=first.*,layer.0/*",
-            "recompute=full",
-            fusion,
-            arena_printf(&test->arena, "%s pp=2 dp=2 zero=%d microbatches=3 recompute=full", fusion, below(&trial, 4))};
+        test->seed = seed;
+        const char *path = random_network(test),
+                   *fusion = arena_printf(&test->arena, "fusion=%s", random_heuristic(test));
+        const char *const settings[VARIANTS] = {"",
+                                                "freeze=first.*",
+                                                "freeze=first.*,layer.0/*",
+                                                "recompute=full",
+                                                fusion,
+                                                arena_printf(&test->arena,
+                                                             "%s pp=2 dp=2 zero=%d microbatches=3 recompute=full",
+                                                             fusion, random_below(test, 4))};
         struct costing *costs[VARIANTS];
         const struct summary *totals_of[VARIANTS];
         for (int i = 0; i < VARIANTS; i++) {
@@ -262,9 +233,9 @@ static void all(void *context)
     int failures[PROPERTY_COUNT] = {0};
     double launches_saved = 0;
     for (uint64_t seed = 1; seed <= GRAPHS; seed++) {
-        struct trial trial = {test, seed};
-        const char *path = random_graph(&trial),
-                   *fusion = arena_printf(&test->arena, "fusion=%s", random_heuristic(&trial));
+        test->seed = seed;
+        const char *path = random_graph(test),
+                   *fusion = arena_printf(&test->arena, "fusion=%s", random_heuristic(test));
         struct costing *plain = cost_file(test, path, ""), *fused = cost_file(test, path, fusion),
                        *converted = cost_file(test, convert_file(test, path), "");
         const struct summary *before = &plain->result->summary, *after = &fused->result->summary;
@@ -278,7 +249,7 @@ static void all(void *context)
             true,
             true,
         };
-        try_edits(&trial, path, holds);
+        try_edits(test, path, holds);
         for (int i = 0; i < PROPERTY_COUNT; i++)
             if (!holds[i] && !failures[i]++)
                 printf("# seed %d breaks: %s\n", (int)seed, property_names[i]);

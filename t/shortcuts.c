@@ -9,101 +9,69 @@ enum { USUAL_SEEDS = 60, EDITS = 8 };
 
 struct trial {
     struct test *test;
-    uint64_t seed;
     int compared, shared, kept, reused, differences;
 };
 
-static int below(struct trial *trial, int limit)
-{
-    trial->seed = hash_mix(trial->seed, 1);
-    return (int)((trial->seed >> 20) % (uint64_t)limit);
-}
-
-static const char *one_of(struct trial *trial, const char *choices)
-{
-    string_array all = split_list(&trial->test->arena, choices, "|");
-    return all.at[below(trial, all.count)];
-}
-
 /* Every tensor is [n, n]. Some layers differ by their index, and some read what lies outside them. */
-static void add_layer(struct trial *trial, struct text *text)
+static void add_layer(struct test *test, struct text *text)
 {
-    static const struct {
-        const char *keys;
-        int operands;
-    } kinds[] = {
-        {"op: relu", 1},
-        {"op: add", 2},
-        {"op: mul", 2},
-        {"op: matmul", 2},
-        {"op: softmax", 1},
-        {"op: transpose", 1},
-        {"op: identity", 1},
-        {"op: dropout", 1},
-        {"op: linear, features: n", 1},
-        {"op: layer_norm", 1},
-        {"block: wide, with: {by: 2}", 1},
-        {"block: wide, with: {by: 1 + index % 3}", 1},
-        {"block: wide, with: {by: 1}, when: index % 2", 1},
-        {"block: wide, with: {by: 1}, when: index < 3", 1},
-        {"block: wide, with: {by: 1}, repeat: 2", 1},
-        {"block: tied", 1},
-    };
-    int count = 3 + below(trial, 8);
+    static const char others[] = "op: dropout|block: tied|block: wide, with: {by: 2}|"
+                                 "block: wide, with: {by: 1 + index % 3}|block: wide, with: {by: 1}, when: index % 2|"
+                                 "block: wide, with: {by: 1}, when: index < 3|block: wide, with: {by: 1}, repeat: 2";
+    int count = 3 + random_below(test, 8);
     text_add(text, "  inputs: [t0, t1]\n  nodes:\n  - {name: t2, op: linear, features: n, in: t0}\n");
-    for (int i = 3; i <= count; i++) {
-        int kind = below(trial, LENGTH(kinds));
-        text_printf(text, "  - {name: t%d, %s, in: [", i, kinds[kind].keys);
-        for (int j = 0; j < kinds[kind].operands; j++)
-            text_printf(text, "t%d, ", below(trial, 3) ? i - 1 : below(trial, i));
+    for (int i = 3, operands; i <= count; i++) {
+        text_printf(text, "  - {name: t%d, %s, in: [", i, random_node(test, others, &operands));
+        for (int j = 0; j < operands; j++)
+            text_printf(text, "t%d, ", random_below(test, 3) ? i - 1 : random_below(test, i));
         text_add(text, "]}\n");
     }
-    text_printf(text, "  - {name: sum, op: add, in: [t%d, t%d]}\n", 2 * below(trial, 2), count);
-    text_printf(text, "  outputs: [sum%s]\n", below(trial, 6) ? "" : ", t2");
+    text_printf(text, "  - {name: sum, op: add, in: [t%d, t%d]}\n", 2 * random_below(test, 2), count);
+    text_printf(text, "  outputs: [sum%s]\n", random_below(test, 6) ? "" : ", t2");
 }
 
-static const char *random_network(struct trial *trial)
+static const char *random_network(struct test *test)
 {
-    struct text text = {.arena = &trial->test->arena};
-    text_printf(&text, "dtype: bf16\ndims: {batch: 1, n: %s*batch, layers: %d}\n", one_of(trial, "64|1024|4096"),
-                8 + below(trial, 33));
+    struct text text = {.arena = &test->arena};
+    text_printf(&text, "dtype: bf16\ndims: {batch: 1, n: %s*batch, layers: %d}\n", random_choice(test, "64|1024|4096"),
+                8 + random_below(test, 33));
     text_add(&text,
              "inputs: {x: [n, n]}\nparams: {table: [n, n]}\nblocks:\n"
              " wide: {inputs: [h], nodes: [{op: linear, features: by*n}, {op: gelu}, {op: linear, features: n}]}\n"
              " tied: {inputs: [h], nodes: [{op: matmul, in: [h, table]}]}\n early:\n");
-    add_layer(trial, &text);
+    add_layer(test, &text);
     text_add(&text, " late:\n");
-    add_layer(trial, &text);
+    add_layer(test, &text);
     text_add(&text, "nodes:\n- {name: first, op: matmul, in: [x, table]}\n"
                     "- {name: layer, block: early, in: [first, x], repeat: layers, out: [middle]}\n");
     text_printf(&text, "- {name: more, block: late, in: [middle, %s], repeat: %s, out: [end]}\n",
-                one_of(trial, "x|middle|first"), one_of(trial, "0|0|1|7|layers"));
+                random_choice(test, "x|middle|first"), random_choice(test, "0|0|1|7|layers"));
     text_printf(&text, "- {name: last, %s}\noutputs: [last]\n",
-                one_of(trial, "op: linear, features: n, in: end|op: matmul, in: [end, table]"));
-    return write_text(trial->test, "network.yaml", text_string(&text));
+                random_choice(test, "op: linear, features: n, in: end|op: matmul, in: [end, table]"));
+    return write_text(test, "network.yaml", text_string(&text));
 }
 
-static const char *random_config(struct trial *trial)
+static const char *random_config(struct test *test)
 {
-    const char *family =
-        one_of(trial, "'llama'|'llama', 'tie_word_embeddings': true|'gemma2', 'sliding_window': 64, 'head_dim': 64|"
-                      "'gemma3_text', 'sliding_window': 64, 'head_dim': 64|'mixtral', 'num_local_experts': 8|"
-                      "'gpt_oss', 'num_local_experts': 8, 'sliding_window': 64|'qwen3_next', 'num_experts': 16|"
-                      "'deepseek_v3', 'num_nextn_predict_layers': 1, 'n_routed_experts': 16, "
-                      "'num_experts_per_tok': 2, 'first_k_dense_replace': 3");
-    int width = 512 << below(trial, 4);
-    char *text = arena_printf(&trial->test->arena,
+    const char *family = random_choice(
+        test, "'llama'|'llama', 'tie_word_embeddings': true|'gemma2', 'sliding_window': 64, 'head_dim': 64|"
+              "'gemma3_text', 'sliding_window': 64, 'head_dim': 64|'mixtral', 'num_local_experts': 8|"
+              "'gpt_oss', 'num_local_experts': 8, 'sliding_window': 64|'qwen3_next', 'num_experts': 16|"
+              "'deepseek_v3', 'num_nextn_predict_layers': 1, 'n_routed_experts': 16, "
+              "'num_experts_per_tok': 2, 'first_k_dense_replace': 3");
+    int width = 512 << random_below(test, 4);
+    char *text = arena_printf(&test->arena,
                               "{'model_type': %s, 'hidden_size': %d, 'intermediate_size': %d, 'vocab_size': 4096, "
                               "'num_attention_heads': 8, 'num_key_value_heads': 8, 'num_hidden_layers': %d, "
                               "'torch_dtype': 'bfloat16'}",
-                              family, width, 2 * width, 12 + below(trial, 29));
+                              family, width, 2 * width, 12 + random_below(test, 29));
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
-    return write_text(trial->test, "config.json", text);
+    return write_text(test, "config.json", text);
 }
 
 /* As an exporter writes it: each layer works out a shape from its input's, from constants, and from dims. */
-static const char *random_export(struct trial *trial)
+static const char *random_export(struct test *test)
 {
     static const char *const sizes[] = {
         "op: gather, in: [shape, zero]",
@@ -111,16 +79,16 @@ static const char *random_export(struct trial *trial)
         "op: constant, value: [3], dtype: i64",
         "op: constant, value: [seq], dtype: i64",
     };
-    struct text text = {.arena = &trial->test->arena};
+    struct text text = {.arena = &test->arena};
     text_add(&text, "dims: {batch: 1, seq: 4}\ninputs: {x: [batch, seq, 8]}\nblocks:\n layer:\n  inputs: [h]\n"
                     "  params: {w: [8, 8]}\n  nodes:\n  - {name: shape, op: shape, in: h}\n"
                     "  - {name: zero, op: constant, value: [0], dtype: i64}\n"
                     "  - {name: one, op: constant, value: [1], dtype: i64}\n"
                     "  - {name: two, op: constant, value: [2], dtype: i64}\n");
     for (int i = 0; i < 3; i++) {
-        text_printf(&text, "  - {name: s%d, %s}\n", i, sizes[below(trial, LENGTH(sizes))]);
-        text_printf(&text, "  - {name: size%d, op: %s, in: [s%d, %s]}\n", i, one_of(trial, "add|mul|min|max"), i,
-                    one_of(trial, "one|two|s0"));
+        text_printf(&text, "  - {name: s%d, %s}\n", i, sizes[random_below(test, LENGTH(sizes))]);
+        text_printf(&text, "  - {name: size%d, op: %s, in: [s%d, %s]}\n", i, random_choice(test, "add|mul|min|max"), i,
+                    random_choice(test, "one|two|s0"));
     }
     text_printf(&text,
                 "  - {name: target, op: concat, in: [size0, size1, size2, one, one, one], axis: 0}\n"
@@ -129,8 +97,8 @@ static const char *random_export(struct trial *trial)
                 "  - {name: masked, op: add, in: [y, mask]}\n"
                 "  - {op: reduce_sum, in: masked, axes: [0, 1, 2], keepdims: 0}\n"
                 "nodes: [{block: layer, in: x, repeat: %s}]\n",
-                one_of(trial, "transpose|identity|softmax"), one_of(trial, "3|12|2+batch"));
-    return write_text(trial->test, "export.yaml", text_string(&text));
+                random_choice(test, "transpose|identity|softmax"), random_choice(test, "3|12|2+batch"));
+    return write_text(test, "export.yaml", text_string(&text));
 }
 
 /* A value of "-" unsets its key. Only configs have the dims of the last rows. */
@@ -208,31 +176,31 @@ static const struct edit {
 };
 enum { EDITS_OF_CONFIGS = 9 };
 
-static void set_or_unset(struct trial *trial, setting_array *settings, const char *key, const char *value)
+static void set_or_unset(struct test *test, setting_array *settings, const char *key, const char *value)
 {
     if (equal(value, "-"))
         settings_remove(settings, key);
     else
-        settings_put(&trial->test->arena, settings, (struct setting){key, .value = value});
+        settings_put(&test->arena, settings, (struct setting){key, .value = value});
 }
 
 /* An array needs both of its sides. */
-static void make_edit(struct trial *trial, setting_array *settings, const struct edit *edit)
+static void make_edit(struct test *test, setting_array *settings, const struct edit *edit)
 {
-    const char *value = one_of(trial, edit->values);
-    set_or_unset(trial, settings, edit->key, value);
+    const char *value = random_choice(test, edit->values);
+    set_or_unset(test, settings, edit->key, value);
     if (equal(edit->key, "array_rows"))
-        set_or_unset(trial, settings, "array_cols", value);
+        set_or_unset(test, settings, "array_cols", value);
 }
 
 /* A setting that would be refused without another is left out with it, so that most jobs can be costed. */
-static setting_array sensible(struct trial *trial, const setting_array *settings)
+static setting_array sensible(struct test *test, const setting_array *settings)
 {
     static const char *const needs[][2] = {
         {"virtual_stages", "pp"}, {"first_stage_layers", "pp"}, {"last_stage_layers", "pp"},    {"zero_group", "dp"},
         {"zero_group", "zero"},   {"train", "lora_rank"},       {"ep_overlap", "microbatches"}, {"dim.ep", "dp"},
     };
-    setting_array kept = settings_copy(&trial->test->arena, settings);
+    setting_array kept = settings_copy(&test->arena, settings);
     for (size_t i = 0; i < LENGTH(needs); i++)
         if (!settings_find(&kept, needs[i][1]))
             settings_remove(&kept, needs[i][0]);
@@ -271,7 +239,7 @@ static void compare(struct trial *trial, int seed, struct project *project, cons
     struct costing *plain = costing_try(fault, project, settings);
     memo_clear(&project->memo);
     project->memo = kept;
-    bool lists = !below(trial, 4);
+    bool lists = !random_below(trial->test, 4);
     for (int i = 0; i < 3; i++) {
         struct costing *quick = (lists ? costing_try : costing_try_totals)(fault, project, settings);
         bool is_same = plain && quick
@@ -298,11 +266,13 @@ static void edit_export(struct trial *trial, int seed)
         {"fusion", "none|compiler"},   {"element_size_bytes", "-|-|3"},
     };
     static const struct edit dims[] = {{"dim.batch", "1|2|3"}, {"dim.seq", "1|2|4|7"}};
-    struct request request = request_for(trial->test, random_export(trial), "");
+    struct request request = request_for(trial->test, random_export(trial->test), "");
     struct project *project = project_open(&trial->test->fault, &request);
     setting_array settings = settings_copy(&trial->test->arena, &project->settings);
     for (int i = 0; i < 3 * EDITS; i++) {
-        make_edit(trial, &settings, i % 3 ? &dims[below(trial, LENGTH(dims))] : &rare[below(trial, LENGTH(rare))]);
+        make_edit(trial->test, &settings,
+                  i % 3 ? &dims[random_below(trial->test, LENGTH(dims))]
+                        : &rare[random_below(trial->test, LENGTH(rare))]);
         compare(trial, seed, project, &settings);
     }
     project_release(project);
@@ -316,18 +286,18 @@ static void all(void *context)
     int seeds = asked ? (int)strtol(asked, NULL, 10) : USUAL_SEEDS;
     for (int seed = 1; seed <= seeds; seed++) {
         bool is_config = seed % 2;
-        trial.seed = (uint64_t)seed;
-        struct request request = request_for(test, is_config ? random_config(&trial) : random_network(&trial), "");
+        test->seed = (uint64_t)seed;
+        struct request request = request_for(test, is_config ? random_config(test) : random_network(test), "");
         struct project *project = project_open(&test->fault, &request);
         setting_array settings = settings_copy(&test->arena, &project->settings);
         int usable = (int)LENGTH(edits) - (is_config ? 0 : EDITS_OF_CONFIGS);
         for (int i = 0; i < usable; i++)
-            make_edit(&trial, &settings, &edits[i]);
+            make_edit(test, &settings, &edits[i]);
         for (int i = 0; i < EDITS; i++) {
-            setting_array job = sensible(&trial, &settings);
+            setting_array job = sensible(test, &settings);
             compare(&trial, seed, project, &job);
-            make_edit(&trial, &settings, &edits[below(&trial, usable)]);
-            make_edit(&trial, &settings, &edits[below(&trial, usable)]);
+            make_edit(test, &settings, &edits[random_below(test, usable)]);
+            make_edit(test, &settings, &edits[random_below(test, usable)]);
         }
         project_release(project);
     }
@@ -337,7 +307,7 @@ static void all(void *context)
     check(test, trial.kept > trial.compared / 5, "and many kept their shapes");
     trial.reused = 0;
     for (int seed = 1; seed <= seeds / 2; seed++) {
-        trial.seed = (uint64_t)seed;
+        test->seed = (uint64_t)seed;
         edit_export(&trial, seed);
     }
     printf("# %d compared in all: %d copied folded nodes\n", trial.compared, trial.reused);
