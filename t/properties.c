@@ -93,7 +93,7 @@ static bool same_counts(const struct result *a, const struct result *b)
 static bool same_figures(const struct result *a, const struct result *b)
 {
     struct arena scratch = {0};
-    bool same = same_totals(a, b) && !diff_of(a, b, &scratch).changes.count;
+    bool same = same_totals(a, b) && !diff_by(a, b, &scratch, &(struct report_options){.unfold = true}).changes.count;
     arena_free(&scratch);
     return same;
 }
@@ -119,7 +119,7 @@ static void try_edits(struct test *test, const char *path, bool *holds)
         const char *const *edit = edits[random_below(test, LENGTH(edits))];
         struct costing *before = costing_hold(history->current);
         int position = history->position;
-        history_edit(history, &test->fault, edit[0], edit[1]);
+        history_edit(history, &test->fault, &(setting_array){&(struct setting){edit[0], .value = edit[1]}, 1, 1});
         if (history->position > position)
             history_step(history, -1);
         holds[UNDOES] &= same_figures(before->result, history->current->result);

@@ -4,7 +4,8 @@
 
 enum { LABEL_WIDTH = 9, BRAILLE = 0x2800 };
 
-double scale_fraction(struct scale scale, double value)
+/* How far along the scale a value lies, from 0 to 1. */
+static double scale_fraction(struct scale scale, double value)
 {
     double along = scale.logarithmic ? log(value / scale.low) / log(scale.high / scale.low)
                                      : (value - scale.low) / (scale.high - scale.low);

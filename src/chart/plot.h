@@ -21,9 +21,6 @@ struct plot {
     struct scale x, y;
 };
 
-/* How far along the scale a value lies, from 0 to 1. */
-double scale_fraction(struct scale scale, double value);
-
 /* Round values within the scale, at most `most` of them. */
 int find_ticks(struct scale scale, int most, double ticks[static 64]);
 

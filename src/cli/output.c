@@ -43,7 +43,7 @@ static void check_output_name(struct invocation *invocation, const struct comman
 void fit_to_output(struct invocation *invocation, const struct command *command)
 {
     struct winsize size;
-    if (invocation->report.format >= end_of_formats(command) && invocation->report.format < FORMAT_COUNT)
+    if (invocation->report.format >= end_of_formats(command))
         fail(&invocation->fault, NOWHERE, "only report %s %s; %s takes --format table, json, csv or markdown",
              invocation->report.format == FORMAT_LAUNCH ? "and plan write" : "writes",
              format_names[invocation->report.format], command->name);

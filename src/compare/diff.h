@@ -24,12 +24,6 @@ struct diff {
 struct diff diff_by(const struct result *a, const struct result *b, struct arena *arena,
                     const struct report_options *options);
 
-/* By node, with every repeat apart. */
-static inline struct diff diff_of(const struct result *a, const struct result *b, struct arena *arena)
-{
-    return diff_by(a, b, arena, &(struct report_options){.unfold = true});
-}
-
 const char *change_name(const struct diff *diff, const struct change *change, struct arena *arena);
 
 /* Side 0 is a. A row of no nodes where the change is absent there. */

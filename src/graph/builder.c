@@ -53,12 +53,6 @@ void add_ints_attr(struct graph *graph, struct node *node, const char *name, con
     add_attr(graph, node, (struct attr){name, ATTR_INTS, true, .numbers = graph_integers(graph, values, count)});
 }
 
-void add_real_attr(struct graph *graph, struct node *node, const char *name, double value)
-{
-    add_int_attr(graph, node, name, ATTR_REAL, real_cell(value));
-    node->attrs[node->attr_count - 1].numbers.is_real = true;
-}
-
 void add_text_attr(struct graph *graph, struct node *node, const char *name, const char *text)
 {
     add_attr(graph, node, (struct attr){name, ATTR_TEXT, .text = arena_strdup(&graph->arena, text)});

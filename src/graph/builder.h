@@ -20,7 +20,6 @@ void graph_set_outputs(struct graph *graph, struct block *block, struct place pl
 void add_attr(struct graph *graph, struct node *node, struct attr attr);
 void add_int_attr(struct graph *graph, struct node *node, const char *name, enum attr_type type, int64_t value);
 void add_ints_attr(struct graph *graph, struct node *node, const char *name, const int64_t *values, int count);
-void add_real_attr(struct graph *graph, struct node *node, const char *name, double value);
 void add_text_attr(struct graph *graph, struct node *node, const char *name, const char *text);
 
 /* Start one as {.arena = ARENA}. */

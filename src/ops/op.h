@@ -220,7 +220,6 @@ static inline bool family_is_product(enum family family)
 
 bool class_find(const char *name, enum class *found);
 bool family_find(const char *name, enum family *found);
-double flops_of(const double counts[CLASS_COUNT]);
 
 /* One of a loop's or scan's body inputs. The plan makes these nodes; no file can name them. */
 extern const struct op op_body_input;

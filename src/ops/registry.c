@@ -134,11 +134,3 @@ bool family_find(const char *name, enum family *found)
             return true;
     return false;
 }
-
-double flops_of(const double counts[CLASS_COUNT])
-{
-    double flops = 2 * counts[MAC];
-    for (int i = MAC + 1; i < REDUCTION; i++)
-        flops += counts[i];
-    return flops;
-}

@@ -9,6 +9,15 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* The rows that a report lists, in its order: nodes, or the roll-up. */
+struct listing {
+    const struct result *result;
+    row_array rows;              /* of a roll-up */
+    struct repeat_index repeats; /* of nodes, if they are folded: a row for each set */
+    int *order;
+    int count, hidden;
+};
+
 static struct row unsorted_row(const struct result *result, const void *context, int position)
 {
     const struct listing *listing = context;
@@ -36,8 +45,8 @@ static void label_groups(const struct result *result, struct arena *arena, row_a
     }
 }
 
-struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
-                         enum rollup by)
+static struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
+                                enum rollup by)
 {
     struct listing listing = {result, .count = result->plan->nodes.count};
     bool folds = is_for_people(options) && !options->unfold &&
@@ -64,7 +73,7 @@ struct listing list_rows(const struct result *result, struct arena *arena, const
     return listing;
 }
 
-struct row listed_row(const struct listing *listing, int i)
+static struct row listed_row(const struct listing *listing, int i)
 {
     return unsorted_row(listing->result, listing, listing->order ? listing->order[i] : i);
 }

@@ -32,19 +32,6 @@ static inline bool is_for_people(const struct report_options *options)
 /* By time, but a trace by the measured time that is not accounted for. `result` may be NULL. */
 int usual_sort(const struct result *result);
 
-/* The rows that a report lists, in its order: nodes, or the roll-up. */
-struct listing {
-    const struct result *result;
-    row_array rows;              /* of a roll-up */
-    struct repeat_index repeats; /* of nodes, if they are folded: a row for each set */
-    int *order;
-    int count, hidden;
-};
-
-struct listing list_rows(const struct result *result, struct arena *arena, const struct report_options *options,
-                         enum rollup by);
-struct row listed_row(const struct listing *listing, int i);
-
 /* Whether requests are served together, and not as a server takes them. Output that has no describe_setup has the
  * note. */
 bool is_static_batch(const struct summary *summary);

@@ -43,6 +43,16 @@ static void make_current(struct history *history, struct costing *costing)
         set_baseline(history, &history->baselines[costing->result->config.mode], costing);
 }
 
+/* Makes one step to undo, and takes the reference. */
+static void commit(struct history *history, struct costing *costing)
+{
+    if (history->position < 0 || !settings_equal(&costing->settings, &history->current->settings)) {
+        history->states.count = ++history->position;
+        PUSH(&history->arena, history->states, settings_copy(&history->arena, &costing->settings));
+    }
+    make_current(history, costing);
+}
+
 bool history_is_lean(const struct history *history)
 {
     enum { LEAN_FROM_NODES = 250000 };
@@ -103,7 +113,7 @@ static void open_first(void *context)
     history->saved_path = project->scenario ? arena_strdup(&history->arena, project->scenario) : NULL;
     history->stamp = project_stamp(project, true);
     history->position = -1;
-    history_commit(history, first);
+    commit(history, first);
 }
 
 struct history *history_open(struct fault *fault, const struct request *request)
@@ -153,7 +163,7 @@ static bool drop_options(setting_array *settings, const setting_array *edits)
     return settings->count < count;
 }
 
-struct costing *history_preview_all(struct history *history, struct fault *fault, const setting_array *edits)
+struct costing *history_preview(struct history *history, struct fault *fault, const setting_array *edits)
 {
     struct arena scratch = {0};
     setting_array settings = edited(&scratch, &history->current->settings, edits);
@@ -168,24 +178,10 @@ struct costing *history_preview_all(struct history *history, struct fault *fault
     return costing;
 }
 
-struct costing *history_preview(struct history *history, struct fault *fault, const char *key, const char *value)
-{
-    return history_preview_all(history, fault, &(setting_array){&(struct setting){.key = key, .value = value}, 1, 1});
-}
-
-void history_commit(struct history *history, struct costing *costing)
-{
-    if (history->position < 0 || !settings_equal(&costing->settings, &history->current->settings)) {
-        history->states.count = ++history->position;
-        PUSH(&history->arena, history->states, settings_copy(&history->arena, &costing->settings));
-    }
-    make_current(history, costing);
-}
-
-bool history_edit_all(struct history *history, struct fault *fault, const setting_array *edits)
+bool history_edit(struct history *history, struct fault *fault, const setting_array *edits)
 {
     bool freed = free_results_if_lean(history);
-    struct costing *costing = history_preview_all(history, fault, edits);
+    struct costing *costing = history_preview(history, fault, edits);
     if (!costing && freed)
         cost_again(history, &history->current);
     if (!costing && !history->current->result && fault_is_of_sizes(fault)) {
@@ -193,13 +189,8 @@ bool history_edit_all(struct history *history, struct fault *fault, const settin
         costing = costing_invalid(history->project, &settings, fault->message);
     }
     if (costing)
-        history_commit(history, costing);
+        commit(history, costing);
     return costing;
-}
-
-bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value)
-{
-    return history_edit_all(history, fault, &(setting_array){&(struct setting){.key = key, .value = value}, 1, 1});
 }
 
 bool history_step(struct history *history, int step)

@@ -45,15 +45,11 @@ const struct result *history_baseline(struct history *history, enum mode mode);
 
 /* The costs with these settings changed, or removed where the value is NULL. NULL if that fails. Options of a
  * preset or a heuristic that the new one lacks are dropped. */
-struct costing *history_preview_all(struct history *history, struct fault *fault, const setting_array *edits);
-struct costing *history_preview(struct history *history, struct fault *fault, const char *key, const char *value);
+struct costing *history_preview(struct history *history, struct fault *fault, const setting_array *edits);
 
-/* Makes a costing current, as one step to undo. Takes the reference. */
-void history_commit(struct history *history, struct costing *costing);
-
-/* Previews and commits. While the graph is invalid, a dim or a shape is taken even if that does not mend it. */
-bool history_edit_all(struct history *history, struct fault *fault, const setting_array *edits);
-bool history_edit(struct history *history, struct fault *fault, const char *key, const char *value);
+/* Makes that preview current, as one step to undo. While the graph is invalid, a dim or a shape is taken even if that
+ * does not mend it. */
+bool history_edit(struct history *history, struct fault *fault, const setting_array *edits);
 
 /* A step of -1 undoes and +1 redoes. False if there is none. */
 bool history_step(struct history *history, int step);

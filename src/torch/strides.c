@@ -129,7 +129,7 @@ void copy_unless(struct aten_call *call, const char *name, unsigned fit, struct 
     free_at(call, fit);
 }
 
-void require_order(struct aten_call *call, const char *name, struct axis_order order)
+static void require_order(struct aten_call *call, const char *name, struct axis_order order)
 {
     copy_unless(call, name, points_in_order(aten_tensor(call, name), order), order);
 }

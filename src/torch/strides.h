@@ -38,7 +38,6 @@ void free_at(struct aten_call *call, unsigned points);
 
 /* Puts a copy in the place of the argument, unless it is `fit` at the example; the copy is free where it is fit. */
 void copy_unless(struct aten_call *call, const char *name, unsigned fit, struct axis_order order);
-void require_order(struct aten_call *call, const char *name, struct axis_order order);
 
 /* The same for a kernel that makes the copy itself, so that its gradient is given the original. */
 void require_order_inside(struct aten_call *call, const char *name, struct axis_order order);

@@ -212,7 +212,7 @@ bool app_edit_all(struct app *app, const setting_array *edits)
     if (history_is_lean(app->history))
         app_refresh(app);
     bool was_generic = app_result(app) && app_result(app)->config.device.generic;
-    if (!history_edit_all(app->history, &app->fault, &own)) {
+    if (!history_edit(app->history, &app->fault, &own)) {
         app_say(app, true, "refused: %s", app_reason(app));
         return false;
     }

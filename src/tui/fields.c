@@ -25,8 +25,9 @@ const struct tensor *weights_of(const struct result *result, int node)
     return weights && weights->known && weights->origin == FROM_PARAMS ? weights : NULL;
 }
 
-/* One that was edited down to 1x1 still counts, or its row would be lost. */
-bool has_spatial_kernel(const struct result *result, int node)
+/* A pool, an upsampling and a 1x1 convolution have kernels that nobody means by a block's. One that was edited down to
+ * 1x1 still counts, or its row would be lost. */
+static bool has_spatial_kernel(const struct result *result, int node)
 {
     const struct node *source = source_of(result, node);
     const struct attr *kernel = node_attr(source, "kernel_shape");

@@ -53,9 +53,6 @@ struct knobs *list_fields(struct app *app, const struct matches *matches);
 /* NULL unless the node is a product with params. */
 const struct tensor *weights_of(const struct result *result, int node);
 
-/* A pool, an upsampling and a 1x1 convolution have kernels that nobody means by a block's. */
-bool has_spatial_kernel(const struct result *result, int node);
-
 /* node_edits.c. An edit as the explorer makes it, with the others that it calls for. A NULL value unsets. */
 bool edit_node(struct app *app, const char *setting, const char *value);
 struct costing *preview_edit(struct app *app, const char *setting, const char *value);

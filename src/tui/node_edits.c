@@ -106,13 +106,13 @@ static void keep_better_reason(struct app *app, const struct fault *first)
 struct costing *preview_edit(struct app *app, const char *setting, const char *value)
 {
     setting_array edits = edits_for(app, setting, value, NO_REMEDY);
-    struct costing *costing = history_preview_all(app->history, &app->fault, &edits);
+    struct costing *costing = history_preview(app->history, &app->fault, &edits);
     enum remedy remedy = costing ? NO_REMEDY : remedy_for(app, setting);
     if (!remedy)
         return costing;
     struct fault first = app->fault;
     edits = edits_for(app, setting, value, remedy);
-    if (!(costing = history_preview_all(app->history, &app->fault, &edits)))
+    if (!(costing = history_preview(app->history, &app->fault, &edits)))
         keep_better_reason(app, &first);
     return costing;
 }
