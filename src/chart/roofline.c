@@ -1,7 +1,6 @@
 #include "chart/roofline.h"
 
 #include "base/file.h"
-#include "base/heap.h"
 
 #include <math.h>
 
@@ -16,7 +15,7 @@ static double measured_ms(const struct result *result, const struct launch *laun
     return ms;
 }
 
-static void add_launch(struct roofline *roofline, struct arena *scratch, struct numbering *known, const int *set_of,
+static void add_launch(struct roofline *roofline, struct arena *arena, struct numbering *known, const int *set_of,
                        int *copies, int node)
 {
     const struct result *result = roofline->result;
@@ -30,29 +29,15 @@ static void add_launch(struct roofline *roofline, struct arena *scratch, struct 
     double flops = demand.flops * (cost->kernel < 0 ? 1 : 1 - demand.masked), intensity = flops / demand.traffic_bytes;
     uint64_t hash =
         hash_mix(hash_mix((uintptr_t)demand.op, (uint64_t)real_cell(intensity)), (uint64_t)real_cell(predicted_ms));
-    int index = number_of(scratch, known, hash);
+    int index = number_of(arena, known, hash);
     if (is_new(index, roofline->spots.count))
-        PUSH(scratch, roofline->spots, (struct spot){.intensity = intensity, .lead = node});
+        PUSH(arena, roofline->spots, (struct spot){.intensity = intensity, .lead = node});
     struct spot *spot = &roofline->spots.at[index];
     repeat_set_add(&spot->nodes, node);
     spot->mixed |= set_of[node] != set_of[spot->nodes.first];
     spot->rate = (spot->rate * spot->ms + flops * cost->runs * 1e3) / (spot->ms + ms);
     spot->ms += ms;
     spot->lead = ++copies[set_of[node]] > copies[set_of[spot->lead]] ? node : spot->lead;
-}
-
-static void sort_spots(struct roofline *roofline, struct arena *arena, struct arena *scratch)
-{
-    int count = roofline->spots.count;
-    struct heap_item *order = NEW(scratch, struct heap_item, count);
-    struct spot *sorted = NEW(arena, struct spot, count);
-    for (int i = 0; i < count; i++)
-        order[i] = (struct heap_item){roofline->spots.at[i].ms, i};
-    sort_by_priority(order, count);
-    for (int i = 0; i < count; i++)
-        sorted[i] = roofline->spots.at[order[i].id];
-    roofline->spots.at = sorted;
-    roofline->spots.capacity = count;
 }
 
 static void set_limits(struct roofline *roofline)
@@ -89,12 +74,12 @@ struct roofline roofline_of(const struct result *result, struct arena *arena, co
     for (int i = 0; i < result->plan->nodes.count; i++) {
         const struct node_cost *cost = &result->nodes[i];
         if (cost->status == STATUS_RUNS && cost->run->launches && selection_has(selection, result, i))
-            add_launch(&roofline, &scratch, &known, set_of, copies, i);
+            add_launch(&roofline, arena, &known, set_of, copies, i);
         if (cost->run->macs &&
             (product_ms[cost->work->dtype] += cost->run->duration_ms * cost->runs) > product_ms[roofline.dtype])
             roofline.dtype = cost->work->dtype;
     }
-    sort_spots(&roofline, arena, &scratch);
+    SORT_LARGEST_FIRST(roofline.spots, struct spot, ms);
     set_limits(&roofline);
     arena_free(&scratch);
     return roofline;

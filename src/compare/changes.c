@@ -1,7 +1,6 @@
 /* Finding what differs between two results: nodes and rows are paired by name. */
 #include "compare/diff.h"
 
-#include "base/heap.h"
 #include "ops/call.h"
 
 #include <math.h>
@@ -158,15 +157,11 @@ struct diff diff_by(const struct result *a, const struct result *b, struct arena
     change_array found = options->by == BY_NODE ? changed_nodes(&diff, &scratch) : changed_rows(&diff, arena, options);
     if (found.count && diff.for_people && !options->unfold)
         found = folded(&diff, arena, &scratch, found);
-    struct heap_item *items = NEW(&scratch, struct heap_item, found.count);
-    for (int i = 0; i < found.count; i++) {
-        double ms =
-            change_row(&diff, &found.at[i], 1).sum.latency_ms - change_row(&diff, &found.at[i], 0).sum.latency_ms;
-        items[i] = (struct heap_item){fabs(ms), i};
-    }
-    sort_by_priority(items, found.count);
-    for (int i = 0; i < found.count; i++)
-        PUSH(arena, diff.changes, found.at[items[i].id]);
+    COPY_ARRAY(arena, diff.changes, found);
+    EACH (struct change, change, diff.changes)
+        change->moved_ms =
+            fabs(change_row(&diff, change, 1).sum.latency_ms - change_row(&diff, change, 0).sum.latency_ms);
+    SORT_LARGEST_FIRST(diff.changes, struct change, moved_ms);
     arena_free(&scratch);
     return diff;
 }

@@ -9,6 +9,7 @@ struct change {
     const char *name;          /* NULL for a single node, which goes by its own */
     int nodes[2];              /* on each side: the node, or a row's slowest; -1 where it is absent */
     const struct row *rows[2]; /* NULL for a single node, and where it is absent */
+    double moved_ms;           /* by how much its time changed, either way */
 };
 
 typedef ARRAY(struct change) change_array;

@@ -2,16 +2,10 @@
 #include "tui/form.h"
 
 #include "tui/outline.h"
+#include "view/blocks.h"
 #include "view/repeats.h"
 
 #include <stdlib.h>
-
-static int origin_of(const struct plan *plan, int node)
-{
-    while (plan->nodes.at[node].of >= 0)
-        node = plan->nodes.at[node].of;
-    return node;
-}
 
 static int count_parts(const char *path)
 {
@@ -130,9 +124,7 @@ static void add_row(struct app *app, const struct outline *outline, int index, s
 {
     enum { MOST_LISTED = 64 };
     const struct item *items = outline->tree.items.at;
-    int leaf = index, parts = 0, children = 0;
-    while (items[leaf].first_child)
-        leaf = items[leaf].first_child;
+    int leaf = first_leaf(&outline->tree, index), parts = 0, children = 0;
     if (items[leaf].node < 0)
         return;
     bool is_branch = leaf != index && !items[index].is_family;

@@ -116,21 +116,14 @@ static bool go_to(struct app *app, int node)
     return flow->inner && flow->box_of[node] >= 0;
 }
 
-static int first_node_under(const struct tree *tree, int item)
-{
-    while (tree->items.at[item].first_child)
-        item = tree->items.at[item].first_child;
-    return tree->items.at[item].node;
-}
-
 /* A branch of the Nodes view stands for the innermost block that holds all its rows. */
 static void show_branch(struct app *app, const struct tree *tree, int branch)
 {
     const struct plan *plan = tree->result->plan;
-    int first = first_node_under(tree, branch);
+    int first = tree->items.at[first_leaf(tree, branch)].node;
     const char *shared = plan_block_path(plan, &app->frame, first);
     for (int item = tree->items.at[branch].first_child; item; item = tree->items.at[item].next) {
-        int node = first_node_under(tree, item);
+        int node = tree->items.at[first_leaf(tree, item)].node;
         const char *path = arena_printf(&app->frame, "%s/", plan_block_path(plan, &app->frame, node));
         while (*shared && !after_prefix(path, arena_printf(&app->frame, "%s/", shared)))
             shared = path_above(&app->frame, shared);
@@ -235,14 +228,13 @@ static int node_at(const void *data, int row)
 const char *block_under_cursor(struct app *app, int_array *nodes)
 {
     const struct dataflow *flow = &((const struct diagram *)view_data(app))->flow;
-    int box = flow->order[MIN(view_cursor(app)->at, view_rows(app) - 1)];
+    int box = chosen_box(app, flow);
     if (flow->boxes.at[box].kind != FLOW_BLOCK)
         return NULL;
     for (int i = 0; i < flow->result->plan->nodes.count; i++)
         if (flow->box_of[i] == box)
             PUSH(&app->frame, *nodes, i);
-    return arena_printf(&app->frame, "%s%s%s", flow->place.path, *flow->place.path ? "/" : "",
-                        flow->boxes.at[box].name);
+    return path_within(&app->frame, flow, &flow->boxes.at[box]);
 }
 
 static const char *describe(struct app *app, void *data, int row)

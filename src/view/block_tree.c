@@ -2,6 +2,7 @@
 #include "view/tree.h"
 
 #include "base/file.h"
+#include "view/blocks.h"
 #include "view/repeats.h"
 
 struct builder {
@@ -9,10 +10,9 @@ struct builder {
     const struct selection *selection;
     struct arena scratch;
     struct symbols paths;
-    int_array branches; /* by path */
-    const struct plan_node *last_node;
-    int last_branch;
-    int *families; /* by node: the branch of it and of those made for it */
+    int_array branches;         /* by path */
+    int last_node, last_branch; /* that were last asked for; the node is -1 at first */
+    int *families;              /* by node: the branch of it and of those made for it */
     struct numbering call_keys;
     int_array calls;           /* by key: the item */
     struct repeat_set *copies; /* by item: those that were merged into it */
@@ -35,14 +35,6 @@ static int branch_for(struct builder *builder, const char *path)
     return whole ? builder->branches.at[whole - 1] : parent;
 }
 
-/* The node of the file that a gradient, a repeat or an update was made for, or else the node itself. */
-static int origin_of(const struct plan *plan, int node)
-{
-    while (plan->nodes.at[node].of >= 0)
-        node = plan->nodes.at[node].of;
-    return node;
-}
-
 static const char *short_name(const struct plan *plan, struct arena *arena, int index)
 {
     const struct plan_node *node = &plan->nodes.at[index];
@@ -55,11 +47,10 @@ static const char *short_name(const struct plan *plan, struct arena *arena, int 
 static int block_branch(struct builder *builder, int index)
 {
     const struct plan *plan = builder->tree->result->plan;
-    const struct plan_node *node = &plan->nodes.at[index], *last = builder->last_node;
-    bool has_path = node->op == &op_body_input || strchr(graph_name(plan->graph, node->source->name), '/');
-    builder->last_node = has_path ? NULL : node;
-    if (!has_path && last && last->scope == node->scope && last->source->scope == node->source->scope &&
-        last->phase == node->phase)
+    const struct plan_node *node = &plan->nodes.at[index];
+    int last = builder->last_node;
+    builder->last_node = index;
+    if (last >= 0 && surely_share_block(plan, last, index) && plan->nodes.at[last].phase == node->phase)
         return builder->last_branch;
     const char *path = plan_block_path(plan, &builder->scratch, index);
     if (builder->selection->parts_phases)
@@ -265,7 +256,7 @@ static void join_lone_children(struct tree *tree, bool keeps_top)
 struct tree tree_by_block(const struct result *result, struct arena *arena, const struct selection *selection)
 {
     struct tree tree = tree_new(result, arena);
-    struct builder builder = {.tree = &tree, .selection = selection};
+    struct builder builder = {.tree = &tree, .selection = selection, .last_node = -1};
     add_nodes(&builder);
     if (!selection->unfolds_repeats)
         fold_repeats(&builder);

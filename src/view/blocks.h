@@ -1,8 +1,16 @@
-/* A node's block path is text that must be made, and most nodes stand in the same block as the one before. */
+/* Where a node is shown. Its block path is text that must be made, and most nodes share that of the one before. */
 #ifndef VIEW_BLOCKS_H
 #define VIEW_BLOCKS_H
 
 #include "plan/plan.h"
+
+/* The node of the file that a gradient, a repeat or an update was made for, or else the node itself. */
+static inline int origin_of(const struct plan *plan, int node)
+{
+    while (plan->nodes.at[node].of >= 0)
+        node = plan->nodes.at[node].of;
+    return node;
+}
 
 /* Whether its path comes from its scopes alone, and no part of it from a name. */
 static inline bool has_plain_name(const struct plan *plan, const struct plan_node *node)

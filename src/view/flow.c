@@ -30,14 +30,9 @@ struct builder {
     struct numbering arrows;
 };
 
-static bool takes_part(const struct result *result, int node)
-{
-    return result->nodes[node].status != STATUS_FOLDED && result->nodes[node].status != STATUS_SKIPPED;
-}
-
 static bool is_in_phase(const struct dataflow *flow, int node)
 {
-    return takes_part(flow->result, node) && flow_phase(flow->result, node) == flow->place.phase;
+    return !node_is_idle(flow->result, node) && flow_phase(flow->result, node) == flow->place.phase;
 }
 
 static symbol child_named_by(struct builder *builder, const char *path)
@@ -61,7 +56,7 @@ static void find_children(struct builder *builder)
             arena_free(&paths);
         if (!node || !surely_share_block(plan, node - 1, node))
             block = child_named_by(builder, plan_block_path(plan, &paths, node));
-        symbol name = takes_part(flow->result, node) ? block : ELSEWHERE;
+        symbol name = node_is_idle(flow->result, node) ? ELSEWHERE : block;
         flow->phases |= name == ELSEWHERE ? 0 : 1U << flow_phase(flow->result, node);
         if (block > builder->children.count)
             PUSH(&builder->scratch, builder->children, (struct child){.box = -1});
@@ -153,7 +148,7 @@ static void add_boxes(struct builder *builder)
         flow->box_of[node] = name ? box_for_child(builder, node, name) : add_box(builder, FLOW_NODE, node, -1);
         builder->latest = name ? builder->latest : OWN_NODE;
         struct flow_box *box = &flow->boxes.at[flow->box_of[node]];
-        double ms = result->nodes[node].run->latency_ms * result->nodes[node].runs;
+        double ms = node_ms(result, node);
         box->nodes++;
         box->unknown += result->nodes[node].status == STATUS_UNKNOWN;
         box->ms += ms;

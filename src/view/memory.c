@@ -1,7 +1,6 @@
 #include "view/memory.h"
 
 #include "base/file.h"
-#include "base/heap.h"
 #include "view/repeats.h"
 
 const enum memory_kind memory_layers[MEMORY_KIND_COUNT] = {MEMORY_PARAMS,    MEMORY_OPTIMIZER, MEMORY_CACHE,
@@ -159,7 +158,7 @@ static void add_to_row(struct gatherer *gatherer, uint64_t key, uint64_t copy, s
     if (is_new(at, gatherer->found.count)) {
         row.label = arena_strdup(gatherer->arena, row.label);
         row.inside.path = row.inside.path ? arena_strdup(gatherer->arena, row.inside.path) : NULL;
-        PUSH(&gatherer->scratch, gatherer->found, row);
+        PUSH(gatherer->arena, gatherer->found, row);
     }
     struct holding *sum = &gatherer->found.at[at];
     sum->bytes += row.first->bytes;
@@ -219,14 +218,8 @@ holding_array holdings_at(const struct result *result, struct arena *arena, int 
         else if ((int)held->kind == place.kind)
             gather(&gatherer, &names, held);
     }
-    holding_array sorted = {0};
-    struct heap_item *order = NEW(&gatherer.scratch, struct heap_item, gatherer.found.count);
-    for (int i = 0; i < gatherer.found.count; i++)
-        order[i] = (struct heap_item){gatherer.found.at[i].bytes, i};
-    sort_by_priority(order, gatherer.found.count);
-    for (int i = 0; i < gatherer.found.count; i++)
-        PUSH(arena, sorted, gatherer.found.at[order[i].id]);
+    SORT_LARGEST_FIRST(gatherer.found, struct holding, bytes);
     arena_free(&names);
     arena_free(&gatherer.scratch);
-    return sorted;
+    return gatherer.found;
 }

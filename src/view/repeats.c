@@ -271,7 +271,7 @@ int node_listed_as(const struct result *result, const char *name)
     double found_ms = -1;
     for (int node = 0; *wanted && node < result->plan->nodes.count; node++) {
         struct arena scratch = {0};
-        double ms = result->nodes[node].run->latency_ms * result->nodes[node].runs;
+        double ms = node_ms(result, node);
         bool is_in_module = result->plan->nodes.at[node].source->scope;
         if (ms > found_ms && (ends_with_parts(placed_name(result->plan, &scratch, node), wanted) ||
                               (is_in_module && equal(plan_block_path(result->plan, &scratch, node), wanted)))) {

@@ -2,6 +2,7 @@
 #include "view/rows.h"
 
 #include "base/heap.h"
+#include "view/blocks.h"
 
 #include <assert.h>
 #include <math.h>
@@ -24,7 +25,7 @@ struct row node_row(const struct result *result, int node)
         .node = node,
         .count = 1,
         .unknown = cost->status == STATUS_UNKNOWN,
-        .idle = cost->status == STATUS_FOLDED || cost->status == STATUS_SKIPPED,
+        .idle = node_is_idle(result, node),
         .phases = 1U << result->plan->nodes.at[node].phase,
         .sum = node_figures(result, node),
         .alone_launches = launch ? cost->runs : 0,
@@ -45,11 +46,6 @@ struct row node_row(const struct result *result, int node)
         row.ideal_ms = time_at_peak_rates(&result->config.device, &row);
     }
     return row;
-}
-
-static double node_ms(const struct result *result, int node)
-{
-    return result->nodes[node].run->latency_ms * result->nodes[node].runs;
 }
 
 void row_add(const struct result *result, struct row *sum, const struct row *part)
@@ -99,15 +95,27 @@ const char *launch_name(const struct result *result, struct arena *arena, const 
 static const char *block_key(const struct result *result, struct arena *arena, int node, int depth)
 {
     const char *path = plan_block_path(result->plan, arena, node), *end = path;
-    while (!*path && result->plan->nodes.at[node].of >= 0)
-        node = result->plan->nodes.at[node].of;
-    if (!*path || (result->parts.count && !strchr(path, '/')))
+    if (!*path)
+        return plan_node_name(result->plan, arena, origin_of(result->plan, node));
+    if (result->parts.count && !strchr(path, '/'))
         return plan_node_name(result->plan, arena, node);
     /* Each part of a joined job is one more block around its nodes. */
     depth += result->parts.count > 0;
     for (int i = 0; i < depth && *end; i++)
         end += (i > 0) + strcspn(end + (i > 0), "/");
     return arena_string(arena, path, (size_t)(end - path));
+}
+
+static const char *row_name(const struct result *result, struct arena *arena, int node, enum rollup by, int depth)
+{
+    switch (by) {
+    case BY_OP: return result->plan->nodes.at[node].op->name;
+    case BY_PHASE: return phase_names[result->plan->nodes.at[node].phase];
+    case BY_BLOCK: return block_key(result, arena, node, depth);
+    default:
+        return is_fused(result, node) ? launch_name(result, arena, launch_of(result, node))
+                                      : plan_node_name(result->plan, arena, node);
+    }
 }
 
 static row_array roll_up_at(const struct result *result, struct arena *arena, enum rollup by, int depth)
@@ -119,12 +127,7 @@ static row_array roll_up_at(const struct result *result, struct arena *arena, en
         struct row row = node_row(result, node);
         if (by == BY_GROUP && result->nodes[node].status != STATUS_RUNS && !row.unknown && !row.measured)
             continue;
-        const char *key = by == BY_OP              ? result->plan->nodes.at[node].op->name
-                          : by == BY_PHASE         ? phase_names[result->plan->nodes.at[node].phase]
-                          : by == BY_BLOCK         ? block_key(result, arena, node, depth)
-                          : is_fused(result, node) ? launch_name(result, arena, launch_of(result, node))
-                                                   : plan_node_name(result->plan, arena, node);
-        symbol id = intern(arena, &names, key);
+        symbol id = intern(arena, &names, row_name(result, arena, node, by, depth));
         assert(id > 0);
         if (id > rows.count)
             PUSH(arena, rows, (struct row){.name = symbol_name(&names, id)});
@@ -146,6 +149,19 @@ row_array roll_up(const struct result *result, struct arena *arena, enum rollup 
         rows = roll_up_at(result, arena, by, deeper);
     }
     return rows;
+}
+
+void sort_largest_first(void *items, int count, size_t size, size_t offset)
+{
+    struct arena scratch = {0};
+    const char *copy = arena_copy(&scratch, items, (size_t)count, size);
+    struct heap_item *order = NEW(&scratch, struct heap_item, count);
+    for (int i = 0; i < count; i++)
+        order[i] = (struct heap_item){*(const double *)(copy + (size_t)i * size + offset), i};
+    sort_by_priority(order, count);
+    for (int i = 0; i < count; i++)
+        memcpy((char *)items + (size_t)i * size, copy + (size_t)order[i].id * size, size);
+    arena_free(&scratch);
 }
 
 struct labelled {

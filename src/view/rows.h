@@ -24,6 +24,17 @@ struct row {
 
 typedef ARRAY(struct row) row_array;
 
+static inline bool node_is_idle(const struct result *result, int node)
+{
+    return result->nodes[node].status == STATUS_FOLDED || result->nodes[node].status == STATUS_SKIPPED;
+}
+
+/* Of all its runs. */
+static inline double node_ms(const struct result *result, int node)
+{
+    return result->nodes[node].run->latency_ms * result->nodes[node].runs;
+}
+
 struct row node_row(const struct result *result, int node);
 void row_add(const struct result *result, struct row *sum, const struct row *part);
 struct row total_row(const struct result *result);
@@ -124,6 +135,11 @@ const char *shape_label(const struct tensor *tensor, struct arena *arena);
 typedef struct row row_getter(const struct result *result, const void *context, int position);
 int *sort_rows(const struct result *result, struct arena *arena, int count, row_getter *row_at, const void *context,
                enum column_id column);
+
+/* Sorts an array of structs by a member that is a double. Equal ones keep their order. */
+#define SORT_LARGEST_FIRST(array, type, member) \
+    sort_largest_first((array).at, (array).count, sizeof(type), offsetof(type, member))
+void sort_largest_first(void *items, int count, size_t size, size_t offset);
 
 enum rollup { BY_NODE, BY_OP, BY_BLOCK, BY_GROUP, BY_PHASE, ROLLUP_COUNT };
 extern const char *const rollup_names[ROLLUP_COUNT];

@@ -1,5 +1,4 @@
 /* Questions to a timeline. */
-#include "base/heap.h"
 #include "view/repeats.h"
 #include "view/timeline.h"
 
@@ -132,12 +131,6 @@ op_time_array op_times(const struct result *result, struct arena *arena, const s
     EACH (const struct timed_span, sum, summed)
         EACH (const struct timed_span, span, sum->like->spans)
             tally_span(&tally, span, span->duration_ms * sum->duration_ms / sum->like->length_ms);
-    struct heap_item *order = NEW(arena, struct heap_item, tally.times.count);
-    op_time_array sorted = {0};
-    for (int i = 0; i < tally.times.count; i++)
-        order[i] = (struct heap_item){tally.times.at[i].ms, i};
-    sort_by_priority(order, tally.times.count);
-    for (int i = 0; i < tally.times.count; i++)
-        PUSH(arena, sorted, tally.times.at[order[i].id]);
-    return sorted;
+    SORT_LARGEST_FIRST(tally.times, struct op_time, ms);
+    return tally.times;
 }

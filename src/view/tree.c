@@ -2,9 +2,8 @@
 
 bool selection_has(const struct selection *selection, const struct result *result, int node)
 {
-    enum status status = result->nodes[node].status;
     bool timed = result->measured_ms && result->measured_ms[node] > 0.01 * result->summary.total_measured_ms;
-    if ((status == STATUS_FOLDED || status == STATUS_SKIPPED) && !selection->shows_folded && !timed)
+    if (node_is_idle(result, node) && !selection->shows_folded && !timed)
         return false;
     return !selection->matches || selection->matches[node];
 }
@@ -53,6 +52,13 @@ int tree_next(const struct tree *tree, int index, bool descends)
     while (index && !items[index].next)
         index = items[index].parent;
     return items[index].next;
+}
+
+int first_leaf(const struct tree *tree, int index)
+{
+    while (tree->items.at[index].first_child)
+        index = tree->items.at[index].first_child;
+    return index;
 }
 
 static void list_all(struct tree *tree)

@@ -60,6 +60,9 @@ const char *item_label(const struct tree *tree, struct arena *arena, int index);
 /* The item after this one, or 0 at the end. Its children are passed over unless `descends`. */
 int tree_next(const struct tree *tree, int index, bool descends);
 
+/* The item itself, if it has no children. */
+int first_leaf(const struct tree *tree, int index);
+
 /* For building one. */
 struct tree tree_new(const struct result *result, struct arena *arena);
 int tree_add(struct tree *tree, int parent, const char *label, int node);
