@@ -116,7 +116,7 @@ static void draw_phases(const struct plot *plot, const struct memory_column *ser
 struct memory_chart draw_memory_chart(struct canvas *canvas, struct arena *arena, const struct result *result,
                                       bool zooms)
 {
-    struct box box = {0, 0, canvas->width, canvas->height}, area = plot_area(box);
+    struct box box = canvas_box(canvas), area = plot_area(box);
     struct memory_column *series = memory_series(result, arena, area.width);
     double hidden = zooms ? hide_constant(series, area.width) : 0;
     double peak = result->summary.total_memory_bytes - hidden, room = result->config.device.memory_capacity - hidden;

@@ -137,20 +137,20 @@ static void write_remarks(FILE *out, const struct check *check)
         if (!is_kept(check, i))
             blamed = is_ceiling_on(budget, "total_memory_bytes") ? describe_peak(check) : blame_nodes(check, budget);
         if (blamed)
-            write_paragraph(out, "", blamed, options);
+            write_paragraph(out, options, "%s", blamed);
         if (is_server(&check->result->summary) && equal(budget->figure->key, "total_latency_ms"))
-            write_paragraph(out, "", "That time is a request's share of a device's. What a client waits is request_ms.",
-                            options);
+            write_paragraph(out, options,
+                            "That time is a request's share of a device's. What a client waits is request_ms.");
     }
     if (invocation->status == EXIT_DONE && !result_fits(check->result))
         write_paragraph(
-            out, "", "The budgets are kept, but the job does not fit its device. A check without a budget tests that.",
-            options);
+            out, options,
+            "The budgets are kept, but the job does not fit its device. A check without a budget tests that.");
     if (check->graph_bound)
-        write_paragraph(out, "The graph takes no larger value. ", check->graph_bound, options);
+        write_paragraph(out, options, "The graph takes no larger value. %s", check->graph_bound);
     const char *flaw = flaw_of(&check->result->summary, &invocation->arena);
     if (flaw)
-        write_paragraph(out, "", arena_printf(&invocation->arena, "The check fails: %s.", flaw), options);
+        write_paragraph(out, options, "The check fails: %s.", flaw);
 }
 
 static void show_check(FILE *out, void *context)

@@ -204,14 +204,12 @@ static void write_for_people(FILE *out, struct diff *diff, struct arena *arena, 
 {
     struct table sums = diff_totals(diff, "A", "B", false), nodes = diff_nodes(diff, "TIME A", "TIME B");
     nodes.headings[0].title = capitals(arena, rollup_names[options->by]);
-    write_paragraph(out,
-                    "A: ", arena_printf(arena, "%s  %s", describe_setup(diff->a, arena), describe_dims(diff->a, arena)),
-                    options);
-    write_paragraph(out, "B: ", describe_differences(diff->a, diff->b, arena), options);
+    write_paragraph(out, options, "A: %s  %s", describe_setup(diff->a, arena), describe_dims(diff->a, arena));
+    write_paragraph(out, options, "B: %s", describe_differences(diff->a, diff->b, arena));
     fputc('\n', out);
     table_write(out, &sums, options->format, options->width);
     if (is_server(&diff->b->summary))
-        write_paragraph(out, "", SHARE_OF_A_REQUEST, options);
+        write_paragraph(out, options, SHARE_OF_A_REQUEST);
     fputc('\n', out);
     if (nodes.row_count)
         table_write(out, &nodes, options->format, options->width);
@@ -230,11 +228,10 @@ void write_diff(FILE *out, const struct result *a, const struct result *b, const
         write_csv(out, &diff, &arena);
     } else {
         write_for_people(out, &diff, &arena, options);
-        if (!changed || changed > top)
-            write_paragraph(out, "",
-                            changed ? arena_printf(&arena, "and %d more; --top N shows them", changed - top)
-                                    : "No node differs.",
-                            options);
+        if (!changed)
+            write_paragraph(out, options, "No node differs.");
+        else if (changed > top)
+            write_paragraph(out, options, "and %d more; --top N shows them", changed - top);
     }
     if (options->format != FORMAT_JSON)
         write_warnings(out, &b->warnings, options);

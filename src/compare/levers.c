@@ -167,7 +167,7 @@ void write_levers(FILE *out, const struct lever_trials *trials, const struct rep
     if (table.row_count || options->format == FORMAT_CSV)
         table_write(out, &table, options->format, options->width);
     else
-        write_paragraph(out, "", "No hardware figure or cost weight moves this total.", options);
+        write_paragraph(out, options, "No hardware figure or cost weight moves this total.");
     write_warnings(out, &trials->costing->result->warnings, options);
 }
 

@@ -5,7 +5,7 @@
 struct canvas canvas_new(struct arena *arena, int width, int height, bool ascii)
 {
     struct canvas canvas = {width, height, ascii, NEW(arena, struct glyph, width * height)};
-    canvas_clear(&canvas, (struct box){0, 0, width, height});
+    canvas_clear(&canvas, canvas_box(&canvas));
     return canvas;
 }
 
@@ -93,4 +93,10 @@ const char *canvas_line(const struct canvas *canvas, struct arena *arena, int y)
             text_add_char(&line, glyph->accent);
     }
     return text_string(&line);
+}
+
+void canvas_write(FILE *out, const struct canvas *canvas, struct arena *arena)
+{
+    for (int y = 0; y < canvas->height; y++)
+        fprintf(out, "%s\n", canvas_line(canvas, arena, y));
 }

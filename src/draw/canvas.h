@@ -43,6 +43,11 @@ static inline struct glyph *canvas_at(const struct canvas *canvas, int x, int y)
     return x >= 0 && x < canvas->width && y >= 0 && y < canvas->height ? &canvas->glyphs[y * canvas->width + x] : NULL;
 }
 
+static inline struct box canvas_box(const struct canvas *canvas)
+{
+    return (struct box){0, 0, canvas->width, canvas->height};
+}
+
 /* Draws `fancy`, or `plain` on an ASCII canvas. */
 void canvas_mark(struct canvas *canvas, int x, int y, uint32_t fancy, char plain, int style);
 
@@ -56,5 +61,6 @@ void canvas_select(struct canvas *canvas, int x, int y, int width);
 
 /* A row as text, without trailing spaces. */
 const char *canvas_line(const struct canvas *canvas, struct arena *arena, int y);
+void canvas_write(FILE *out, const struct canvas *canvas, struct arena *arena);
 
 #endif

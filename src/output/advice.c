@@ -85,9 +85,7 @@ static const char *note(const struct adviser *adviser, const struct advice *advi
 /* A served user feels the time between tokens. */
 static const struct total *telling_time(const struct adviser *adviser)
 {
-    struct fault unused = {0};
-    return total_find(&unused,
-                      adviser->costing->result->summary.per_token_ms > 0 ? "per_token_ms" : "total_latency_ms");
+    return total_named(adviser->costing->result->summary.per_token_ms > 0 ? "per_token_ms" : "total_latency_ms");
 }
 
 static void fill_advice(const void *context, int row, struct cell *cells, struct arena *arena)
@@ -142,7 +140,7 @@ static void write_text(FILE *out, const struct adviser *adviser, int count, cons
     if (is_for_people(options)) {
         string_array remarks = trace_remarks(adviser->costing, arena);
         EACH (const char *const, remark, remarks) {
-            write_paragraph(out, "", *remark, options);
+            write_paragraph(out, options, "%s", *remark);
             fputc('\n', out);
         }
         write_wrapped(out, advice_heading(adviser, arena), options->width, "");
@@ -155,8 +153,7 @@ static void write_text(FILE *out, const struct adviser *adviser, int count, cons
     for (int i = 0; options->format == FORMAT_TABLE && i < count; i++) {
         const struct advice *advice = &adviser->found.at[i];
         fputs(i ? "" : "\n", out);
-        write_paragraph(out, arena_printf(arena, "%s: ", edits_text(&advice->proposal.edits, arena)),
-                        advice_why(advice, arena), options);
+        write_paragraph(out, options, "%s: %s", edits_text(&advice->proposal.edits, arena), advice_why(advice, arena));
     }
 }
 

@@ -52,18 +52,11 @@ struct plan_table {
     ARRAY(const struct total *) of_scripts;
 };
 
-static const struct total *total_of(const char *key)
-{
-    const struct total *total = totals;
-    while (total->key && !equal(total->key, key))
-        total++;
-    return total->key ? total : NULL;
-}
-
 static double measure_of(const struct costed_layout *costed, const struct measure_column *column)
 {
     const struct summary *summary = &costed->point.summary;
-    double value = total_of(column->key) ? total_value(summary, total_of(column->key)) : costed->recompute_ms;
+    const struct total *total = total_named(column->key);
+    double value = total ? total_value(summary, total) : costed->recompute_ms;
     return column->loss ? value / summary->total_latency_ms : value;
 }
 
@@ -119,8 +112,8 @@ static void fill_plan(const void *context, int row, struct cell *cells, struct a
     for (size_t i = 0; i < LENGTH(measure_columns); i++) {
         const struct measure_column *column = &measure_columns[i];
         if (table->shows_measure[i])
-            *cells++ =
-                number_cell(arena, measure_of(costed, column), column->loss ? UNIT_SHARE : total_of(column->key)->unit);
+            *cells++ = number_cell(arena, measure_of(costed, column),
+                                   column->loss ? UNIT_SHARE : total_named(column->key)->unit);
     }
     EACH (const struct total *const, total, table->of_scripts)
         *cells++ = number_cell(arena, total_value(&costed->point.summary, *total), (*total)->unit);
@@ -180,23 +173,20 @@ static const char *choice_name(const struct sweep *over, int choice, struct aren
 /* A line for each choice through what is possible, and the plans by their numbers. */
 static void write_chart(FILE *out, const struct plan_report *report, layout_array ranking, struct arena *arena)
 {
-    enum { HEIGHT = 16, WIDEST = 100, MOST_LINES = 26 };
+    enum { MOST_LINES = 26 };
     trade_off_array frontier = search_trade_offs(report->search, arena);
     int choices = sweep_size(report->over);
     if (frontier.count < 2 || choices > MOST_LINES)
         return;
-    struct canvas canvas = canvas_new(arena, MIN(report->options->width, WIDEST), HEIGHT, report->options->ascii);
-    plot_trade_offs(&canvas, (struct box){0, 0, canvas.width, HEIGHT}, frontier, choices > 1, ranking, -1);
+    struct canvas canvas = chart_canvas(arena, report->options);
+    plot_trade_offs(&canvas, canvas_box(&canvas), frontier, choices > 1, ranking, -1);
     fputc('\n', out);
-    for (int row = 0; row < HEIGHT; row++)
-        fprintf(out, "%s\n", canvas_line(&canvas, arena, row));
+    canvas_write(out, &canvas, arena);
     struct text legend = {.arena = arena};
     for (int i = 0; choices > 1 && i < choices; i++)
         text_printf(&legend, "%s %c is %s", i ? "," : ":", 'a' + i, choice_name(report->over, i, arena));
-    write_paragraph(out, "",
-                    arena_printf(arena, "Numbers are plans. %s are the best trade-offs that fit%s.",
-                                 choices > 1 ? "Letters" : "Dots", text_string(&legend)),
-                    report->options);
+    write_paragraph(out, report->options, "Numbers are plans. %s are the best trade-offs that fit%s.",
+                    choices > 1 ? "Letters" : "Dots", text_string(&legend));
 }
 
 /* "per_token_ms = 46 ms, over 40 ms" */
@@ -308,7 +298,7 @@ static void write_choices_without_plans(FILE *out, const struct plan_report *rep
     for (int choice = 0; report->over->axes.count && choice < sweep_size(report->over); choice++) {
         const char *why = why_no_plan(report, choice, arena);
         if (why && is_for_people(report->options))
-            write_paragraph(out, "", why, report->options);
+            write_paragraph(out, report->options, "%s", why);
         else if (why)
             fprintf(stderr, "graphcost: %s\n", printable(arena, why));
     }
@@ -351,16 +341,14 @@ static void write_ranking(FILE *out, const struct plan_report *report, layout_ar
     write_batch_note(out, &best->point.summary, options);
     write_price_note(out, &best->point.summary, options);
     if (ranking.count > 1)
-        write_paragraph(out, "",
-                        arena_printf(arena, "%s%s", describe_win(report->search, ranking, arena),
-                                     describe_close_plans(ranking, arena)),
-                        options);
+        write_paragraph(out, options, "%s%s", describe_win(report->search, ranking, arena),
+                        describe_close_plans(ranking, arena));
     const char *settings = describe_layout(best, arena);
     write_choices_without_plans(out, report, arena);
-    write_paragraph(out, "Layouts costed: ", format_grouped(search_costed(report->search)).text, options);
+    write_paragraph(out, options, "Layouts costed: %s", format_grouped(search_costed(report->search)).text);
     const char *held = describe_held_axes(report->search, arena);
     if (*held)
-        write_paragraph(out, "Not searched, since they are set: ", held, options);
+        write_paragraph(out, options, "Not searched, since they are set: %s", held);
     if (*settings)
         fprintf(out, "%sTo open the first, set: %s\n", options->format == FORMAT_MARKDOWN ? "\n" : "",
                 printable(arena, settings));
@@ -380,6 +368,6 @@ void write_plans(FILE *out, const struct plan_report *report)
     else if (report->over->axes.count)
         write_choices_without_plans(out, report, &arena);
     else
-        write_paragraph(out, "", describe_miss(search_nearest(report->search, ANY_CHOICE), &arena), report->options);
+        write_paragraph(out, report->options, "%s", describe_miss(search_nearest(report->search, ANY_CHOICE), &arena));
     arena_free(&arena);
 }

@@ -221,13 +221,13 @@ bool is_static_batch(const struct summary *summary)
 void write_price_note(FILE *out, const struct summary *summary, const struct report_options *options)
 {
     if (summary->price_per_million > 0 && (is_server(summary) || is_static_batch(summary)) && is_for_people(options))
-        write_paragraph(out, "", "A price is for a million generated tokens, and includes their prompts.", options);
+        write_paragraph(out, options, "A price is for a million generated tokens, and includes their prompts.");
 }
 
 void write_batch_note(FILE *out, const struct summary *summary, const struct report_options *options)
 {
     if (is_static_batch(summary) && options->format != FORMAT_CSV)
-        write_paragraph(out, "", "This is one static batch: its requests start and end together.", options);
+        write_paragraph(out, options, "This is one static batch: its requests start and end together.");
 }
 
 const char *describe_setup(const struct result *result, struct arena *arena)
@@ -283,20 +283,31 @@ const char *describe_dims(const struct result *result, struct arena *arena)
     return text_string(&text);
 }
 
-void write_paragraph(FILE *out, const char *label, const char *text, const struct report_options *options)
+void write_paragraph(FILE *out, const struct report_options *options, const char *format, ...)
 {
     struct arena arena = {0};
+    struct text text = {.arena = &arena};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&text, format, args);
+    va_end(args);
     if (options->format == FORMAT_MARKDOWN)
-        fprintf(out, "\n%s%s\n", label, markdown_quoted(&arena, text));
+        fprintf(out, "\n%s\n", markdown_quoted(&arena, text_string(&text)));
     else
-        write_wrapped(out, arena_printf(&arena, "%s%s", label, text), options->width, "  ");
+        write_wrapped(out, text_string(&text), options->width, "  ");
     arena_free(&arena);
+}
+
+struct canvas chart_canvas(struct arena *arena, const struct report_options *options)
+{
+    enum { HEIGHT = 16 };
+    return canvas_new(arena, MIN(options->width, WIDEST_CHART), HEIGHT, options->ascii);
 }
 
 void write_warnings(FILE *out, const string_array *warnings, const struct report_options *options)
 {
     for (int i = 0; i < warnings->count && !(options->quiet && options->format == FORMAT_CSV); i++)
-        write_paragraph(options->format == FORMAT_CSV ? stderr : out, "warning: ", warnings->at[i], options);
+        write_paragraph(options->format == FORMAT_CSV ? stderr : out, options, "warning: %s", warnings->at[i]);
 }
 
 /* A trace does not say which tensors are params. */
@@ -343,7 +354,7 @@ static void write_waits(FILE *out, const struct summary *summary, const struct r
         table_add_heading(&table, (struct heading){"", titles[i], true, 0});
     fputc('\n', out);
     table_write(out, &table, options->format, options->width);
-    write_paragraph(out, "", SHARE_OF_A_REQUEST, options);
+    write_paragraph(out, options, SHARE_OF_A_REQUEST);
 }
 
 void write_totals(FILE *out, const struct result *result, const struct report_options *options)
@@ -375,18 +386,12 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
     write_price_note(out, summary, options);
     const char *likely = likely_text(&arena, summary, ranged_total(summary));
     if (likely)
-        write_paragraph(out, "",
-                        arena_printf(&arena, "The time%s is likely %s, in nine real runs of ten.",
-                                     is_server(summary) ? " per token" : "", likely),
-                        options);
+        write_paragraph(out, options, "The time%s is likely %s, in nine real runs of ten.",
+                        is_server(summary) ? " per token" : "", likely);
     if (summary->devices > 1)
-        write_paragraph(out, "", "Rates and prices are the whole cluster's. All other figures are per device.",
-                        options);
+        write_paragraph(out, options, "Rates and prices are the whole cluster's. All other figures are per device.");
     if (summary->unknown_nodes)
-        write_paragraph(
-            out, "",
-            arena_printf(&arena, "These totals lack %s.", counted(&arena, summary->unknown_nodes, "unknown node")),
-            options);
+        write_paragraph(out, options, "These totals lack %s.", counted(&arena, summary->unknown_nodes, "unknown node"));
     arena_free(&arena);
 }
 
@@ -400,15 +405,13 @@ static void write_grid(FILE *out, const struct result *result, struct arena *are
     if (options->by != BY_NODE && grid.shown[0] == COLUMN_NAME)
         grid.table.headings[0].title = capitals(arena, rollup_names[options->by]);
     if (grid.for_people) {
-        write_paragraph(out, "",
-                        arena_printf(arena, "%s  %s", describe_setup(result, arena), describe_dims(result, arena)),
-                        options);
+        write_paragraph(out, options, "%s  %s", describe_setup(result, arena), describe_dims(result, arena));
         fputc('\n', out);
     }
     table_write(out, &grid.table, options->format, options->width);
     if (grid.for_people) {
         if (grid.listing.hidden)
-            write_paragraph(out, "", arena_printf(arena, "and %d more", grid.listing.hidden), options);
+            write_paragraph(out, options, "and %d more", grid.listing.hidden);
         fputc('\n', out);
         write_totals(out, result, options);
     }

@@ -2,6 +2,7 @@
 #ifndef OUTPUT_REPORT_H
 #define OUTPUT_REPORT_H
 
+#include "draw/canvas.h"
 #include "draw/table.h"
 #include "explain/explain.h"
 #include "search/sweep.h"
@@ -50,8 +51,12 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
 
 #define SHARE_OF_A_REQUEST "The time, work and nodes are one mean request's share of a device's."
 
-void write_paragraph(FILE *out, const char *label, const char *text, const struct report_options *options);
+void write_paragraph(FILE *out, const struct report_options *options, const char *format, ...) PRINTF_LIKE(3, 4);
 void write_warnings(FILE *out, const string_array *warnings, const struct report_options *options);
+
+/* For a chart beside a table. */
+enum { WIDEST_CHART = 100 };
+struct canvas chart_canvas(struct arena *arena, const struct report_options *options);
 
 /* launch.c: the command line that runs the job under its stack. Fails if there is none. */
 const char *launch_command(const struct result *result, struct arena *arena, struct fault *fault);

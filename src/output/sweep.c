@@ -43,11 +43,9 @@ static int_array listed_points(const struct sweep *sweep, struct arena *arena)
 
 static void write_front(FILE *out, const struct sweep *sweep, struct arena *arena, const struct report_options *options)
 {
-    enum { HEIGHT = 16, WIDEST = 100 };
-    struct canvas canvas = canvas_new(arena, MIN(options->width, WIDEST), HEIGHT, options->ascii);
-    plot_front(&canvas, arena, (struct box){0, 0, canvas.width, HEIGHT}, sweep, -1);
-    for (int y = 0; y < HEIGHT; y++)
-        fprintf(out, "%s\n", canvas_line(&canvas, arena, y));
+    struct canvas canvas = chart_canvas(arena, options);
+    plot_front(&canvas, arena, canvas_box(&canvas), sweep, -1);
+    canvas_write(out, &canvas, arena);
     fputc('\n', out);
 }
 
@@ -63,9 +61,9 @@ const char *describe_front(const struct sweep *sweep, int count, struct arena *a
 static void write_bars(FILE *out, const struct sweep *sweep, const struct total *figure, struct arena *arena,
                        const struct report_options *options)
 {
-    enum { MOST_BARS = 60, WIDEST = 100, FIGURE_WIDTH = 10 };
+    enum { MOST_BARS = 60, FIGURE_WIDTH = 10 };
     const char *title = total_title(sweep->graph, figure, arena);
-    int width = MIN(options->width, WIDEST), labels = display_width(title);
+    int width = MIN(options->width, WIDEST_CHART), labels = display_width(title);
     if (sweep->points.count > MOST_BARS)
         return;
     struct canvas canvas = canvas_new(arena, width, sweep->points.count, options->ascii);
@@ -84,22 +82,21 @@ static void write_bars(FILE *out, const struct sweep *sweep, const struct total 
         canvas_text(&canvas, labels + 4 + (int)(share * room), y, width,
                     point->error ? "invalid" : format_unit(total_value(&point->summary, figure), figure->unit).text,
                     STYLE_PLAIN);
-        fprintf(out, "%s\n", canvas_line(&canvas, arena, y));
     }
+    canvas_write(out, &canvas, arena);
     fputc('\n', out);
 }
 
 static void write_chart(FILE *out, const struct sweep *sweep, const struct total *figure, struct arena *arena,
                         const struct report_options *options)
 {
-    enum { HEIGHT = 16, WIDEST = 100, MOST_LINES = 26 };
+    enum { MOST_LINES = 26 };
     int lines = sweep->points.count / sweep->axes.at->values.count;
     if (sweep->axes.at->values.count < 2 || lines > MOST_LINES)
         return;
-    struct canvas canvas = canvas_new(arena, MIN(options->width, WIDEST), HEIGHT, options->ascii);
-    plot_sweep(&canvas, arena, (struct box){0, 0, canvas.width, HEIGHT}, sweep, figure, -1);
-    for (int y = 0; y < HEIGHT; y++)
-        fprintf(out, "%s\n", canvas_line(&canvas, arena, y));
+    struct canvas canvas = chart_canvas(arena, options);
+    plot_sweep(&canvas, arena, canvas_box(&canvas), sweep, figure, -1);
+    canvas_write(out, &canvas, arena);
     for (int line = 0; lines > 1 && line < lines; line++) {
         struct text legend = {.arena = arena};
         for (int i = 1; i < sweep->axes.count; i++)
@@ -197,33 +194,33 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
     table_write(out, &table, options->format, options->width);
     if (sweep->aims->total && grid.for_people) {
         fputc('\n', out);
-        write_paragraph(out, "", describe_front(sweep, grid.rows.count, arena), options);
+        write_paragraph(out, options, "%s", describe_front(sweep, grid.rows.count, arena));
     }
 }
 
-void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figure, const struct report_options *options)
+static void write_json(FILE *out, const struct sweep *sweep, struct arena *arena)
 {
-    struct arena arena = {0};
-    string_array warnings = {0};
-    int_array listed = listed_points(sweep, &arena);
-    for (int i = 0; options->format == FORMAT_JSON && i < listed.count; i++) {
+    int_array listed = listed_points(sweep, arena);
+    for (int i = 0; i < listed.count; i++) {
         const struct point *point = &sweep->points.at[listed.at[i]];
         json_write_item(out, i,
                         json_pack("{sososo*}", "settings", json_settings(&point->settings), "summary",
                                   point->error ? json_null() : json_summary(&point->summary), "error",
                                   point->error ? json_text(point->error) : NULL));
     }
-    if (options->format == FORMAT_JSON) {
-        json_end_list(out, listed.count);
-        fputc('\n', out);
-        arena_free(&arena);
-        return;
-    }
+    json_end_list(out, listed.count);
+    fputc('\n', out);
+}
+
+static void write_text(FILE *out, const struct sweep *sweep, const struct total *figure, struct arena *arena,
+                       const struct report_options *options)
+{
+    string_array warnings = {0};
     if (figure && options->format == FORMAT_TABLE && sweep->aims->total)
-        write_front(out, sweep, &arena, options);
+        write_front(out, sweep, arena, options);
     else if (figure && options->format == FORMAT_TABLE)
-        (sweep_is_of_names(sweep) ? write_bars : write_chart)(out, sweep, figure, &arena, options);
-    write_table(out, sweep, figure, &arena, options);
+        (sweep_is_of_names(sweep) ? write_bars : write_chart)(out, sweep, figure, arena, options);
+    write_table(out, sweep, figure, arena, options);
     EACH (const struct point, point, sweep->points) {
         if (!point->error && is_static_batch(&point->summary)) {
             write_batch_note(out, &point->summary, options);
@@ -232,8 +229,17 @@ void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figur
     }
     for (int i = 0; i < sweep->points.count && !warnings.count; i++)
         if (sweep->points.at[i].error)
-            PUSH(&arena, warnings, arena_printf(&arena, "the first invalid point: %s", sweep->points.at[i].error));
+            PUSH(arena, warnings, arena_printf(arena, "the first invalid point: %s", sweep->points.at[i].error));
     write_warnings(out, &warnings, options);
     write_warnings(out, &sweep->warnings, options);
+}
+
+void write_sweep(FILE *out, const struct sweep *sweep, const struct total *figure, const struct report_options *options)
+{
+    struct arena arena = {0};
+    if (options->format == FORMAT_JSON)
+        write_json(out, sweep, &arena);
+    else
+        write_text(out, sweep, figure, &arena, options);
     arena_free(&arena);
 }

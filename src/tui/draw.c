@@ -272,7 +272,7 @@ static void draw_screen(void *context)
         const char *notice = arena_printf(
             &app->frame, "graphcost needs %dx%d, but this terminal is %dx%d. Enlarge it, or press q to quit.",
             LEAST_WIDTH, LEAST_HEIGHT, canvas->width, canvas->height);
-        draw_paragraph(app, canvas, (struct box){0, 0, canvas->width, canvas->height},
+        draw_paragraph(app, canvas, canvas_box(canvas),
                        app->prompt.kind && app->prompt.kind->one_key ? app->prompt.label : notice, STYLE_PLAIN);
         return;
     }

@@ -335,7 +335,7 @@ void picker_draw(struct app *app, struct canvas *canvas, struct box box)
                           picker->picks.count,
                           fill_pick,
                           picker};
-    struct box screen = {0, 0, canvas->width, canvas->height};
+    struct box screen = canvas_box(canvas);
     add_key_spot(app, screen, KEY_CODE_ESCAPE);
     add_wheel_spot(app, screen, scroll_picker, 0);
     box.height = MIN(box.height, picker->picks.count + 2);
