@@ -66,8 +66,7 @@ static enum cause cause_of_unknown(const struct result *result, int node, struct
 {
     const struct node *source = result->plan->nodes.at[node].source;
     const struct attr *was = node_attr(source, "was");
-    const char *path = plan_node_name(result->plan, arena, node),
-               *name = strrchr(path, '/') ? strrchr(path, '/') : path;
+    const char *name = path_base(plan_node_name(result->plan, arena, node));
     if (names_collective(name) || (was && names_collective(was->text)))
         return CAUSE_COMMUNICATION;
     return names_host_copy(name) ? CAUSE_TRANSFER : CAUSE_UNKNOWN;
@@ -84,11 +83,10 @@ const struct kernel_kind kernel_kinds[KERNEL_KIND_COUNT] = {
 
 static void add_by_name(struct loss *loss, const char *path, double ms, struct arena *arena)
 {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') : path;
     for (int kind = 0; kind < KERNEL_KIND_COUNT; kind++) {
         string_array marks = split_list(arena, kernel_kinds[kind].marks, " ");
         EACH (const char *const, mark, marks) {
-            if (text_matches(name, *mark)) {
+            if (text_matches(path_base(path), *mark)) {
                 loss->named_ms[kind] += ms;
                 return;
             }

@@ -62,8 +62,7 @@ static int64_t dim_named(const struct proposer *proposer, const char *name)
 
 static const char *dim_name(const struct proposer *proposer, int dim)
 {
-    const struct graph *graph = result_graph(proposer->result);
-    return graph_name(graph, graph->top.dims.list.at[dim].name);
+    return graph_dim_name(result_graph(proposer->result), dim);
 }
 
 static int dim_count(const struct proposer *proposer)

@@ -59,7 +59,7 @@ static void compare_dims(struct check *check)
 {
     const struct graph *graph = result_graph(check->result);
     for (int i = 0; i < graph->top.dims.list.count; i++) {
-        const char *name = graph_name(graph, graph->top.dims.list.at[i].name);
+        const char *name = graph_dim_name(graph, i);
         json_t *before = json_object_get(json_object_get(check->baseline, "dims"), name);
         json_t *now = json_integer(result_dim(check->result, i));
         if (before)

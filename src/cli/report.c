@@ -9,12 +9,6 @@ struct showing {
     int node;
 };
 
-static struct showing cost_file(struct invocation *invocation)
-{
-    struct project *project = open_project(invocation, invocation->operands.at[0]);
-    return (struct showing){invocation, cost_project(invocation, project, &project->settings), -1};
-}
-
 static void show_report(FILE *out, void *context)
 {
     const struct showing *showing = context;
@@ -35,7 +29,8 @@ void output_launch(struct invocation *invocation, const struct result *result)
 
 void run_report(struct invocation *invocation)
 {
-    struct showing showing = cost_file(invocation);
+    struct project *project = open_project(invocation, invocation->operands.at[0]);
+    struct showing showing = {invocation, cost_project(invocation, project, &project->settings), -1};
     if (invocation->report.format == FORMAT_LAUNCH)
         output_launch(invocation, showing.result);
     else
@@ -72,8 +67,8 @@ static void show_explanation(FILE *out, void *context)
 /* A node's name may hold a =, and so have been taken for a setting. */
 static void take_back_node(struct invocation *invocation, struct project *project)
 {
-    const char *word = invocation->bare_settings.at[0], *last = strrchr(word, '/');
-    if (!symbol_find(&project->graph->symbols, word) && !(last && symbol_find(&project->graph->symbols, last + 1)))
+    const char *word = invocation->bare_settings.at[0], *last = path_base(word);
+    if (!symbol_find(&project->graph->symbols, word) && !symbol_find(&project->graph->symbols, last))
         return;
     settings_remove(&project->settings, setting_parse(&invocation->arena, &invocation->fault, "", word).key);
     PUSH(&invocation->arena, invocation->operands, word);

@@ -197,7 +197,7 @@ void take_batch_by_order(struct project *project)
     const struct graph *graph = project->graph;
     struct profile *profile = project->profile;
     struct fault fault = {0};
-    int dim = map_get(&graph->top.dims.by_name, symbol_find(&graph->symbols, "batch"));
+    int dim = graph_find_dim(graph, "batch");
     if (dim < 0 || fits(project, &project->settings))
         return;
     project->profile = NULL;

@@ -261,11 +261,9 @@ static const char *multiplied_default(struct writer *writer, const struct settin
 /* A dim is written in place, and only its factor stays a setting. */
 static const char *value_to_write(struct writer *writer, const struct setting *setting, const char *path)
 {
-    const struct graph *graph = writer->graph;
     const char *dim_name = after_prefix(setting->key, "dim.");
     if (dim_name) {
-        double factor =
-            writer->config->dims[map_get(&graph->top.dims.by_name, symbol_find(&graph->symbols, dim_name))].factor;
+        double factor = writer->config->dims[graph_find_dim(writer->graph, dim_name)].factor;
         return factor ? arena_printf(&writer->arena, "x%s", format_exact(factor).text) : NULL;
     }
     const char *product = multiplied_default(writer, setting);

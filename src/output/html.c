@@ -129,7 +129,7 @@ static void write_settings(FILE *out, const struct result *result, struct arena 
             !settings_find(&result->config.settings, setting->key))
             write_pair(out, arena, setting->key, setting->value);
     for (int i = 0; i < graph->top.dims.list.count; i++)
-        write_pair(out, arena, arena_printf(arena, "dim.%s", graph_name(graph, graph->top.dims.list.at[i].name)),
+        write_pair(out, arena, arena_printf(arena, "dim.%s", graph_dim_name(graph, i)),
                    arena_printf(arena, "%" PRId64, result_dim(result, i)));
     fputs("</dl>\n<details><summary>The device</summary><dl class=brief>\n", out);
     write_device(out, arena, device, "");

@@ -165,7 +165,7 @@ json_t *json_report_head(const struct result *result)
         put(object, "serving", json_text("static batch"));
     put(object, "settings", json_settings(&result->config.settings));
     for (int i = 0; i < graph->top.dims.list.count; i++)
-        put(dims, graph_name(graph, graph->top.dims.list.at[i].name), json_integer(result_dim(result, i)));
+        put(dims, graph_dim_name(graph, i), json_integer(result_dim(result, i)));
     put(object, "dims", dims);
     put(object, "device", json_device(&result->config.device));
     if (result->config.hosting.has_sides)

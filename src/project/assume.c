@@ -10,16 +10,6 @@ struct lengths {
     int fresh, past, total;
 };
 
-static const char *dim_name(const struct graph *graph, int dim)
-{
-    return graph_name(graph, graph->top.dims.list.at[dim].name);
-}
-
-static int find_dim(const struct graph *graph, const char *name)
-{
-    return map_get(&graph->top.dims.by_name, symbol_find(&graph->symbols, name));
-}
-
 static bool has_open_dims(const struct graph *graph)
 {
     EACH (const struct dim, dim, graph->top.dims.list)
@@ -31,9 +21,10 @@ static bool has_open_dims(const struct graph *graph)
 static struct lengths find_lengths(const struct graph *graph, struct arena *arena)
 {
     for (int i = 0, count = has_open_dims(graph) ? graph->top.dims.list.count : 0; i < count; i++) {
-        const char *stem = after_prefix(dim_name(graph, i), "total_");
-        if (stem && find_dim(graph, stem) >= 0)
-            return (struct lengths){find_dim(graph, stem), find_dim(graph, arena_printf(arena, "past_%s", stem)), i};
+        const char *stem = after_prefix(graph_dim_name(graph, i), "total_");
+        if (stem && graph_find_dim(graph, stem) >= 0)
+            return (struct lengths){graph_find_dim(graph, stem),
+                                    graph_find_dim(graph, arena_printf(arena, "past_%s", stem)), i};
     }
     return (struct lengths){-1, -1, -1};
 }
@@ -59,15 +50,15 @@ static bool is_free(const struct graph *graph, const struct config *config, int 
 
 static struct setting assumption(struct arena *arena, const struct graph *graph, int dim, const char *value)
 {
-    return (struct setting){arena_printf(arena, "dim.%s", dim_name(graph, dim)), value, .assumed = true};
+    return (struct setting){arena_printf(arena, "dim.%s", graph_dim_name(graph, dim)), value, .assumed = true};
 }
 
 /* Keeps total = past + new, by working out the first of the three that is free. */
 static void relate_lengths(struct arena *arena, const struct graph *graph, const struct config *config,
                            struct lengths lengths, setting_array *guesses)
 {
-    const char *fresh = dim_name(graph, lengths.fresh), *total = dim_name(graph, lengths.total);
-    const char *past = lengths.past < 0 ? "0" : dim_name(graph, lengths.past);
+    const char *fresh = graph_dim_name(graph, lengths.fresh), *total = graph_dim_name(graph, lengths.total);
+    const char *past = lengths.past < 0 ? "0" : graph_dim_name(graph, lengths.past);
     bool fresh_is_free = is_free(graph, config, lengths.fresh);
     if (is_free(graph, config, lengths.total)) {
         PUSH(arena, *guesses, assumption(arena, graph, lengths.total, arena_printf(arena, "%s + %s", past, fresh)));

@@ -36,7 +36,7 @@ static void push_top_dims(lua_State *lua, const struct frame *top)
     lua_createtable(lua, 0, graph->top.dims.list.count);
     for (int i = 0; i < graph->top.dims.list.count; i++) {
         lua_pushinteger(lua, frame_dim(top, i));
-        lua_setfield(lua, -2, graph_name(graph, graph->top.dims.list.at[i].name));
+        lua_setfield(lua, -2, graph_dim_name(graph, i));
     }
 }
 

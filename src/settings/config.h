@@ -293,6 +293,7 @@ void require_server_sense(const struct config *config, struct fault *fault);
 
 /* sizes.c: the settings that size tensors */
 int graph_find_dim(const struct graph *graph, const char *name);
+const char *graph_dim_name(const struct graph *graph, int dim);
 _Noreturn void fail_no_dim(const struct setter *setter, const char *name);
 void set_dim(struct setter *setter);
 void set_shape(struct setter *setter);

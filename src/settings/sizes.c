@@ -19,12 +19,17 @@ int graph_find_dim(const struct graph *graph, const char *name)
     return map_get(&graph->top.dims.by_name, symbol_find(&graph->symbols, name));
 }
 
+const char *graph_dim_name(const struct graph *graph, int dim)
+{
+    return graph_name(graph, graph->top.dims.list.at[dim].name);
+}
+
 void fail_no_dim(const struct setter *setter, const char *name)
 {
     const struct graph *graph = setter->graph;
     struct nearest nearest = {.wanted = name};
     for (int i = 0; i < graph->top.dims.list.count; i++)
-        nearest_offer(&nearest, graph_name(graph, graph->top.dims.list.at[i].name));
+        nearest_offer(&nearest, graph_dim_name(graph, i));
     fail(setter->fault, setter->setting.place.file ? setter->setting.place : graph->top.place,
          "the graph has no dim '%s'%s%s%s", name,
          nearest.offered[0] ? nearest_advice(&nearest) : "; to resize an input, use --shape",

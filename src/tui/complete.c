@@ -292,8 +292,7 @@ void complete_node_name(struct app *app, const char *line, string_array *choices
     complete_node(&completion, "");
     /* Any part of a name matches, so its last part and its operator are offered too. */
     for (int i = 0; result && *word && i < result->plan->nodes.count; i++) {
-        const char *name = plan_node_name(result->plan, &app->frame, i), *slash = strrchr(name, '/');
-        offer(&completion, slash ? slash + 1 : name, "");
+        offer(&completion, path_base(plan_node_name(result->plan, &app->frame, i)), "");
         offer(&completion, result->plan->nodes.at[i].op->name, "");
     }
 }

@@ -183,9 +183,7 @@ static void add_use_field(const struct lister *lister, const char *key, const ch
 {
     const char *setting = setting_name(lister, lister->matches->globs, key);
     const struct setting *edit = settings_find(&lister->app->history->current->settings, setting);
-    const struct graph *graph = lister->result->plan->graph;
-    symbol name = symbol_find(&graph->symbols, value);
-    int dim = name ? map_get(&graph->top.dims.by_name, name) : -1;
+    int dim = graph_find_dim(lister->result->plan->graph, value);
     const char *shown = edit && equal(key, "then") ? edit->value : value;
     if (dim >= 0)
         shown = format_exact((double)result_dim(lister->result, dim)).text;
