@@ -48,6 +48,17 @@ static inline struct box canvas_box(const struct canvas *canvas)
     return (struct box){0, 0, canvas->width, canvas->height};
 }
 
+/* What is left of a box under its first rows. */
+static inline struct box box_below(struct box box, int rows)
+{
+    return (struct box){box.x, box.y + rows, box.width, box.height - rows};
+}
+
+static inline struct box box_top(struct box box, int rows)
+{
+    return (struct box){box.x, box.y, box.width, rows};
+}
+
 /* Draws `fancy`, or `plain` on an ASCII canvas. */
 void canvas_mark(struct canvas *canvas, int x, int y, uint32_t fancy, char plain, int style);
 

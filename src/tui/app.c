@@ -132,12 +132,16 @@ int view_rows(struct app *app)
     return view_data(app) ? views[app->view]->count(view_data(app)) : 0;
 }
 
-int selected_node(struct app *app)
+int selected_row(struct app *app)
 {
     int rows = view_rows(app);
-    return rows && views[app->view]->node_at
-               ? views[app->view]->node_at(view_data(app), MIN(view_cursor(app)->at, rows - 1))
-               : -1;
+    return MIN(view_cursor(app)->at, rows - 1);
+}
+
+int selected_node(struct app *app)
+{
+    int row = selected_row(app);
+    return row >= 0 && views[app->view]->node_at ? views[app->view]->node_at(view_data(app), row) : -1;
 }
 
 void view_move_to(struct app *app, int row)
@@ -233,6 +237,11 @@ bool app_edit(struct app *app, const char *key, const char *value)
     return app_edit_all(app, &(setting_array){&(struct setting){.key = key, .value = value}, 1, 1});
 }
 
+static bool has_modal(const struct app *app)
+{
+    return app->prompt.kind || app->picker.title || app->pager.title;
+}
+
 void close_modals(struct app *app)
 {
     app->prompt = (struct prompt){0};
@@ -271,7 +280,7 @@ void app_respond(struct app *app, void (*answer)(void *), void *context)
         app_say(app, true, "%s", app->fault.message);
     if (!app->pane.focused)
         form_close(app);
-    if (!app->prompt.kind && !app->picker.title && !app->pager.title)
+    if (!has_modal(app))
         arena_free(&app->modal);
     arena_free(&app->frame);
 }
@@ -290,7 +299,10 @@ void app_key(struct app *app, int key)
 void app_interrupt(struct app *app)
 {
     bool asking = app->prompt.kind && app->prompt.kind->one_key;
-    app_key(app, asking ? 'n' : app->prompt.kind || app->picker.title || app->pager.title ? KEY_CODE_ESCAPE : 'q');
+    if (asking)
+        app_key(app, 'n');
+    else
+        app_key(app, has_modal(app) ? KEY_CODE_ESCAPE : 'q');
 }
 
 struct working {

@@ -274,6 +274,9 @@ void *view_state(struct app *app);
 struct cursor *view_cursor(struct app *app);
 bool view_has_focus(const struct app *app);
 int view_rows(struct app *app);
+
+/* The list may have shrunk under the cursor. Both give -1 if there is none. */
+int selected_row(struct app *app);
 int selected_node(struct app *app);
 void view_move_to(struct app *app, int row);
 
@@ -322,6 +325,13 @@ const char *app_leave(struct app *app);
 /* draw.c */
 void app_draw(struct app *app, struct canvas *canvas);
 void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, const char *text, int style);
+
+/* The rows that draw_paragraph takes in a box this wide. */
+int paragraph_height(struct app *app, const char *text, int width);
+
+/* Lines of which one that starts without a space is a heading: wrapped for a box, and drawn from the line `top` on. */
+string_array wrap_lines(struct app *app, const string_array *lines, int width, const char *indent);
+void draw_lines(struct canvas *canvas, struct box box, const string_array *lines, int top);
 
 /* In place of a view's rows. */
 void draw_message(struct app *app, struct canvas *canvas, struct box box, const char *text);

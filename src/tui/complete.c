@@ -31,12 +31,19 @@ static struct completion after(const struct completion *completion, size_t lengt
     return (struct completion){completion->app, completion->line, completion->word + length, completion->choices};
 }
 
-/* As a shell does with folders, a long name is offered as far as its next slash. */
-static void offer_name(const struct completion *completion, const char *name, const char *ending)
+/* The word is the last of a list. */
+static struct completion after_last_comma(const struct completion *completion)
 {
-    const char *rest = after_prefix(name, completion->word), *slash = rest ? strchr(rest, '/') : NULL;
-    if (slash)
-        offer(completion, arena_string(&completion->app->frame, name, (size_t)(slash + 1 - name)), "");
+    const char *comma = strrchr(completion->word, ',');
+    return after(completion, comma ? (size_t)(comma + 1 - completion->word) : 0);
+}
+
+/* As a shell does with folders, a long name is offered as far as its next mark. */
+static void offer_up_to(const struct completion *completion, const char *name, char mark, const char *ending)
+{
+    const char *rest = after_prefix(name, completion->word), *stop = rest ? strchr(rest, mark) : NULL;
+    if (stop)
+        offer(completion, arena_string(&completion->app->frame, name, (size_t)(stop + 1 - name)), "");
     else
         offer(completion, name, ending);
 }
@@ -45,7 +52,7 @@ static void complete_node(const struct completion *completion, const char *endin
 {
     const struct result *result = app_result(completion->app);
     for (int i = 0; result && i < result->plan->nodes.count; i++)
-        offer_name(completion, plan_node_name(result->plan, &completion->app->frame, i), ending);
+        offer_up_to(completion, plan_node_name(result->plan, &completion->app->frame, i), '/', ending);
 }
 
 /* Only what is declared can be set, and the outputs of a node that is unknown. */
@@ -55,7 +62,7 @@ static void complete_tensor(const struct completion *completion)
     for (int i = 0; result && i < result->plan->tensors.count; i++) {
         int producer = result->plan->tensors.at[i].producer;
         if (producer < 0 || result->nodes[producer].status == STATUS_UNKNOWN)
-            offer_name(completion, plan_tensor_name(result->plan, &completion->app->frame, i), "=");
+            offer_up_to(completion, plan_tensor_name(result->plan, &completion->app->frame, i), '/', "=");
     }
 }
 
@@ -94,12 +101,11 @@ static void offer_words(const struct completion *completion, const char *words, 
 /* The last of a list of names that an edit takes. A block is offered as far as its slash. */
 static void complete_written(const struct completion *whole, const char *ending)
 {
-    const char *comma = strrchr(whole->word, ',');
-    struct completion completion = after(whole, comma ? (size_t)(comma + 1 - whole->word) : 0);
+    struct completion completion = after_last_comma(whole);
     const struct result *result = app_result(whole->app);
     for (int i = 0; result && i < result->plan->nodes.count; i++)
         if (is_written(result->plan, i))
-            offer_name(&completion, shown_path(result->plan, &whole->app->frame, i), ending);
+            offer_up_to(&completion, shown_path(result->plan, &whole->app->frame, i), '/', ending);
 }
 
 /* After "node.": a name, and then a key of what it names. */
@@ -151,8 +157,7 @@ static void complete_name(const struct completion *whole, const char *key)
 /* The value may be the last of a list. */
 static void complete_value(const struct completion *whole, const char *key)
 {
-    const char *comma = strrchr(whole->word, ',');
-    struct completion completion = after(whole, comma ? (size_t)(comma + 1 - whole->word) : 0);
+    struct completion completion = after_last_comma(whole);
     const struct setting_kind *kind = setting_kind_of(key);
     pick_array picks = knob_choices(whole->app, key);
     EACH (const struct pick, pick, picks)
@@ -169,11 +174,7 @@ static void complete_value(const struct completion *whole, const char *key)
 /* A key stops at each dot, so that the first Tab lists kinds of settings, and not a thousand kernel fields. */
 static void offer_key(const struct completion *completion, const char *key)
 {
-    const char *rest = after_prefix(key, completion->word), *dot = rest ? strchr(rest, '.') : NULL;
-    if (dot)
-        offer(completion, arena_string(&completion->app->frame, key, (size_t)(dot + 1 - key)), "");
-    else
-        offer(completion, key, "=");
+    offer_up_to(completion, key, '.', "=");
 }
 
 static void offer_knobs(const struct completion *completion, const struct knobs *knobs)

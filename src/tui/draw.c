@@ -10,9 +10,32 @@ void draw_paragraph(struct app *app, struct canvas *canvas, struct box box, cons
         canvas_text(canvas, box.x + 1, box.y + i, box.x + box.width, lines.at[i], style);
 }
 
+int paragraph_height(struct app *app, const char *text, int width)
+{
+    return wrap_text(&app->frame, text, width - 2, "").count;
+}
+
+string_array wrap_lines(struct app *app, const string_array *lines, int width, const char *indent)
+{
+    string_array all = {0};
+    EACH (const char *const, line, *lines) {
+        string_array wrapped = wrap_text(&app->frame, *line, width - 2, indent);
+        EACH (const char *const, part, wrapped)
+            PUSH(&app->frame, all, *part);
+    }
+    return all;
+}
+
+void draw_lines(struct canvas *canvas, struct box box, const string_array *lines, int top)
+{
+    for (int i = top; i < MIN(lines->count, top + box.height); i++)
+        canvas_text(canvas, box.x + 1, box.y + i - top, box.x + box.width, lines->at[i],
+                    lines->at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
+}
+
 void draw_message(struct app *app, struct canvas *canvas, struct box box, const char *text)
 {
-    draw_paragraph(app, canvas, (struct box){box.x, box.y + 1, box.width, box.height - 1}, text, STYLE_PLAIN);
+    draw_paragraph(app, canvas, box_below(box, 1), text, STYLE_PLAIN);
 }
 
 int draw_words(struct app *app, struct canvas *canvas, struct box box, const char *text, int style)
@@ -36,27 +59,23 @@ static void scroll_view(struct app *app, struct click click)
 static void draw_details(struct app *app, struct canvas *canvas, struct box box)
 {
     int node = selected_node(app);
-    string_array lines = {0}, explained = node < 0 ? lines : explain_node(app_result(app), &app->frame, node);
+    string_array explained = {0};
+    if (node < 0)
+        PUSH(&app->frame, explained, " Move to a node to see its details.");
+    else
+        explained = explain_node(app_result(app), &app->frame, node);
     if (node >= 0 && app_result(app)->summary.likely_high > 0)
         add_range_lines(&explained, app_result(app), &app->frame);
-    for (int i = 0; i < explained.count; i++) {
-        string_array wrapped = wrap_text(&app->frame, explained.at[i], box.width - 2, "      ");
-        for (int j = 0; j < wrapped.count; j++)
-            PUSH(&app->frame, lines, wrapped.at[j]);
-    }
-    if (node < 0)
-        PUSH(&app->frame, lines, " Move to a node to see its details.");
+    string_array lines = wrap_lines(app, &explained, box.width, "      ");
     app->details.top = MAX(MIN(app->details.top, lines.count - box.height + 1), 0);
     add_wheel_spot(app, box, scroll_details, 0);
     bool more = app->details.top + box.height - 1 < lines.count;
-    canvas_rule(canvas, (struct box){box.x, box.y, box.width, 1});
+    canvas_rule(canvas, box_top(box, 1));
     canvas_text(canvas, box.x + 1, box.y, box.x + box.width,
                 more ? " J/K scroll  [ its producer  ] its consumer  Esc close "
                      : " [ its producer  ] its consumer  Esc close ",
                 STYLE_DIM);
-    for (int y = 1, i = app->details.top; lines.at && y < box.height && i < lines.count; y++, i++)
-        canvas_text(canvas, box.x + 1, box.y + y, box.x + box.width, lines.at[i],
-                    lines.at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
+    draw_lines(canvas, box_below(box, 1), &lines, app->details.top);
 }
 
 static void draw_view(struct app *app, struct canvas *canvas, struct box box)
@@ -65,7 +84,7 @@ static void draw_view(struct app *app, struct canvas *canvas, struct box box)
     if (app->details.shown && views[app->view]->node_at) {
         bool is_chart = views[app->view]->is_chart;
         upper.height = is_chart ? (box.height < 30 ? 0 : box.height / 2) : MAX(box.height * 2 / 7, 4);
-        draw_details(app, canvas, (struct box){box.x, box.y + upper.height, box.width, box.height - upper.height});
+        draw_details(app, canvas, box_below(box, upper.height));
     }
     add_wheel_spot(app, upper, scroll_view, 0);
     view_cursor(app)->page = upper.height - 1;
@@ -107,7 +126,7 @@ static const char *status_text(struct app *app)
     if (app->pane.focused)
         return pane_describe(app);
     if (view_rows(app) && view->describe)
-        return view->describe(app, view_data(app), MIN(view_cursor(app)->at, view_rows(app) - 1));
+        return view->describe(app, view_data(app), selected_row(app));
     if (selected_node(app) < 0)
         return "";
     struct row row = node_row(app_result(app), selected_node(app));
@@ -157,7 +176,7 @@ static int draw_notices(struct app *app, struct canvas *canvas)
     y = draw_log_notice(app, canvas, y);
     if (app->broken[0]) {
         const char *text = arena_printf(&app->frame, "Showing the last good costs. %s", app->broken);
-        int height = MIN(wrap_text(&app->frame, text, canvas->width - 2, "").count, 3);
+        int height = MIN(paragraph_height(app, text, canvas->width), 3);
         draw_paragraph(app, canvas, (struct box){0, y -= height, canvas->width, height}, text, STYLE_WARNING);
     } else if (warnings) {
         const char *warning = leading_warning(result);
@@ -195,7 +214,7 @@ static void draw_status(struct app *app, struct canvas *canvas)
         draw_words(app, canvas, (struct box){1, y, canvas->width - 1, 1}, status_text(app), STYLE_PLAIN);
         return;
     }
-    int height = MIN(wrap_text(&app->frame, message, canvas->width - 2, "").count, 4);
+    int height = MIN(paragraph_height(app, message, canvas->width), 4);
     struct box box = {0, y + 1 - height, canvas->width, height};
     canvas_clear(canvas, box);
     draw_paragraph(app, canvas, box, message, app->message[0] && app->message_is_error ? STYLE_WARNING : STYLE_ACCENT);

@@ -206,8 +206,7 @@ static bool draw_totals(struct app *app, struct canvas *canvas, struct box box, 
             ? arena_printf(&app->frame, "measured %s   ", format_unit(result->summary.total_measured_ms, UNIT_MS).text)
             : "";
     int start = 1 + display_width(measured) + display_width(lacking);
-    bool has_own_row = box.height > 1 && flow(canvas, (struct box){box.x, box.y, box.width, box.height - 1}, start,
-                                              box.width, &figures, false);
+    bool has_own_row = box.height > 1 && flow(canvas, box_top(box, box.height - 1), start, box.width, &figures, false);
     int rest_width = MIN(display_width(rest), has_own_row ? box.width - 2 : box.width * 2 / 3);
     int last_end = box.width - (*rest ? rest_width + GAP : 0);
     canvas_clear(canvas, box);

@@ -84,8 +84,9 @@ int draw_table(struct app *app, struct canvas *canvas, struct box box, const str
             canvas_text(canvas, x, box.y + y, box.x + box.width, text,
                         y ? change_style(&table->headings[i], row[i]) : STYLE_STRONG);
         }
-        if (cursor && y && top + y - 1 == cursor->at && (cursor == &app->picker.cursor || view_has_focus(app)))
-            canvas_select(canvas, box.x, box.y + y, box.width);
     }
+    bool has_keys = cursor && (cursor == &app->picker.cursor || view_has_focus(app));
+    if (has_keys && cursor->at < top + rows)
+        canvas_select(canvas, box.x, box.y + 1 + cursor->at - top, box.width);
     return used;
 }

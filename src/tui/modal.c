@@ -158,7 +158,6 @@ void picker_add(struct app *app, const char *label, const char *note, const char
                        value ? arena_strdup(&app->modal, value) : NULL, "", "", .marked = marked});
 }
 
-/* Goes to the label that is the text, or else the first that starts with it, or else the first that holds it. */
 static bool has_groups(const struct picker *picker)
 {
     return picker->picks.count && picker->picks.at->group;
@@ -182,6 +181,7 @@ static void narrow(struct app *app, const char *text)
     picker->previewed = -1;
 }
 
+/* Goes to the label that is the text, or else the first that starts with it, or else the first that holds it. */
 static void seek(struct app *app, const char *text)
 {
     struct picker *picker = &app->picker;
@@ -319,9 +319,9 @@ static void fill_pick(const void *context, int row, struct cell *cells, struct a
     cells[3].text = pick->note;
     if (!has_groups(picker))
         return;
-    bool opens_group =
-        row == 0 || row == picker->cursor.top || !pick->group || !pick[-1].group || !equal(pick->group, pick[-1].group);
-    cells[3].text = arena_printf(arena, "%-15s %s", opens_group && pick->group ? pick->group : "", pick->note);
+    bool is_top = row == 0 || row == picker->cursor.top;
+    bool opens_group = pick->group && (is_top || !pick[-1].group || !equal(pick->group, pick[-1].group));
+    cells[3].text = arena_printf(arena, "%-15s %s", opens_group ? pick->group : "", pick->note);
 }
 
 void picker_draw(struct app *app, struct canvas *canvas, struct box box)
@@ -362,25 +362,17 @@ void pager_key(struct app *app, int key)
 void pager_draw(struct app *app, struct canvas *canvas, struct box box)
 {
     struct pager *pager = &app->pager;
-    string_array lines = {0};
-    for (int i = 0; i < pager->lines.count; i++) {
-        string_array wrapped = wrap_text(&app->frame, pager->lines.at[i], box.width - 2, "    ");
-        for (int j = 0; j < wrapped.count; j++)
-            PUSH(&app->frame, lines, wrapped.at[j]);
-    }
+    string_array lines = wrap_lines(app, &pager->lines, box.width, "    ");
     pager->rows = MAX(lines.count - box.height + 2, 1);
     pager->cursor.page = box.height - 2;
     cursor_move(&pager->cursor, pager->rows, 0);
     app->spots.count = 0;
     add_wheel_spot(app, box, scroll_by_keys, 0);
     canvas_clear(canvas, box);
-    canvas_rule(canvas, (struct box){box.x, box.y, box.width, 1});
+    canvas_rule(canvas, box_top(box, 1));
     canvas_text(
         canvas, box.x + 1, box.y, box.x + box.width,
         arena_printf(&app->frame, " %s%s ", pager->title, pager->cursor.at + 1 < pager->rows ? " (more below)" : ""),
         STYLE_STRONG);
-    assert(pager->cursor.at >= 0);
-    for (int y = 1, i = pager->cursor.at; y < box.height && i < lines.count; y++, i++)
-        canvas_text(canvas, box.x + 1, box.y + y, box.x + box.width, lines.at[i],
-                    lines.at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
+    draw_lines(canvas, box_below(box, 1), &lines, pager->cursor.at);
 }

@@ -162,9 +162,7 @@ int outline_node_at(const void *data, int row)
 static int item_at_cursor(struct app *app)
 {
     const struct outline *outline = view_data(app);
-    return outline && outline->visible.count
-               ? outline->visible.at[MIN(view_cursor(app)->at, outline->visible.count - 1)]
-               : 0;
+    return view_rows(app) ? outline->visible.at[selected_row(app)] : 0;
 }
 
 uint64_t outline_key_at(const void *data, int row)
@@ -181,9 +179,8 @@ static bool item_matches(const struct outline *outline, int index, const char *t
     bool matches = item->label && text_matches(item->label, text);
     if (item->node >= 0 && !item->is_note)
         matches |= text_matches(plan->nodes.at[item->node].op->name, text);
-    for (int copy = index;
-         !matches && copy && item->node >= 0 && (!item->label || strchr(text, '/') || strchr(item->label, '/'));
-         copy = outline->tree.items.at[copy].next_copy)
+    bool reads_paths = item->node >= 0 && (!item->label || strchr(text, '/') || strchr(item->label, '/'));
+    for (int copy = index; reads_paths && copy && !matches; copy = outline->tree.items.at[copy].next_copy)
         matches = text_matches(plan_node_name(plan, &scratch, outline->tree.items.at[copy].node), text);
     arena_free(&scratch);
     return matches;

@@ -301,8 +301,7 @@ void pane_draw(struct app *app, struct canvas *canvas, struct box box)
     bool is_idle = false;
     cursor_fit(cursor, rows.count, box.height);
     add_wheel_spot(app, box, scroll_pane, 0);
-    add_spot(app, (struct box){box.x, box.y, box.width, MIN(box.height, rows.count - cursor->top)}, click_setting,
-             cursor->top);
+    add_spot(app, box_top(box, MIN(box.height, rows.count - cursor->top)), click_setting, cursor->top);
     if (!rows.count)
         draw_paragraph(app, canvas, box, "No setting matches.", STYLE_DIM);
     for (int i = 0; i < MIN(rows.count, cursor->top + box.height); i++) {

@@ -161,7 +161,7 @@ struct target target_at_cursor(struct app *app)
         return target;
     if (views[app->view]->node_at == outline_node_at) {
         const struct outline *outline = view_data(app);
-        add_row(app, outline, outline->visible.at[MIN(view_cursor(app)->at, outline->visible.count - 1)], &target);
+        add_row(app, outline, outline->visible.at[selected_row(app)], &target);
     } else if (selected_node(app) >= 0) {
         add_copies(app, repeats_of(app, selected_node(app)), 0, &target);
     } else if (app->view == VIEW_GRAPH) {

@@ -49,12 +49,6 @@ static const char *describe(struct app *app, void *data, int row)
     return adviser->trouble ? adviser->trouble : advice_heading(adviser, &app->frame);
 }
 
-/* There must be a row. */
-static int selected_row(struct app *app)
-{
-    return MIN(view_cursor(app)->at, view_rows(app) - 1);
-}
-
 static const setting_array *edits_at(const struct advising *advising, int row)
 {
     return listed_plans(advising) ? &advising->plans->ranking.at[row]->changes
@@ -72,13 +66,13 @@ static void draw_reasons(struct app *app, const struct advising *advising, struc
 {
     int heights = 0, rows = advising->adviser.found.count, chosen = selected_row(app);
     for (int row = 0; row < rows; row++)
-        heights += wrap_text(&app->frame, reason_at(app, advising, row), box.width - 2, "").count;
+        heights += paragraph_height(app, reason_at(app, advising, row), box.width);
     for (int row = 0; row < rows; row++) {
         if (heights > box.height && row != chosen)
             continue;
         const char *text = reason_at(app, advising, row);
         draw_paragraph(app, canvas, box, text, row == chosen ? STYLE_PLAIN : STYLE_DIM);
-        box.y += wrap_text(&app->frame, text, box.width - 2, "").count;
+        box.y += paragraph_height(app, text, box.width);
     }
 }
 
@@ -88,11 +82,11 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     const struct advising *advising = data;
     const struct plans *plans = listed_plans(advising);
     EACH (const char *const, remark, advising->remarks) {
-        int height = wrap_text(&app->frame, *remark, box.width - 2, "").count + 1;
+        int height = paragraph_height(app, *remark, box.width) + 1;
         if (box.height - height < (count(data) ? REASON_HEIGHT + 3 : 2))
             break;
         draw_paragraph(app, canvas, box, printable(&app->frame, *remark), STYLE_STRONG);
-        box = (struct box){box.x, box.y + height, box.width, box.height - height};
+        box = box_below(box, height);
     }
     if (!count(data)) {
         draw_paragraph(app, canvas, box, describe(app, data, 0), STYLE_PLAIN);
@@ -100,8 +94,8 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     }
     struct table table = plans ? plans_table(plans, &app->frame) : advice_table(&advising->adviser, false);
     int listed = MIN(table.row_count + 1, box.height - REASON_HEIGHT - 1);
-    struct box below = {box.x, box.y + listed + 1, box.width, box.height - listed - 1};
-    draw_table(app, canvas, (struct box){box.x, box.y, box.width, listed}, &table, view_cursor(app));
+    struct box below = box_below(box, listed + 1);
+    draw_table(app, canvas, box_top(box, listed), &table, view_cursor(app));
     if (plans)
         plans_draw_details(plans, app, canvas, below, selected_row(app));
     else

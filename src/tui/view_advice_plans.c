@@ -169,8 +169,7 @@ void plans_draw_details(const struct plans *plans, struct app *app, struct canva
 {
     enum { LEAST_CHART_HEIGHT = 8 };
     const char *caption = caption_of(plans, row, &app->frame);
-    int taken = wrap_text(&app->frame, caption, box.width - 2, "").count + 1;
-    struct box chart = {box.x, box.y + taken, box.width, box.height - taken};
+    struct box chart = box_below(box, paragraph_height(app, caption, box.width) + 1);
     trade_off_array frontier = search_trade_offs(plans->search, &app->frame);
     draw_paragraph(app, canvas, box, caption, STYLE_PLAIN);
     if (chart.height < LEAST_CHART_HEIGHT)

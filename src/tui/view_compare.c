@@ -65,8 +65,8 @@ static struct box draw_edits(struct app *app, const struct edit_trials *edits, s
         return box;
     if (height <= table.row_count)
         table.headings[0].title = arena_printf(&app->frame, "EDITS OF NODES (t lists all %d)", table.row_count);
-    draw_table(app, canvas, (struct box){box.x, box.y, box.width, height}, &table, NULL);
-    return (struct box){box.x, box.y + height + 1, box.width, box.height - height - 1};
+    draw_table(app, canvas, box_top(box, height), &table, NULL);
+    return box_below(box, height + 1);
 }
 
 static const char *describe_edits_since(const struct diff *diff, struct arena *arena)
@@ -89,7 +89,7 @@ static int draw_levers(struct app *app, const struct lever_trials *trials, struc
     if (box.height < 3)
         return 0;
     levers.row_count -= hidden;
-    draw_table(app, canvas, (struct box){box.x, box.y, box.width, levers.row_count + 1}, &levers, NULL);
+    draw_table(app, canvas, box_top(box, levers.row_count + 1), &levers, NULL);
     if (!hidden && (is_done || levers.row_count + 1 == box.height))
         return levers.row_count + 1;
     canvas_text(canvas, box.x + 1, box.y + levers.row_count + 1, box.x + box.width,
@@ -180,7 +180,7 @@ static void drop_edit(struct app *app, const char *unused)
     (void)unused;
     if (!comparison || !comparison->lists_edits)
         fail(&app->fault, NOWHERE, "t lists the edits of nodes, and d then drops one");
-    app_edit(app, comparison->edits.edits.at[MIN(view_cursor(app)->at, count(comparison) - 1)].key, NULL);
+    app_edit(app, comparison->edits.edits.at[selected_row(app)].key, NULL);
 }
 
 static void list_levers(struct app *app, const char *unused)

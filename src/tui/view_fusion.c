@@ -33,12 +33,11 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     const char *gains = heuristic_gains(&fusion->trials, &app->frame);
     if (gains && box.height > MESSAGE_HEIGHT) {
         canvas_text(canvas, box.x + 1, box.y, box.x + box.width, gains, STYLE_PLAIN);
-        box.y++;
-        box.height--;
+        box = box_below(box, 1);
     }
     outline_draw(app, data, canvas, box);
     if (table.row_count && used + table.row_count < box.height)
-        draw_table(app, canvas, (struct box){box.x, box.y + used, box.width, box.height - used}, &table, NULL);
+        draw_table(app, canvas, box_below(box, used), &table, NULL);
 }
 
 static bool work(struct app *app, void *data)

@@ -141,7 +141,7 @@ static void follow(struct app *app)
             return;
         app->view = VIEW_NODES;
     }
-    int row = MIN(view_cursor(app)->at, view_rows(app) - 1);
+    int row = selected_row(app);
     if (row < 0 || (state->followed.view == app->view && state->followed.row == row + 1))
         return;
     const struct outline *outline = app->view == VIEW_NODES ? view_data(app) : NULL;

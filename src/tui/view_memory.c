@@ -198,18 +198,18 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     struct memory *memory = data;
     if (memory->result->stages.count > 1) {
         draw_stages(app, memory->result, canvas, box);
-        box = (struct box){box.x, box.y + 1, box.width, box.height - 1};
+        box = box_below(box, 1);
     }
     if (app_result(app)->host_allocations.count) {
         draw_sides(app, memory, canvas, box);
-        box = (struct box){box.x, box.y + 1, box.width, box.height - 1};
+        box = box_below(box, 1);
     }
     if (memory->zooms && box.height >= FULLNESS_FROM && memory->total > 0) {
         draw_fullness(app, memory, canvas, box);
-        box = (struct box){box.x, box.y + 1, box.width, box.height - 1};
+        box = box_below(box, 1);
     }
     int listed = MIN(MAX(memory->rows.count, 1) + 1, MAX(box.height / 2, 5));
-    struct box above = {box.x, box.y, box.width, MAX(box.height - listed, 5)};
+    struct box above = box_top(box, MAX(box.height - listed, 5));
     if (memory->canvas.width != above.width || memory->canvas.height != above.height) {
         memory->canvas = canvas_new(&app->derived, above.width, above.height, app->ascii);
         memory->chart = draw_memory_chart(&memory->canvas, &app->derived, memory->result, memory->zooms);
@@ -219,7 +219,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     add_spot(app, (struct box){box.x + area.x, box.y + area.y, area.width, area.height + 1}, click_chart, 0);
     canvas_mark(canvas, box.x + area.x + column_of_step(memory), box.y + area.y + area.height, 0x25B2, '^',
                 STYLE_ACCENT);
-    draw_rows(app, memory, canvas, (struct box){box.x, box.y + above.height, box.width, box.height - above.height});
+    draw_rows(app, memory, canvas, box_below(box, above.height));
 }
 
 static int count(const void *data)
@@ -286,7 +286,7 @@ static bool is_passage(const struct memory *memory)
 static bool go_down(struct app *app, bool toggles)
 {
     struct memory *memory = view_data(app);
-    struct memory_place inside = memory->rows.at[MIN(view_cursor(app)->at, memory->rows.count - 1)].inside;
+    struct memory_place inside = memory->rows.at[selected_row(app)].inside;
     (void)toggles;
     if (!inside.path)
         return false;

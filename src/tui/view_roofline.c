@@ -122,7 +122,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
     const struct roofline *roofline = &chart->roofline;
     struct cursor *cursor = view_cursor(app);
     int listed = MIN(roofline->spots.count + 1, MAX(box.height / 4, 4));
-    struct box above = {box.x, box.y, box.width, MAX(box.height - listed, 5)};
+    struct box above = box_top(box, MAX(box.height - listed, 5));
     if (chart->canvas.width != above.width || chart->canvas.height != above.height)
         draw_chart(app, chart, above);
     canvas_paste(canvas, box.x, box.y, &chart->canvas);
@@ -142,8 +142,7 @@ static void draw(struct app *app, void *data, struct canvas *canvas, struct box 
                           roofline->spots.count,
                           fill_spot,
                           roofline};
-    draw_table(app, canvas, (struct box){box.x, box.y + above.height, box.width, box.height - above.height}, &table,
-               cursor);
+    draw_table(app, canvas, box_below(box, above.height), &table, cursor);
     const struct spot *spot = &roofline->spots.at[cursor->at];
     canvas_mark(canvas, box.x + plot_column(&chart->plot, spot->intensity), box.y + plot_row(&chart->plot, spot->rate),
                 '@', '@', STYLE_STRONG | STYLE_SELECTED);

@@ -129,8 +129,8 @@ static void *build(struct app *app)
     const struct result *result = app_result(app);
     if (!state->figure) {
         bool is_judged_by_rate = result->config.mode != MODE_INFER && result->summary.items_per_s > 0;
-        state->figure = total_find(&app->fault, is_judged_by_rate ? "items_per_s" : "total_latency_ms");
-        state->figure = is_server(&result->summary) ? total_named("request_ms") : state->figure;
+        const char *usual = is_judged_by_rate ? "items_per_s" : "total_latency_ms";
+        state->figure = total_named(is_server(&result->summary) ? "request_ms" : usual);
     }
     state->range = state->range ? state->range : range_around(app, first_choice(app), false);
     choose_columns(sweeping);
@@ -409,10 +409,10 @@ static void take_point(struct app *app, const char *unused)
     const struct sweeping *sweeping = view_data(app);
     setting_array edits = {0};
     (void)unused;
-    for (int i = 0, rows = view_rows(app); rows && i < sweeping->sweep.axes.count; i++)
+    for (int i = 0; view_rows(app) && i < sweeping->sweep.axes.count; i++)
         settings_put(&app->frame, &edits,
                      (struct setting){.key = sweeping->sweep.axes.at[i].key,
-                                      .value = sweep_value(&sweeping->sweep, MIN(view_cursor(app)->at, rows - 1), i)});
+                                      .value = sweep_value(&sweeping->sweep, selected_row(app), i)});
     if (edits.count)
         app_edit_all(app, &edits);
 }
