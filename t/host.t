@@ -40,6 +40,12 @@ costs "unified memory holds both sides" 'total("memory_bytes") == 18e6 + 8000, t
 costs "a CPU has no other side" 'total("memory_bytes") == 18e6 + 8000, .summary.host_memory_bytes == 0' -p desktop gpu_layers=2
 costs "offloaded params are the host's memory" '.summary.host_memory_bytes == 16e6' offload='layer*'
 holds "a job must fit its host too" exits_saying 1 "host's memory" check "$file" "${pair[@]}" gpu_layers=2 host.memory_capacity=10MB
+small_host=("${pair[@]}" gpu_layers=2 host.memory_capacity=10MB memory_capacity=12MB)
+# The host has 4*(3000000 + 2000) bytes, and the device 4*(1500000 + 1500).
+prints "advice says which side lacks room" '^The host needs 12.0 MB of 10.0 MB' advise "$file" "${small_host[@]}"
+prints "so does a page" '12.0 MB <small class=bad>of 10.0 MB, does not fit' report "$file" "${small_host[@]}" --format html
+prints "where the device has room" '6.01 MB <small>of 12.0 MB' report "$file" "${small_host[@]}" --format html
+holds "a plan must fit its host too" exits_saying 1 'host_memory_bytes = 12.0 MB, over' plan "$file" "${small_host[@]}" --devices 1
 refuses "training is not split" 'mode=train runs every layer on the device' gpu_layers=2 mode=train
 refuses "a host is no GPU" 'h100 is a GPU' gpu_layers=2 host=h100
 refuses "a host's fields are checked" "did you mean 'memory_bandwidth'" host.memory_bandwith=1G

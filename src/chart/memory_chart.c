@@ -87,9 +87,9 @@ static void draw_capacity(const struct plot *plot, struct arena *arena, const st
     double capacity = result->config.device.memory_capacity;
     static const char *const marks[] = {"", "", [HEADROOM_TIGHT] = ", tight", [HEADROOM_NONE] = ", exceeded"};
     int row = plot_row(plot, capacity - hidden), end = plot->area.x + plot->area.width;
-    int style = result_fits(result) ? STYLE_BETTER : STYLE_WORSE;
-    const char *label =
-        arena_printf(arena, " capacity %s%s", format_unit(capacity, UNIT_BYTES).text, marks[result_headroom(result)]);
+    enum headroom headroom = headroom_at(&result->config, result->summary.total_memory_bytes);
+    int style = lacks_room(headroom) ? STYLE_WORSE : STYLE_BETTER;
+    const char *label = arena_printf(arena, " capacity %s%s", format_unit(capacity, UNIT_BYTES).text, marks[headroom]);
     for (int x = plot->area.x; x < end; x++)
         canvas_mark(plot->canvas, x, row, 0x2500, '-', style);
     canvas_text(plot->canvas, end - display_width(label), row, end, label, style);

@@ -2,6 +2,7 @@
 
 #include "advice/losses.h"
 #include "output/json.h"
+#include "search/bounds.h"
 
 #include <math.h>
 
@@ -34,16 +35,26 @@ static const char *describe_close_edits(const struct adviser *adviser, struct ar
     return close ? too_close_text(arena, close, &found->summary) : "";
 }
 
+/* Of the device, unless it is only the host that lacks room. */
+static const char *describe_lack(const struct result *result, struct arena *arena)
+{
+    const struct total *memory = total_named("total_memory_bytes");
+    bool is_of_device = lacks_room(room_for(result, memory).headroom);
+    memory = is_of_device ? memory : total_named("host_memory_bytes");
+    struct memory_room room = room_for(result, memory);
+    return arena_printf(arena, "The %s needs %s of %s%s.", is_of_device ? "job" : "host",
+                        format_unit(total_value(&result->summary, memory), UNIT_BYTES).text,
+                        format_unit(room.capacity, UNIT_BYTES).text,
+                        room.headroom == HEADROOM_TIGHT ? ", which is tight" : "");
+}
+
 const char *advice_heading(const struct adviser *adviser, struct arena *arena)
 {
     const struct result *result = adviser->costing->result;
     struct label time = format_unit(result->summary.total_latency_ms, UNIT_MS);
-    struct label memory = format_unit(result->summary.total_memory_bytes, UNIT_BYTES);
     bool found_none = !adviser->found.count && adviser->tried == adviser->proposals.count;
     if (!adviser->fits)
-        return arena_printf(arena, "The job needs %s of %s%s. %s", memory.text,
-                            format_unit(result->config.device.memory_capacity, UNIT_BYTES).text,
-                            result_headroom(result) == HEADROOM_TIGHT ? ", which is tight" : "",
+        return arena_printf(arena, "%s %s", describe_lack(result, arena),
                             found_none ? "No edit that was tried helps." : "Edits that make it fit come first.");
     if (is_traced(result))
         return arena_printf(

@@ -1,7 +1,7 @@
 #include "output/html.h"
 
 #include "explain/explain.h"
-#include "result/headroom.h"
+#include "search/bounds.h"
 
 #include <inttypes.h>
 
@@ -54,16 +54,16 @@ static void write_pair(FILE *out, struct arena *arena, const char *name, const c
 
 static void write_total(FILE *out, const struct result *result, struct arena *arena, const struct total *total)
 {
-    double value = total_value(&result->summary, total), capacity = result->config.device.memory_capacity;
-    bool has_limit = total->offset == offsetof(struct summary, total_memory_bytes) && capacity > 0;
+    double value = total_value(&result->summary, total);
+    struct memory_room room = room_for(result, total);
     fprintf(out, "<div><dt>%s</dt><dd title=\"%s\">%s",
             html_quoted(arena, total_title(result_graph(result), total, arena)), format_grouped(value).text,
             html_quoted(arena, format_unit(value, total->unit).text));
-    if (has_limit && result_fits(result))
-        fprintf(out, " <small>of %s</small>", format_unit(capacity, UNIT_BYTES).text);
-    else if (has_limit)
-        fprintf(out, " <small class=bad>of %s, %s</small>", format_unit(capacity, UNIT_BYTES).text,
-                headroom_verdict(result_headroom(result)));
+    if (lacks_room(room.headroom))
+        fprintf(out, " <small class=bad>of %s, %s</small>", format_unit(room.capacity, UNIT_BYTES).text,
+                headroom_verdict(room.headroom));
+    else if (room.headroom == HEADROOM_ENOUGH)
+        fprintf(out, " <small>of %s</small>", format_unit(room.capacity, UNIT_BYTES).text);
     const char *likely = likely_text(arena, &result->summary, total);
     if (likely)
         fprintf(out, " <small>likely %s</small>", html_quoted(arena, likely));

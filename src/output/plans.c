@@ -197,9 +197,10 @@ static const char *missed_figure(const struct costed_layout *costed, struct aren
     double value = total_value(&costed->point.summary, bound->figure);
     if (isnan(value))
         return arena_printf(arena, "no known %s", bound->figure->key);
+    const char *side = is_ceiling_on(bound, "host_memory_bytes") ? "host" : "device";
     return arena_printf(arena, "%s = %s, %s %s%s", bound->figure->key, format_unit(value, unit).text,
                         bound->is_floor ? "short of" : "over", format_unit(bound->limit, unit).text,
-                        bound->capacity ? ", the device's memory less memory_reserve" : "");
+                        bound->capacity ? arena_printf(arena, ", the %s's memory less memory_reserve", side) : "");
 }
 
 const char *describe_miss(const struct costed_layout *nearest, struct arena *arena)

@@ -48,6 +48,18 @@ struct total_bound host_memory_bound(const struct config *config)
     return memory_bound("host_memory_bytes", config->hosting.cpu.memory_capacity, config->memory_reserve);
 }
 
+struct memory_room room_for(const struct result *result, const struct total *total)
+{
+    const struct config *config = &result->config;
+    struct memory_room room = {0};
+    if (equal(total->key, "total_memory_bytes"))
+        room = (struct memory_room){config->device.memory_capacity,
+                                    headroom_at(config, result->summary.total_memory_bytes)};
+    if (equal(total->key, "host_memory_bytes"))
+        room = (struct memory_room){config->hosting.cpu.memory_capacity, host_headroom(result)};
+    return room;
+}
+
 double bound_excess(const struct total_bound *bound, const struct summary *summary)
 {
     double over = total_value(summary, bound->figure) - bound->limit;

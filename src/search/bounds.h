@@ -28,6 +28,14 @@ static inline bool is_ceiling_on(const struct total_bound *bound, const char *ke
     return !bound->is_floor && equal(bound->figure->key, key);
 }
 
+/* The memory that a total is the use of. For any other total, the headroom is unknown. */
+struct memory_room {
+    double capacity;
+    enum headroom headroom;
+};
+
+struct memory_room room_for(const struct result *result, const struct total *total);
+
 /* How far a job is past the bound: 0 or less where it keeps it, and NaN where its figure is not known. */
 double bound_excess(const struct total_bound *bound, const struct summary *summary);
 

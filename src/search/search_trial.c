@@ -120,6 +120,8 @@ static void judge(const struct layout_search *search, struct trial *trial, const
     EACH (const struct total_bound, bound, search->goal.bounds)
         judge_by(trial, *bound);
     judge_by(trial, device_memory_bound(&result->config));
+    if (host_headroom(result) != HEADROOM_UNKNOWN)
+        judge_by(trial, host_memory_bound(&result->config));
     if (is_overloaded(&result->summary) && !trial->memory_excess) {
         shown->missed =
             (struct total_bound){total_named("requests_per_s"), result->config.server.request_rate, .is_floor = true};

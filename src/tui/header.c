@@ -3,7 +3,7 @@
 
 #include "compare/diff.h"
 #include "compare/edits.h"
-#include "result/headroom.h"
+#include "search/bounds.h"
 
 #include <math.h>
 
@@ -20,17 +20,16 @@ struct figure {
 typedef ARRAY(struct figure) figure_array;
 
 /* Whether a job fits is said of the side that decides it. */
-static void add_capacity(struct app *app, const struct result *result, struct figure *figure, bool of_host)
+static void add_capacity(struct app *app, const struct result *result, const struct total *total, struct figure *figure)
 {
-    const struct config *config = &result->config;
-    enum headroom headroom = of_host ? host_headroom(result) : headroom_at(config, result->summary.total_memory_bytes);
-    if (headroom == HEADROOM_UNKNOWN)
+    struct memory_room room = room_for(result, total);
+    if (room.headroom == HEADROOM_UNKNOWN)
         return;
-    double capacity = of_host ? config->hosting.cpu.memory_capacity : config->device.memory_capacity;
-    figure->capacity = arena_printf(&app->frame, " of %s", format_unit(capacity, UNIT_BYTES).text);
-    figure->value_style = lacks_room(headroom) ? STYLE_WARNING : STYLE_STRONG;
-    if (lacks_room(headroom) || (!of_host && result_fits(result) && !result->summary.unknown_nodes))
-        figure->verdict = arena_printf(&app->frame, ", %s", headroom_verdict(headroom));
+    bool fits = equal(total->key, "total_memory_bytes") && result_fits(result) && !result->summary.unknown_nodes;
+    figure->capacity = arena_printf(&app->frame, " of %s", format_unit(room.capacity, UNIT_BYTES).text);
+    figure->value_style = lacks_room(room.headroom) ? STYLE_WARNING : STYLE_STRONG;
+    if (lacks_room(room.headroom) || fits)
+        figure->verdict = arena_printf(&app->frame, ", %s", headroom_verdict(room.headroom));
 }
 
 static void add_figure(struct app *app, figure_array *figures, const char *key, const char *label)
@@ -57,8 +56,7 @@ static void add_figure(struct app *app, figure_array *figures, const char *key, 
         total == ranged_total(&result->summary) ? likely_text(&app->frame, &result->summary, total) : NULL;
     if (likely)
         figure.range = arena_printf(&app->frame, " (likely %s)", likely);
-    if (among_words("total_memory_bytes host_memory_bytes", key))
-        add_capacity(app, result, &figure, equal(key, "host_memory_bytes"));
+    add_capacity(app, result, total, &figure);
     PUSH(&app->frame, *figures, figure);
 }
 
