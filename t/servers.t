@@ -187,6 +187,8 @@ prints "vLLM is a server's stack" '--max-model-len 220 --max-num-seqs 64' report
     max_running=64 spread=0.1 --format launch
 prints "each pool has its command" '^# Run 3 of these for prompts' report "$file" mode=serve concurrency=4 prefill.replicas=3 \
     stack=sglang --format launch
+omits "a pool that is taken away has none" 'for prompts|disaggregation' report "$file" mode=serve concurrency=4 prefill.replicas=0 \
+    stack=sglang --format launch
 prints "and a draft its flags" '"method": "mtp", "num_speculative_tokens": 2' report "$file" mode=serve concurrency=4 draft_tokens=2 \
     accepted=2 --format launch
 

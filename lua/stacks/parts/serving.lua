@@ -67,8 +67,9 @@ end
 ---@param router string How the engine joins two pools.
 ---@return string
 function serving.launch(job, launch_pool, router)
+  local may_have_pools = serving.has_load(job) and serving.pool(job, "prefill").copies > 0
   for key in pairs(job.settings) do
-    if key:find("^prefill%.") and serving.has_load(job) then
+    if may_have_pools and key:find("^prefill%.") then
       return ("%s\n%s\n# %s"):format(launch_pool(job, serving.pool(job, "prefill")):text(),
         launch_pool(job, serving.pool(job, "decode")):text(), router)
     end
