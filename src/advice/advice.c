@@ -55,13 +55,18 @@ static bool only_adds(const struct summary *before, const struct summary *after)
     return after->total_macs > before->total_macs && after->param_count >= before->param_count;
 }
 
+static bool does_as_meant(const struct advice *advice, const struct summary *before)
+{
+    if (advice->proposal.trims)
+        return ends_waste(before, &advice->summary);
+    return !advice->proposal.pads || only_adds(before, &advice->summary);
+}
+
 /* An edit that leaves more nodes unknown has only lost their time. */
 static bool helps(const struct adviser *adviser, const struct advice *advice)
 {
     const struct summary *before = &adviser->costing->result->summary;
-    if (advice->summary.unknown_nodes > before->unknown_nodes ||
-        (advice->proposal.trims && !ends_waste(before, &advice->summary)) ||
-        (advice->proposal.pads && !only_adds(before, &advice->summary)))
+    if (advice->summary.unknown_nodes > before->unknown_nodes || !does_as_meant(advice, before))
         return false;
     if (adviser->fits && is_overloaded(before) && !is_overloaded(&advice->summary))
         return advice->fits;

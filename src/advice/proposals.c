@@ -483,9 +483,11 @@ static void propose_sizes(struct proposer *proposer)
     bool has_tiles = proposer->config->device.kernels.count || proposer->config->device.array_rows;
     for (int dim = 0; has_tiles && dim < dim_count(proposer); dim++) {
         int64_t size = result_dim(proposer->result, dim);
-        if (size < LEAST_SIZE || size > INT32_MAX || size % WIDEST_TILE == 0 || !is_free_size(proposer, dim) ||
-            is_length_of_load(proposer, dim) || resized++ >= MOST_RESIZED_DIMS)
+        bool is_ragged = size >= LEAST_SIZE && size <= INT32_MAX && size % WIDEST_TILE;
+        if (!is_ragged || !is_free_size(proposer, dim) || is_length_of_load(proposer, dim))
             continue;
+        if (++resized > MOST_RESIZED_DIMS)
+            return;
         if (dim != batch)
             propose_padding(proposer, dim_name(proposer, dim), size);
         propose_trimming(proposer, dim_name(proposer, dim), size, dim == batch);

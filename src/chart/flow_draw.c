@@ -35,10 +35,15 @@ static const struct shade {
 static const struct border {
     uint32_t fancy[8];
     const char *plain;
-} node_border = {{0x250C, 0x2510, 0x2514, 0x2518, 0x2500, 0x2502, '[', ']'}, "++++-|[]"},
-  block_border = {{0x250F, 0x2513, 0x2517, 0x251B, 0x2501, 0x2503, '[', ']'}, "++++-|[]"},
-  port_border = {{0x256D, 0x256E, 0x2570, 0x256F, 0x2500, 0x2502, '(', ')'}, "..''-|()"},
-  fused_border = {{0x2554, 0x2557, 0x255A, 0x255D, 0x2550, 0x2551, 0x2551, 0x2551}, "****=***"};
+} borders[] = {
+    [FLOW_NODE] = {{0x250C, 0x2510, 0x2514, 0x2518, 0x2500, 0x2502, '[', ']'}, "++++-|[]"},
+    [FLOW_BLOCK] = {{0x250F, 0x2513, 0x2517, 0x251B, 0x2501, 0x2503, '[', ']'}, "++++-|[]"},
+    [FLOW_INPUT] = {{0x256D, 0x256E, 0x2570, 0x256F, 0x2500, 0x2502, '(', ')'}, "..''-|()"},
+    [FLOW_OUTPUT] = {{0x256D, 0x256E, 0x2570, 0x256F, 0x2500, 0x2502, '(', ')'}, "..''-|()"},
+};
+
+static const struct border fused_border = {{0x2554, 0x2557, 0x255A, 0x255D, 0x2550, 0x2551, 0x2551, 0x2551},
+                                           "****=***"};
 
 enum { TOP_LEFT, TOP_RIGHT, BOTTOM_LEFT, BOTTOM_RIGHT, LEVEL, UPRIGHT, OPENING, CLOSING };
 
@@ -149,10 +154,7 @@ static void draw_contents(const struct painter *painter, int index, int y)
 
 static void mark_border(const struct painter *painter, const struct flow_box *box, int x, int y, int part)
 {
-    const struct border *border = box->group                ? &fused_border
-                                  : box->kind == FLOW_NODE  ? &node_border
-                                  : box->kind == FLOW_BLOCK ? &block_border
-                                                            : &port_border;
+    const struct border *border = box->group ? &fused_border : &borders[box->kind];
     int style = box->group ? STYLE_BETTER : shade_of(painter->flow, box)->style;
     canvas_mark(painter->canvas, x, y - painter->top, border->fancy[part], border->plain[part], style);
 }

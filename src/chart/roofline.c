@@ -23,8 +23,8 @@ static void add_launch(struct roofline *roofline, struct arena *arena, struct nu
     struct demand demand = launch_demand(result, node);
     double predicted_ms = launch_of(result, node)->duration_ms * cost->runs;
     double ms = is_traced(result) ? measured_ms(result, launch_of(result, node)) : predicted_ms;
-    if (demand.flops <= 0 || demand.traffic_bytes <= 0 || ms <= 0 || launch_of(result, node)->lane != LANE_DEVICE ||
-        result->nodes[node].on_cpu)
+    bool is_on_device = launch_of(result, node)->lane == LANE_DEVICE && !cost->on_cpu;
+    if (!is_on_device || demand.flops <= 0 || demand.traffic_bytes <= 0 || ms <= 0)
         return;
     double flops = demand.flops * (cost->kernel < 0 ? 1 : 1 - demand.masked), intensity = flops / demand.traffic_bytes;
     uint64_t hash =

@@ -86,8 +86,10 @@ static const char *fitting_name(const struct result *result, struct arena *arena
 
 static bool joins_heading(const struct track *track, int index, uint8_t phase, double shortest_ms)
 {
-    const struct timed_span *span = index >= 0 && index < track->spans.count ? &track->spans.at[index] : NULL;
-    return span && span->round && span->phase == phase && (span->duration_ms < shortest_ms || span->rounds > 1);
+    if (index < 0 || index >= track->spans.count)
+        return false;
+    const struct timed_span *span = &track->spans.at[index];
+    return span->round && span->phase == phase && (span->duration_ms < shortest_ms || span->rounds > 1);
 }
 
 /* Rounds of one phase that are each too short to name share a heading. */

@@ -110,16 +110,20 @@ struct change {
     const struct choice *choice;
 };
 
+static bool op_takes(const struct op *op, const struct attr *attr)
+{
+    struct attr_schema schema;
+    return op_find_attr(op, attr->name, &schema) && schema.type == attr->type &&
+           (!schema.choices[0] || among_words(schema.choices, attr->text));
+}
+
 static void keep_attrs_of(struct graph *graph, struct node *node, const struct op *op)
 {
     const struct attr *attrs = node->attrs;
     int count = node->attr_count;
     node->attr_count = 0;
     for (int i = 0; i < count; i++) {
-        struct attr_schema schema;
-        bool is_kept = op == node->op || (op_find_attr(op, attrs[i].name, &schema) && schema.type == attrs[i].type &&
-                                          (!schema.choices[0] || among_words(schema.choices, attrs[i].text)));
-        if (is_kept)
+        if (op == node->op || op_takes(op, &attrs[i]))
             add_attr(graph, node, attrs[i]);
     }
 }

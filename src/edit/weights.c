@@ -103,12 +103,17 @@ static bool is_ordinary(const struct draft *draft, struct lineage lineage, bool 
     return (!param->frozen || is_statistic) && (!param->dtype || param->dtype == draft->editor->base->dtype);
 }
 
+static bool scales_by(const struct node *node, const char *name)
+{
+    const struct attr *factor = node_attr(node, name);
+    return factor && factor->numbers.cells[0] != real_cell(1);
+}
+
 /* A plain matmul or gemm with weights is a linear. */
 static bool is_plain_product(const struct node *node)
 {
-    const struct attr *alpha = node_attr(node, "alpha"), *beta = node_attr(node, "beta");
-    return among_words("matmul gemm", node->op->name) && !node_may_set(node, "transA") &&
-           (!alpha || alpha->numbers.cells[0] == real_cell(1)) && (!beta || beta->numbers.cells[0] == real_cell(1));
+    return among_words("matmul gemm", node->op->name) && !node_may_set(node, "transA") && !scales_by(node, "alpha") &&
+           !scales_by(node, "beta");
 }
 
 static int given_operands(const struct node *node)
@@ -196,7 +201,8 @@ static symbol resize_list(struct draft *draft, symbol tensor, const struct resiz
 {
     struct graph *graph = draft->editor->loader.graph;
     struct lineage list = trace(draft, tensor);
-    if (!list.param || list.param->shape.count != 1 || (list.is_shared && (list.rescaler || !resizing->owner)) ||
+    bool must_stay = list.is_shared && (list.rescaler || !resizing->owner);
+    if (!list.param || list.param->shape.count != 1 || must_stay ||
         !equal(text_of(draft->scratch, &list.param->shape), text_of(draft->scratch, &resizing->old)))
         return tensor;
     if (list.is_shared) {

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <ctype.h>
 #include <math.h>
+#include <wchar.h>
 
 enum { MOST_TITLE_ROWS = 20 };
 
@@ -134,10 +136,12 @@ static bool parse_marked(const char *text, char mark, double *value)
     bool in_fraction = false;
     while (*text && used + 1 < sizeof plain) {
         uint32_t code = next_char(&text);
-        bool groups = code == (mark == '.' ? ',' : '.') || code == ' ' || code == '\'' || code == 0xA0 ||
-                      code == 0x202F || code == 0x2019;
-        if (groups && (in_fraction || !used || plain[0] == '0' || strspn(text, "0123456789") != 3 ||
-                       (used > 3 && text[-5] >= '0' && text[-5] <= '9' && code < 0x80)))
+        bool groups = code == (mark == '.' ? ',' : '.') || wcschr(L" '\u00A0\u202F\u2019", (wchar_t)code);
+        bool has_lead = !in_fraction && used && plain[0] != '0';
+        if (groups && (!has_lead || strspn(text, "0123456789") != 3))
+            return false;
+        bool lead_is_long = groups && code < 0x80 && used > 3 && isdigit((unsigned char)text[-5]);
+        if (lead_is_long)
             return false;
         in_fraction |= code == (uint32_t)mark;
         if (!groups)

@@ -160,8 +160,9 @@ static void read_list(struct reader *reader, struct arena *arena, struct datum *
 {
     int base = reader->stack.count;
     datum->kind = DATUM_LIST;
-    if (depth == 1 && base % 2 && reader->take && !anchored && reader->root && reader->stack.at[base - 1]->text &&
-        equal(reader->stack.at[base - 1]->text, "nodes")) {
+    bool is_top_value = depth == 1 && base % 2 && reader->root;
+    const char *key = is_top_value ? reader->stack.at[base - 1]->text : NULL;
+    if (reader->take && !anchored && key && equal(key, "nodes")) {
         offer_nodes(reader);
     } else {
         while (advance(reader) != YAML_SEQUENCE_END_EVENT)

@@ -422,9 +422,9 @@ static void read_written_node(void *context)
     if (op)
         take_pytorch_defaults(loader, node, op->text);
     /* An operator that can do without operands takes none unless it is told to. */
-    node->follows =
-        !node->operands && (!op || node->op->min_in > 0 ||
-                            (node->op->flags & OP_NO_TRAFFIC && (block->nodes.count || !node_attr(node, "shape"))));
+    bool may_stand_alone = op && !node->op->min_in;
+    bool passes_on = op && node->op->flags & OP_NO_TRAFFIC && (block->nodes.count || !node_attr(node, "shape"));
+    node->follows = !node->operands && (!may_stand_alone || passes_on);
     if (node->follows) {
         node->operands = NEW(&graph->arena, int, 1);
         node->operand_count = 1;

@@ -116,8 +116,8 @@ static bool translate_attr(struct onnx *onnx, const struct onnx_attr *given, str
     }
     bool wants_real = schema.type == ATTR_REAL || schema.type == ATTR_REALS,
          wants_one = schema.type == ATTR_INT || schema.type == ATTR_REAL;
-    if (!is_numbers || (wants_one && given->cells.count != 1) ||
-        (is_real && (schema.type == ATTR_INT || schema.type == ATTR_INTS)))
+    bool loses_fraction = is_real && (schema.type == ATTR_INT || schema.type == ATTR_INTS);
+    if (!is_numbers || (wants_one && given->cells.count != 1) || loses_fraction)
         return any;
     struct attr attr = {name, schema.type, given->type >= ONNX_FLOATS,
                         .numbers = graph_integers(graph, given->cells.at, given->cells.count)};

@@ -90,8 +90,8 @@ static void put_declaration(struct writer *writer, const struct declaration *dec
     const struct tensor_edit *given = shape_given(writer, declaration);
     bool shapeless = declaration->shapeless && !given;
     const struct storage *storage = &declaration->storage;
-    bool marked = declaration->on_host || declaration->frozen || declaration->weight_only || storage->dtype ||
-                  storage->group_size || storage->pinned;
+    bool has_storage = storage->dtype || storage->group_size || storage->pinned;
+    bool marked = declaration->on_host || declaration->frozen || declaration->weight_only || has_storage;
     bool plain = !declaration->dtype && !marked && declaration->role != ROLE_CONSTANT;
     fprintf(out, "%s  ", writer->indent);
     put_name(writer, "", declaration->name);
@@ -166,8 +166,8 @@ static void put_node(struct writer *writer, const struct node *node)
     put_name(writer, "{name: ", node->name);
     put_text(writer, node->op ? ", op: " : ", block: ", node->kind);
     put_slots(writer, ", in: ", node->operands, node->operand_count - node->made_count);
-    if (node->outputs && (node->output_count > 1 || node->outputs[0] != node->name || !node->op ||
-                          node->op->min_out > 1 || equal(node->kind, "split"))) {
+    bool may_have_several = !node->op || node->op->min_out > 1 || equal(node->kind, "split");
+    if (node->outputs && (node->output_count > 1 || node->outputs[0] != node->name || may_have_several)) {
         for (int i = 0; i < node->output_count; i++)
             put_name(writer, i ? ", " : ", out: [", node->outputs[i]);
         fputs(node->output_count ? "]" : "", out);

@@ -33,19 +33,21 @@ static void put_figure(json_t *object, const char *key, double value)
     put(object, key, json_figure(value));
 }
 
+static json_t *json_setting(const struct setting *setting)
+{
+    double number;
+    if (!after_prefix(setting->key, "shape.") && parse_real(setting->value, &number))
+        return json_figure(number);
+    if (among_words("true false", setting->value))
+        return json_boolean(loosely_equal(setting->value, "true"));
+    return *setting->value ? json_text(setting->value) : json_string("");
+}
+
 json_t *json_settings(const setting_array *settings)
 {
     json_t *object = json_object();
-    EACH (const struct setting, setting, *settings) {
-        double number;
-        bool is_number = !after_prefix(setting->key, "shape.") && parse_real(setting->value, &number);
-        bool is_switch = among_words("true false", setting->value);
-        put(object, setting->key,
-            is_number         ? json_figure(number)
-            : is_switch       ? json_boolean(loosely_equal(setting->value, "true"))
-            : *setting->value ? json_text(setting->value)
-                              : json_string(""));
-    }
+    EACH (const struct setting, setting, *settings)
+        put(object, setting->key, json_setting(setting));
     return object;
 }
 

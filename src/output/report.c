@@ -272,8 +272,8 @@ const char *describe_dims(const struct result *result, struct arena *arena)
     for (int i = 0; i < graph->top.dims.list.count && text.count < LONGEST; i++) {
         const struct dim *dim = &graph->top.dims.list.at[i];
         const char *name = graph_name(graph, dim->name);
-        if ((i < ALWAYS_SHOWN && i != unused) || dim->assumed ||
-            (is_changed(dim, config->dims[i]) && !is_set_by_stack(config, name, arena)))
+        bool is_edited = is_changed(dim, config->dims[i]) && !is_set_by_stack(config, name, arena);
+        if ((i < ALWAYS_SHOWN && i != unused) || dim->assumed || is_edited)
             text_printf(&text, "%s%s=%" PRId64, text.count ? " " : "", name, result_dim(result, i));
     }
     EACH (const struct setting, setting, config->settings)

@@ -146,7 +146,10 @@ static const struct trial *add_clients(const struct sizer *sizer, struct layout 
         }
         best = better_of(trial, best);
         *(trial->ceiling_excess ? &missed : &kept) = clients;
-        clients = missed == INT64_MAX ? 2 * kept : kept ? (kept + missed) / 2 : missed / 4 + (missed < 4);
+        if (missed == INT64_MAX)
+            clients = 2 * kept;
+        else
+            clients = kept ? (kept + missed) / 2 : MAX(missed / 4, 1);
     }
     return best;
 }

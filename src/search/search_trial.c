@@ -211,5 +211,7 @@ void pass_over(struct layout_search *search, const struct trial *trial)
 
 bool is_better(const struct trial *a, const struct trial *b)
 {
-    return a && (!b || a->excess < b->excess || (a->excess == b->excess && a->cost < b->cost));
+    if (!a || !b)
+        return a;
+    return a->excess == b->excess ? a->cost < b->cost : a->excess < b->excess;
 }

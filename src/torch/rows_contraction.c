@@ -38,7 +38,11 @@ static enum group group_of(const struct contraction *contraction, char index)
 {
     bool in_first = strchr(contraction->operands[0].indices, index),
          in_second = strchr(contraction->operands[1].indices, index);
-    return !strchr(contraction->result.indices, index) ? SUMMED : !in_second ? ROWS : !in_first ? COLUMNS : BATCH;
+    if (!strchr(contraction->result.indices, index))
+        return SUMMED;
+    if (!in_second)
+        return ROWS;
+    return in_first ? BATCH : COLUMNS;
 }
 
 /* Puts the term's axes of one group at order[*count] on: in the result's order, or else in the alphabet's. */
@@ -100,8 +104,9 @@ static bool read_contraction(const struct aten_call *call, const char *equation,
 {
     const char *comma = strchr(equation, ','), *arrow = strstr(equation, "->");
     bool sums = false;
-    if (!comma || !arrow || call->results[0]->rank < 0 ||
-        !read_term(equation, aten_tensor(call, "self")->rank, &contraction->operands[0]) ||
+    if (!comma || !arrow || call->results[0]->rank < 0)
+        return false;
+    if (!read_term(equation, aten_tensor(call, "self")->rank, &contraction->operands[0]) ||
         !read_term(comma + 1, aten_tensor(call, "other")->rank, &contraction->operands[1]) ||
         !read_term(arrow + 2, call->results[0]->rank, &contraction->result))
         return false;

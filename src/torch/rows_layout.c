@@ -21,7 +21,8 @@ static void lower_cat(struct aten_call *call)
     bool channels_last = true;
     for (int i = 0; i < given->count; i++) {
         struct aten_tensor *part = given->tensors[i];
-        if (!part || (part->rank == 1 && !part->sizes[0].at[0] && (count || i + 1 < given->count)))
+        bool is_only_part = !count && i + 1 == given->count;
+        if (!part || (part->rank == 1 && !part->sizes[0].at[0] && !is_only_part))
             continue;
         parts[count++] = part;
         channels_last &= suggests_channels_last(part);

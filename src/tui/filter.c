@@ -107,9 +107,9 @@ static bool holds_for(const struct term *term, const struct result *result, int 
     if (columns[id].text)
         return strcasecmp(column_text(result, &own, id, arena), term->text) == 0;
     double value = column_value(result, shown, id);
-    return (value < term->limit && strchr(term->relations, '<')) ||
-           (value > term->limit && strchr(term->relations, '>')) ||
-           (value == term->limit && strchr(term->relations, '='));
+    if (value == term->limit)
+        return strchr(term->relations, '=');
+    return !isnan(value) && strchr(term->relations, value < term->limit ? '<' : '>');
 }
 
 static bool passes(const term_array *terms, const struct result *result, int node, const struct row *shown,

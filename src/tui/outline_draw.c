@@ -95,10 +95,13 @@ static void add_column(struct layout *layout, const struct outline *outline, enu
     const struct look *look = looks;
     while (look->id != id && look->id != COLUMN_COUNT)
         look++;
-    int width = id == COLUMN_NAME    ? MAX(outline->widest_label, 8) + 2
-                : id == COLUMN_OP    ? MIN(outline->widest_op, NARROW_OP)
-                : id == COLUMN_SHAPE ? outline->widest_shape
-                                     : look->width;
+    int width = look->width;
+    switch (id) {
+    case COLUMN_NAME: width = MAX(outline->widest_label, 8) + 2; break;
+    case COLUMN_OP: width = MIN(outline->widest_op, NARROW_OP); break;
+    case COLUMN_SHAPE: width = outline->widest_shape; break;
+    default: break;
+    }
     const char *title = title_of(outline, id);
     if (!width && !pinned && !sorted)
         return;
@@ -139,15 +142,14 @@ static struct layout lay_out(struct app *app, const struct outline *outline, int
 {
     struct layout layout = {0};
     for (enum column_id id = COLUMN_NAME; id < COLUMN_COUNT; id++) {
-        bool of_fusion = id == COLUMN_TRAFFIC || id == COLUMN_LATENCY || id == COLUMN_KERNEL ||
-                         (id >= COLUMN_SAVED_BYTES && id <= COLUMN_SAVED_MS);
-        bool pinned = app->tables.pinned[id] && !outline->about_fusion,
-             wanted = outline->about_fusion ? of_fusion : app->tables.shown[id];
+        bool is_saving = outline->about_fusion && id >= COLUMN_SAVED_BYTES && id <= COLUMN_SAVED_MS;
+        bool of_fusion = is_saving || id == COLUMN_TRAFFIC || id == COLUMN_LATENCY || id == COLUMN_KERNEL;
+        bool pinned = app->tables.pinned[id] && !outline->about_fusion, sorted = (int)id == sort;
+        bool wanted = outline->about_fusion ? of_fusion : app->tables.shown[id];
         wanted &= id != COLUMN_OP || !outline->hides_op;
-        if (id == COLUMN_NAME || (int)id == sort || (wanted && (pinned || has_figures(outline->tree.result, id))))
-            add_column(&layout, outline, id,
-                       pinned || (outline->about_fusion && id >= COLUMN_SAVED_BYTES && width >= BAR_FROM),
-                       (int)id == sort);
+        bool has_use = wanted && (pinned || has_figures(outline->tree.result, id));
+        if (id == COLUMN_NAME || sorted || has_use)
+            add_column(&layout, outline, id, pinned || (is_saving && width >= BAR_FROM), sorted);
         if (id == COLUMN_LATENCY && wanted)
             add_phases(app, &layout, outline);
     }

@@ -58,11 +58,12 @@ static const char *bound_of(const struct result *result, const struct row *row, 
         [STATUS_VIEW] = "view", [STATUS_FOLDED] = "folded", [STATUS_SKIPPED] = "skipped", [STATUS_UNKNOWN] = "unknown"};
     int largest = result->nodes[row->node].bound;
     (void)arena;
+    if (!row->count)
+        return "";
+    if (!row->alone_launches && row->unknown)
+        return "unknown";
     if (!row->alone_launches)
-        return !row->count                           ? ""
-               : row->unknown                        ? "unknown"
-               : row->idle && row->idle < row->count ? "view"
-                                                     : statuses[result->nodes[row->node].status];
+        return row->idle && row->idle < row->count ? "view" : statuses[result->nodes[row->node].status];
     for (int i = 0; i < BOUND_COUNT; i++)
         largest = row->bound_ms[i] > row->bound_ms[largest] ? i : largest;
     return bound_names[largest];
