@@ -21,14 +21,12 @@ struct painter {
 
 static const struct shade {
     double from; /* a share of the slowest box's time */
-    uint32_t fancy;
-    char plain;
-    int style;
+    struct mark mark;
 } shades[] = {
-    {0, ' ', ' ', STYLE_DIM},
-    {0.03, 0x2591, '.', STYLE_PLAIN},
-    {0.2, 0x2592, ':', STYLE_OVERHEAD},
-    {0.6, 0x2593, '#', STYLE_WORSE},
+    {0, {' ', ' ', STYLE_DIM}},
+    {0.03, {0x2591, '.', STYLE_PLAIN}},
+    {0.2, {0x2592, ':', STYLE_OVERHEAD}},
+    {0.6, {0x2593, '#', STYLE_WORSE}},
 };
 
 /* The corners in reading order, the level and upright sides, and the two ends of a box that is one row high. */
@@ -50,7 +48,7 @@ enum { TOP_LEFT, TOP_RIGHT, BOTTOM_LEFT, BOTTOM_RIGHT, LEVEL, UPRIGHT, OPENING, 
 int flow_draw_shades(struct canvas *canvas, int x, int y)
 {
     for (size_t i = 1; i < LENGTH(shades); i++)
-        canvas_mark(canvas, x++, y, shades[i].fancy, shades[i].plain, shades[i].style);
+        canvas_put(canvas, x++, y, shades[i].mark);
     return x;
 }
 
@@ -143,7 +141,7 @@ static void draw_contents(const struct painter *painter, int index, int y)
     if (!text_matches(label, op) && x + display_width(op) + 2 <= figure_x)
         x = canvas_text(painter->canvas, x + 1, y, end, op, STYLE_DIM);
     while (++x < figure_x - 1)
-        canvas_mark(painter->canvas, x, y, shade->fancy, shade->plain, shade->style);
+        canvas_put(painter->canvas, x, y, shade->mark);
     canvas_text(painter->canvas, figure_x, y, end, figure,
                 box->unknown ? STYLE_WORSE
                 : is_slight  ? STYLE_DIM
@@ -155,7 +153,7 @@ static void draw_contents(const struct painter *painter, int index, int y)
 static void mark_border(const struct painter *painter, const struct flow_box *box, int x, int y, int part)
 {
     const struct border *border = box->group ? &fused_border : &borders[box->kind];
-    int style = box->group ? STYLE_BETTER : shade_of(painter->flow, box)->style;
+    int style = box->group ? STYLE_BETTER : shade_of(painter->flow, box)->mark.style;
     canvas_mark(painter->canvas, x, y - painter->top, border->fancy[part], border->plain[part], style);
 }
 

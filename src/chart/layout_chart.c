@@ -6,14 +6,12 @@ enum { WORK, RECOMPUTATION, COMMUNICATION, BUBBLE, PART_COUNT };
 
 static const struct {
     const char *name;
-    uint32_t fancy;
-    char plain;
-    int style;
+    struct mark mark;
 } parts[PART_COUNT] = {
-    [WORK] = {"work", 0x2588, '#', STYLE_COMPUTE},
-    [RECOMPUTATION] = {"recomputation", 0x2593, 'r', STYLE_MEMORY},
-    [COMMUNICATION] = {"communication", 0x2592, '~', STYLE_OVERHEAD},
-    [BUBBLE] = {"pipeline bubble", 0x2591, '.', STYLE_PLAIN},
+    [WORK] = {"work", {0x2588, '#', STYLE_COMPUTE}},
+    [RECOMPUTATION] = {"recomputation", {0x2593, 'r', STYLE_MEMORY}},
+    [COMMUNICATION] = {"communication", {0x2592, '~', STYLE_OVERHEAD}},
+    [BUBBLE] = {"pipeline bubble", {0x2591, '.', STYLE_PLAIN}},
 };
 
 static void draw_time(struct canvas *canvas, struct box bar, const struct costed_layout *costed, double longest_ms)
@@ -26,7 +24,7 @@ static void draw_time(struct canvas *canvas, struct box bar, const struct costed
     double end_ms = 0;
     for (int part = 0, x = 0; part < PART_COUNT; part++)
         for (end_ms += ms[part]; x < bar.width && x + 0.5 < end_ms / longest_ms * bar.width; x++)
-            canvas_mark(canvas, bar.x + x, bar.y, parts[part].fancy, parts[part].plain, parts[part].style);
+            canvas_put(canvas, bar.x + x, bar.y, parts[part].mark);
 }
 
 void draw_layout_bars(struct canvas *canvas, struct box box, layout_array ranking, int chosen, double capacity)
@@ -38,7 +36,7 @@ void draw_layout_bars(struct canvas *canvas, struct box box, layout_array rankin
         longest_ms = fmax(longest_ms, (*costed)->point.summary.total_latency_ms);
     x = canvas_text(canvas, x, box.y, memory_x, "TIME", STYLE_STRONG);
     for (int part = 0; part < PART_COUNT; part++) {
-        canvas_mark(canvas, x + 2, box.y, parts[part].fancy, parts[part].plain, parts[part].style);
+        canvas_put(canvas, x + 2, box.y, parts[part].mark);
         x = canvas_text(canvas, x + 4, box.y, memory_x, parts[part].name, STYLE_PLAIN);
     }
     canvas_text(canvas, memory_x, box.y, end, capacity > 0 ? "MEMORY FILLED" : "", STYLE_STRONG);

@@ -6,11 +6,7 @@
 #include <math.h>
 
 /* Neighbours in the stack differ in pattern too, for a screen without colour. */
-static const struct look {
-    uint32_t fancy;
-    char plain;
-    int style;
-} looks[MEMORY_KIND_COUNT] = {
+static const struct mark looks[MEMORY_KIND_COUNT] = {
     [MEMORY_PARAMS] = {0x2588, ':', STYLE_MEMORY},  [MEMORY_OPTIMIZER] = {0x2591, 'o', STYLE_PLAIN},
     [MEMORY_CACHE] = {0x2593, '=', STYLE_OVERHEAD}, [MEMORY_GRADIENTS] = {0x2593, 'g', STYLE_OVERHEAD},
     [MEMORY_SAVED] = {0x259A, 's', STYLE_BETTER},   [MEMORY_TEMPORARY] = {0x2592, '#', STYLE_COMPUTE},
@@ -18,7 +14,7 @@ static const struct look {
 
 void mark_memory_kind(struct canvas *canvas, int x, int y, enum memory_kind kind)
 {
-    canvas_mark(canvas, x, y, looks[kind].fancy, looks[kind].plain, looks[kind].style);
+    canvas_put(canvas, x, y, looks[kind]);
 }
 
 /* Each cell shows the kind that has most of it, and the top one is drawn in eighths. */
@@ -30,11 +26,9 @@ static void draw_column(const struct plot *plot, int x, const struct memory_colu
         heights[layer] = column->bytes[memory_layers[layer]];
     for (int row = 0; row < area.height && row * cell < column->total; row++) {
         int eighths = (int)ceil(fmin(column->total / cell - row, 1) * 8);
-        struct look look =
+        struct mark look =
             looks[memory_layers[fullest_layer(heights, MEMORY_KIND_COUNT, row * cell, (row + 1) * cell)]];
-        canvas_mark(plot->canvas, x, area.y + area.height - 1 - row,
-                    eighths < 8 ? (uint32_t)(0x2580 + eighths) : look.fancy, (char)(eighths < 4 ? '_' : look.plain),
-                    look.style);
+        canvas_put(plot->canvas, x, area.y + area.height - 1 - row, eighths < 8 ? partial_mark(look, eighths) : look);
     }
 }
 

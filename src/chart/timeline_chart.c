@@ -6,11 +6,7 @@
 #include <math.h>
 
 /* Kinds that share a track differ in pattern too, for a screen without colour. */
-static const struct look {
-    uint32_t fancy;
-    char plain;
-    int style;
-} looks[SPAN_KIND_COUNT] = {
+static const struct mark looks[SPAN_KIND_COUNT] = {
     [SPAN_COMPUTE] = {0x2588, '#', STYLE_COMPUTE},   [SPAN_MEMORY] = {0x2593, '=', STYLE_MEMORY},
     [SPAN_LAUNCH] = {0x2592, '+', STYLE_OVERHEAD},   [SPAN_IO] = {0x259E, '%', STYLE_OVERHEAD},
     [SPAN_LATE] = {0x259A, '*', STYLE_OVERHEAD},     [SPAN_WAIT_HOST] = {0x2571, 'h', STYLE_WORSE},
@@ -26,7 +22,7 @@ static const struct look {
 
 void mark_span_kind(struct canvas *canvas, int x, int y, enum span_kind kind)
 {
-    canvas_mark(canvas, x, y, looks[kind].fancy, looks[kind].plain, looks[kind].style);
+    canvas_put(canvas, x, y, looks[kind]);
 }
 
 /* A time outside the window gives the column just beyond that end of the box. */
@@ -63,11 +59,9 @@ static void draw_column(struct canvas *canvas, struct box box, const struct trac
     double kind_ms[SPAN_KIND_COUNT] = {0}, cell = slice.ms / box.height;
     double busy = track_time(track, slice.from_ms, slice.from_ms + slice.ms, kind_ms);
     for (int row = 0; row < box.height && busy - row * cell > (row ? cell / 16 : cell * 1e-6); row++) {
-        struct look look = looks[fullest_layer(kind_ms, SPAN_KIND_COUNT, row * cell, (row + 1) * cell)];
+        struct mark look = looks[fullest_layer(kind_ms, SPAN_KIND_COUNT, row * cell, (row + 1) * cell)];
         int eighths = MAX((int)lround(fmin(busy / cell - row, 1) * 8), 1);
-        canvas_mark(canvas, box.x, box.y + box.height - 1 - row,
-                    eighths < 7 ? (uint32_t)(0x2580 + eighths) : look.fancy, (char)(eighths < 4 ? '_' : look.plain),
-                    look.style);
+        canvas_put(canvas, box.x, box.y + box.height - 1 - row, eighths < 7 ? partial_mark(look, eighths) : look);
     }
 }
 

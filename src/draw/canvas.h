@@ -36,6 +36,13 @@ struct box {
     int x, y, width, height;
 };
 
+/* A character for a chart, with the one that stands for it in ASCII. */
+struct mark {
+    uint32_t fancy;
+    char plain;
+    int style;
+};
+
 struct canvas canvas_new(struct arena *arena, int width, int height, bool ascii);
 
 static inline struct glyph *canvas_at(const struct canvas *canvas, int x, int y)
@@ -61,6 +68,17 @@ static inline struct box box_top(struct box box, int rows)
 
 /* Draws `fancy`, or `plain` on an ASCII canvas. */
 void canvas_mark(struct canvas *canvas, int x, int y, uint32_t fancy, char plain, int style);
+
+static inline void canvas_put(struct canvas *canvas, int x, int y, struct mark mark)
+{
+    canvas_mark(canvas, x, y, mark.fancy, mark.plain, mark.style);
+}
+
+/* The top of a column, so many eighths high. */
+static inline struct mark partial_mark(struct mark whole, int eighths)
+{
+    return (struct mark){(uint32_t)(0x2580 + eighths), (char)(eighths < 4 ? '_' : whole.plain), whole.style};
+}
 
 /* Draws up to column `end`, with control characters as '?'. Returns the column after the last drawn. */
 int canvas_text(struct canvas *canvas, int x, int y, int end, const char *text, int style);
