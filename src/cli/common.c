@@ -1,8 +1,9 @@
 /* What the commands share: opening, writing, and progress. */
 #include "cli/cli.h"
 
+#include "probe/probe.h"
+
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
 static volatile sig_atomic_t interrupted;
@@ -23,13 +24,6 @@ struct costing *keep_costing(struct invocation *invocation, struct costing *cost
 }
 
 #define PATIENCE_S 0.3
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static bool show_progress(void *context, int done, int total);
 

@@ -25,8 +25,7 @@ static uint64_t hash_settings(uint64_t hash, const setting_array *settings)
     EACH (const struct setting, setting, *settings) {
         const struct setting_kind *kind = setting_kind_of(setting->key);
         if (!kind || kind->group != GROUP_SERVER)
-            hash = hash_text(hash_text(hash, setting->key, strlen(setting->key) + 1), setting->value,
-                             strlen(setting->value) + 1);
+            hash = hash_setting(hash, setting);
     }
     return hash;
 }

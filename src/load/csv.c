@@ -215,13 +215,16 @@ static double unit_ms(const struct csv *csv, int column)
     return 1e3;
 }
 
-double *csv_column_ms(const struct csv *csv, int column)
+double *csv_column_ms(const struct csv *csv, int column, bool is_needed)
 {
     double *times = NEW(csv->arena, double, csv->rows.count), scale = unit_ms(csv, column);
     char mark = decimal_mark(csv, column);
     for (int row = 0; row < csv->rows.count; row++) {
         if (!parse_marked(csv_text(csv, row, column), mark, &times[row]))
             times[row] = NAN;
+        if (is_needed && isnan(times[row]))
+            fail(csv->fault, csv_place(csv, row, column),
+                 "%s must be a number, but is empty; fill it in, or remove the row", csv->header.cells.at[column]);
         if ((times[row] *= scale) < 0 || times[row] > 1e15)
             fail(csv->fault, csv_place(csv, row, column), "a time cannot be '%s'", csv_text(csv, row, column));
     }
@@ -230,12 +233,6 @@ double *csv_column_ms(const struct csv *csv, int column)
 
 double *csv_times_ms(const struct csv *csv)
 {
-    int measured = csv_column(csv, "measured_ms"),
-        column = measured >= 0 ? measured : csv_column(csv, CSV_TIME_COLUMNS);
-    double *times = csv_column_ms(csv, column);
-    for (int row = 0; row < csv->rows.count; row++)
-        if (isnan(times[row]))
-            fail(csv->fault, csv_place(csv, row, column),
-                 "%s must be a number, but is empty; fill it in, or remove the row", csv->header.cells.at[column]);
-    return times;
+    int measured = csv_column(csv, "measured_ms");
+    return csv_column_ms(csv, measured >= 0 ? measured : csv_column(csv, CSV_TIME_COLUMNS), true);
 }

@@ -46,7 +46,7 @@ int64_t csv_integer(const struct csv *csv, int row, int column);
 /* Each row's time, from the column of CSV_TIME_COLUMNS, whose title gives the unit. */
 double *csv_times_ms(const struct csv *csv);
 
-/* The same of any column whose title ends in its unit. An empty cell is NaN. */
-double *csv_column_ms(const struct csv *csv, int column);
+/* The same of any column whose title ends in its unit. An empty cell is NaN, or is refused if the column is needed. */
+double *csv_column_ms(const struct csv *csv, int column, bool is_needed);
 
 #endif

@@ -4,7 +4,6 @@
 #include "base/heap.h"
 #include "load/csv.h"
 
-#include <math.h>
 #include <string.h>
 
 #define ARRIVALS "arrival_s arrival_ms arrival_us arrival arrived_at"
@@ -46,13 +45,10 @@ static void read_table(struct bytes bytes, void *context)
                               (struct csv_titles){PROMPTS, ARRIVALS, "the columns arrival_s, prompt and answer"});
     int times = column_of(&csv, ARRIVALS), prompts = column_of(&csv, PROMPTS),
         answers = column_of(&csv, "answer answer_tokens output_tokens");
-    const double *ms = csv_column_ms(&csv, times);
+    const double *ms = csv_column_ms(&csv, times, true);
     struct heap_item *order = NEW(&reading->scratch, struct heap_item, csv.rows.count);
     struct arrival *rows = NEW(&reading->scratch, struct arrival, csv.rows.count);
     for (int row = 0; row < csv.rows.count; row++) {
-        if (isnan(ms[row]))
-            fail(csv.fault, csv_place(&csv, row, times),
-                 "%s must be a number, but is empty; fill it in, or remove the row", csv.header.cells.at[times]);
         rows[row] = (struct arrival){ms[row], tokens_in(&csv, row, prompts), tokens_in(&csv, row, answers)};
         order[row] = (struct heap_item){-ms[row], row};
     }

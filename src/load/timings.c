@@ -313,7 +313,8 @@ timing_array timings_read(struct loader *loader, struct bytes bytes)
         fail(loader->fault, (struct place){graph->path, csv.header.line, 1},
              "timings need a column `dtype`; a profile of nodes goes right after its graph");
     int backward = csv_column(&csv, "with_backward_us with_backward_ms");
-    const double *ms = csv_times_ms(&csv), *with_backward_ms = backward < 0 ? NULL : csv_column_ms(&csv, backward);
+    const double *ms = csv_times_ms(&csv),
+                 *with_backward_ms = backward < 0 ? NULL : csv_column_ms(&csv, backward, false);
     timing_array timings = {0};
     for (int i = 0; i < csv.rows.count; i++) {
         struct row row = {loader, &csv, i,

@@ -19,7 +19,7 @@ struct worker {
     size_t size, at;
 };
 
-static double now(void)
+double seconds_now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -38,7 +38,7 @@ static void *keep_working(void *context)
     double done = 0;
     do
         done += worker->work(worker);
-    while (now() < worker->deadline);
+    while (seconds_now() < worker->deadline);
     worker->done = done;
     return NULL;
 }
@@ -46,7 +46,7 @@ static void *keep_working(void *context)
 /* NaN if a thread would not start. */
 static double rate_of(struct worker *workers, int count, double (*work)(struct worker *), double seconds)
 {
-    double start = now(), done = 0;
+    double start = seconds_now(), done = 0;
     int started = 0;
     for (; started < count; started++) {
         workers[started].work = work;
@@ -58,7 +58,7 @@ static double rate_of(struct worker *workers, int count, double (*work)(struct w
         pthread_join(workers[i].thread, NULL);
         done += workers[i].done;
     }
-    return started == count ? done / (now() - start) : NAN;
+    return started == count ? done / (seconds_now() - start) : NAN;
 }
 
 static double best_rate(struct worker *workers, int count, double (*work)(struct worker *))

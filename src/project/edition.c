@@ -27,20 +27,16 @@ setting_array node_edits(struct arena *arena, const struct graph *graph, const s
     return edits;
 }
 
-static uint64_t hash_string(uint64_t hash, const char *text)
-{
-    return hash_text(hash, text, strlen(text) + 1);
-}
-
 /* Dims matter only through how many uses a repeat has. */
 static uint64_t edition_key(const struct graph *graph, const struct config *config, const setting_array *edits)
 {
     uint64_t key = 1;
     EACH (const struct setting, edit, *edits)
-        key = hash_string(hash_string(key, edit->key), edit->value);
-    for (int i = 0; graph->blocks.count && i < graph->top.dims.list.count; i++)
-        key = hash_mix(hash_string(key, dim_expr(&graph->top.dims.list.at[i], config->dims[i])->text),
-                       (uint64_t)real_cell(config->dims[i].factor));
+        key = hash_setting(key, edit);
+    for (int i = 0; graph->blocks.count && i < graph->top.dims.list.count; i++) {
+        const char *size = dim_expr(&graph->top.dims.list.at[i], config->dims[i])->text;
+        key = hash_mix(hash_text(key, size, strlen(size) + 1), (uint64_t)real_cell(config->dims[i].factor));
+    }
     return key;
 }
 

@@ -71,10 +71,7 @@ static bool adapt_with_experts(const struct layout_search *search, struct layout
 
 static bool has_value(const size_array *values, int64_t wanted)
 {
-    EACH (const int64_t, value, *values)
-        if (*value == wanted)
-            return true;
-    return false;
+    return values->at[position_of(values, wanted)] == wanted;
 }
 
 /* Adds the nearest mesh along one axis, unless it is known. The replicas make up for the change, or `other` does if
@@ -239,8 +236,6 @@ bool advance_meshes(struct layout_search *search)
     if (search->cut_short)
         return true;
     mesh->best = best;
-    mesh->progress = is_new ? MESH_GLANCED : MESH_TUNED;
-    if (!best)
-        mesh->progress = MESH_DONE;
+    mesh->progress = best ? mesh->progress + 1 : MESH_DONE;
     return true;
 }

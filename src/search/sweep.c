@@ -90,9 +90,8 @@ static void record(struct sweep *sweep, struct arena *arena, struct point *point
     point->summary = result->summary;
     point->headroom = result_headroom(result);
     for (int i = 0; i < result->warnings.count && sweep->warnings.count < 8; i++) {
-        if (result->warning_kinds.at[i] == WARNING_LOAD)
-            continue;
-        bool known = result->warning_kinds.at[i] == WARNING_CAPACITY || result->warning_kinds.at[i] == WARNING_STAGE;
+        enum warning_kind kind = result->warning_kinds.at[i];
+        bool known = kind == WARNING_LOAD || kind == WARNING_CAPACITY || kind == WARNING_STAGE;
         for (int j = 0; j < sweep->warnings.count; j++)
             known |= equal(sweep->warnings.at[j], result->warnings.at[i]);
         if (!known)

@@ -208,10 +208,10 @@ static bool is_of_device(enum setting_group group)
            group == GROUP_KERNELS || group == GROUP_HOST;
 }
 
-static uint64_t hash_setting(uint64_t key, const struct setting *setting)
+uint64_t hash_setting(uint64_t hash, const struct setting *setting)
 {
-    key = hash_text(key + setting->assumed, setting->key, strlen(setting->key) + 1);
-    return hash_text(key, setting->value, strlen(setting->value) + 1);
+    hash = hash_text(hash + setting->assumed, setting->key, strlen(setting->key) + 1);
+    return hash_text(hash, setting->value, strlen(setting->value) + 1);
 }
 
 static void set_shape_keys(struct config *config, const setting_array *layers)

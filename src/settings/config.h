@@ -206,6 +206,9 @@ void config_bind_counts(struct config *config, const struct frame *top);
 /* The user's, the graph's or the stack's; NULL if none of them gives it. */
 const struct setting *config_setting(const struct config *config, const char *key);
 
+/* Of its key and its value. */
+uint64_t hash_setting(uint64_t hash, const struct setting *setting);
+
 /* The key in full: a dim's bare name becomes dim.NAME, unless a setting has that name. */
 const char *setting_key(struct arena *arena, const struct graph *graph, const char *key);
 
