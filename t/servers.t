@@ -33,6 +33,9 @@ serves "one client waits for a prompt, and then for each token" '(.first_token_m
 serves "the totals are one request's" '(.total_latency_ms | near(154)) and (.total_flops | near(7 * 104))' concurrency=1
 serves "clients that start together share their steps" '(.first_token_ms | near(410)) and (.per_token_ms | near(14)) and
     (.total_latency_ms | near((410 + 4 * 14) / 4))' concurrency=4
+# Every step is full of prompts, so the decodes' tokens have none of their own.
+costs "a node may run in no step" 'node("decode/layers").runs == 0' request_rate=1000 generate=2 step_tokens=1000
+prints "and is listed all the same" '^decode/layers +custom .* 0 ' report "$file" request_rate=1000 generate=2 step_tokens=1000
 serves "replicas share the clients" '(.first_token_ms | near(210)) and .devices == 2 and
     (.requests_per_s | near(4000 / (210 + 4 * 12)))' concurrency=4 replicas=2
 serves "unevenly, if they must" '.first_token_ms > 110 and .first_token_ms < 210' concurrency=3 replicas=2

@@ -56,14 +56,15 @@ static const char *bound_of(const struct result *result, const struct row *row, 
 {
     static const char *const statuses[] = {
         [STATUS_VIEW] = "view", [STATUS_FOLDED] = "folded", [STATUS_SKIPPED] = "skipped", [STATUS_UNKNOWN] = "unknown"};
-    int largest = result->nodes[row->node].bound;
+    int largest = result->nodes[row->node].bound, status = result->nodes[row->node].status;
     (void)arena;
     if (!row->count)
         return "";
     if (!row->alone_launches && row->unknown)
         return "unknown";
-    if (!row->alone_launches)
-        return row->idle && row->idle < row->count ? "view" : statuses[result->nodes[row->node].status];
+    /* A server's node may run in none of its steps, and still has its bound. */
+    if (!row->alone_launches && status != STATUS_RUNS)
+        return row->idle && row->idle < row->count ? "view" : statuses[status];
     for (int i = 0; i < BOUND_COUNT; i++)
         largest = row->bound_ms[i] > row->bound_ms[largest] ? i : largest;
     return bound_names[largest];
