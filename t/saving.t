@@ -88,9 +88,6 @@ cat >noted <<'E'
 echo $$ >pid
 exec graphcost "$@"
 E
-has_ended() {
-    ! ps -o stat= -p "$(cat pid)" | grep -qv Z
-}
 # cut_off HOW SETTING FLAGS...
 cut_off() {
     explore 80x24 "sh noted graph.yaml ${*:3}"

@@ -170,6 +170,11 @@ shows() {
     holds "$1" eventually screen_has "$2"
 }
 
+# Of the process whose id is in the file `pid`.
+has_ended() {
+    ! ps -o stat= -p "$(cat pid)" | grep -qv Z
+}
+
 finish() {
     echo "1..$count"
 }

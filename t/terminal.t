@@ -105,9 +105,6 @@ for signal in TERM:143 HUP:129 INT:130; do
 done
 
 explore 80x24 "sh watched graph.yaml"
-has_ended() {
-    ! ps -o stat= -p "$(cat pid)" | grep -qv Z
-}
 loses_terminal() {
     eventually screen_has "q quit" && terminal kill-session -t "$session" && eventually has_ended
 }
