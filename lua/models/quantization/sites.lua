@@ -94,13 +94,13 @@ end
 local function copy_block(model, name, suffix, packings)
   local block = Config.merged({}, model.blocks[name], { params = {}, nodes = {} })
   local function copy(item)
-    local twin = Config.merged({}, item)
+    local copied = Config.merged({}, item)
     if item.block then
-      twin.block = copy_block(model, item.block, suffix, packings)
+      copied.block = copy_block(model, item.block, suffix, packings)
     elseif packings[item] ~= nil then
-      pack(twin, packings[item])
+      pack(copied, packings[item])
     end
-    return twin
+    return copied
   end
   for key, declaration in pairs(model.blocks[name].params or {}) do
     block.params[key] = copy(declaration)
@@ -154,18 +154,18 @@ local function split_use(model, owner, use, way, suffix, layers)
   local when = model:layer_pattern(function(layer)
     return way.layers[layer]
   end, layers)
-  local twin = {
+  local before = {
     name = use.name .. suffix, block = copy_block(model, use.block, suffix .. "_" .. use.name, way.packings),
     ["in"] = use["in"], out = {}, with = use.with, when = ("(%s)*(%s)"):format(use.unsplit or 1, when),
   }
   use["in"] = Config.merged({}, use["in"] or {})
   for at, name in ipairs(use.out or { use.name }) do
-    twin.out[at], use["in"][at] = name .. suffix, name .. suffix
+    before.out[at], use["in"][at] = name .. suffix, name .. suffix
   end
   use.when = ("(%s)*((%s) == 0)"):format(use.when or 1, when)
   for at = #owner.nodes, 1, -1 do
     if owner.nodes[at] == use then
-      table.insert(owner.nodes, at, twin)
+      table.insert(owner.nodes, at, before)
     end
   end
 end
