@@ -136,6 +136,7 @@ bool can_refit(struct draft *draft, const struct node *node)
     if (family_is_product(op->family))
         return op->roles.weights == 1 && !trace_operand(draft, node, 1).is_shared &&
                declared_features(draft, node).count;
+    assert(op->makes);
     while (op->makes[made])
         made++;
     return made == count - 1;

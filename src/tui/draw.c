@@ -28,7 +28,7 @@ string_array wrap_lines(struct app *app, const string_array *lines, int width, c
 
 void draw_lines(struct canvas *canvas, struct box box, const string_array *lines, int top)
 {
-    for (int i = top; i < MIN(lines->count, top + box.height); i++)
+    for (int i = MAX(top, 0); i < lines->count && i < top + box.height; i++)
         canvas_text(canvas, box.x + 1, box.y + i - top, box.x + box.width, lines->at[i],
                     lines->at[i][0] == ' ' ? STYLE_PLAIN : STYLE_ACCENT);
 }
