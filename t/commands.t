@@ -155,6 +155,11 @@ prints "or the node to explain" "^a=b: relu" explain sign.yaml a=b preset=h100
 omits "the help fits 80 columns" '.{81}' --help
 prints "a command has its own help" "^ +--over " sweep --help
 omits "without the options of others" "--baseline" help sweep
+prints "or their formats" "FORMAT +table, json, csv or markdown$" diff --help
+prints "a plan's help has one more" "FORMAT +table, json, csv, markdown or launch$" plan --help
+fails "and so has its refusal" "takes table, json, csv, markdown or launch, not 'html'" plan graph.yaml --format html
+fails "of a file's name too" "\.csv, \.md or \.sh$" plan graph.yaml -o plan.html
+prints "the help names GGUF" "GGUF" --help
 holds "list dims" satisfies '[.[] | [.name, .value, .description]] == [["n", "7", "set; the file has 100"], ["heads", "4", null]]' \
     list dims longer.yaml -D n=7
 prints "list ops NAME" "^features +key +a whole number" list ops Linear

@@ -99,7 +99,7 @@ prints "the totals are in the page itself" '<dd title="[0-9.]+">8.11 ms' report 
 prints "and so are the settings" '<dt>dim.n</dt><dd>50</dd>' report graph.yaml --format html n=50
 prints "a job that does not fit says so" 'of 10.0 MB, does not fit' report graph.yaml --format html memory_capacity=10MB
 omits "it loads nothing" '(src|href)=[^#]|url\(|@import|https?:' report graph.yaml --format html
-fails "a sweep has no page" 'only report writes html' sweep graph.yaml --over n=2,4 --format html
+fails "a sweep has no page" "sweep --format takes table, json, csv or markdown, not 'html'" sweep graph.yaml --over n=2,4 --format html
 keeps "nor does a diff" page.html 'diff cannot write a .html file' diff graph.yaml --vs n=2 -o page.html
 
 given <<'END'

@@ -95,7 +95,7 @@ END
 echo 'graphcost.stack { name = "vllm" }' >taken.lua
 refuses "a shipped name" "'vllm' is a shipped name" stack=taken.lua
 refuses "a command line with no stack" 'set stack=NAME' --format launch
-fails "or from another command" 'only report and plan write launch' sweep graph.yaml --over d=1,2 --format launch
+fails "or from another command" "or markdown, not 'launch'" sweep graph.yaml --over d=1,2 --format launch
 stack escape.lua 'launch = function() return "a\27[2J\nb" end'
 prints "control characters are spelt out" '^a\\x1b\[2J$' report graph.yaml stack=escape.lua --format launch
 

@@ -125,7 +125,7 @@ given <<<'{inputs: {x: [8]}, nodes: [{name: "a \"b\"\n", op: relu}]}'
 timeline "a name stays text" 'lane("device")[0].name == "a \"b\"\n"'
 graphcost report graph.yaml -o step.perfetto.json
 holds "a file's name can choose the format" cmp step.perfetto.json trace.json
-fails "other commands have no timeline" 'only report writes trace' check graph.yaml --max time=1s --format trace
+fails "other commands have no timeline" "or markdown, not 'trace'" check graph.yaml --max time=1s --format trace
 
 given_as profile.json <<'END'
 {"traceEvents": [

@@ -12,12 +12,12 @@ struct invocation {
     string_array operands; /* after the command's name */
     struct request request;
     struct report_options report;
-    const char *output, *baseline, *largest, *figure, *pareto, *name;
+    const char *output, *format, *baseline, *largest, *figure, *pareto, *name;
     setting_array versus;
     string_array over;
-    string_array ceilings, floors;   /* of --max and --min */
-    string_array bare_settings;      /* the arguments that were taken as KEY=VALUE */
-    bool format_given, wants_report; /* an option that only a report honours was given */
+    string_array ceilings, floors; /* of --max and --min */
+    string_array bare_settings;    /* the arguments that were taken as KEY=VALUE */
+    bool wants_report;             /* an option that only a report honours was given */
     bool keep_rates, levers, wants_help, wants_version;
     int devices, global_batch; /* 0 if not given */
     int status;
@@ -32,8 +32,9 @@ struct invocation {
 struct command {
     const char *name, *operands, *description, *example;
     int least, most;
-    const char *options; /* those that it takes beside the common ones */
-    const char *writes;  /* extensions of its output, unless it takes --format; NULL if only its script knows */
+    const char *options;     /* those that it takes beside the common ones */
+    enum format last_format; /* --format takes this one, and those before it */
+    const char *writes;      /* extensions of its output, unless it takes --format; NULL if only its script knows */
     void (*run)(struct invocation *);
 };
 

@@ -14,9 +14,9 @@ struct flag {
     const char *value; /* its name in the help; NULL if it takes none */
     bool common;
     flag_taker *take;
-    const char *key; /* of the setting that it gives, or that setting's prefix */
-    size_t offset;   /* of the member that it sets */
-    const char *description;
+    const char *key;         /* of the setting that it gives, or that setting's prefix */
+    size_t offset;           /* of the member that it sets */
+    const char *description; /* NULL for the formats of the command */
 };
 
 #define MEMBER(type) ((type *)((char *)invocation + flag->offset))
@@ -57,28 +57,35 @@ static void take_count(struct invocation *invocation, const struct flag *flag, c
     *MEMBER(int) = (int)MIN(count, INT32_MAX);
 }
 
-static int choose(struct invocation *invocation, const struct flag *flag, const char *value, const char *const *names,
-                  int count)
+static const char *one_of(struct arena *arena, const char *const *names, int count)
 {
-    struct text choices = {.arena = &invocation->arena};
-    for (int i = 0; i < count; i++) {
-        if (loosely_equal(value, names[i]))
-            return i;
+    struct text choices = {.arena = arena};
+    for (int i = 0; i < count; i++)
         text_add_item(&choices, i == count - 1 ? " or " : ", ", names[i]);
-    }
-    fail(&invocation->fault, NOWHERE, "--%s takes %s, not '%s'", flag->name, text_string(&choices), value);
+    return text_string(&choices);
 }
 
-static void take_format(struct invocation *invocation, const struct flag *flag, const char *value)
+static int choose(struct invocation *invocation, const char *option, const char *value, const char *const *names,
+                  int count)
 {
+    for (int i = 0; i < count; i++)
+        if (loosely_equal(value, names[i]))
+            return i;
+    fail(&invocation->fault, NOWHERE, "%s takes %s, not '%s'", option, one_of(&invocation->arena, names, count), value);
+}
+
+static void choose_format(struct invocation *invocation, const struct command *command)
+{
+    const char *option = arena_printf(&invocation->arena, "%s --format", command->name);
+    const char *name = equal(invocation->format, "md") ? "markdown" : invocation->format;
     invocation->report.format =
-        (enum format)choose(invocation, flag, equal(value, "md") ? "markdown" : value, format_names, FORMAT_COUNT);
-    invocation->format_given = true;
+        (enum format)choose(invocation, option, name, format_names, (int)command->last_format + 1);
 }
 
 static void take_by(struct invocation *invocation, const struct flag *flag, const char *value)
 {
-    invocation->report.by = (enum rollup)choose(invocation, flag, value, rollup_names, ROLLUP_COUNT);
+    (void)flag;
+    invocation->report.by = (enum rollup)choose(invocation, "--by", value, rollup_names, ROLLUP_COUNT);
 }
 
 static void take_sort(struct invocation *invocation, const struct flag *flag, const char *value)
@@ -109,7 +116,7 @@ static const struct flag flags[] = {
     {"no-config", 0, NULL, true, take_switch, NULL, AT(request.no_config), "skip the scripts in ~/.config/graphcost"},
     {"output", 'o', "FILE", true, take_text, NULL, AT(output), "write to a file; its extension sets the format"},
     {"ascii", 0, NULL, true, take_switch, NULL, AT(report.ascii), "draw with ASCII only"},
-    {"format", 0, "FORMAT", false, take_format, NULL, 0, "table, json, csv, markdown; html, trace, launch"},
+    {"format", 0, "FORMAT", false, take_text, NULL, AT(format), NULL},
     {"by", 0, "WHAT", false, take_by, NULL, 0, "add up by node, op, block, group or phase"},
     {"depth", 0, "N", false, take_count, NULL, AT(report.depth), "how deep --by block goes"},
     {"sort", 0, "COLUMN", false, take_sort, NULL, AT(report.sort), "largest first, by one of `list columns`"},
@@ -142,10 +149,11 @@ struct help {
     const struct command *command; /* NULL for the whole program's */
 };
 
-static void write_flag(FILE *out, struct arena *arena, const struct flag *flag)
+static void write_flag(FILE *out, struct arena *arena, const struct flag *flag, const struct command *command)
 {
     fprintf(out, "  %s %-24s%s\n", flag->letter ? arena_printf(arena, "-%c,", flag->letter) : "   ",
-            arena_printf(arena, "--%s %s", flag->name, flag->value ? flag->value : ""), flag->description);
+            arena_printf(arena, "--%s %s", flag->name, flag->value ? flag->value : ""),
+            flag->description ? flag->description : one_of(arena, format_names, (int)command->last_format + 1));
 }
 
 static void write_flags(FILE *out, struct arena *arena, bool common)
@@ -153,7 +161,7 @@ static void write_flags(FILE *out, struct arena *arena, bool common)
     fprintf(out, "\nOptions of %s:\n", common ? "every command" : "some commands");
     for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
         if (flag->common == common)
-            write_flag(out, arena, flag);
+            write_flag(out, arena, flag, commands);
 }
 
 static void write_command_help(FILE *out, struct arena *arena, const struct command *command)
@@ -164,7 +172,7 @@ static void write_command_help(FILE *out, struct arena *arena, const struct comm
     fputs(*command->options ? "\nOptions:\n" : "", out);
     for (const struct flag *flag = flags; flag < flags + LENGTH(flags); flag++)
         if (among_words(command->options, flag->name))
-            write_flag(out, arena, flag);
+            write_flag(out, arena, flag, command);
     write_flags(out, arena, true);
     fputs("\nSee graphcost(1).\n", out);
 }
@@ -178,9 +186,9 @@ static void write_help(FILE *out, void *context)
     }
     fputs("usage: graphcost [COMMAND] FILE [KEY=VALUE...] [OPTIONS]\n\n"
           "Shows the FLOPs, bytes and latency of each node of a tensor graph. FILE is graph\n"
-          "YAML, a scenario, ONNX, a Hugging Face config.json, a torch.export archive, a\n"
-          "PyTorch trace or an EinsumGraph; - reads standard input. KEY=VALUE is a setting,\n"
-          "such as seq=8k or preset=h100.\n\nCommands:\n",
+          "YAML, a scenario, ONNX, a Hugging Face config.json, GGUF, safetensors, a\n"
+          "torch.export archive, a PyTorch trace or an EinsumGraph; - reads standard input.\n"
+          "KEY=VALUE is a setting, such as seq=8k or preset=h100.\n\nCommands:\n",
           out);
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "  %-22s%s\n", arena_printf(help->arena, "%s %s", command->name, command->operands),
@@ -312,6 +320,8 @@ const struct command *parse_arguments(struct invocation *invocation, int argc, c
                  flags[i].name, command->name);
         invocation->wants_report |= given[i] && among_words("output format by depth top", flags[i].name);
     }
+    if (invocation->format)
+        choose_format(invocation, command);
     fit_to_output(invocation, command);
     return command;
 }

@@ -12,14 +12,7 @@ static bool can_write(const struct invocation *invocation, const struct command 
         return false;
     if (!command->writes || (*command->writes && among_words(command->writes, extension)))
         return true;
-    return promise == PROMISES_NOTHING || (promise == PROMISES_DATA && invocation->format_given);
-}
-
-static enum format end_of_formats(const struct command *command)
-{
-    if (command->run == run_report || command->run == run_explore)
-        return FORMAT_COUNT;
-    return command->run == run_plan ? FORMAT_HTML : FORMAT_LAUNCH;
+    return promise == PROMISES_NOTHING || (promise == PROMISES_DATA && invocation->format);
 }
 
 static void check_output_name(struct invocation *invocation, const struct command *command)
@@ -27,8 +20,8 @@ static void check_output_name(struct invocation *invocation, const struct comman
     enum format format;
     bool takes_format = among_words(command->options, "format");
     const char *dot = strrchr(path_base(invocation->output), '.');
-    if (takes_format && format_of_path(invocation->output, &format) && format < end_of_formats(command)) {
-        invocation->report.format = invocation->format_given ? invocation->report.format : format;
+    if (takes_format && format_of_path(invocation->output, &format) && format <= command->last_format) {
+        invocation->report.format = invocation->format ? invocation->report.format : format;
         return;
     }
     if (!dot || can_write(invocation, command, dot + 1))
@@ -36,17 +29,13 @@ static void check_output_name(struct invocation *invocation, const struct comman
     const char *own = command->writes ? command->writes : "txt";
     fail(&invocation->fault, IN_FILE(invocation->output), "%s cannot write a %s file; end the name in %s",
          command->name, dot,
-         takes_format ? format_extensions(&invocation->arena, end_of_formats(command))
+         takes_format ? format_extensions(&invocation->arena, command->last_format)
                       : arena_printf(&invocation->arena, ".%.*s", (int)strcspn(own, " "), own));
 }
 
 void fit_to_output(struct invocation *invocation, const struct command *command)
 {
     struct winsize size;
-    if (invocation->report.format >= end_of_formats(command))
-        fail(&invocation->fault, NOWHERE, "only report %s %s; %s takes --format table, json, csv or markdown",
-             invocation->report.format == FORMAT_LAUNCH ? "and plan write" : "writes",
-             format_names[invocation->report.format], command->name);
     if (invocation->output)
         check_output_name(invocation, command);
     bool generates = !command->writes || among_words(command->writes, "lua") || among_words(command->writes, "yaml");

@@ -11,17 +11,17 @@ static const struct {
     const char *suffix;
     enum format format;
 } suffixes[] = {
-    {".txt", FORMAT_TABLE},   {".json", FORMAT_JSON},           {".csv", FORMAT_CSV},
-    {".md", FORMAT_MARKDOWN}, {".markdown", FORMAT_MARKDOWN},   {".html", FORMAT_HTML},
-    {".htm", FORMAT_HTML},    {".perfetto.json", FORMAT_TRACE}, {".sh", FORMAT_LAUNCH},
+    {".txt", FORMAT_TABLE},   {".json", FORMAT_JSON},         {".csv", FORMAT_CSV},
+    {".md", FORMAT_MARKDOWN}, {".markdown", FORMAT_MARKDOWN}, {".sh", FORMAT_LAUNCH},
+    {".html", FORMAT_HTML},   {".htm", FORMAT_HTML},          {".perfetto.json", FORMAT_TRACE},
 };
 
-const char *format_extensions(struct arena *arena, enum format end)
+const char *format_extensions(struct arena *arena, enum format last)
 {
     struct text list = {.arena = arena};
-    for (size_t i = 0; i < LENGTH(suffixes) && suffixes[i].format < end; i++)
+    for (size_t i = 0; i < LENGTH(suffixes) && suffixes[i].format <= last; i++)
         if (!i || suffixes[i].format != suffixes[i - 1].format)
-            text_add_item(&list, suffixes[i].format == end - 1 ? " or " : ", ", suffixes[i].suffix);
+            text_add_item(&list, suffixes[i].format == last ? " or " : ", ", suffixes[i].suffix);
     return text_string(&list);
 }
 

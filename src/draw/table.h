@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* Those from FORMAT_HTML on hold one whole result, so only a report has them. A plan has FORMAT_LAUNCH too. */
+/* The later a format is, the fewer commands write it. */
 enum format {
     FORMAT_TABLE,
     FORMAT_JSON,
@@ -21,8 +21,8 @@ extern const char *const format_names[FORMAT_COUNT];
 /* By a file's extension; false if that names no format. */
 bool format_of_path(const char *path, enum format *format);
 
-/* ".txt, .json, .csv or .md", for a message: those of the formats before `end`. */
-const char *format_extensions(struct arena *arena, enum format end);
+/* ".txt, .json, .csv or .md", for a message: those of the formats up to `last`. */
+const char *format_extensions(struct arena *arena, enum format last);
 
 enum { MOST_TABLE_COLUMNS = 128, PLAIN_WIDTH = 80, NAME_WIDTH = 30 };
 

@@ -147,7 +147,7 @@ static void export_to(struct app *app, const char *path)
     exporting.options.quiet = true;
     if (!is_graph && !format_of_path(path, &exporting.options.format))
         fail(&app->fault, NOWHERE, "the name must end in .yaml for the graph, or for the report in %s",
-             format_extensions(&app->frame, FORMAT_COUNT));
+             format_extensions(&app->frame, FORMAT_TRACE));
     if (!app_result(app))
         fail(&app->fault, NOWHERE, "there are no costs to export until the graph is valid");
     if (exporting.options.format == FORMAT_LAUNCH)
