@@ -18,17 +18,25 @@ static const char *change_title(const struct costing *costing, const struct tota
     return capitals(arena, arena_printf(arena, "+/- %s", total_title(costing->project->graph, figure, arena)));
 }
 
+static void add_device_levers(struct lever_trials *trials, const struct device *device, const char *prefix)
+{
+    struct arena *arena = trials->arena;
+    for (const struct field *field = device_fields; field->name; field++)
+        /* A host cannot have a tenth of a device more. */
+        if (!field->choices && !equal(field->name, "devices_per_host"))
+            add_lever(trials, arena_printf(arena, "%s%s", prefix, field->name), *field_in(device, field), field->whole);
+    for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
+        add_lever(trials, arena_printf(arena, "%smatrix_gflops.%s", prefix, dtype_name(dtype)),
+                  device->matrix_gflops[dtype], false);
+}
+
 struct lever_trials lever_trials_new(const struct costing *costing, const struct total *figure, struct arena *arena)
 {
     const struct device *device = &costing->result->config.device;
     struct lever_trials trials = {costing, figure, arena, .change_title = change_title(costing, figure, arena)};
-    for (const struct field *field = device_fields; field->name; field++)
-        /* A host cannot have a tenth of a device more. */
-        if (!field->choices && !equal(field->name, "devices_per_host"))
-            add_lever(&trials, field->name, *field_in(device, field), field->whole);
-    for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
-        add_lever(&trials, arena_printf(arena, "matrix_gflops.%s", dtype_name(dtype)), device->matrix_gflops[dtype],
-                  false);
+    add_device_levers(&trials, device, "");
+    if (costing->result->config.hosting.cpu.name)
+        add_device_levers(&trials, &costing->result->config.hosting.cpu, "host.");
     for (enum dtype dtype = F64; dtype < DTYPE_COUNT; dtype++)
         add_lever(&trials, arena_printf(arena, "mac_pj.%s", dtype_name(dtype)), device->mac_pj[dtype], false);
     for (int i = 0; i < CLASS_COUNT; i++)
