@@ -39,6 +39,8 @@ costs "unified memory holds both sides" 'total("memory_bytes") == 18e6 + 8000, t
     "${pair[@]}" gpu_layers=2 unified_memory=true
 costs "a CPU has no other side" 'total("memory_bytes") == 18e6 + 8000, .summary.host_memory_bytes == 0' -p desktop gpu_layers=2
 costs "offloaded params are the host's memory" '.summary.host_memory_bytes == 16e6' offload='layer*'
+holds "the host's rates are levers too" satisfies '.[0].lever == "host.memory_bandwidth"' \
+    sweep "$file" "${pair[@]}" gpu_layers=1 host.launch_us=0 --levers
 holds "a job must fit its host too" exits_saying 1 "host's memory" check "$file" "${pair[@]}" gpu_layers=2 host.memory_capacity=10MB
 small_host=("${pair[@]}" gpu_layers=2 host.memory_capacity=10MB memory_capacity=12MB)
 # The host has 4*(3000000 + 2000) bytes, and the device 4*(1500000 + 1500).
@@ -119,5 +121,35 @@ costs "its preset has this machine's memory" \
     ".device | .name == \"here\", .memory_capacity == $(getconf _PHYS_PAGES)*$(getconf PAGESIZE), .cores == $(nproc), .backend == \"cpu\"" \
     -p here.lua
 costs "and serves as a host" '.host.name == "here"' -p rtx3060 host=here.lua gpu_layers=1
+
+# Each of four layers caches 1,000 bytes a token, and the last of them is the device's.
+given_as cached.yaml <<'END'
+dims: {batch: 1, seq: 100, past: 0}
+dtype: i8
+inputs: {x: [batch, seq, 1000]}
+blocks:
+  layer:
+    inputs: [h]
+    state: {keys: [batch, past, 1000]}
+    nodes:
+      - {op: cache_append, in: [keys, h], axis: 1}
+      - {name: all, op: reduce_max, axes: [1]}
+      - {op: linear, features: 1000}
+      - {op: add, in: [h, linear]}
+nodes: [{name: layer, block: layer, repeat: 4}, {name: head, op: linear, features: 10}]
+settings: {mode: serve, stack: none, spread: 0, generate: 901, seq: 100, gpu_layers: 2, memory_reserve: 0}
+END
+serving=("${pair[@]}" step_tokens=100 memory_capacity=100MB)
+for load in batch=10 concurrency=10; do
+    # Clients start a step apart, so the first ends when the others lack a few of their 1,000 tokens.
+    costs "with $load, each side holds the caches of its layers" '.summary | (.state_bytes | . > 39e6 and . <= 40e6),
+        (.total_memory_bytes - 1e6 - .state_bytes / 4 | . >= 0 and . < 3e6),
+        (.host_memory_bytes - 3e6 - .state_bytes * 3 / 4 | . >= 0 and . < 3e6)' \
+        "${serving[@]}" "$load"
+    costs "and the device's room is for a quarter of each token" '.summary.cache_tokens | . > 96000 and . < 99000' \
+        "${serving[@]}" "$load"
+    costs "unless the host is full first" '.summary.cache_tokens | . > 19000 and . < 20000' \
+        "${serving[@]}" "$load" host.memory_capacity=63MB
+done
 
 finish

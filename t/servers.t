@@ -96,6 +96,11 @@ serves "a pool for prompts sends their caches on" '.devices == 2 and (.first_tok
 replays "and they stall no decodes" '.per_token_ms | near(11)' "0,100,50 0.2,100,1" prefill.replicas=1
 serves "its devices have their own price" '.price_per_million * .items_per_s * 3600 / 1e6 | near(2 * 5 + 1)' concurrency=1 \
     prefill.replicas=2 prefill.preset=gpu_optimized price_per_hour.default=1 price_per_hour.gpu_optimized=5
+small_pool=(concurrency=1 prefill.replicas=1 memory_capacity=1MB prefill.memory_capacity=150kB memory_reserve=0)
+# A step has 100 tokens in and 100 out. One pool caches a prompt and its first token, and the other all 104.
+costs "a smaller device of its own is judged apart" '.fits == false, .summary.total_memory_bytes == (200 + 104) * 1000,
+    .summary.prefill_memory_bytes == (200 + 101) * 1000, warns("prefill pool")' "${small_pool[@]}" step_tokens=100
+holds "and fails a check" exits_saying 1 'prefill_memory_bytes.*over by' check "$file" "${small_pool[@]}" step_tokens=100
 refuses "its mistakes are named as its own" "pool for prompts.*unknown setting 'replica'" concurrency=1 prefill.replica=1
 
 toy 0 2 >draft.yaml

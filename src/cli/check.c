@@ -1,6 +1,7 @@
 /* `graphcost check`: budgets, and the largest dim that keeps within them. */
 #include "cli/check.h"
 
+#include "job/server.h"
 #include "result/headroom.h"
 #include "search/largest.h"
 #include "view/memory.h"
@@ -36,6 +37,17 @@ void read_budgets(struct check *check)
         read_budget(check, *text, true);
 }
 
+static void add_prompts_capacity(struct check *check, const struct project *project, const struct config *server)
+{
+    struct invocation *invocation = check->invocation;
+    struct config pool;
+    setting_array own = prompts_pool_settings(&invocation->arena, project->graph, server, &project->settings);
+    config_build(&pool, &invocation->arena, &invocation->fault, script_catalog(project->script), project->graph, &own);
+    if (pool.device.memory_capacity && usable_memory(&pool) != usable_memory(server))
+        PUSH(&invocation->arena, check->budgets,
+             prompts_memory_bound(pool.device.memory_capacity, pool.memory_reserve));
+}
+
 /* The device's memory is the budget when there is no other, and always bounds --largest. */
 static void add_capacity(struct check *check, const struct project *project)
 {
@@ -52,6 +64,11 @@ static void add_capacity(struct check *check, const struct project *project)
     bool has_own_memory = config.device.backend != BACKEND_CPU && !config.device.unified_memory;
     if (may_split && has_own_memory && hosting->cpu.memory_capacity)
         PUSH(&invocation->arena, check->budgets, host_memory_bound(&config));
+    /* Counts such as concurrency have no value until a job is costed. */
+    bool has_load = is_under_load(&config) || config.server.concurrency.expr ||
+                    (invocation->largest && among_words("concurrency request_rate", invocation->largest));
+    if (config.mode == MODE_SERVE && has_load && has_prompts_pool(&config))
+        add_prompts_capacity(check, project, &config);
     if (!check->budgets.count)
         fail(&invocation->fault, NOWHERE,
              "check needs a budget, such as --max total_memory_bytes=24GB, or a preset with a memory_capacity");

@@ -175,8 +175,10 @@ void add_up_host_memory(struct pass *pass)
         double bytes = held->bytes * (lasts ? copies[held->section] : MIN(copies[held->section], 1));
         changes[held->first] += bytes;
         changes[held->last + 1] -= bytes;
-        result->summary.state_bytes += held->kind == MEMORY_CACHE ? bytes : 0;
+        result->host_state_bytes += held->kind == MEMORY_CACHE ? bytes : 0;
+        result->host_param_bytes += held->kind == MEMORY_PARAMS ? bytes : 0;
     }
+    result->summary.state_bytes += result->host_state_bytes;
     result->summary.host_memory_bytes = 0;
     for (int step = 0; step < result->step_count; step++) {
         resident += changes[step];

@@ -19,7 +19,7 @@ struct sample {
 struct served {
     bool has_draft;
     struct figures draft;
-    double draft_bytes, state_bytes, peak_bytes;
+    double draft_bytes, state_bytes, host_state_bytes, peak_bytes; /* the device's, unless they say otherwise */
 };
 
 typedef ARRAY(struct sample) sample_array;

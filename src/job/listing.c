@@ -348,16 +348,24 @@ static void hold(const struct lister *lister, const char *name, enum memory_kind
          (struct allocation){bytes, tensor, lister->steps[0], to->step_count - 1, .kind = (uint16_t)kind});
 }
 
+/* Scales the caches among those from `first` on to this sum, and returns what theirs was. */
+static double resize_caches(const allocation_array *all, int first, double bytes)
+{
+    double state = 0;
+    for (int i = first; i < all->count; i++)
+        state += all->at[i].kind == MEMORY_CACHE ? all->at[i].bytes : 0;
+    for (int i = first; state && i < all->count; i++)
+        all->at[i].bytes *= all->at[i].kind == MEMORY_CACHE ? bytes / state : 1;
+    return state;
+}
+
 /* The step that is shown gets the caches of the server at its fullest, and what the engine keeps beside them. */
-static void add_server_memory(const struct lister *lister, int first_allocation)
+static void add_server_memory(const struct lister *lister, int first_allocation, int first_on_host)
 {
     const struct served *served = lister->series->served;
     struct result *to = lister->to;
-    double state = 0, peak = 0;
-    for (int i = first_allocation; i < to->allocations.count; i++)
-        state += to->allocations.at[i].kind == MEMORY_CACHE ? to->allocations.at[i].bytes : 0;
-    for (int i = first_allocation; state && i < to->allocations.count; i++)
-        to->allocations.at[i].bytes *= to->allocations.at[i].kind == MEMORY_CACHE ? served->state_bytes / state : 1;
+    double state = resize_caches(&to->allocations, first_allocation, served->state_bytes), peak = 0;
+    resize_caches(&to->host_allocations, first_on_host, served->host_state_bytes);
     for (int i = lister->nodes[0]; i < to->plan->nodes.count; i++)
         peak = fmax(peak, to->nodes[i].resident_bytes);
     for (int i = lister->nodes[0]; i < to->plan->nodes.count; i++)
@@ -384,7 +392,7 @@ static void add_series(struct lister *lister, const struct series *series, const
                               plan->operands.count,
                               plan->derived_names.count,
                               .member = lister->member};
-    int first_allocation = to->allocations.count;
+    int first_allocation = to->allocations.count, first_on_host = to->host_allocations.count;
     number_listed(lister);
     add_scopes(lister);
     add_tensors(lister);
@@ -399,7 +407,7 @@ static void add_series(struct lister *lister, const struct series *series, const
     if (series->served && series->served->has_draft)
         add_other_time(lister, &draft_source, -1, figures_per_run(&series->served->draft, series->steps));
     if (series->served)
-        add_server_memory(lister, first_allocation);
+        add_server_memory(lister, first_allocation, first_on_host);
     for (const struct sample *sample = series->first; sample < series->end; sample++)
         lister->start_ms += sample->result->summary.total_latency_ms * sample->steps / series->steps;
 }

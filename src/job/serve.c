@@ -213,20 +213,33 @@ int64_t request_dim(const struct result *request, struct fault *fault, const cha
     return result_dim(request, dim);
 }
 
-double cache_room(const struct config *config, double other_bytes)
+struct beside_cache beside_cache_in(const struct result *step)
 {
-    double free_bytes = usable_memory(config) - other_bytes;
-    return isinf(free_bytes) ? free_bytes : floor(free_bytes * config->server.cache_fraction);
+    const struct summary *summary = &step->summary;
+    return (struct beside_cache){summary->total_memory_bytes - (summary->state_bytes - step->host_state_bytes),
+                                 summary->host_memory_bytes - step->host_state_bytes,
+                                 step->host_state_bytes ? step->host_state_bytes / summary->state_bytes : 0};
+}
+
+double cache_room(const struct config *config, struct beside_cache held)
+{
+    double device = (usable_memory(config) - held.device_bytes) * config->server.cache_fraction;
+    double host = usable_host_memory(config) - held.host_bytes;
+    return floor(fmin(held.host_share < 1 ? device / (1 - held.host_share) : HUGE_VAL,
+                      held.host_share > 0 ? host / held.host_share : HUGE_VAL));
 }
 
 /* Beside what the batch's fullest step needs for all else. */
 static double static_cache_tokens(const struct result *result, const sample_array *samples, double tokens)
 {
-    double other_bytes = 0, token_bytes = result->summary.state_bytes / tokens;
-    EACH (const struct sample, sample, *samples)
-        other_bytes =
-            fmax(other_bytes, sample->result->summary.total_memory_bytes - sample->result->summary.state_bytes);
-    double room = cache_room(&result->config, other_bytes + result->config.server.engine_bytes);
+    struct beside_cache most = {0};
+    EACH (const struct sample, sample, *samples) {
+        struct beside_cache held = beside_cache_in(sample->result);
+        most = (struct beside_cache){fmax(most.device_bytes, held.device_bytes), fmax(most.host_bytes, held.host_bytes),
+                                     held.host_share};
+    }
+    most.device_bytes += result->config.server.engine_bytes;
+    double room = cache_room(&result->config, most), token_bytes = result->summary.state_bytes / tokens;
     return isfinite(room) && token_bytes > 0
                ? floor(fmax(room, 0) / token_bytes) * (double)result->config.cluster.dp.value
                : NAN;

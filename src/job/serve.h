@@ -30,8 +30,16 @@ void serve_request(struct pass *pass, const struct stepper *stepper);
 int64_t request_dim(const struct result *request, struct fault *fault, const char *name, int64_t least);
 bool shape_reads(const struct declaration *declaration, const char *dims);
 
-/* What a device has for KV caches beside so many other bytes; infinite if it states no capacity. */
-double cache_room(const struct config *config, double other_bytes);
+/* What the device and the host hold besides KV caches. The host has the caches of its own layers. */
+struct beside_cache {
+    double device_bytes, host_bytes;
+    double host_share; /* of the caches */
+};
+
+struct beside_cache beside_cache_in(const struct result *step);
+
+/* The most bytes of KV caches, on both sides together, that have room; infinite if no capacity is stated. */
+double cache_room(const struct config *config, struct beside_cache held);
 
 /* evaluate.c. A job that is configured has only that, and its top-level dims; its steps share its configuration. */
 struct result *configure_job(struct fault *fault, struct evaluator evaluator, const setting_array *settings);

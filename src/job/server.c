@@ -1,7 +1,6 @@
 /* From a server's settings to the pools and the traffic that are played. */
 #include "job/server.h"
 
-#include "job/serve.h"
 #include "result/headroom.h"
 
 #include <assert.h>
@@ -111,18 +110,24 @@ static void open_pool(struct setup *setup, int index, const setting_array *setti
     step_costs_open(costs);
 }
 
-static void open_prompts_pool(void *context)
+setting_array prompts_pool_settings(struct arena *arena, const struct graph *graph, const struct config *config,
+                                    const setting_array *settings)
 {
-    struct setup *setup = context;
-    struct arena *arena = &setup->server.pass->scratch;
-    const struct graph *graph = setup->evaluator.graph;
     setting_array own = {0};
     put(arena, &own, "replicas", "1");
-    EACH (const struct setting, setting, setup->server.pass->result->config.server.prefill)
+    EACH (const struct setting, setting, config->server.prefill)
         settings_put(
             arena, &own,
             (struct setting){setting_key(arena, graph, setting->key), setting->value, .place = setting->place});
-    own = settings_overlaid(arena, setup->settings, &own);
+    return settings_overlaid(arena, settings, &own);
+}
+
+static void open_prompts_pool(void *context)
+{
+    struct setup *setup = context;
+    struct pass *pass = setup->server.pass;
+    setting_array own =
+        prompts_pool_settings(&pass->scratch, setup->evaluator.graph, &pass->result->config, setup->settings);
     open_pool(setup, 0, &own);
 }
 
@@ -207,6 +212,19 @@ static void make_table(struct played_server *server, struct pool *pool, struct c
     step_table_init(&pool->table, &pass->scratch);
 }
 
+/* A step may copy a layer's caches from the host to the device, so its workspace grows with them. */
+static double workspace_with_host_caches(const struct pool *pool, struct costed_pool *costed)
+{
+    const struct step_bounds *bounds = &pool->table.bounds;
+    struct step_shape decodes = costed->longest->shape;
+    double room = usable_memory(costed->config) + usable_host_memory(costed->config);
+    decodes.batch = (int64_t)fmax(fmin((double)bounds->most_requests, room / costed->longest->known.cache_bytes), 1);
+    int64_t chunk = MIN(bounds->most_chunk, bounds->longest_prompt);
+    struct step_shape last_chunk = {1, chunk, .past = bounds->prefix + bounds->longest_prompt - chunk};
+    return fmax(cost_of_step(&costed->costs, decodes)->workspace_bytes,
+                cost_of_step(&costed->costs, last_chunk)->workspace_bytes);
+}
+
 /* An engine gives its cache all that is left beside its largest step. Where not even one request has room, the server
  * is played as if all had, to show what it would need. */
 static void size_cache(struct pool *pool, struct costed_pool *costed)
@@ -214,15 +232,21 @@ static void size_cache(struct pool *pool, struct costed_pool *costed)
     const struct step_table *table = &pool->table;
     struct step_shape shape = {1, table->bounds.verified, (int64_t)table->contexts.at[table->contexts.count - 1], true};
     costed->longest = cost_of_step(&costed->costs, shape);
-    shape.batch = (pool->max_running + pool->stages - 1) / pool->stages;
+    bool has_host_caches = costed->longest->host_share > 0;
+    shape.batch = has_host_caches ? 1 : (pool->max_running + pool->stages - 1) / pool->stages;
     shape.past = (int64_t)table->contexts.at[0];
     costed->fullest = cost_of_step(&costed->costs, shape);
     double workspace = pool->role == POOL_PROMPTS ? 0 : costed->fullest->workspace_bytes;
+    if (has_host_caches)
+        workspace = workspace_with_host_caches(pool, costed);
     if (pool->role != POOL_ANSWERS)
         costed->fullest = cost_of_step(&costed->costs, prompts_shape(table, pool->step_tokens));
-    costed->fixed_bytes = costed->fullest->summary.param_bytes + costed->fullest->draft_bytes +
-                          fmax(workspace, costed->fullest->workspace_bytes) + costed->config->server.engine_bytes;
-    costed->cache_room = cache_room(costed->config, costed->fixed_bytes);
+    const struct costed_step *fullest = costed->fullest;
+    costed->fixed =
+        (struct beside_cache){fullest->device_param_bytes + fullest->draft_bytes +
+                                  fmax(workspace, fullest->workspace_bytes) + costed->config->server.engine_bytes,
+                              fmax(fullest->host_bytes, costed->longest->host_bytes), costed->longest->host_share};
+    costed->cache_room = cache_room(costed->config, costed->fixed);
     pool->cache_room = costed->cache_room < costed->longest->known.cache_bytes ? HUGE_VAL : costed->cache_room;
 }
 

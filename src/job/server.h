@@ -3,6 +3,7 @@
 #define JOB_SERVER_H
 
 #include "cost/passes.h"
+#include "job/serve.h"
 #include "job/step_costs.h"
 #include "server/server.h"
 
@@ -10,14 +11,18 @@
  * those that it was configured from. */
 void serve_traffic(struct pass *pass, struct evaluator evaluator, const setting_array *settings, enum detail detail);
 
+/* Those of the pool for prompts: the server's own, under what `config` has of prefill.KEY. */
+setting_array prompts_pool_settings(struct arena *arena, const struct graph *graph, const struct config *config,
+                                    const setting_array *settings);
+
 /* One pool, beside what is played of it. */
 struct costed_pool {
     struct step_costs costs;
     const struct config *config;
     const struct costed_step *longest, *fullest; /* one request at its end, and a step full of prompts */
-    double fixed_bytes;                          /* all that a device holds but for caches */
-    double cache_room;                           /* what that leaves; infinite if the device states no capacity */
-    double devices;                              /* of all its replicas */
+    struct beside_cache fixed;
+    double cache_room; /* what that leaves; infinite if the device states no capacity */
+    double devices;    /* of all its replicas */
 };
 
 struct played_server {

@@ -57,9 +57,19 @@ static void group_phase(const struct played_server *server, int pool, bool decod
     }
 }
 
+static double host_cache_bytes(const struct costed_pool *costed, const struct pool *pool)
+{
+    return floor(pool->peak_cache_bytes * costed->fixed.host_share);
+}
+
+static double device_cache_bytes(const struct costed_pool *costed, const struct pool *pool)
+{
+    return floor(pool->peak_cache_bytes) - host_cache_bytes(costed, pool);
+}
+
 static double peak_bytes(const struct costed_pool *costed, const struct pool *pool)
 {
-    return ceil(costed->fixed_bytes + floor(pool->peak_cache_bytes));
+    return ceil(costed->fixed.device_bytes + device_cache_bytes(costed, pool));
 }
 
 /* The time that a pool's stage waits for the others. */
@@ -108,6 +118,19 @@ static void add_up_work(const struct played_server *server, const group_array *g
     summary->watts = summary->total_energy_j / summary->total_latency_ms * 1e3;
 }
 
+/* Where the two pools' devices have the same room, the peak is that of the fuller. */
+static void add_prompts_memory(struct result *result, const struct costed_pool *costed, const struct pool *pool)
+{
+    const struct config *config = costed->config;
+    struct summary *summary = &result->summary;
+    summary->prefill_memory_bytes = peak_bytes(costed, pool);
+    if (usable_memory(config) == usable_memory(&result->config))
+        summary->total_memory_bytes = fmax(summary->total_memory_bytes, summary->prefill_memory_bytes);
+    else
+        result->prompts_room = (struct device_room){arena_strdup(&result->arena, config->device.name),
+                                                    config->device.memory_capacity, config->memory_reserve};
+}
+
 static void add_up_memory(const struct played_server *server)
 {
     struct result *result = server->pass->result;
@@ -121,17 +144,14 @@ static void add_up_memory(const struct played_server *server)
     summary->param_count = costed->fullest->summary.param_count + costed->fullest->draft_params;
     summary->state_bytes = floor(pool->peak_cache_bytes);
     summary->total_memory_bytes = peak_bytes(costed, pool);
+    summary->host_memory_bytes = costed->fixed.host_bytes + host_cache_bytes(costed, pool);
     summary->cache_tokens =
         has_bound ? floor(fmax(costed->cache_room, 0) / token_bytes) * (double)costed->config->cluster.dp.value : NAN;
     summary->cache_share = has_bound && costed->cache_room > 0 ? summary->state_bytes / costed->cache_room : NAN;
     result->stage = costed->costs.stage;
     result->fullest_stage = costed->fullest->fullest_stage;
-    /* The pool for prompts counts if it is the nearer to its own device's limit. */
-    double prompts_bytes = peak_bytes(server->costed, server->pools);
-    double as_share = prompts_bytes / usable_memory(server->costed->config) * usable_memory(costed->config);
-    if (costed != server->costed && as_share > summary->total_memory_bytes)
-        summary->total_memory_bytes =
-            equal(server->costed->config->device.name, costed->config->device.name) ? prompts_bytes : ceil(as_share);
+    if (server->pool_count > 1)
+        add_prompts_memory(result, server->costed, server->pools);
     warn_of_headroom(result);
 }
 
@@ -240,7 +260,8 @@ static struct series series_of(const struct listing *listing, const struct step_
     series.served =
         COPY(arena, struct served,
              (&(struct served){group->costed->costs.draft_tokens > 0, group->drafts, group->usual->draft_bytes,
-                               floor(group->pool->peak_cache_bytes), peak_bytes(group->costed, group->pool)}),
+                               device_cache_bytes(group->costed, group->pool),
+                               host_cache_bytes(group->costed, group->pool), peak_bytes(group->costed, group->pool)}),
              1);
     return series;
 }

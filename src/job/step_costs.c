@@ -93,9 +93,14 @@ static void part_work(const struct result *result, struct figures work[static WO
     arena_free(&scratch);
 }
 
-static double workspace_of(const struct summary *summary)
+static double device_params(const struct result *step)
 {
-    return summary->total_memory_bytes - summary->param_bytes - summary->state_bytes;
+    return step->summary.param_bytes - step->host_param_bytes;
+}
+
+static double workspace_of(const struct result *step)
+{
+    return beside_cache_in(step).device_bytes - device_params(step);
 }
 
 /* A model's own predictor shares the params of the top level, which are its embedding and its head. */
@@ -124,7 +129,7 @@ static void add_draft(const struct step_costs *costs, struct costed_step *step)
         figures_add(&step->work[WORK_DRAFTS], &work[kind], shape.decodes ? (double)costs->draft_tokens : 1);
     count_draft_params(step, draft, costs->draft.evaluator.graph == costs->model.evaluator.graph);
     step->known.cache_bytes += draft->summary.state_bytes / (double)shape.batch;
-    step->workspace_bytes = MAX(step->workspace_bytes, workspace_of(&draft->summary));
+    step->workspace_bytes = MAX(step->workspace_bytes, workspace_of(draft));
     step->summary.unknown_nodes += draft->summary.unknown_nodes;
     result_free(draft);
 }
@@ -138,7 +143,9 @@ static void take_result(struct costed_step *step, const struct result *result, s
     step->nodes_hash = result->nodes_hash;
     step->stage = result->stage;
     step->fullest_stage = result->fullest_stage;
-    step->workspace_bytes = workspace_of(summary);
+    step->device_param_bytes = device_params(result);
+    step->workspace_bytes = workspace_of(result);
+    step->host_bytes = beside_cache_in(result).host_bytes;
     step->known.all_stages = busy_ms > 0 ? summary->total_latency_ms / busy_ms : 1;
     step->known.cache_bytes = summary->state_bytes / (double)step->shape.batch;
     step->warning_kinds = COPY(arena, enum warning_kind, result->warning_kinds.at, result->warnings.count);
@@ -166,6 +173,8 @@ struct costed_step *cost_of_step(struct step_costs *costs, struct step_shape sha
     take_result(step, step->result, &store->arena);
     if (costs->draft.configured)
         add_draft(costs, step);
+    if (step->result->host_state_bytes)
+        step->host_share = step->result->host_state_bytes / (double)shape.batch / step->known.cache_bytes;
     for (int kind = 0; kind < WORK_KIND_COUNT; kind++)
         step->known.ms[kind] = step->work[kind].latency_ms;
     number_of(&store->arena, &store->shapes, hash);

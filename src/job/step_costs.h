@@ -12,7 +12,10 @@ struct costed_step {
     struct summary summary; /* without the draft's */
     struct time_sources time_sources;
     double draft_bytes; /* of its params */
-    double draft_params, workspace_bytes;
+    double draft_params;
+    double device_param_bytes, workspace_bytes; /* on the device, beside its caches */
+    double host_bytes;                          /* on the host, beside its caches; NaN without one */
+    double host_share;                          /* of the caches */
     uint64_t nodes_hash;
     int stage, fullest_stage;
     string_array warnings;

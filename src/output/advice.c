@@ -35,17 +35,16 @@ static const char *describe_close_edits(const struct adviser *adviser, struct ar
     return close ? too_close_text(arena, close, &found->summary) : "";
 }
 
-/* Of the device, unless it is only the host that lacks room. */
 static const char *describe_lack(const struct result *result, struct arena *arena)
 {
-    const struct total *memory = total_named("total_memory_bytes");
-    bool is_of_device = lacks_room(room_for(result, memory).headroom);
-    memory = is_of_device ? memory : total_named("host_memory_bytes");
+    const struct total *memory = lacking_memory(result);
+    const char *holder = equal(memory->key, "host_memory_bytes") ? "host" : "job";
+    if (equal(memory->key, "prefill_memory_bytes"))
+        holder = "prefill pool";
     struct memory_room room = room_for(result, memory);
-    return arena_printf(arena, "The %s needs %s of %s%s.", is_of_device ? "job" : "host",
-                        format_unit(total_value(&result->summary, memory), UNIT_BYTES).text,
-                        format_unit(room.capacity, UNIT_BYTES).text,
-                        room.headroom == HEADROOM_TIGHT ? ", which is tight" : "");
+    return arena_printf(
+        arena, "The %s needs %s of %s%s.", holder, format_unit(total_value(&result->summary, memory), UNIT_BYTES).text,
+        format_unit(room.capacity, UNIT_BYTES).text, room.headroom == HEADROOM_TIGHT ? ", which is tight" : "");
 }
 
 const char *advice_heading(const struct adviser *adviser, struct arena *arena)

@@ -126,6 +126,7 @@ static const struct total own_totals[] = {
     {KEY(budget_price), "budget price", UNIT_COUNT, .flags = TOTAL_OPTIONAL, .aliases = "budget"},
     {KEY(likely_low), "likely low", UNIT_RATIO, .flags = TOTAL_OF_RANGE},
     {KEY(likely_high), "likely high", UNIT_RATIO, .flags = TOTAL_OF_RANGE},
+    {KEY(prefill_memory_bytes), "prefill pool peak", UNIT_BYTES, .flags = TOTAL_OPTIONAL},
 };
 /* clang-format on */
 

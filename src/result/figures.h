@@ -57,7 +57,7 @@ struct summary {
     double first_token_percentiles[3], per_token_percentiles[3], request_ms, request_percentiles[3];
     double requests_per_s, cache_tokens, cache_share, busy_share;
     double budget_hours, budget_price;
-    double likely_low, likely_high;
+    double likely_low, likely_high, prefill_memory_bytes;
     double of_scripts[MOST_SCRIPT_TOTALS]; /* stays last */
 };
 

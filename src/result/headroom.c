@@ -8,6 +8,12 @@ double usable_memory(const struct config *config)
     return capacity ? capacity * (1 - config->memory_reserve) : HUGE_VAL;
 }
 
+double usable_host_memory(const struct config *config)
+{
+    double capacity = split_uses_host(config->hosting.split) ? config->hosting.cpu.memory_capacity : 0;
+    return capacity ? capacity * (1 - config->memory_reserve) : HUGE_VAL;
+}
+
 static enum headroom headroom_in(double capacity, double reserve, double bytes)
 {
     if (!capacity || isnan(bytes))
@@ -27,6 +33,12 @@ enum headroom host_headroom(const struct result *result)
     const struct hosting *hosting = &result->config.hosting;
     return headroom_in(split_uses_host(hosting->split) ? hosting->cpu.memory_capacity : 0,
                        result->config.memory_reserve, result->summary.host_memory_bytes);
+}
+
+enum headroom prompts_headroom(const struct result *result)
+{
+    return headroom_in(result->prompts_room.capacity, result->prompts_room.reserve,
+                       result->summary.prefill_memory_bytes);
 }
 
 const char *headroom_verdict(enum headroom headroom)
@@ -51,6 +63,11 @@ void warn_of_headroom(struct result *result)
                     format_unit(result->summary.host_memory_bytes, UNIT_BYTES).text,
                     host_headroom(result) == HEADROOM_NONE ? "over" : "too near", config->hosting.cpu.name,
                     format_unit(config->hosting.cpu.memory_capacity, UNIT_BYTES).text);
+    if (lacks_room(prompts_headroom(result)))
+        result_warn(result, WARNING_CAPACITY, "the prefill pool's peak memory, %s, is %s the capacity of %s, %s",
+                    format_unit(result->summary.prefill_memory_bytes, UNIT_BYTES).text,
+                    prompts_headroom(result) == HEADROOM_NONE ? "over" : "too near", result->prompts_room.name,
+                    format_unit(result->prompts_room.capacity, UNIT_BYTES).text);
     if (!lacks_room(headroom))
         return;
     struct label peak = format_unit(result->summary.total_memory_bytes, UNIT_BYTES),

@@ -14,15 +14,22 @@ enum headroom {
 /* The capacity less memory_reserve; infinite if the device states none. */
 double usable_memory(const struct config *config);
 
+/* The same of the host; infinite unless layers are left to it. */
+double usable_host_memory(const struct config *config);
+
 enum headroom headroom_at(const struct config *config, double bytes);
 
 /* Unknown unless layers are left to the host. */
 enum headroom host_headroom(const struct result *result);
 
-/* The worse of the device's and the host's. */
+/* Unknown unless a server's pool for prompts has another room than its other pool. */
+enum headroom prompts_headroom(const struct result *result);
+
+/* The worst of them all. */
 static inline enum headroom result_headroom(const struct result *result)
 {
-    return MAX(headroom_at(&result->config, result->summary.total_memory_bytes), host_headroom(result));
+    enum headroom others = MAX(host_headroom(result), prompts_headroom(result));
+    return MAX(headroom_at(&result->config, result->summary.total_memory_bytes), others);
 }
 
 /* A tight job does not count as fitting. */

@@ -157,6 +157,11 @@ struct engine_log {
     double start_ms, cache_room;
 };
 
+struct device_room {
+    const char *name;
+    double capacity, reserve; /* the capacity is 0 if it is not stated */
+};
+
 /* Arrays "by node" and "by tensor" follow the plan's. A storage is a tensor that others may be views of. */
 struct result {
     struct arena arena;
@@ -204,12 +209,14 @@ struct result {
     double slowdown;     /* the share by which the power limit lengthens the arithmetic of products */
     double energy_share; /* what limit_watts leaves of the energy that is not idle */
     allocation_array allocations, host_allocations;
+    double host_param_bytes, host_state_bytes; /* the parts of the summary's that the host holds */
     ARRAY(struct stage) stages;
     struct chunk_time *chunks;
     int stage, fullest_stage;     /* the nodes are the first's, and the summary's memory is the second's */
     ARRAY(struct job_part) parts; /* none unless it joins several evaluations */
 
     ARRAY(struct engine_log) engine_logs; /* of a server whose nodes are listed: one for each pool */
+    struct device_room prompts_room;      /* of a pool for prompts; all zero unless it differs from the other's */
     double prefill_ms;                    /* of a server: the part of its time that goes to prompts */
 
     double *measured_ms;              /* by node, NaN where unmatched; NULL without a profile */

@@ -48,6 +48,11 @@ struct total_bound host_memory_bound(const struct config *config)
     return memory_bound("host_memory_bytes", config->hosting.cpu.memory_capacity, config->memory_reserve);
 }
 
+struct total_bound prompts_memory_bound(double capacity, double reserve)
+{
+    return memory_bound("prefill_memory_bytes", capacity, reserve);
+}
+
 struct memory_room room_for(const struct result *result, const struct total *total)
 {
     const struct config *config = &result->config;
@@ -57,7 +62,18 @@ struct memory_room room_for(const struct result *result, const struct total *tot
                                     headroom_at(config, result->summary.total_memory_bytes)};
     if (equal(total->key, "host_memory_bytes"))
         room = (struct memory_room){config->hosting.cpu.memory_capacity, host_headroom(result)};
+    if (equal(total->key, "prefill_memory_bytes"))
+        room = (struct memory_room){result->prompts_room.capacity, prompts_headroom(result)};
     return room;
+}
+
+const struct total *lacking_memory(const struct result *result)
+{
+    static const char *const keys[] = {"total_memory_bytes", "host_memory_bytes", "prefill_memory_bytes"};
+    for (size_t i = 0; i < LENGTH(keys); i++)
+        if (lacks_room(room_for(result, total_named(keys[i])).headroom))
+            return total_named(keys[i]);
+    return total_named(keys[0]);
 }
 
 double bound_excess(const struct total_bound *bound, const struct summary *summary)

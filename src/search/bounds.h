@@ -22,6 +22,7 @@ const char *limit_examples(const struct total *total);
 /* The capacity less memory_reserve. The limit is infinite where none is stated. */
 struct total_bound device_memory_bound(const struct config *config);
 struct total_bound host_memory_bound(const struct config *config);
+struct total_bound prompts_memory_bound(double capacity, double reserve);
 
 static inline bool is_ceiling_on(const struct total_bound *bound, const char *key)
 {
@@ -35,6 +36,9 @@ struct memory_room {
 };
 
 struct memory_room room_for(const struct result *result, const struct total *total);
+
+/* The first of a job's memories that lacks room; the device's if none does. */
+const struct total *lacking_memory(const struct result *result);
 
 /* How far a job is past the bound: 0 or less where it keeps it, and NaN where its figure is not known. */
 double bound_excess(const struct total_bound *bound, const struct summary *summary);

@@ -105,7 +105,7 @@ static void judge_by(struct trial *trial, struct total_bound bound)
     double excess = excess_of(&bound, &trial->shown.point.summary);
     if (!bound.is_floor && !is_ceiling_on(&bound, "price_per_million"))
         trial->ceiling_excess = fmax(trial->ceiling_excess, excess);
-    if (is_ceiling_on(&bound, "total_memory_bytes"))
+    if (is_ceiling_on(&bound, "total_memory_bytes") || is_ceiling_on(&bound, "prefill_memory_bytes"))
         trial->memory_excess = fmax(trial->memory_excess, excess);
     if (excess > trial->excess) {
         trial->excess = excess;
@@ -122,6 +122,8 @@ static void judge(const struct layout_search *search, struct trial *trial, const
     judge_by(trial, device_memory_bound(&result->config));
     if (host_headroom(result) != HEADROOM_UNKNOWN)
         judge_by(trial, host_memory_bound(&result->config));
+    if (prompts_headroom(result) != HEADROOM_UNKNOWN)
+        judge_by(trial, prompts_memory_bound(result->prompts_room.capacity, result->prompts_room.reserve));
     if (is_overloaded(&result->summary) && !trial->memory_excess) {
         shown->missed =
             (struct total_bound){total_named("requests_per_s"), result->config.server.request_rate, .is_floor = true};

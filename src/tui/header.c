@@ -85,8 +85,10 @@ static figure_array server_figures(struct app *app, const struct result *result)
     if (is_overloaded(&result->summary))
         PUSH(&app->frame, figures,
              (struct figure){"first token", "?", "", "", ", overloaded", .value_style = STYLE_WARNING});
-    if (!result_fits(result))
-        add_figure(app, &figures, "total_memory_bytes", "peak");
+    if (!result_fits(result)) {
+        const char *key = lacking_memory(result)->key;
+        add_figure(app, &figures, key, equal(key, "total_memory_bytes") ? "peak" : NULL);
+    }
     add_figure(app, &figures, "first_token_ms", NULL);
     add_figure(app, &figures, "per_token_ms", NULL);
     add_figure(app, &figures, "items_per_s", NULL);
