@@ -190,6 +190,8 @@
 ---@field name string
 ---@field use "linear"|"last"|"conv"|"table"|"other"
 ---@field rank? integer Unless a node makes it.
+---@field routes boolean Its product is the last before a choice, as a router's is.
+---@field in_layer boolean Its product is in a repeated block.
 ---@field dtype? string|false Set by `choose`: a type, or several to try in turn, as in "q4_k q5_0".
 
 ---@class graphcost.SchemeDefinition

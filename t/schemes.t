@@ -49,4 +49,20 @@ costs "a script's scheme" '.summary.param_bytes == 96*256*34/32 + 8*144 + 4*32' 
 refuses "an unknown type is placed in the script" "mine.lua:4.*a.weight is the string 'q9'" --lua mine.lua param_dtype=wrong
 prints "schemes are listed" 'q4_k_m' list schemes
 
+given <<'END'
+inputs: {x: [1, 256]}
+nodes: [{name: router, op: linear, features: 256}, {name: linear_2, op: linear, features: 4}]
+END
+costs "a name makes no router, and unmakes no head" '.summary.param_bytes == 256*256*36/64 + 256*4*4' param_dtype=nf4
+costs "under a mix either" '.summary.param_bytes == 256*144 + 4*210' param_dtype=q4_k_m
+given <<'END'
+inputs: {x: [1, 256]}
+blocks:
+  layer:
+    inputs: [h]
+    nodes: [{name: pick, op: linear, features: 8}, {op: top_k, k: 2}, {name: wide, op: linear, in: h, features: 256}]
+nodes: [{block: layer, repeat: 2}]
+END
+costs "a top-k makes a router, and a layer has no head" '.summary.param_bytes == 2*(256*8*4 + 256*256*36/64)' param_dtype=nf4
+
 finish

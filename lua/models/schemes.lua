@@ -8,8 +8,7 @@ graphcost.scheme {
   choose = function(params)
     local Kinds = require "models.schemes.kinds"
     for _, param in ipairs(params) do
-      local kind = Kinds.of(param)
-      param.dtype = Kinds.is_linear(param) and kind ~= "head" and kind ~= "router" and "nf4" or nil
+      param.dtype = Kinds.is_linear(param) and Kinds.of(param) ~= "head" and not param.routes and "nf4" or nil
     end
   end,
 }

@@ -82,3 +82,23 @@ const bool *plan_expert_params(const struct plan *plan, struct arena *arena)
     }
     return experts;
 }
+
+const bool *plan_routers(const struct plan *plan, const enum origin *origins, struct arena *arena)
+{
+    bool *routes = NEW(arena, bool, plan->nodes.count), *decides = NEW(arena, bool, plan->tensors.count);
+    for (int index = plan->nodes.count - 1; index >= 0; index--) {
+        const struct plan_node *node = &plan->nodes.at[index];
+        bool leads_to_choice = node->output_count && decides[node->first_output];
+        routes[index] = leads_to_choice && family_is_product(node->op->family);
+        leads_to_choice &= !routes[index];
+        /* The scores are the first operand that is data; any other only shifts or masks them. */
+        for (int i = 0; i < node->operand_count; i++) {
+            int operand = plan_operands(plan, node)[i];
+            if (operand < 0 || origins[operand] != FROM_DATA)
+                continue;
+            decides[operand] |= leads_to_choice || op_has_operand(node->op->choice_operands, i);
+            leads_to_choice = false;
+        }
+    }
+    return routes;
+}

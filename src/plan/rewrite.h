@@ -68,4 +68,7 @@ struct pieces plan_staged_pieces(const struct plan *plan, struct arena *arena, b
 /* By tensor: whether it is a param that tokens are routed to. */
 const bool *plan_expert_params(const struct plan *plan, struct arena *arena);
 
+/* By node: whether it is the last product before a choice, such as a top-k or the experts that tokens go to. */
+const bool *plan_routers(const struct plan *plan, const enum origin *origins, struct arena *arena);
+
 #endif

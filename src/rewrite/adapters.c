@@ -114,29 +114,6 @@ static void require_linear_nodes(const struct rewrite *rewrite, const struct ada
          has_integers ? "products of integers take no adapters, so " UNQUANTISED_ADVICE : "leave it unset");
 }
 
-/* A router is the last product before a choice: only elementwise work, reductions and layouts lie between. */
-static void leave_out_routers(struct rewrite *rewrite, const struct adapting *adapting)
-{
-    const struct plan *plan = rewrite->from;
-    bool *decides = NEW(&rewrite->scratch, bool, plan->tensors.count);
-    for (int index = plan->nodes.count - 1; index >= 0; index--) {
-        const struct plan_node *node = &plan->nodes.at[index];
-        bool leads_to_choice = node->output_count && decides[node->first_output];
-        if (leads_to_choice && family_is_product(node->op->family)) {
-            adapting->usual[index] = 0;
-            leads_to_choice = false;
-        }
-        /* The scores are the first operand that is data; any other only shifts or masks them. */
-        for (int i = 0; i < node->operand_count; i++) {
-            int operand = plan_operands(plan, node)[i];
-            if (operand < 0 || adapting->origins[operand] != FROM_DATA)
-                continue;
-            decides[operand] |= leads_to_choice || op_has_operand(node->op->choice_operands, i);
-            leads_to_choice = false;
-        }
-    }
-}
-
 void add_adapters(struct rewrite *rewrite, void *rewriting)
 {
     struct adapting adapting = {rewriting, .origins = plan_origins(rewrite->from, &rewrite->scratch)};
@@ -146,7 +123,9 @@ void add_adapters(struct rewrite *rewrite, void *rewriting)
     if (!given->lora.count) {
         adapting.usual = NEW(&rewrite->scratch, int, rewrite->from->nodes.count);
         plan_number_blocks(rewrite->from, path_is_repeat, NULL, adapting.usual);
-        leave_out_routers(rewrite, &adapting);
+        const bool *routes = plan_routers(rewrite->from, adapting.origins, &rewrite->scratch);
+        for (int i = 0; i < rewrite->from->nodes.count; i++)
+            adapting.usual[i] *= !routes[i];
     }
     require_linear_nodes(rewrite, &adapting);
     rewrite_each(rewrite, visit, &adapting);

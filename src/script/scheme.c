@@ -24,6 +24,10 @@ static void push_params(lua_State *lua, const struct choosing *choosing)
         lua_createtable(lua, 0, 8);
         set_string(lua, "name", param->name);
         set_string(lua, "use", use_names[param->use]);
+        lua_pushboolean(lua, param->routes);
+        lua_setfield(lua, -2, "routes");
+        lua_pushboolean(lua, param->in_layer);
+        lua_setfield(lua, -2, "in_layer");
         if (param->rank)
             set_number(lua, "rank", param->rank);
         lua_rawseti(lua, -2, i + 1);

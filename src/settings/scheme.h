@@ -14,6 +14,7 @@ struct scheme_param {
     const char *name;
     enum param_use use;
     int rank;                      /* 0 if a node makes it */
+    bool routes, in_layer;         /* of the product that reads it; see plan_routers and path_is_repeat */
     bool sums_last_axis;           /* else its rows run along the axis before the last, as in [in, out] */
     uint8_t types[MOST_FALLBACKS]; /* the first whose blocks divide its rows is taken, or else the last; 0 ends them */
 };

@@ -42,9 +42,16 @@ void ask_scheme_for_types(struct pass *pass)
     const enum origin *origins = plan_origins(plan, &pass->scratch);
     struct scheme_param *params = NEW(&pass->scratch, struct scheme_param, plan->tensors.count), *last = NULL;
     ARRAY(struct scheme_param *) asked = {0};
+    const bool *routes = plan_routers(plan, origins, &pass->scratch);
+    int *layers = NEW(&pass->scratch, int, plan->nodes.count);
+    plan_number_blocks(plan, path_is_repeat, NULL, layers);
     for (int i = 0; i < plan->nodes.count; i++) {
         struct scheme_param *matrix = note_use(plan, origins, i, params);
-        last = matrix ? matrix : last;
+        if (!matrix)
+            continue;
+        matrix->routes = routes[i];
+        matrix->in_layer = layers[i];
+        last = matrix;
     }
     if (last)
         last->use = USE_LAST;

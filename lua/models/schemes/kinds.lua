@@ -5,7 +5,7 @@ local Kinds = {}
 -- By the last word of a name that has one of them.
 local WORDS = {
   q = "q", query = "q", k = "k", key = "k", v = "v", value = "v", qkv = "v", o = "o", output = "o", gate = "up",
-  up = "up", fc1 = "up", w1 = "up", w3 = "up", down = "down", fc2 = "down", w2 = "down", router = "router",
+  up = "up", fc1 = "up", w1 = "up", w3 = "up", down = "down", fc2 = "down", w2 = "down",
   a = "other", b = "other", layer = "other",
 }
 
@@ -37,8 +37,10 @@ function Kinds.of(param)
   local name, kind = param.name, "other"
   if not Kinds.is_linear(param) then
     return kind
-  elseif param.use == "last" and not Kinds.layer(param) then
+  elseif param.use == "last" and not param.in_layer then
     return "head"
+  elseif param.routes then
+    return "router"
   end
   local block, node = name:match("([%a_]-)_?%d*/([%w_]+)%.weight$")
   for word in name:gmatch("%w+") do
