@@ -91,6 +91,9 @@ prints "and an edit says how many it needs" 'dim.tp=16 .*, 128 devices' advise d
 file=dense.json advises "adapters over 4-bit weights fit a small card" '[.[] | select(.fits and .summary.devices == 1)]
     | length == 1, (.[0] | .settings == {recompute: "full", lora_rank: 16, param_dtype: "nf4"}, (.why | test("give up training the whole")))' \
     -p a100 mode=train seq=2k memory_capacity=8GB
+file=dense.json advises "a job that has adapters already gives up only precision" \
+    '.[0] | .settings == {recompute: "full", param_dtype: "nf4"}, (.why | test("give up some precision"))' \
+    -p a100 mode=train seq=2k memory_capacity=8GB lora_rank=16
 file=dense.json advises "a way to fit is found for each thing that may be given up" \
     '[.[] | select(.fits).why | capture("give up (?<what>[a-z]+ [a-z]+)").what] | sort == ["only time", "some precision", "training the", "training the"]' \
     -p a100 mode=train seq=16k memory_capacity=40GB

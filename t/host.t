@@ -96,6 +96,8 @@ holds "the largest mix that fits, and a split, are advised before more cards" sa
      any(.settings.state_dtype == "q8_0"), all(.settings.fusion == null)' "${small[@]}" gpu_layers=all
 holds "a split job is offered the next mix, and one that needs no split" satisfies \
     'map(select(.settings.param_dtype).settings) == [{param_dtype: "q5_k_m", gpu_layers: "all"}, {param_dtype: "q6_k"}]' "${small[@]}"
+holds "a mix that needs no split anyway is listed once" satisfies \
+    'map(select(.settings.param_dtype).settings) == [{param_dtype: "q8_0"}]' "${small[@]}" memory_capacity=12GB param_dtype=f16
 prints "the command has the split that auto found" 'gpu-layers 2[0-9] ' \
     report config.json "${local[@]}" -p rtx3060 memory_capacity=5GB --format launch
 costs "its speeds are in tokens a second" \

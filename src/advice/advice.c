@@ -203,12 +203,24 @@ static void take_joined(struct adviser *adviser, const struct advice *advice)
     begin_joining(adviser, joining->sacrifice + 1);
 }
 
-/* More devices that are still too few were only of use as a part of joined edits. */
-static void drop_idle_devices(struct adviser *adviser)
+/* Whether a shorter edit already gives the very same job. */
+static bool adds_nothing(const struct adviser *adviser, const struct advice *advice)
 {
+    EACH (const struct advice, other, adviser->found)
+        if (other->proposal.edits.count < advice->proposal.edits.count &&
+            other->summary.total_latency_ms == advice->summary.total_latency_ms &&
+            other->summary.total_memory_bytes == advice->summary.total_memory_bytes)
+            return true;
+    return false;
+}
+
+/* More devices that are still too few were only of use as a part of joined edits. */
+static void drop_idle_edits(struct adviser *adviser)
+{
+    bool has_a_fit = adviser->fits || any_fits(adviser, SACRIFICE_TIME, SACRIFICE_DEVICES);
     int kept = 0;
     EACH (const struct advice, advice, adviser->found)
-        if (advice->fits || !adds_devices(adviser, advice))
+        if ((!has_a_fit || advice->fits || !adds_devices(adviser, advice)) && !adds_nothing(adviser, advice))
             adviser->found.at[kept++] = *advice;
     adviser->found.count = kept;
 }
@@ -228,8 +240,7 @@ bool adviser_step(struct adviser *adviser)
         take_single(adviser, outcome);
     else
         take_joined(adviser, outcome);
-    if (adviser->tried == adviser->proposals.count &&
-        (adviser->fits || any_fits(adviser, SACRIFICE_TIME, SACRIFICE_DEVICES)))
-        drop_idle_devices(adviser);
+    if (adviser->tried == adviser->proposals.count)
+        drop_idle_edits(adviser);
     return true;
 }

@@ -328,7 +328,6 @@ static void propose_training(struct proposer *proposer)
 static void propose_fine_tuning(struct proposer *proposer)
 {
     const struct training *training = &proposer->config->training;
-    const char *rank = training->lora_rank.value ? "" : "lora_rank=16 ";
     if (!trains(proposer))
         return;
     if (graph_find_dim(result_graph(proposer->result), "loss_chunk") >= 0 && !dim_named(proposer, "loss_chunk"))
@@ -341,13 +340,16 @@ static void propose_fine_tuning(struct proposer *proposer)
     if (training->master_dtype && dtype_bits(proposer->result->dtype) < dtype_bits(training->master_dtype))
         for_memory(inexact(propose(proposer, "master", "The params have no master copy, so small steps may be lost.",
                                    "master_dtype=none")));
-    if (!training->lora_rank.value)
-        for_memory(
-            inexact(propose(proposer, "adapters",
-                            "Only adapters are trained, so the params need no gradients or moments.", "lora_rank=16")))
-            ->sacrifice = SACRIFICE_FULL_TRAINING;
+    if (training->lora_rank.value) {
+        for_memory(inexact(propose(proposer, "QLoRA", "The frozen weights are held in 4 bits.", "param_dtype=nf4")));
+        return;
+    }
+    for_memory(
+        inexact(propose(proposer, "adapters", "Only adapters are trained, so the params need no gradients or moments.",
+                        "lora_rank=16")))
+        ->sacrifice = SACRIFICE_FULL_TRAINING;
     for_memory(inexact(propose(proposer, "QLoRA", "Only adapters are trained, over weights in 4 bits.",
-                               "%sparam_dtype=nf4", rank)))
+                               "lora_rank=16 param_dtype=nf4")))
         ->sacrifice = SACRIFICE_WEIGHTS;
 }
 
