@@ -71,7 +71,7 @@ spans "waits are a source" '1 / (1 + hypot(0.25; 0.25)/2)' '1 + hypot(0.3; 0.25)
 
 costs "a generic preset has no range" '.summary | has("likely_low"), .likely_low == null, .likely_high == null'
 omits "and its report says nothing of one" likely report graph.yaml
-prints "but explain says why" 'unknown, since the preset' explain graph.yaml
+prints "but explain says why" 'unknown, since neither this preset' explain graph.yaml
 echo 'graphcost.preset { name = "guess", base = "gpu_optimized" }' >guess.lua
 costs "nor has an unfitted preset that builds on one" '.summary.likely_high == null' -p guess.lua
 
@@ -104,20 +104,25 @@ wider() {
 awk 'BEGIN { print "op,dtype,rows,cols,latency_us"; for (i = 1; i < 50; i++) print "add,f32," 100 * i ",1000," 5 + 2 * i }' >own.csv
 graphcost fit -p rtx4090 -o mine.lua own.csv >/dev/null
 wider "a fit to one's own timings narrows a data sheet's range" "$(width -p mine.lua) * 1.2" -p rtx4090
+prints "explain names a preset of one's own by its file" 'fit -p mine.lua`' explain "$file" -p mine.lua
 given <<<'{dtype: bf16, inputs: {x: [32, 128, 56, 56]}, nodes: [{op: conv, features: 128, kernel_shape: 3, pads: 1}]}'
 wider "a convolution of three dimensions was never timed" "$(width -p h100)" -p h100 --shape x=4x128x8x56x56
 wider "nor one in f8" "$(width -p h100)" -p h100 --dtype f8
+prints "a table calls that extrapolated, as the header does" '^conv +extrapolated' report "$file" -p h100 --dtype f8 --columns name,basis
+prints "and CSV keeps its word" '^conv,related' report "$file" -p h100 --dtype f8 --columns name,basis --format csv
 costs "f16 is timed as bf16 is" ".summary.likely_high / .summary.likely_low | near($(width -p h100))" -p h100 --dtype f16
 
 # Four launches of 10 us each, which move nothing to speak of. Twice the batch or any fusion saves most of them.
 given <<<'{dims: {batch: 1}, inputs: {x: [batch, 8]}, nodes: [{op: relu}, {op: relu}, {op: relu}, {op: relu}]}'
 stack vague 'records = { infer = { 0.01, 100 }, cluster = { 0.01, 100 } }'
 prints "advise says when its best edits are too close to call" 'The first [0-9] are too close' advise graph.yaml -p h100 stack=vague.lua
+prints "and gives the run's own range" 'takes .* \(likely [0-9.]+ .*to ' advise graph.yaml -p h100
 omits "and not on a generic machine" 'too close' advise graph.yaml
 given_as config.json <<<'{"model_type": "llama", "hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 4,
     "num_attention_heads": 8, "vocab_size": 1024}'
 job=(plan config.json -p h100 mode=train seq=1024 --devices 4 --global-batch 16)
 holds "so does plan" bash -c 'graphcost "$@" | tr -s "\n " " " | grep "The first [0-9]* are too close to call"' - "${job[@]}" stack=vague.lua
+prints "and it gives the winner's range" "^The first's time is likely [0-9]" "${job[@]}"
 omits "but not of a clear winner" 'close' "${job[@]}" --over preset=h100,t4 dp=4 --top 2
 
 finish

@@ -286,6 +286,6 @@ const char *explain_briefly(const struct result *result, struct arena *arena, co
         text_printf(&text, "; fused with %d more", launch_of(result, row->node)->count - 1);
     if (cost->kernel >= 0)
         text_printf(&text, "; kernel %s (%s)", column_text(result, row, COLUMN_KERNEL, arena),
-                    basis_for_people(column_text(result, row, COLUMN_BASIS, arena)));
+                    column_for_people(result, row, COLUMN_BASIS, arena));
     return text_string(&text);
 }

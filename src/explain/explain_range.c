@@ -102,7 +102,8 @@ static void say_remedy(struct explanation *explanation, const struct doubt *doub
     if (node >= 0)
         say(explanation, "  to narrow it, time %s (%s) and its like on your device",
             plan_node_name(result->plan, explanation->arena, node), result->plan->nodes.at[node].op->name);
-    say(explanation, "  `graphcost fit -p %s` takes a profiler trace of the run, or a table", doubt->device->name);
+    say(explanation, "  `graphcost fit -p %s` takes a profiler trace of the run, or a table",
+        doubt->device->file ? doubt->device->file : doubt->device->name);
 }
 
 static const char *why_unknown(const struct result *result)
@@ -111,7 +112,7 @@ static const char *why_unknown(const struct result *result)
         return "the run has unknown nodes";
     if (!(result->summary.total_latency_ms > 0))
         return "the run takes no time";
-    return "the preset is of no timed or real device; choose a GPU's, or write one with `graphcost fit`";
+    return "neither this preset nor its base was timed; give `graphcost fit` timings, or choose a GPU's preset";
 }
 
 static void say_range(struct explanation *explanation)

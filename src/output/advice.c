@@ -47,10 +47,17 @@ static const char *describe_lack(const struct result *result, struct arena *aren
         format_unit(room.capacity, UNIT_BYTES).text, room.headroom == HEADROOM_TIGHT ? ", which is tight" : "");
 }
 
+static const char *time_with_range(const struct summary *summary, struct arena *arena)
+{
+    const char *likely = likely_text(arena, summary, total_named("total_latency_ms"));
+    struct label time = format_unit(summary->total_latency_ms, UNIT_MS);
+    return likely ? arena_printf(arena, "%s (likely %s)", time.text, likely) : arena_strdup(arena, time.text);
+}
+
 const char *advice_heading(const struct adviser *adviser, struct arena *arena)
 {
     const struct result *result = adviser->costing->result;
-    struct label time = format_unit(result->summary.total_latency_ms, UNIT_MS);
+    const char *time = time_with_range(&result->summary, arena);
     bool found_none = !adviser->found.count && adviser->tried == adviser->proposals.count;
     if (!adviser->fits)
         return arena_printf(arena, "%s %s", describe_lack(result, arena),
@@ -73,8 +80,8 @@ const char *advice_heading(const struct adviser *adviser, struct arena *arena)
                                        : ". Each edit was costed on its own.",
                             describe_close_edits(adviser, arena));
     if (found_none)
-        return arena_printf(arena, "A run takes %s, and no edit that was tried saves 0.5%% of that.", time.text);
-    return arena_printf(arena, "A run takes %s. Each edit was costed on its own.%s", time.text,
+        return arena_printf(arena, "A run takes %s, and no edit that was tried saves 0.5%% of that.", time);
+    return arena_printf(arena, "A run takes %s. Each edit was costed on its own.%s", time,
                         describe_close_edits(adviser, arena));
 }
 

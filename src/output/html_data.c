@@ -87,8 +87,8 @@ static void add_row(struct listing_by_tree *listing, int depth, const char *labe
     struct arena scratch = {0};
     for (int i = 0; i < listing->columns.count; i++) {
         enum column_id id = listing->columns.at[i];
-        json_array_append_new(texts,
-                              text_of(&scratch, id == COLUMN_NAME ? label : column_text(result, row, id, &scratch)));
+        json_array_append_new(
+            texts, text_of(&scratch, id == COLUMN_NAME ? label : column_for_people(result, row, id, &scratch)));
         json_array_append_new(values, json_figure(columns[id].text ? NAN : column_value(result, row, id)));
     }
     json_array_append_new(listing->rows, json_pack("[i, o, o]", depth, texts, values));

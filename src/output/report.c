@@ -134,7 +134,7 @@ static void fill_cells(const void *context, int i, struct cell *cells, struct ar
         enum column_id id = (enum column_id)grid->shown[j];
         cells[j].value = columns[id].text ? NAN : column_value(result, &row, id);
         if (columns[id].text || grid->for_people)
-            cells[j].text = column_text(result, &row, id, arena);
+            cells[j].text = (grid->for_people ? column_for_people : column_text)(result, &row, id, arena);
         if (id == COLUMN_NAME && !row.name && repeats->set_of)
             cells[j].text = repeat_label(result->plan, arena, &repeats->sets.at[repeats->set_of[row.node]]);
     }

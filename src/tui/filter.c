@@ -105,7 +105,8 @@ static bool holds_for(const struct term *term, const struct result *result, int 
                text_matches(plan_block_path(result->plan, arena, node), term->text);
     enum column_id id = (enum column_id)term->column;
     if (columns[id].text)
-        return strcasecmp(column_text(result, &own, id, arena), term->text) == 0;
+        return strcasecmp(column_text(result, &own, id, arena), term->text) == 0 ||
+               strcasecmp(column_for_people(result, &own, id, arena), term->text) == 0;
     double value = column_value(result, shown, id);
     if (value == term->limit)
         return strchr(term->relations, '=');

@@ -195,8 +195,7 @@ static void draw_name(struct app *app, const struct outline *outline, struct can
 static void draw_cell(struct app *app, const struct result *result, struct canvas *canvas, struct box box,
                       const struct row *row, enum column_id id)
 {
-    const char *text = column_text(result, row, id, &app->frame);
-    text = id == COLUMN_BASIS ? basis_for_people(text) : text;
+    const char *text = column_for_people(result, row, id, &app->frame);
     int style = id == COLUMN_BOUND ? bound_style(text) : row->alone_launches || row->unknown ? STYLE_PLAIN : STYLE_DIM;
     text = equal(text, "communication")
                ? "comm"

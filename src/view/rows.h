@@ -127,8 +127,15 @@ enum column_id column_find(struct fault *fault, const char *name);
 /* NaN if it is not known. */
 double column_value(const struct result *result, const struct row *row, enum column_id id);
 
-/* As people read it: with units, "?" for unknown, and "-" where a figure does not apply. */
+/* With units, "?" for unknown, and "-" where a figure does not apply. Words are those of JSON and CSV. */
 const char *column_text(const struct result *result, const struct row *row, enum column_id id, struct arena *arena);
+
+static inline const char *column_for_people(const struct result *result, const struct row *row, enum column_id id,
+                                            struct arena *arena)
+{
+    const char *text = column_text(result, row, id, arena);
+    return id == COLUMN_BASIS ? basis_for_people(text) : text;
+}
 const char *shape_label(const struct tensor *tensor, struct arena *arena);
 
 /* Positions 0 to count, in the column's order: largest first, or text from A. `row_at` gives each row. */
