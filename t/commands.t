@@ -193,6 +193,17 @@ holds "and values" completed "compiler" longer.yaml fusion = co
 holds "and a setting's words" completed eager longer.yaml runtime = e
 holds "and formats" completed markdown report --format m
 holds "and figures" completed total_flops= check --max total_f
+holds "and their other names" completed "ttft= ttft_p50= ttft_p90= ttft_p99=" check --max tt
 holds "and presets" completed gpu_optimized report -p gpu_
+holds "only the formats of the command" completed '' sweep --format h
+holds "the last of a list" completed t4,gpu_optimized sweep --over preset = t4,gpu_
+holds "a key after its dot" completed dim.heads= report longer.yaml dim.h
+holds "a pool's own key" completed prefill.replicas= report longer.yaml prefill.repl
+holds "a cost class" completed sqrt= report -w sq
+holds "a load to search" completed concurrency check longer.yaml --largest con
+holds "a file where a setting takes one" completed longer.yaml report requests = longer.y
+holds "a setting to list" completed runtime list settings runt
+given_as named.yaml <<<'{inputs: {x: [2]}, nodes: [{name: squash, op: relu}, {name: "$(touch squashed)", op: relu}]}'
+holds "and a node to explain" completed squash explain named.yaml squ
 
 finish

@@ -197,6 +197,11 @@ static void list_choices(struct list *list)
             add(list, field->choices[i], "", "");
         return;
     }
+    if (equal(list->argument, "weight")) {
+        for (int i = 0; i < CLASS_COUNT; i++)
+            add(list, class_names[i], "", "");
+        return;
+    }
     const struct setting_kind *kind = setting_kind_of(list->argument);
     const char *choices = !kind ? NULL : kind->type == SETTING_SWITCH ? "true false" : kind->choices;
     if (!choices)
