@@ -82,6 +82,8 @@ static const struct scene {
     {"a dim's bare name is the same setting", "n=8", ": =unset Space =dim.n Enter", "n=100"},
     {"zeros give way before a setting is cut", "param_dtype=bf16 memory_bandwidth=100GB link_bandwidth=12GB", "",
      "link_bandwidth=12GB\n!comm 0"},
+    {"a label stays with its value", "preset=core-ultra-258v stack=transformers fusion=elementwise", "Tab * Tab",
+     "fusion: elementwise"},
     {"settings take a whole row that the totals leave",
      "param_dtype=bf16 memory_bandwidth=100GB link_bandwidth=12GB io_bandwidth=13GB", "", "io_bandwidth=13GB"},
     {"the pane lists the weights that the graph uses", "", "Tab", "- cost weights\n mac 2\n exp 10\n!sqrt"},

@@ -257,7 +257,11 @@ static const char *draw_title(struct app *app, struct canvas *canvas)
                                                            describe_setup(result, &app->frame) + strlen(graph->name),
                                                            describe_job(result, &app->frame)));
     const char *text = app->setup;
-    const char *first = wrap_text(&app->frame, text, end - x, "").at[0], *rest = text + strlen(first);
+    const char *first = wrap_text(&app->frame, text, end - x, "").at[0];
+    /* A label such as "fusion:" stays with its value. */
+    if (has_suffix(first, ":"))
+        first = wrap_text(&app->frame, text, display_width(first) - 1, "").at[0];
+    const char *rest = text + strlen(first);
     canvas_text(canvas, x, 0, end, first, STYLE_PLAIN);
     return rest + strspn(rest, " ");
 }
