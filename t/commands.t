@@ -195,13 +195,16 @@ holds "and formats" completed markdown report --format m
 holds "and figures" completed total_flops= check --max total_f
 holds "and their other names" completed "ttft= ttft_p50= ttft_p90= ttft_p99=" check --max tt
 holds "and presets" completed gpu_optimized report -p gpu_
-holds "only the formats of the command" completed '' sweep --format h
+holds "only the formats of the command" completed 'csv json markdown table' sweep --format ''
 holds "the last of a list" completed t4,gpu_optimized sweep --over preset = t4,gpu_
 holds "a key after its dot" completed dim.heads= report longer.yaml dim.h
 holds "a pool's own key" completed prefill.replicas= report longer.yaml prefill.repl
 holds "a cost class" completed sqrt= report -w sq
-holds "a load to search" completed concurrency check longer.yaml --largest con
-holds "a file where a setting takes one" completed longer.yaml report requests = longer.y
+holds "a dim or a load to search" completed "concurrency heads n request_rate" check longer.yaml --largest ''
+completes_requests() {
+    completed requests= report longer.yaml requests && completed longer.yaml report requests = longer.y
+}
+holds "a setting that takes a file, and then the file" completes_requests
 holds "a setting to list" completed runtime list settings runt
 given_as named.yaml <<<'{inputs: {x: [2]}, nodes: [{name: squash, op: relu}, {name: "$(touch squashed)", op: relu}]}'
 holds "and a node to explain" completed squash explain named.yaml squ
