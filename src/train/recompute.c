@@ -70,11 +70,10 @@ int kept_form(struct step *step, int node, int tensor)
     struct segment *segment = &step->segments[id];
     if (!id)
         return tensor;
-    if (!segment->first_remade) {
-        segment->first_remade = step->plan->nodes.count;
+    if (!segment->is_remade) {
+        segment->is_remade = true;
         for (int i = 0; i < segment->nodes.count; i++)
             run_again(step, id, segment->nodes.at[i]);
-        segment->end_remade = step->plan->nodes.count;
     }
     return remade_within(step, id, tensor);
 }

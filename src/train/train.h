@@ -45,7 +45,7 @@ struct step {
     int first_varying;              /* the first node that has a gradient */
     struct segment {
         int_array nodes;
-        int first_remade, end_remade; /* its recomputed nodes; none if they are equal */
+        bool is_remade;
     } * segments;
 };
 
