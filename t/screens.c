@@ -19,8 +19,8 @@ static const char graph[] =
     "outputs: [last]\n";
 
 /* `keys` are named as in the help, and a word after = is typed. One after @ is clicked, and over one after % the
- * wheel turns down. Each line of `wanted` must be on the screen,
- * where runs of spaces count as one; a line after ! must not be. */
+ * wheel turns down. Three dots wait for the work that is done between keys. Each line of `wanted` must be on the
+ * screen, where runs of spaces count as one; a line after ! must not be. */
 static const struct scene {
     const char *label, *settings, *keys, *wanted;
 } scenes[] = {
@@ -229,6 +229,30 @@ static const struct scene {
     {"to be mended", "dim.n=7", "+", "n=8\nlayer x4"},
 };
 
+/* A layer has 4 * 1000 * 1000 + 3 * 1000 * 2000 params of two bytes, and caches 4 kB for a token. */
+static const char decoder[] = "{\"model_type\": \"llama\", \"hidden_size\": 1000, \"intermediate_size\": 2000,"
+                              "\"num_hidden_layers\": 4, \"num_attention_heads\": 10, \"vocab_size\": 1000,"
+                              "\"torch_dtype\": \"bfloat16\"}";
+
+#define SERVER "preset=h100 mode=serve seq=100 generate=10 spread=0 concurrency=8"
+#define TWO_SIDES "preset=h100 mode=serve seq=100 generate=10 gpu_layers=2"
+#define CLUSTER "preset=h100 mode=train seq=100 dp=2 pp=2 microbatches=2"
+#define CHIP "seq=10 array_rows=32 array_cols=32 buffer_bytes=1MB"
+
+static const struct scene job_scenes[] = {
+    {"a server leads with what its clients wait", SERVER, "", "# first token \n per token \nKV cache used\n!# time"},
+    {"or says that it cannot keep up", "preset=h100 mode=serve seq=100 generate=10 request_rate=1M", "",
+     "first token ?, overloaded"},
+    {"its timeline counts the requests", SERVER, "9", "in prefill\nin decode\n of 8 \n800 prompt tokens"},
+    {"V lists the levers", SERVER, "7 ... V", "Levers, each 10% higher\nmemory_bandwidth 3.35 TB/s"},
+    {"H shows the host's three layers and embedding", TWO_SIDES, "4 H",
+     "ON THE HOST\n+ params 62.0 MB\n+ cache 1.20 MB"},
+    {"B shows what the buffer keeps", CHIP, "4 B", "ON CHIP\n+ cache 160 kB\n!+ params"},
+    {"a plan holds what is set", CLUSTER, ": =plan Space =4 Space =8 Enter",
+     "4 devices and a global batch of 8\nbatch=2. Held as set: pp=2 dp=2"},
+    {"and Enter applies it", CLUSTER, ": =plan Space =4 Space =8 Enter ... Enter", "mode=train batch=2"},
+};
+
 /* At the last place on the screen, above the status line if it can, that has the text after the word's mark. */
 static void point(struct test *test, struct app *app, const char *word)
 {
@@ -248,10 +272,18 @@ static void point(struct test *test, struct app *app, const char *word)
     fail(&test->fault, NOWHERE, "'%s' is not on the screen", word + 1);
 }
 
+static void finish_work(struct app *app)
+{
+    while (app_work(app))
+        continue;
+}
+
 static void press(struct test *test, struct app *app, const char *word)
 {
     if (word[0] == '@' || word[0] == '%')
         point(test, app, word);
+    else if (equal(word, "..."))
+        finish_work(app);
     else if (word[0] != '=')
         app_key(app, key_named(word, strlen(word)));
     for (const char *typed = word + 1; word[0] == '=' && *typed; typed++)
@@ -264,8 +296,7 @@ static const char *screen_of(struct test *test, struct app *app, int width, int 
 {
     struct canvas canvas = canvas_new(&test->arena, width, height, true);
     struct text screen = {.arena = &test->arena};
-    while (app_work(app))
-        continue;
+    finish_work(app);
     app_draw(app, &canvas);
     for (int y = 0; y < height; y++) {
         text_add(&screen, "#");
@@ -302,17 +333,17 @@ static void play(struct test *test, const char *path, const char *profile, const
 }
 
 /* Under the sanitizers this finds what no scene thought of. It leaves out the keys that write files. */
-static void press_at_random(struct test *test, const char *path)
+static void press_at_random(struct test *test, const char *path, const char *settings, int presses)
 {
     string_array keys =
         split_list(&test->arena,
                    "1 2 3 4 5 6 7 8 9 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
-                   "S o c z t r p f u C-r b w x X y m < > { } P a = + - * d ? 0 W Backspace",
+                   "S o c z t r p f u C-r b w x X y m < > { } P a = + - * d ? 0 W B V Y O M Backspace",
                    " ");
-    struct app *app = open_app(test, path, NULL, "");
+    struct app *app = open_app(test, path, NULL, settings);
     int lacking = 0;
     uint64_t seed = 1;
-    for (int i = 0; i < 6000; i++) {
+    for (int i = 0; i < presses; i++) {
         seed = hash_mix(seed, 1);
         const char *key = keys.at[(seed >> 20) % (uint64_t)keys.count];
         struct arena arena = {0};
@@ -331,7 +362,8 @@ static void press_at_random(struct test *test, const char *path)
                    !strstr(canvas_line(&canvas, &arena, canvas.height - 1), "quit");
         arena_free(&arena);
     }
-    check_equal(test, lacking, 0, "whatever is pressed, the footer shows how to quit");
+    check_equal(test, lacking, 0,
+                arena_printf(&test->arena, "whatever is pressed, the footer shows how to quit (%s)", settings));
     app_close(app);
 }
 
@@ -432,7 +464,12 @@ static void all(void *test)
     open_trace(test);
     open_exported(test);
     open_huge(test);
-    press_at_random(test, path);
+    press_at_random(test, path, "", 6000);
+    path = write_text(test, "decoder.json", decoder);
+    for (size_t i = 0; i < LENGTH(job_scenes); i++)
+        play(test, path, NULL, &job_scenes[i]);
+    for (const char *const *job = (const char *const[]){SERVER, TWO_SIDES, CLUSTER, CHIP, NULL}; *job; job++)
+        press_at_random(test, path, *job, 1000);
     if (setlocale(LC_CTYPE, "C.UTF-8"))
         wide_characters(test);
 }
