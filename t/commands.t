@@ -53,6 +53,7 @@ holds "a request's prefill pairs with the plain pass" satisfies \
 prints "and a long name keeps its phase" '^decode/layer.0-31/../q/proj x32 +absent' diff "$SOURCE/examples/llama.yaml" --vs mode=serve
 sed 's/repeat: 2/repeat: 3/' graph.yaml >longer.yaml
 holds "diff of two files" satisfies '[.nodes[] | [.name, .a]] == [["layer.2/fc", null], ["layer.2/act", null]]' diff graph.yaml longer.yaml
+prints "a diff's CSV has both sides" "^layer.0/fc,[^,]+,[^,]+,$((2 * 144 * 100)),$((2 * 144 * 7))," diff graph.yaml --vs n=7 --format csv
 holds "sweep: ranges, steps, factors and a grid" satisfies \
     "[.[].summary.total_macs / ($macs)] == ([1, 2, 10, 20, 64, 128] | map(., .))" sweep graph.yaml --over dim.n=1..2,10..25:10,64..200:x2 --over preset=default,h100
 holds "sweep marks an invalid point" satisfies '[.[].summary == null] == [false, true]' sweep graph.yaml --over dim.heads=4,5

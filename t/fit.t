@@ -51,6 +51,28 @@ costs "and fitted to kernels of their own" \
      (total("latency_ms") / (0.15 + 7*2*2500*100*100*9/400e6) - 1 | fabs < 0.02), all(.nodes[]; .basis == "measured" or .latency_ms == 0)' \
     -p conv.lua -s mode=train -s optimizer=none
 
+# Attention at 400 GFLOP/s, and a ring that carries three quarters of the larger tensor at 10 GB/s.
+awk 'BEGIN {
+    print "op,dtype,heads,kv_heads,head_dim,q_len,kv_len,ranks,bytes,latency_us"
+    for (n = 256; n < 5000; n += 256) {
+        print "attention,f32,8,2,128," n "," 2 * n ",,," 50 + 4 * 8 * n * 2 * n * 128 / 400e3
+        print "all_gather,f32,,,,,,4," n * 1e5 "," 50 + 0.75 * n * 1e5 / 10e3
+        print "reduce_scatter,f32,,,,,,4," n * 1e5 "," 50 + 0.75 * n * 1e5 / 10e3
+    }
+}' >others.csv
+graphcost fit -o others.lua others.csv >/dev/null
+given <<'E'
+inputs: {q: [1, 8, 1000, 128], kv: [1, 2, 3000, 128], part: [10000000]}
+nodes:
+  - {name: a, op: attention, in: [q, kv, kv]}
+  - {name: g, op: all_gather, in: part, ranks: 4}
+  - {name: s, op: reduce_scatter, ranks: 4}
+E
+costs "a row of attention has its heads and both lengths" \
+    'node("a").latency_ms / (0.05 + 4*8*1000*3000*128/400e6) - 1 | fabs < 0.03' -p others.lua
+costs "a collective's bytes are its larger tensor's" \
+    '(node("g"), node("s")).latency_ms / (0.05 + 0.75*160e6/10e6) - 1 | fabs < 0.03' -p others.lua
+
 printf 'op,dtype,m,n,k,latency_us\nmatmul,tf32,1000,1000,1000,2000\n' >tf32.csv
 graphcost fit -p h100 --keep-rates -o tf32.lua tf32.csv >/dev/null
 given <<<'{inputs: {x: [1000, 1000]}, nodes: [{name: y, op: linear, features: 1000}]}'
