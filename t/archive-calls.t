@@ -72,11 +72,11 @@ exported 'given("x"; [2, 6, 3, 4]), call("transpose.int"; {self: "x", dim0: 1, d
 costs "attention lays its output out as its queries, whatever the exporter did" \
     'total("macs") == 2 * 3 * 6 * 6 * 8, .summary.launches == 1'
 
-# lowers TARGET ARGUMENTS RESULTS CLAIM: one call on x [2, 4, 6, 8], m [6, 8], v [8], g [2, 2, 1, 1] and the indices i [3].
-# Each result has the shape that PyTorch gives it.
+# lowers TARGET ARGUMENTS RESULTS CLAIM: one call on x [2, 4, 6, 8], a [3, 6, 8], w [3, 8, 8], m [6, 8], h [6, 2],
+# v [8], g [2, 2, 1, 1] and the indices i [3]. Each result has the shape that PyTorch gives it.
 lowers() {
     exported "given(\"x\"; [2, 4, 6, 8]), given(\"m\"; [6, 8]), given(\"v\"; [8]), given(\"g\"; [2, 2, 1, 1]),
-        given(\"i\"; [3] | typed(5)),
+        given(\"a\"; [3, 6, 8]), given(\"w\"; [3, 8, 8]), given(\"h\"; [6, 2]), given(\"i\"; [3] | typed(5)),
         call(\"$1\"; {$2}; {$3})"
     costs "$1" ".summary.unknown_nodes == 0, ({$3} as \$want | . as \$report | \$want | to_entries[] | .key as \$name |
         (.value | .sizes? // .) == (\$report | shape(\$name))), ($4)"
@@ -144,6 +144,32 @@ lowers convolution_backward.default 'grad_output: "g", input: "x", weight: "x", 
 lowers native_layer_norm_backward.default \
     'grad_out: "m", input: "m", normalized_shape: [8], weight: "v", bias: "v", output_mask: {as_bools: [false, true, true]}' \
     'dw: [8], db: [8]' '.nodes[0].op == "layer_norm_grad"'
+lowers native_group_norm_backward.default \
+    'grad_out: "m", input: "m", weight: "v", group: 2, output_mask: {as_bools: [true, true, true]}' \
+    'dx: [6, 8], dw: [8], db: [8]' '.nodes[0].op == "group_norm_grad"'
+lowers max_pool2d_with_indices_backward.default \
+    'grad_output: "x", self: "x", kernel_size: [3, 3], stride: [1, 1], padding: [1, 1], dilation: [1, 1], ceil_mode: false' \
+    'y: [2, 4, 6, 8]' 'node("y").op == "max_pool_grad"'
+lowers avg_pool2d_backward.default 'grad_output: "x", self: "x", kernel_size: [3, 3], stride: [1, 1], padding: [1, 1]' \
+    'y: [2, 4, 6, 8]' 'node("y").op == "average_pool_grad"'
+lowers _adaptive_avg_pool2d_backward.default 'grad_output: "x", self: "x"' 'y: [2, 4, 6, 8]' 'total("macs") == 0'
+lowers baddbmm.default 'self: "v", batch1: "a", batch2: "w"' 'y: [3, 6, 8]' 'total("macs") == 3 * 6 * 8 * 8'
+lowers inner.default 'self: "x", other: "m"' 'y: [2, 4, 6, 6]' 'total("macs") == 384 * 6'
+lowers _trilinear.default 'i1: "m", i2: "w", i3: "m"' 'y: [6, 3]' 'total("macs") == 6 * 3 * 8 * 8 + 6 * 3 * 8'
+lowers _grouped_mm.default 'self: "m", mat2: "w", offs: "i"' 'y: [6, 8]' 'total("macs") == 6 * 8 * 8'
+lowers _grouped_mm.default 'self: "a", mat2: "w"' 'y: [3, 6, 8]' 'total("macs") == 3 * 6 * 8 * 8'
+lowers gru_cell.default 'input: "m", hx: "h", w_ih: "m", w_hh: "h"' 'y: [6, 2]' 'total("macs") == 6 * (8 + 2) * 3 * 2'
+lowers hstack.default 'tensors: ["m", "h"]' 'y: [6, 10]' 'total("traffic_bytes") == 2 * 60 * 4'
+lowers vstack.default 'tensors: ["v", "v"]' 'y: [2, 8]' 'total("flops") == 0'
+lowers dstack.default 'tensors: ["m", "m"]' 'y: [6, 8, 2]' 'total("flops") == 0'
+lowers column_stack.default 'tensors: ["v", "v"]' 'y: [8, 2]' 'total("flops") == 0'
+lowers index_select.default 'self: "m", dim: 0, index: "i"' 'y: [3, 8]' 'total("traffic_bytes") == 3 * 8 + 2 * 24 * 4'
+lowers var_mean.correction 'self: "m", dim: [1], correction: 1' 'y: [6], mean: [6]' 'total("traffic_bytes") == (48 + 12) * 4'
+lowers stft.default 'self: "m", n_fft: 4, hop_length: 2, return_complex: false' 'y: [6, 3, 3, 2]' 'total("macs") == 0'
+lowers broadcast_tensors.default 'tensors: ["m", "v"]' 'p: [6, 8], q: [6, 8]' 'total("traffic_bytes") == 0'
+lowers meshgrid.default 'tensors: ["v", "v"]' 'p: [8, 8], q: [8, 8]' 'total("traffic_bytes") == 0'
+lowers _c10d_functional.all_to_all_single.default 'input: "m", output_split_sizes: [3, 3], input_split_sizes: [3, 3]' \
+    'y: [6, 8]' 'total("communication_bytes") == 48 * 4 / 2'
 
 exported 'given("x"; [2, 5, 8]), given("h"; [2, 2, 3]), param("w"; [9, 8]), param("r"; [9, 3]),
     call("gru.input"; {input: "x", hx: "h", params: ["w", "r", "w", "r"], has_biases: false, num_layers: 1,

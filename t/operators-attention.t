@@ -62,6 +62,9 @@ op "a gated sum" 'x: [5, 8], g: [5, 1]' 'op: ms.gated_add, in: [x, x, g]' '$n ==
 
 op "cross-attention" 'q: [2, 3, 16], k: [2, 7, 16], v: [2, 7, 8]' 'op: ms.multi_head_attention, in: [q, k, v], num_heads: 2' \
     '$shape == [2, 3, 8], .macs == 2*2*3*7*(8 + 4)'
+op "packed q, k and v" 'x: [2, 3, 4, 3, 8]' 'op: ms.multi_head_attention, num_heads: 4' '$shape == [2, 3, 32], .macs == 2*4*3*3*2*8'
+op "packed k and v" 'q: [2, 3, 32], kv: [2, 7, 4, 2, 8]' 'op: ms.multi_head_attention, in: [q, kv], num_heads: 4' \
+    '$shape == [2, 3, 32], .macs == 2*4*3*7*2*8'
 op "a quantised projection" "x: $(of u8 '2, 5, 8'), w: $(of i8 '8, 24'), b: [24], s: $(of f16)" 'op: ms.qattention, in: [x, w, b, s, s], num_heads: 2' \
     '.outputs[0].dtype == "f16", .macs == 10*8*24 + 2*2*5*5*8'
 op "a decoder's step sees the filled part of its buffer" 'x: [1, 1, 48], p: [1, 2, 100, 8]' \

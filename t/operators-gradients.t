@@ -20,6 +20,8 @@ op "attention's is four products" 'q: [1, 2, 3, 8], k: [1, 2, 5, 8], v: [1, 2, 5
     'op: attention_grad, in: [q, k, v, dy], wrt: [0, 1, 2], out: [dq, dk, dv]' '.macs == 4*2*3*5*8, $n.exp == 30'
 op "experts read the chosen weights for the input" "x: [1, 8], c: $(of i8 '1, 2'), w: [4, 8, 16], dy: [1, 2, 16]" \
     'op: expert_linear_grad, in: [x, c, w, dy]' '.macs == 2*8*16, .traffic_bytes == 2 + 4*(2*128 + 32 + 8)'
+op "a mixture of experts takes each product twice" 'x: [3, 8], r: [3, 4], u: [4, 16, 8], d: [4, 8, 16], dy: [3, 8]' \
+    'op: ms.moe_grad, in: [x, r, u, ~, d, dy], k: 2, wrt: [0, 2, 4], out: [dx, du, dd]' '.macs == 2 * 3*2*2*16*8'
 op "an einsum of two" 'a: [3, 4], b: [4, 5], dy: [3, 5]' 'op: einsum_grad, in: [a, b, dy], equation: "ij,jk", wrt: 1' '$shape == [4, 5], $n == {mac: 60}'
 op "an LSTM whose input needs none" 'x: [7, 2, 3], w: [1, 20, 3], r: [1, 20, 5], dy: [7, 1, 2, 5]' \
     'op: lstm_grad, in: [x, w, r, dy], wrt: [1, 2], out: [dw, dr]' '.macs == 7*2*20*(3 + 5) + 6*2*20*5'
