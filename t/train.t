@@ -189,6 +189,24 @@ trains "a loop's gradients run on each trip, and what it carries is kept for eac
     .summary.saved_bytes == 5 * 4 * 64 and node("run/mix.grad_add.1").runs == 5 and node("run/mix.update.1").runs == 1'
 
 given <<'YAML'
+inputs: {x: [7, 3, 4], h: [3, 5]}
+params: {w: [5, 5]}
+blocks:
+  cell:
+    inputs: [state, row]
+    nodes: [{name: mix, op: matmul, in: [state, w]}, {name: next, op: add, in: [mix, row]}, {name: shown, op: relu}]
+    outputs: [next, shown]
+nodes:
+  - {name: rows, op: linear, in: x, features: 5}
+  - {name: run, op: scan, body: cell, in: [h, rows], num_scan_inputs: 1, out: [last, all]}
+  - {name: head, op: linear, in: all, features: 2}
+outputs: [head]
+YAML
+trains "gradients pass through a scan's rows, and are stacked in place as its results are" \
+    'total("macs") == 7 * 3 * 5 * (2 * 4 + 3 * 5 + 3 * 2), ((node("run"), node("run.grad_stack.1")) | .traffic_bytes == 0, .latency_ms == 0),
+     node("rows.grad_weight").traffic_bytes == 4 * (7 * 12 + 7 * 15 + 20)'
+
+given <<'YAML'
 inputs: {x: [4, 16], flag: {shape: [], dtype: bool}}
 blocks:
   small: {inputs: [x], nodes: [{name: fc, op: linear, features: 16}]}

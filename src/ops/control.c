@@ -173,7 +173,7 @@ static void unknown(struct call *call)
     undetermined(call, attr_text(call, "why", why));
 }
 
-#define CONTROL .max_out = ANY, .flags = OP_CONTROL | OP_NO_TRAFFIC
+#define CONTROL .max_out = ANY, .flags = OP_CONTROL | OP_FILLED_BY_BODY | OP_NO_TRAFFIC
 #define STATED .max_out = ANY, .flags = OP_NEVER_FOLDED | OP_NO_TRAFFIC
 
 /* clang-format off */

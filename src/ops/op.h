@@ -113,6 +113,7 @@ enum op_flag {
     OP_TAKES_CHUNKS = 1 << 26,     /* in training, what follows runs for each part of its operand in turn */
     OP_NORMS_IN_STEPS = 1 << 27,   /* without a kernel of its own, it is a widening, an RMS, a narrowing and a scale */
     OP_REGROUPS = 1 << 28,         /* it sorts rows by expert, which a merged dispatch has done already */
+    OP_FILLED_BY_BODY = 1 << 29,   /* a loop's or a branch's nodes write its outputs in place, so it has no launch */
 };
 
 enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };

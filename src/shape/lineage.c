@@ -115,7 +115,7 @@ void trace_lineage(struct pass *pass, const struct call *call)
         else
             size_output(result, call, out, &lineage);
     }
-    bool is_free = (cost->is_view || op->flags & OP_CONTROL) && !stated;
+    bool is_free = (cost->is_view || op->flags & OP_FILLED_BY_BODY) && !stated;
     if (cost->status != STATUS_UNKNOWN)
         cost->status = lineage.origin != FROM_DATA && !lineage.trained ? STATUS_FOLDED
                        : is_free                                       ? STATUS_VIEW

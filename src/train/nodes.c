@@ -55,7 +55,8 @@ const struct op op_straighten = {
 const struct op op_trip_gradient = {
     "trip_grad", FAMILY_VIEW, reshape_gradient, 2, 2, "one trip's part of a gradient", SECOND_IS_MODEL};
 const struct op op_stack_gradient = {
-    "stack_grad", FAMILY_LAYOUT, reshape_gradient, 2, 2, "the gradients of all trips together", SECOND_IS_MODEL};
+    "stack_grad", FAMILY_OPAQUE, reshape_gradient, 2, 2, "the gradients of all trips together", SECOND_IS_MODEL,
+    .flags = OP_FILLED_BY_BODY | OP_NO_TRAFFIC};
 const struct op op_unknown_gradient = {
     "unknown", FAMILY_OPAQUE, shape_only, 1, ANY, "a gradient that cannot be costed",
     .flags = OP_NEVER_FOLDED | OP_NO_TRAFFIC};
