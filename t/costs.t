@@ -22,6 +22,12 @@ costs "a type without a matrix rate warns" 'warns("no matrix rate for f16")' -s 
 costs "so does too little memory" 'warns("over the capacity")' -s memory_capacity=1kB
 refuses "an unknown setting" "did you mean 'launch_us'" -s launch_ms=1
 refuses "a glob that matches nothing" "matches no param" -s 'offload=x'
+for place in host:400 Host:400 device:0; do
+    echo "{inputs: {x: {shape: [100], location: ${place%:*}}}, nodes: [{op: relu}]}" >placed.yaml
+    holds "an input's location is ${place%:*}" satisfies "total(\"io_bytes\") == ${place#*:}" report placed.yaml
+done
+sed -i s/device/disk/ placed.yaml
+fails "and nothing else" "^placed.yaml:1:[0-9]+: location is host or device" report placed.yaml
 refuses "a rate of 0" "must be above 0" -s link_bandwidth=0
 refuses "a shape that the node decides" "follows from its operands" --shape e=3
 

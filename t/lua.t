@@ -32,6 +32,7 @@ script "a syntax error has its line" "^s.lua:2: " 'x = = 1'
 script "so has a misspelt field" "^s.lua:2: .*did you mean 'launch_us'" 'graphcost.preset { name = "p", lanch_us = 1 }'
 script "and an error in a hook" "^s.lua:3: .*did you mean 'inputs'" $'graphcost.preset { name = "p", cost = function(n)\n return n.input end }'
 script "and a wrong answer" "^s.lua:2: latency_ms must be .* gave the number -1" 'graphcost.preset { name = "p", cost = function() return { latency_ms = -1 } end }'
+script "a node cannot be written to" "^s.lua:2: .*read-only" 'graphcost.preset { name = "p", cost = function(n) n.op = "x" end }'
 script "a shipped name is refused" "shipped name" 'graphcost.preset { name = "h100" }'
 script "a file must define a preset" "defines no preset" 'local x = 1'
 script "there are no files" "^s.lua:2: io.open is not available" 'io.open("x", "w")'
@@ -84,6 +85,20 @@ inputs: {x: [n, 100]}
 nodes: [{name: y, op: halves, rows: 2*n, mode: fast, out: [a, b]}]
 E
 costs "an operator has shapes, types, attributes and counts" 'shape("a") == [20, 50], node("y").counts.exp == 1000, total("traffic_bytes") == 4000 + 4000 + 1' --lua op.lua
+prints "explain shows a script's counts" "exp: .* = 1,000$" explain graph.yaml y --lua op.lua
+echo '{inputs: {x: [2, 3, 5], w: [2, 5, 7]}, nodes: [{name: p, op: matmul, in: [x, w]}]}' >product.yaml
+cat >fields.lua <<'E'
+graphcost.preset {
+  name = "fields",
+  cost = function(node)
+    local seen, sizes = {}, node.gemm
+    for key, value in pairs(node) do seen[key] = value end
+    assert(seen.name == "p" and seen.inputs[2].name == "w")
+    return { traffic_bytes = 1000 * sizes.batch + 100 * sizes.m + 10 * sizes.n + sizes.k }
+  end,
+}
+E
+holds "a node has its names and its product's sizes, which pairs lists" satisfies 'total("traffic_bytes") == 2375' report product.yaml -p fields.lua
 
 with_gradient() { # with_gradient LABEL GRADIENT CLAIM
     echo "graphcost.op { name = 'mix', shape = function(n) return n.inputs[1].shape end,
