@@ -215,5 +215,7 @@ for engine in vllm sglang trtllm; do
     serves "$engine loads an f32 model in 16 bits" '.param_bytes < 2.1 * .param_count' -p h100 stack=$engine
 done
 serves "unless dtype is set" '.param_bytes == 4 * .param_count' -p h100 stack=vllm dtype=f32
+prints "a mean request's FLOPs are explained in whole numbers" 'steps: [0-9,]+ FLOPs' \
+    explain "$SOURCE/examples/llama.yaml" decode/layer.0/mlp/up -p h100 mode=serve concurrency=7
 
 finish

@@ -347,6 +347,8 @@ struct label format_exact(double value)
 
 struct label format_grouped(double value)
 {
+    /* A large mean loses its fraction, or it would take an exponent. */
+    value = fabs(value) >= 1e5 ? round(value) : value;
     struct label label = {""}, plain = format_exact(value);
     if (value != floor(value) || fabs(value) >= 1e18) {
         snprintf(label.text, sizeof label.text, "%.6g", value);
