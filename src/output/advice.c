@@ -38,13 +38,11 @@ static const char *describe_close_edits(const struct adviser *adviser, struct ar
 static const char *describe_lack(const struct result *result, struct arena *arena)
 {
     const struct total *memory = lacking_memory(result);
-    const char *holder = equal(memory->key, "host_memory_bytes") ? "host" : "job";
-    if (equal(memory->key, "prefill_memory_bytes"))
-        holder = "prefill pool";
     struct memory_room room = room_for(result, memory);
-    return arena_printf(
-        arena, "The %s needs %s of %s%s.", holder, format_unit(total_value(&result->summary, memory), UNIT_BYTES).text,
-        format_unit(room.capacity, UNIT_BYTES).text, room.headroom == HEADROOM_TIGHT ? ", which is tight" : "");
+    return arena_printf(arena, "The %s needs %s of %s%s.", room.user,
+                        format_unit(total_value(&result->summary, memory), UNIT_BYTES).text,
+                        format_unit(room.capacity, UNIT_BYTES).text,
+                        room.headroom == HEADROOM_TIGHT ? ", which is tight" : "");
 }
 
 static const char *time_with_range(const struct summary *summary, struct arena *arena)

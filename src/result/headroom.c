@@ -2,16 +2,24 @@
 
 #include <math.h>
 
+double usable_part(double capacity, double reserve)
+{
+    return capacity ? capacity * (1 - reserve) : HUGE_VAL;
+}
+
 double usable_memory(const struct config *config)
 {
-    double capacity = config->device.memory_capacity;
-    return capacity ? capacity * (1 - config->memory_reserve) : HUGE_VAL;
+    return usable_part(config->device.memory_capacity, config->memory_reserve);
+}
+
+static double host_capacity(const struct config *config)
+{
+    return split_uses_host(config->hosting.split) ? config->hosting.cpu.memory_capacity : 0;
 }
 
 double usable_host_memory(const struct config *config)
 {
-    double capacity = split_uses_host(config->hosting.split) ? config->hosting.cpu.memory_capacity : 0;
-    return capacity ? capacity * (1 - config->memory_reserve) : HUGE_VAL;
+    return usable_part(host_capacity(config), config->memory_reserve);
 }
 
 static enum headroom headroom_in(double capacity, double reserve, double bytes)
@@ -20,7 +28,7 @@ static enum headroom headroom_in(double capacity, double reserve, double bytes)
         return HEADROOM_UNKNOWN;
     if (bytes > capacity)
         return HEADROOM_NONE;
-    return bytes > capacity * (1 - reserve) ? HEADROOM_TIGHT : HEADROOM_ENOUGH;
+    return bytes > usable_part(capacity, reserve) ? HEADROOM_TIGHT : HEADROOM_ENOUGH;
 }
 
 enum headroom headroom_at(const struct config *config, double bytes)
@@ -30,9 +38,8 @@ enum headroom headroom_at(const struct config *config, double bytes)
 
 enum headroom host_headroom(const struct result *result)
 {
-    const struct hosting *hosting = &result->config.hosting;
-    return headroom_in(split_uses_host(hosting->split) ? hosting->cpu.memory_capacity : 0,
-                       result->config.memory_reserve, result->summary.host_memory_bytes);
+    return headroom_in(host_capacity(&result->config), result->config.memory_reserve,
+                       result->summary.host_memory_bytes);
 }
 
 enum headroom prompts_headroom(const struct result *result)

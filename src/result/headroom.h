@@ -11,10 +11,9 @@ enum headroom {
     HEADROOM_NONE,
 };
 
-/* The capacity less memory_reserve; infinite if the device states none. */
+/* A capacity less its reserve; infinite if none is stated. The host's is infinite unless layers are left to it. */
+double usable_part(double capacity, double reserve);
 double usable_memory(const struct config *config);
-
-/* The same of the host; infinite unless layers are left to it. */
 double usable_host_memory(const struct config *config);
 
 enum headroom headroom_at(const struct config *config, double bytes);

@@ -1,7 +1,5 @@
 #include "search/bounds.h"
 
-#include <math.h>
-
 static const struct {
     enum measure measure;
     const char *examples;
@@ -35,7 +33,7 @@ const char *limit_examples(const struct total *total)
 
 static struct total_bound memory_bound(const char *key, double capacity, double reserve)
 {
-    return (struct total_bound){total_named(key), capacity ? capacity * (1 - reserve) : HUGE_VAL, .capacity = capacity};
+    return (struct total_bound){total_named(key), usable_part(capacity, reserve), .capacity = capacity};
 }
 
 struct total_bound device_memory_bound(const struct config *config)
@@ -56,15 +54,14 @@ struct total_bound prompts_memory_bound(double capacity, double reserve)
 struct memory_room room_for(const struct result *result, const struct total *total)
 {
     const struct config *config = &result->config;
-    struct memory_room room = {0};
     if (equal(total->key, "total_memory_bytes"))
-        room = (struct memory_room){config->device.memory_capacity,
+        return (struct memory_room){"job", config->device.memory_capacity,
                                     headroom_at(config, result->summary.total_memory_bytes)};
     if (equal(total->key, "host_memory_bytes"))
-        room = (struct memory_room){config->hosting.cpu.memory_capacity, host_headroom(result)};
+        return (struct memory_room){"host", config->hosting.cpu.memory_capacity, host_headroom(result)};
     if (equal(total->key, "prefill_memory_bytes"))
-        room = (struct memory_room){result->prompts_room.capacity, prompts_headroom(result)};
-    return room;
+        return (struct memory_room){"prefill pool", result->prompts_room.capacity, prompts_headroom(result)};
+    return (struct memory_room){0};
 }
 
 const struct total *lacking_memory(const struct result *result)

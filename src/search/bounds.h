@@ -31,6 +31,7 @@ static inline bool is_ceiling_on(const struct total_bound *bound, const char *ke
 
 /* The memory that a total is the use of. For any other total, the headroom is unknown. */
 struct memory_room {
+    const char *user; /* as in "the host needs" */
     double capacity;
     enum headroom headroom;
 };
