@@ -345,10 +345,7 @@ static void write_ranking(FILE *out, const struct plan_report *report, layout_ar
         write_paragraph(out, options, "%s%s", describe_win(report->search, ranking, arena),
                         describe_close_plans(ranking, arena));
     const char *settings = describe_layout(best, arena);
-    const char *likely = likely_text(arena, &best->point.summary, ranged_total(&best->point.summary));
-    if (likely)
-        write_paragraph(out, options, "The first's time%s is likely %s, in nine real runs of ten.",
-                        is_server(&best->point.summary) ? " per token" : "", likely);
+    write_range_note(out, "The first's time", &best->point.summary, options);
     write_choices_without_plans(out, report, arena);
     write_paragraph(out, options, "Layouts costed: %s", format_grouped(search_costed(report->search)).text);
     const char *held = describe_held_axes(report->search, arena);

@@ -230,6 +230,17 @@ void write_batch_note(FILE *out, const struct summary *summary, const struct rep
         write_paragraph(out, options, "This is one static batch: its requests start and end together.");
 }
 
+void write_range_note(FILE *out, const char *subject, const struct summary *summary,
+                      const struct report_options *options)
+{
+    struct arena arena = {0};
+    const char *likely = likely_text(&arena, summary, ranged_total(summary));
+    if (likely)
+        write_paragraph(out, options, "%s%s is likely %s, in nine real runs of ten.", subject,
+                        is_server(summary) ? " per token" : "", likely);
+    arena_free(&arena);
+}
+
 const char *describe_setup(const struct result *result, struct arena *arena)
 {
     const struct config *config = &result->config;
@@ -384,10 +395,7 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
     if (is_server(summary))
         write_waits(out, summary, options);
     write_price_note(out, summary, options);
-    const char *likely = likely_text(&arena, summary, ranged_total(summary));
-    if (likely)
-        write_paragraph(out, options, "The time%s is likely %s, in nine real runs of ten.",
-                        is_server(summary) ? " per token" : "", likely);
+    write_range_note(out, "The time", summary, options);
     if (summary->devices > 1)
         write_paragraph(out, options, "Rates and prices are the whole cluster's. All other figures are per device.");
     if (summary->unknown_nodes)

@@ -49,6 +49,10 @@ bool total_is_headline(const struct total *total);
 
 void write_totals(FILE *out, const struct result *result, const struct report_options *options);
 
+/* Nothing if the range is unknown. `subject` is like "The time". */
+void write_range_note(FILE *out, const char *subject, const struct summary *summary,
+                      const struct report_options *options);
+
 #define SHARE_OF_A_REQUEST "The time, work and nodes are one mean request's share of a device's."
 
 void write_paragraph(FILE *out, const struct report_options *options, const char *format, ...) PRINTF_LIKE(3, 4);
