@@ -1,6 +1,7 @@
 #include "base/heap.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void heap_push(struct arena *arena, struct heap *heap, double priority, int id)
 {
@@ -38,4 +39,17 @@ void sort_by_priority(struct heap_item *items, int count)
 {
     if (count > 1)
         qsort(items, (size_t)count, sizeof *items, compare_items);
+}
+
+void sort_largest_first(void *items, int count, size_t size, size_t offset)
+{
+    struct arena scratch = {0};
+    const char *copy = arena_copy(&scratch, items, (size_t)count, size);
+    struct heap_item *order = NEW(&scratch, struct heap_item, count);
+    for (int i = 0; i < count; i++)
+        order[i] = (struct heap_item){*(const double *)(copy + (size_t)i * size + offset), i};
+    sort_by_priority(order, count);
+    for (int i = 0; i < count; i++)
+        memcpy((char *)items + (size_t)i * size, copy + (size_t)order[i].id * size, size);
+    arena_free(&scratch);
 }

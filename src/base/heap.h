@@ -19,6 +19,11 @@ int heap_pop(struct heap *heap);
 /* Sorts into the order in which a heap would give the items. */
 void sort_by_priority(struct heap_item *items, int count);
 
+/* Sorts an array of structs by a member that is a double. Equal ones keep their order. */
+#define SORT_LARGEST_FIRST(array, type, member) \
+    sort_largest_first((array).at, (array).count, sizeof(type), offsetof(type, member))
+void sort_largest_first(void *items, int count, size_t size, size_t offset);
+
 static inline bool comes_before(struct heap_item a, struct heap_item b)
 {
     return a.priority > b.priority || (a.priority == b.priority && a.id < b.id);

@@ -1,6 +1,7 @@
 #include "chart/roofline.h"
 
 #include "base/file.h"
+#include "base/heap.h"
 
 #include <math.h>
 

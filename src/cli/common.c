@@ -1,7 +1,7 @@
 /* What the commands share: opening, writing, and progress. */
 #include "cli/cli.h"
 
-#include "probe/probe.h"
+#include "base/clock.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,6 +1,7 @@
 /* Finding what differs between two results: nodes and rows are paired by name. */
 #include "compare/diff.h"
 
+#include "base/heap.h"
 #include "ops/call.h"
 
 #include <math.h>

@@ -21,9 +21,6 @@ int usable_cpus(void);
 double operations_per_second(struct fault *fault, struct burner burner);
 double bytes_read_per_second(struct fault *fault, double memory_bytes);
 
-/* On a clock that never goes back. */
-double seconds_now(void);
-
 /* names.c: from the files under `root` that Linux has in /proc and /sys; NULL if they name none. */
 const char *cpu_name(struct arena *arena, const char *root);
 const char *gpu_name(struct arena *arena, const char *root);

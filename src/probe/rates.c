@@ -1,11 +1,12 @@
 /* Each thread works until a deadline and counts what it did, so cores of unequal speed add up as they should. */
 #include "probe/probe.h"
 
+#include "base/clock.h"
+
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { TRIES = 8, ROUNDS = 20000, SLICE_BYTES = 1 << 20 };
 static const double try_seconds = 0.25;
@@ -18,13 +19,6 @@ struct worker {
     unsigned char *memory;
     size_t size, at;
 };
-
-double seconds_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 int usable_cpus(void)
 {

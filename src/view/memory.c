@@ -1,6 +1,7 @@
 #include "view/memory.h"
 
 #include "base/file.h"
+#include "base/heap.h"
 #include "view/repeats.h"
 
 const enum memory_kind memory_layers[MEMORY_KIND_COUNT] = {MEMORY_PARAMS,    MEMORY_OPTIMIZER, MEMORY_CACHE,

@@ -151,19 +151,6 @@ row_array roll_up(const struct result *result, struct arena *arena, enum rollup 
     return rows;
 }
 
-void sort_largest_first(void *items, int count, size_t size, size_t offset)
-{
-    struct arena scratch = {0};
-    const char *copy = arena_copy(&scratch, items, (size_t)count, size);
-    struct heap_item *order = NEW(&scratch, struct heap_item, count);
-    for (int i = 0; i < count; i++)
-        order[i] = (struct heap_item){*(const double *)(copy + (size_t)i * size + offset), i};
-    sort_by_priority(order, count);
-    for (int i = 0; i < count; i++)
-        memcpy((char *)items + (size_t)i * size, copy + (size_t)order[i].id * size, size);
-    arena_free(&scratch);
-}
-
 struct labelled {
     const char *text;
     int position;

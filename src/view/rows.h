@@ -136,17 +136,13 @@ static inline const char *column_for_people(const struct result *result, const s
     const char *text = column_text(result, row, id, arena);
     return id == COLUMN_BASIS ? basis_for_people(text) : text;
 }
+
 const char *shape_label(const struct tensor *tensor, struct arena *arena);
 
 /* Positions 0 to count, in the column's order: largest first, or text from A. `row_at` gives each row. */
 typedef struct row row_getter(const struct result *result, const void *context, int position);
 int *sort_rows(const struct result *result, struct arena *arena, int count, row_getter *row_at, const void *context,
                enum column_id column);
-
-/* Sorts an array of structs by a member that is a double. Equal ones keep their order. */
-#define SORT_LARGEST_FIRST(array, type, member) \
-    sort_largest_first((array).at, (array).count, sizeof(type), offsetof(type, member))
-void sort_largest_first(void *items, int count, size_t size, size_t offset);
 
 enum rollup { BY_NODE, BY_OP, BY_BLOCK, BY_GROUP, BY_PHASE, ROLLUP_COUNT };
 extern const char *const rollup_names[ROLLUP_COUNT];

@@ -1,4 +1,5 @@
 /* Questions to a timeline. */
+#include "base/heap.h"
 #include "view/repeats.h"
 #include "view/timeline.h"
 

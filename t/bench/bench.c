@@ -2,12 +2,13 @@
  * further model whose keys are timed. */
 #include "../harness.h"
 
+#include "base/clock.h"
+
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 #include <yaml.h>
 
@@ -18,13 +19,6 @@ struct bench {
     const char *resnet;
     string_array words;
 };
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 static const char *flat_graph(struct test *test, int nodes)
 {
@@ -144,7 +138,7 @@ static double time_report(const struct bench *bench, const char *path, const cha
     for (int i = 0; i < TRIES; i++) {
         struct rusage usage;
         int status;
-        double start = now();
+        double start = seconds_now();
         pid_t child = fork();
         if (!child) {
             dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
@@ -153,7 +147,7 @@ static double time_report(const struct bench *bench, const char *path, const cha
         }
         if (wait4(child, &status, 0, &usage) < 0 || status)
             fail(&bench->test->fault, IN_FILE(path), "graphcost did not cost it");
-        best = fmin(best, now() - start);
+        best = fmin(best, seconds_now() - start);
         *bytes = (double)usage.ru_maxrss * 1024;
     }
     return best;
@@ -163,7 +157,7 @@ static double time_bare_parse(const char *path)
 {
     double best = HUGE_VAL;
     for (int i = 0; i < TRIES; i++) {
-        double start = now();
+        double start = seconds_now();
         FILE *file = fopen(path, "rb");
         yaml_parser_t parser;
         yaml_event_t event;
@@ -173,7 +167,7 @@ static double time_bare_parse(const char *path)
             more = event.type != YAML_STREAM_END_EVENT;
         yaml_parser_delete(&parser);
         fclose(file);
-        best = fmin(best, now() - start);
+        best = fmin(best, seconds_now() - start);
     }
     return best;
 }
@@ -181,12 +175,12 @@ static double time_bare_parse(const char *path)
 static double time_key(struct app *app, const char *key)
 {
     struct arena arena = {0};
-    double start = now();
+    double start = seconds_now();
     struct canvas canvas = canvas_new(&arena, 160, 50, false);
     app_key(app, key_named(key, strlen(key)));
     app_draw(app, &canvas);
     arena_free(&arena);
-    return now() - start;
+    return seconds_now() - start;
 }
 
 /* The slowest of the keys, each taken at its median over several rounds. */
@@ -217,9 +211,9 @@ static double time_edit(struct test *test, const char *path, const char *setting
     for (int i = 1; i <= EDITS; i++) {
         settings_put(&test->arena, &edited,
                      (struct setting){"weight.exp", .value = arena_printf(&test->arena, "%d", i)});
-        double start = now();
+        double start = seconds_now();
         costing_release(costing_new(&test->fault, project, &edited));
-        best = fmin(best, now() - start);
+        best = fmin(best, seconds_now() - start);
     }
     project_release(project);
     return best;
