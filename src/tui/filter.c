@@ -104,9 +104,11 @@ static bool holds_for(const struct term *term, const struct result *result, int 
                text_matches(column_text(result, &own, COLUMN_BOUND, arena), term->text) ||
                text_matches(plan_block_path(result->plan, arena, node), term->text);
     enum column_id id = (enum column_id)term->column;
-    if (columns[id].text)
-        return strcasecmp(column_text(result, &own, id, arena), term->text) == 0 ||
-               strcasecmp(column_for_people(result, &own, id, arena), term->text) == 0;
+    if (columns[id].text) {
+        const char *text = column_text(result, &own, id, arena);
+        return strcasecmp(text, term->text) == 0 ||
+               (id == COLUMN_BASIS && strcasecmp(basis_for_people(text), term->text) == 0);
+    }
     double value = column_value(result, shown, id);
     if (value == term->limit)
         return strchr(term->relations, '=');
