@@ -142,6 +142,17 @@ holds "an overloaded server fails a check" exits_saying 1 'cannot keep up with i
     check "$file" "${queue[@]}" request_rate=12 --max flops=1T
 prints "and bounds the largest rate, at 110 ms a request" '^request_rate=[89]$' \
     check "$file" "${queue[@]}" request_rate=1 --max flops=1T --largest request_rate
+# Each of c clients waits 50 + 104 c ms, and takes a c-th of that of the device's time.
+holds "a bound on latency is on what a client waits" exits_saying 1 'request_ms +466 ms' \
+    check "$file" concurrency=4 --max latency=200
+prints "and the device's time goes by its full key" 'total_latency_ms +11[67] ms.* ok' \
+    check "$file" concurrency=4 --max total_latency_ms=200
+prints "the wait bounds the most clients" '^concurrency=4$' check "$file" --largest concurrency --max time=500
+holds "and a plan's" satisfies '.[0].settings.concurrency == 4' plan "$file" --devices 1 --max time=500
+holds "and trades against the rate" satisfies 'length == 3' sweep "$file" --over concurrency=1,2,4 --pareto time,rate
+prints "a server's time is called the device's" '^device time +11[67] ms +154 ms' diff "$file" concurrency=4 --vs concurrency=1
+holds "a plan without clients is of a static batch" satisfies '.[0] | .settings["dim.batch"] == 4 and .summary.request_ms == null' \
+    plan "$file" --devices 1 concurrency=0 memory_capacity=1GB --max time=500
 busy=("$SOURCE/examples/llama.yaml" -p h100 mode=serve request_rate=8)
 holds "under a rate, a tenth more bandwidth shortens a request by over a twentieth" satisfies \
     '.[0] | .lever == "memory_bandwidth" and .change < -0.05 * .summary.request_ms' sweep "${busy[@]}" --levers

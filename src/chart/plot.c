@@ -185,6 +185,11 @@ static double figure_at(const struct point *point, const struct total *figure)
     return point->error ? NAN : total_value(&point->summary, figure);
 }
 
+const char *title_in_sweep(const struct sweep *sweep, const struct total *total, struct arena *arena)
+{
+    return total_title(sweep->graph, sweep_is_of_servers(sweep), total, arena);
+}
+
 double sweep_share(const struct sweep *sweep, const struct total *figure, int point)
 {
     double largest = 0, value = point < sweep->points.count ? figure_at(&sweep->points.at[point], figure) : 0;
@@ -235,7 +240,7 @@ void plot_sweep(struct canvas *canvas, struct arena *arena, struct box box, cons
                 const struct total *figure, int chosen)
 {
     static const int styles[] = {STYLE_ACCENT, STYLE_COMPUTE, STYLE_OVERHEAD, STYLE_EDITED};
-    struct scale x, y = {total_title(sweep->graph, figure, arena), figure->unit, HUGE_VAL, 0, .logarithmic = false};
+    struct scale x, y = {title_in_sweep(sweep, figure, arena), figure->unit, HUGE_VAL, 0, .logarithmic = false};
     const double *positions = axis_positions(sweep->axes.at, arena, &x);
     int count = sweep->axes.at->values.count, lines = sweep_size(sweep) / count;
     /* Bands would hide each other, so only one line has its own: the chosen point's, or the first. */
@@ -280,7 +285,7 @@ void plot_sweep(struct canvas *canvas, struct arena *arena, struct box box, cons
 
 static struct scale scale_of_total(const struct sweep *sweep, const struct total *total, struct arena *arena)
 {
-    struct scale scale = {total_title(sweep->graph, total, arena), total->unit, HUGE_VAL, .high = -HUGE_VAL};
+    struct scale scale = {title_in_sweep(sweep, total, arena), total->unit, HUGE_VAL, .high = -HUGE_VAL};
     EACH (const struct point, point, sweep->points) {
         scale.low = fmin(scale.low, figure_at(point, total));
         scale.high = fmax(scale.high, figure_at(point, total));

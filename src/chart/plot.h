@@ -46,6 +46,8 @@ bool sweep_is_of_names(const struct sweep *sweep);
 /* An axis's value at a point, in its unit: "989 TFLOP/s". It stays as typed if rounding would merge two values. */
 const char *sweep_label(const struct sweep *sweep, int point, int axis, struct arena *arena);
 
+const char *title_in_sweep(const struct sweep *sweep, const struct total *total, struct arena *arena);
+
 /* A point's figure as a share of the largest so far; 0 if it is not known. */
 double sweep_share(const struct sweep *sweep, const struct total *figure, int point);
 

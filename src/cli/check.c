@@ -12,7 +12,9 @@ static void read_budget(struct check *check, const char *text, bool is_floor)
 {
     struct invocation *invocation = check->invocation;
     struct setting given = setting_parse(&invocation->arena, &invocation->fault, "", text);
-    struct total_bound budget = {find_total(invocation, check->project, given.key), .is_floor = is_floor};
+    const struct total *named = find_total(invocation, check->project, given.key);
+    struct total_bound budget = {total_meant(named, given.key, check->of_server), .is_floor = is_floor,
+                                 .name = given.key};
     const char *end;
     double percent = 0;
     bool is_signed = given.value[0] == '+' || given.value[0] == '-';
@@ -49,26 +51,20 @@ static void add_prompts_capacity(struct check *check, const struct project *proj
 }
 
 /* The device's memory is the budget when there is no other, and always bounds --largest. */
-static void add_capacity(struct check *check, const struct project *project)
+static void add_capacity(struct check *check, const struct config *config)
 {
     struct invocation *invocation = check->invocation;
-    struct config config;
     if (check->budgets.count && !invocation->largest)
         return;
-    config_build(&config, &invocation->arena, &invocation->fault, script_catalog(project->script), project->graph,
-                 &project->settings);
-    if (config.device.memory_capacity)
-        PUSH(&invocation->arena, check->budgets, device_memory_bound(&config));
-    const struct hosting *hosting = &config.hosting;
+    if (config->device.memory_capacity)
+        PUSH(&invocation->arena, check->budgets, device_memory_bound(config));
+    const struct hosting *hosting = &config->hosting;
     bool may_split = hosting->finds_split || hosting->gpu_layers.expr || hosting->host_experts.expr;
-    bool has_own_memory = config.device.backend != BACKEND_CPU && !config.device.unified_memory;
+    bool has_own_memory = config->device.backend != BACKEND_CPU && !config->device.unified_memory;
     if (may_split && has_own_memory && hosting->cpu.memory_capacity)
-        PUSH(&invocation->arena, check->budgets, host_memory_bound(&config));
-    /* Counts such as concurrency have no value until a job is costed. */
-    bool has_load = is_under_load(&config) || config.server.concurrency.expr ||
-                    (invocation->largest && among_words("concurrency request_rate", invocation->largest));
-    if (config.mode == MODE_SERVE && has_load && has_prompts_pool(&config))
-        add_prompts_capacity(check, project, &config);
+        PUSH(&invocation->arena, check->budgets, host_memory_bound(config));
+    if (check->of_server && has_prompts_pool(config))
+        add_prompts_capacity(check, check->project, config);
     if (!check->budgets.count)
         fail(&invocation->fault, NOWHERE,
              "check needs a budget, such as --max total_memory_bytes=24GB, or a preset with a memory_capacity");
@@ -155,7 +151,7 @@ static void write_remarks(FILE *out, const struct check *check)
             blamed = is_ceiling_on(budget, "total_memory_bytes") ? describe_peak(check) : blame_nodes(check, budget);
         if (blamed)
             write_paragraph(out, options, "%s", blamed);
-        if (is_server(&check->result->summary) && equal(budget->figure->key, "total_latency_ms"))
+        if (check->of_server && equal(budget->figure->key, "total_latency_ms"))
             write_paragraph(out, options,
                             "That time is a request's share of a device's. What a client waits is request_ms.");
     }
@@ -224,8 +220,13 @@ static void judge(void *context)
     struct project *project = check->project = open_project(invocation, invocation->operands.at[0]);
     if (invocation->baseline)
         read_baseline(check);
+    struct config config;
+    config_build(&config, &invocation->arena, &invocation->fault, script_catalog(project->script), project->graph,
+                 &project->settings);
+    bool seeks_load = invocation->largest && among_words("concurrency request_rate", invocation->largest);
+    check->of_server = asks_for_load(&config) || (config.mode == MODE_SERVE && seeks_load);
     read_budgets(check);
-    add_capacity(check, project);
+    add_capacity(check, &config);
     if (invocation->largest)
         find_largest(check, project);
     if (!check->result)

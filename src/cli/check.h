@@ -9,6 +9,7 @@
 struct check {
     struct invocation *invocation;
     struct project *project;
+    bool of_server;                /* a plan finds that out later, for itself */
     bound_array budgets;           /* those of --max and --min, and the memory's */
     json_t *baseline;              /* the whole report; NULL without --baseline */
     const struct result *result;   /* at the largest value, if one was found */

@@ -27,7 +27,8 @@ static void read_aims(struct invocation *invocation, struct project *project, st
     for (int i = 0; i < 2; i++) {
         const char *most = after_prefix(names.at[i], "max:"), *least = after_prefix(names.at[i], "min:");
         const char *name = most ? most : least;
-        aims[i].total = find_total(invocation, project, name ? name : names.at[i]);
+        aims[i].name = name ? name : names.at[i];
+        aims[i].total = find_total(invocation, project, aims[i].name);
         aims[i].wants_more = name ? most != NULL : more_is_better(aims[i].total);
     }
 }
@@ -50,8 +51,10 @@ static void show_levers(FILE *out, void *context)
 static void sweep_levers(struct invocation *invocation, struct project *project, struct swept *swept)
 {
     struct costing *costing = keep_costing(invocation, costing_new(&invocation->fault, project, &project->settings));
-    const struct total *figure = swept->figure ? swept->figure : judged_time(&costing->result->summary);
-    if (isnan(total_value(&costing->result->summary, figure)))
+    const struct summary *summary = &costing->result->summary;
+    const struct total *figure =
+        swept->figure ? total_meant(swept->figure, invocation->figure, is_server(summary)) : judged_time(summary);
+    if (isnan(total_value(summary, figure)))
         fail(&invocation->fault, NOWHERE, "%s is not known for this job, so no lever can move it", figure->key);
     struct progress progress = begin_progress(invocation);
     swept->levers = lever_trials_new(costing, figure, &invocation->arena);
@@ -81,9 +84,13 @@ void run_sweep(struct invocation *invocation)
         read_aims(invocation, project, swept.sweep.aims);
     struct progress progress = begin_progress(invocation);
     sweep_run(&swept.sweep, &invocation->arena, &invocation->fault, project, &project->settings, &progress);
-    if (!swept.figure && output_is_terminal(invocation))
-        swept.figure = total_named(sweep_is_of_servers(&swept.sweep) ? "request_ms" : "total_latency_ms");
-    for (int i = 0; invocation->pareto && i < 2; i++)
-        require_known(&swept.sweep, &invocation->fault, swept.sweep.aims[i].total);
+    bool of_servers = sweep_is_of_servers(&swept.sweep);
+    const char *charted = invocation->figure ? invocation->figure : "time";
+    if (invocation->figure || output_is_terminal(invocation))
+        swept.figure = total_meant(total_named(charted), charted, of_servers);
+    for (struct aim *aim = swept.sweep.aims; invocation->pareto && aim < swept.sweep.aims + 2; aim++) {
+        aim->total = total_meant(aim->total, aim->name, of_servers);
+        require_known(&swept.sweep, &invocation->fault, aim->total);
+    }
     write_output(invocation, show_sweep, &swept);
 }

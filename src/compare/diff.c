@@ -51,7 +51,7 @@ static void fill_total(const void *context, int row, struct cell *cells, struct 
 {
     const struct diff *diff = context;
     const struct total *total = diff->totals[row];
-    cells[0].text = total_title(result_graph(diff->b), total, arena);
+    cells[0].text = title_in_result(diff->b, total, arena);
     for (int side = 0; side < 2; side++) {
         const struct summary *summary = &(side ? diff->b : diff->a)->summary;
         cells[1 + side] = total_applies(summary, total) ? number_cell(arena, total_value(summary, total), total->unit)

@@ -15,7 +15,7 @@ static void add_lever(struct lever_trials *trials, const char *key, double value
 
 static const char *change_title(const struct costing *costing, const struct total *figure, struct arena *arena)
 {
-    return capitals(arena, arena_printf(arena, "+/- %s", total_title(costing->project->graph, figure, arena)));
+    return capitals(arena, arena_printf(arena, "+/- %s", title_in_result(costing->result, figure, arena)));
 }
 
 static void add_device_levers(struct lever_trials *trials, const struct device *device, const char *prefix)

@@ -56,9 +56,8 @@ static void write_total(FILE *out, const struct result *result, struct arena *ar
 {
     double value = total_value(&result->summary, total);
     struct memory_room room = room_for(result, total);
-    fprintf(out, "<div><dt>%s</dt><dd title=\"%s\">%s",
-            html_quoted(arena, total_title(result_graph(result), total, arena)), format_grouped(value).text,
-            html_quoted(arena, format_unit(value, total->unit).text));
+    fprintf(out, "<div><dt>%s</dt><dd title=\"%s\">%s", html_quoted(arena, title_in_result(result, total, arena)),
+            format_grouped(value).text, html_quoted(arena, format_unit(value, total->unit).text));
     if (lacks_room(room.headroom))
         fprintf(out, " <small class=bad>of %s, %s</small>", format_unit(room.capacity, UNIT_BYTES).text,
                 headroom_verdict(room.headroom));

@@ -380,7 +380,7 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
         double value = total_value(summary, total);
         if (!total_is_shown(result, total) || (is_server(summary) && is_waiting_time(total)))
             continue;
-        const char *title = total_title(result_graph(result), total, &arena);
+        const char *title = title_in_result(result, total, &arena);
         if (markdown)
             fprintf(out, "| %s | %s |\n", markdown_quoted(&arena, title), format_unit(value, total->unit).text);
         else

@@ -53,8 +53,8 @@ const char *describe_front(const struct sweep *sweep, int count, struct arena *a
 {
     const struct aim *aims = sweep->aims;
     return arena_printf(arena, "The front of %s %s and %s %s has %d of %s.", aims[0].wants_more ? "most" : "least",
-                        total_title(sweep->graph, aims[0].total, arena), aims[1].wants_more ? "most" : "least",
-                        total_title(sweep->graph, aims[1].total, arena), count,
+                        title_in_sweep(sweep, aims[0].total, arena), aims[1].wants_more ? "most" : "least",
+                        title_in_sweep(sweep, aims[1].total, arena), count,
                         counted(arena, sweep->points.count, "point"));
 }
 
@@ -62,7 +62,7 @@ static void write_bars(FILE *out, const struct sweep *sweep, const struct total 
                        const struct report_options *options)
 {
     enum { MOST_BARS = 60, FIGURE_WIDTH = 10 };
-    const char *title = total_title(sweep->graph, figure, arena);
+    const char *title = title_in_sweep(sweep, figure, arena);
     int width = MIN(options->width, WIDEST_CHART), labels = display_width(title);
     if (sweep->points.count > MOST_BARS)
         return;
@@ -180,8 +180,7 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
         if (priority < 0 || !sweep_has(sweep, total))
             continue;
         grid.shown[grid.total_count++] = total;
-        table_add_heading(&table,
-                          (struct heading){total->key, total_title(sweep->graph, total, arena), true, priority});
+        table_add_heading(&table, (struct heading){total->key, title_in_sweep(sweep, total, arena), true, priority});
         if (grid.for_people && is_ranged(sweep, total)) {
             grid.shown[grid.total_count++] = NULL;
             table_add_heading(&table, (struct heading){"likely", "likely", true, MAX(priority, 3)});

@@ -237,6 +237,12 @@ const struct total *total_find(struct fault *fault, const char *name)
     fail(fault, NOWHERE, "unknown figure '%s'%s (`graphcost list figures` names them)", name, nearest_advice(&nearest));
 }
 
+const struct total *total_meant(const struct total *total, const char *name, bool of_server)
+{
+    bool means_wait = of_server && equal(total->key, "total_latency_ms") && !loosely_equal(name, total->key);
+    return means_wait ? total_named("request_ms") : total;
+}
+
 bool total_applies(const struct summary *summary, const struct total *total)
 {
     return !(total->flags & TOTAL_OPTIONAL) || !isnan(total_value(summary, total)) ||

@@ -120,6 +120,10 @@ static inline const struct total *judged_time(const struct summary *summary)
     return total_named(summary->request_ms >= 0 ? "request_ms" : "total_latency_ms");
 }
 const struct total *total_find(struct fault *fault, const char *name);
+
+/* The total that a user means by `name`, which names `total`. Of a server, "time" and "latency" are what a client
+ * waits; only its full key names the device's time. */
+const struct total *total_meant(const struct total *total, const char *name, bool of_server);
 bool more_is_better(const struct total *total);
 
 static inline double total_value(const struct summary *summary, const struct total *total)

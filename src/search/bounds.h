@@ -8,7 +8,8 @@ struct total_bound {
     const struct total *figure;
     double limit;
     bool is_floor;
-    double capacity; /* of the memory whose usable part the limit is; 0 for a limit that the user gave */
+    double capacity;  /* of the memory whose usable part the limit is; 0 for a limit that the user gave */
+    const char *name; /* by which the user gave it */
 };
 
 typedef ARRAY(struct total_bound) bound_array;

@@ -311,8 +311,10 @@ void open_space(struct layout_search *search)
     if (!config->cluster.price_per_hour != !first->cluster.price_per_hour)
         fail(search->fault, NOWHERE, "plans are ranked by price, so every choice needs one; add price_per_hour.%s=...",
              (config->cluster.price_per_hour ? first : config)->device.name);
-    space->is_server = config->mode == MODE_SERVE && (config->server.concurrency.expr || is_under_load(config) ||
-                                                      !settings_find(&config->settings, "dim.batch"));
+    bool leaves_load_open = !config->server.concurrency.expr && !settings_find(&config->settings, "dim.batch");
+    space->is_server = asks_for_load(config) || (config->mode == MODE_SERVE && leaves_load_open);
+    EACH (struct total_bound, bound, search->goal.bounds)
+        bound->figure = total_meant(bound->figure, bound->name, space->is_server);
     read_set_axes(search, space);
     require_goal(search, space);
     /* If the graph refuses what is set, its first layout says why. */

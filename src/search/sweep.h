@@ -30,6 +30,7 @@ void progress_step(const struct progress *progress, struct fault *fault, int don
 struct aim {
     const struct total *total;
     bool wants_more;
+    const char *name; /* by which the user gave it, if any */
 };
 
 struct sweep {

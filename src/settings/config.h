@@ -196,6 +196,9 @@ static inline bool is_under_load(const struct config *config)
     return config->mode == MODE_SERVE && (server->concurrency.value || server->request_rate || server->requests);
 }
 
+/* The same, before a job is costed, when a count such as concurrency has no value yet. */
+bool asks_for_load(const struct config *config);
+
 void config_build(struct config *config, struct arena *arena, struct fault *fault, const struct catalog *catalog,
                   const struct graph *graph, const setting_array *edits);
 

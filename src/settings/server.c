@@ -58,3 +58,9 @@ void require_server_sense(const struct config *config, struct fault *fault)
         fail(fault, config_setting(config, "draft")->place,
              "draft needs draft_tokens, the tokens that it drafts in a step; try draft_tokens=3");
 }
+
+bool asks_for_load(const struct config *config)
+{
+    const struct expr *clients = config->server.concurrency.expr;
+    return is_under_load(config) || (config->mode == MODE_SERVE && clients && !equal(clients->text, "0"));
+}

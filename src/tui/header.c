@@ -41,7 +41,7 @@ static void add_figure(struct app *app, figure_array *figures, const char *key, 
     double before = history_compares(app->history, result) ? total_value(&baseline->totals, total) : value;
     if (isnan(value))
         return;
-    struct figure figure = {label ? label : total_title(result_graph(result), total, &app->frame),
+    struct figure figure = {label ? label : title_in_result(result, total, &app->frame),
                             arena_strdup(&app->frame, format_unit(value, total->unit).text),
                             "",
                             "",
@@ -99,7 +99,7 @@ static figure_array server_figures(struct app *app, const struct result *result)
     add_figure(app, &figures, "first_token_p99_ms", NULL);
     add_figure(app, &figures, "requests_per_s", NULL);
     add_figure(app, &figures, "request_ms", NULL);
-    add_figure(app, &figures, "total_latency_ms", "a request's share: time");
+    add_figure(app, &figures, "total_latency_ms", "a request's device time");
     add_figure(app, &figures, "total_flops", NULL);
     if (shows_weighted_cost(result))
         add_figure(app, &figures, "total_weighted_cost", "cost");

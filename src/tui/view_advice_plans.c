@@ -60,7 +60,7 @@ static struct search_goal read_goal(struct app *app, const char *text)
         bool is_read = !**word;
         if (sign) {
             const char *name = arena_string(&app->frame, *word, (size_t)(sign - *word));
-            struct total_bound bound = {total_find(&app->fault, name), .is_floor = *sign == '>'};
+            struct total_bound bound = {total_find(&app->fault, name), .is_floor = *sign == '>', .name = name};
             is_read = parse_limit(sign + 1 + (sign[1] == '='), bound.figure, &bound.limit);
             PUSH(&app->frame, goal.bounds, bound);
         } else if (count && !is_read) {
@@ -91,6 +91,8 @@ void plans_start(struct plans *plans, struct app *app, const char *text)
     plans->shown = settings_copy(&plans->arena, &costing->settings);
     plans->goal = goal;
     plans->goal.bounds.at = COPY(&plans->arena, struct total_bound, goal.bounds.at, goal.bounds.count);
+    EACH (struct total_bound, bound, plans->goal.bounds)
+        bound->name = arena_strdup(&plans->arena, bound->name);
     plans->search = search_new(costing->project, &plans->settings, &plans->goal);
 }
 

@@ -108,8 +108,8 @@ static void choose_columns(struct sweeping *sweeping)
     struct aim *aims = sweeping->sweep.aims;
     aims[0] = aims[1] = (struct aim){0};
     if (state->versus) {
-        aims[0] = (struct aim){state->figure, more_is_better(state->figure)};
-        aims[1] = (struct aim){state->versus, more_is_better(state->versus)};
+        aims[0] = (struct aim){state->figure, .wants_more = more_is_better(state->figure)};
+        aims[1] = (struct aim){state->versus, .wants_more = more_is_better(state->versus)};
     }
     sweeping->shown_count = 0;
     show_total(sweeping, state->figure);
@@ -227,7 +227,7 @@ static struct table table_of(struct app *app, const struct sweeping *sweeping)
         table_add_heading(&table, (struct heading){.title = axis->key});
     for (int i = 0; i < sweeping->shown_count; i++)
         table_add_heading(
-            &table, (struct heading){"", total_title(sweeping->sweep.graph, sweeping->shown[i], &app->frame), true, i});
+            &table, (struct heading){"", title_in_sweep(&sweeping->sweep, sweeping->shown[i], &app->frame), true, i});
     table_add_heading(&table, (struct heading){.title = ""});
     return table;
 }
@@ -400,8 +400,7 @@ static void pick_figure(struct app *app, const char *of_front)
         picker_add(app, "-", "chart it against the setting", NULL, !now);
     for (const struct total *total = totals; total->key && result; total++)
         if (!isnan(total_value(&result->summary, total)) && !(*of_front && total == state->figure))
-            picker_add(app, total_title(result_graph(result), total, &app->frame), total->key, total->key,
-                       total == now);
+            picker_add(app, title_in_result(result, total, &app->frame), total->key, total->key, total == now);
 }
 
 static void take_point(struct app *app, const char *unused)

@@ -239,8 +239,15 @@ const char *column_text(const struct result *result, const struct row *row, enum
     return arena_strdup(arena, label.text);
 }
 
-const char *total_title(const struct graph *graph, const struct total *total, struct arena *arena)
+const char *total_title(const struct graph *graph, bool of_server, const struct total *total, struct arena *arena)
 {
+    if (of_server && equal(total->key, "total_latency_ms"))
+        return "device time";
     const char *rest = total->flags & TOTAL_PER_ITEM ? after_prefix(total->title, "items") : NULL;
     return rest ? arena_printf(arena, "%s%s", shortened(arena, graph->item_name, 11), rest) : total->title;
+}
+
+const char *title_in_result(const struct result *result, const struct total *total, struct arena *arena)
+{
+    return total_title(result_graph(result), is_server(&result->summary), total, arena);
 }

@@ -150,8 +150,9 @@ extern const char *const rollup_names[ROLLUP_COUNT];
 /* Every node that costs anything is in exactly one row. A `depth` of 0 lets the blocks' sizes choose it. */
 row_array roll_up(const struct result *result, struct arena *arena, enum rollup by, int depth);
 
-/* Its title, in which a rate names the graph's items: "tokens/s". */
-const char *total_title(const struct graph *graph, const struct total *total, struct arena *arena);
+/* Its title, in which a rate names the graph's items: "tokens/s". A server's time is called the device's. */
+const char *total_title(const struct graph *graph, bool of_server, const struct total *total, struct arena *arena);
+const char *title_in_result(const struct result *result, const struct total *total, struct arena *arena);
 
 /* A launch is called after its first node. */
 const char *launch_name(const struct result *result, struct arena *arena, const struct launch *launch);
