@@ -122,7 +122,7 @@ static enum cause cause_of(const struct result *result, int node, bool in_attent
         return CAUSE_ATTENTION;
     if (cause == CAUSE_MATMUL)
         return launch_demand(result, node).traits & TRAIT(UNALIGNED) ? CAUSE_UNALIGNED : cause;
-    if (after_prefix(planned->op->name, "inductor."))
+    if (planned->op->is_generated)
         return CAUSE_GENERATED;
     return planned->op->flags & OP_ONLY_COPIES ? CAUSE_COPY : cause;
 }

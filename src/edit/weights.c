@@ -32,7 +32,7 @@ static struct lineage trace(struct draft *draft, symbol tensor)
         if (!node->op || !among_words("identity transpose cast quantize_linear dequantize_linear", node->op->name))
             break;
         const struct attr *perm = node_attr(node, "perm");
-        if (equal(node->op->name, "transpose"))
+        if (node->op->flags & OP_TRANSPOSES)
             lineage.is_turned ^= !perm || !perm->numbers.count || perm->numbers.cells[0];
         else if (!equal(node->op->name, "identity"))
             lineage.rescaler = node;
@@ -67,7 +67,7 @@ static const char *text_of(struct arena *arena, const struct numbers *numbers)
 static struct numbers by_groups(struct draft *draft, const struct node *node, struct numbers size, char operation)
 {
     const struct attr *group = node_attr(node, "group");
-    if (!group || !equal(node->op->name, "conv_transpose"))
+    if (!group || !(node->op->flags & OP_SPREADS))
         return size;
     struct datum text = {DATUM_TEXT, .place = node->place,
                          .text = arena_printf(draft->scratch, "(%s)%c(%s)", text_of(draft->scratch, &size), operation,
@@ -80,7 +80,7 @@ static int feature_axis(const struct node *node, struct lineage weights)
 {
     int rank = weights.param ? weights.param->shape.count : 0;
     if (node->op->family == FAMILY_CONV && rank >= 3 && !weights.is_turned)
-        return equal(node->op->name, "conv_transpose");
+        return node->op->flags & OP_SPREADS ? 1 : 0;
     if (node->op->family == FAMILY_MATMUL && rank == 2 && !node->op->packed_operands)
         return node_may_set(node, "transB") == weights.is_turned;
     return -1;

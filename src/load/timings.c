@@ -237,9 +237,9 @@ static void read_collective(struct row *row)
 {
     int64_t given = size_of(row, "ranks", -1), ranks = MAX(given, 1),
             elements = size_of(row, "bytes", -1) * 8 / dtype_bits(row->dtype);
-    if (equal(row->node.op->name, "all_gather"))
+    if (row->node.op->collective == ALL_GATHER)
         elements /= ranks;
-    else if (equal(row->node.op->name, "reduce_scatter"))
+    else if (row->node.op->collective == REDUCE_SCATTER)
         elements -= elements % ranks;
     add_input(row, &elements, 1);
     add_int_attr(row->loader->graph, &row->node, "ranks", ATTR_INT, given);

@@ -51,11 +51,11 @@ static void product(struct call *call)
 /* clang-format off */
 const struct op compiled_ops[] = {
     {"inductor.pointwise", FAMILY_ELEMENTWISE, pointwise, 0, ANY, "a generated kernel; a class's key counts steps for each of `rows`",
-     STATED("rows")},
+     STATED("rows"), .is_generated = true},
     {"inductor.reduction", FAMILY_REDUCTION, reduction, 0, ANY, "a generated kernel that reduces `rows` of `width`",
-     STATED("rows width")},
+     STATED("rows width"), .is_generated = true},
     {"inductor.product", FAMILY_MATMUL, product, 2, ANY, "a generated product and its epilogue: [a, b, other buffers...]",
-     STATED("matrices m n k"), .roles.weights = 1},
+     STATED("matrices m n k"), .roles.weights = 1, .is_generated = true},
     {"aten.block_scaled_mm", FAMILY_MATMUL, product, 2, ANY, "a product with a scale for each block of values: [a, b, scales...]",
      STATED("m n k"), .roles.weights = 1},
     {0},

@@ -94,7 +94,7 @@ enum op_flag {
     OP_CENTRES = 1 << 7,          /* a norm that takes the mean away */
     OP_INTEGER_SUMS = 1 << 8,     /* a product whose output is i32 */
     OP_RESCALES = 1 << 9,         /* a product of integers that is multiplied back to scale */
-    OP_QUANTISES_INPUT = 1 << 10, /* a product that first makes its input u8 */
+    OP_QUANTISES_INPUT = 1 << 10, /* a product does so first, into u8 */
     OP_CHANNELS_LAST = 1 << 11,   /* the default of its `channels_last` */
     OP_TURNED_WEIGHTS = 1 << 12,  /* axis 1 of its weights comes last */
     OP_TAKES_UNKNOWN = 1 << 13,   /* its rule runs on operands of unknown shape, and emits what it still can */
@@ -114,6 +114,7 @@ enum op_flag {
     OP_NORMS_IN_STEPS = 1 << 27,   /* without a kernel of its own, it is a widening, an RMS, a narrowing and a scale */
     OP_REGROUPS = 1 << 28,         /* it sorts rows by expert, which a merged dispatch has done already */
     OP_FILLED_BY_BODY = 1 << 29,   /* a loop's or a branch's nodes write its outputs in place, so it has no launch */
+    OP_SPREADS = 1 << 30,          /* a transposed convolution, whose weights are [in, out / groups, kernel...] */
 };
 
 enum control { NOT_CONTROL, CONTROL_LOOP, CONTROL_SCAN, CONTROL_IF };
@@ -165,6 +166,7 @@ struct op {
     enum arithmetic arithmetic;
     enum collective collective;
     enum control control;
+    bool is_generated;                /* a compiler wrote it for one program */
     uint8_t gates;                    /* of a recurrent cell */
     uint8_t each[CLASS_COUNT];        /* operations per element; the rule says of which tensor */
     uint8_t each_result[CLASS_COUNT]; /* operations per result of a reduction, once it is reduced */

@@ -51,11 +51,12 @@ static void quantised_map(struct call *call)
 /* clang-format off */
 const struct op quantise_ops[] = {
     {"quantize_linear", E, quantize_linear, 2, 3, "clip(round(x / scale) + zero)",
-     "axis block_size output_dtype:dtype precision saturate", "ms.quantize_linear", QUANTISE_STEPS, UNKNOWN_GRADIENT},
+     "axis block_size output_dtype:dtype precision saturate", "ms.quantize_linear", .flags = OP_QUANTISES_INPUT,
+     QUANTISE_STEPS, UNKNOWN_GRADIENT},
     {"dequantize_linear", E, dequantize_linear, 2, 3, "(x - zero) * scale", "axis block_size output_dtype:dtype",
      "ms.dequantize_linear", .each = {[ADD_SUB] = 1, [MUL] = 1}, NO_GRADIENT},
     {"dynamic_quantize_linear", E, dynamic_quantize_linear, 1, 1, "finds x's range, then quantises to u8",
-     .min_out = 3, .max_out = 3, QUANTISE_STEPS, UNKNOWN_GRADIENT},
+     .min_out = 3, .max_out = 3, .flags = OP_QUANTISES_INPUT, QUANTISE_STEPS, UNKNOWN_GRADIENT},
     {"ms.qlinear_add", E, quantised_map, 7, 8, "a + b, quantised", .data_operands = OPERAND(0) | OPERAND(3),
      .each = {[ADD_SUB] = 4, [MUL] = 2, [ABS] = 1, [CMP] = 2}, UNKNOWN_GRADIENT},
     {"ms.qlinear_mul", E, quantised_map, 7, 8, "a * b, quantised", .data_operands = OPERAND(0) | OPERAND(3),

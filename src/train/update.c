@@ -16,7 +16,7 @@ static bool quantises_data(const struct step *step, int index)
 {
     const struct op *op = step->plan->nodes.at[index].op;
     return step->result->nodes[index].status == STATUS_RUNS && gradient_of(op)->flow == FLOW_UNKNOWN &&
-           (has_suffix(op->name, "quantize_linear") || op->flags & (OP_INTEGER_SUMS | OP_RESCALES));
+           op->flags & (OP_QUANTISES_INPUT | OP_INTEGER_SUMS | OP_RESCALES);
 }
 
 /* What would let quantised params be trained. param_dtype widens only those that are computed as floats. */

@@ -32,7 +32,7 @@ static bool has_spatial_kernel(const struct result *result, int node)
     const struct node *source = source_of(result, node);
     const struct attr *kernel = node_attr(source, "kernel_shape");
     const struct tensor *weights = source->op->family == FAMILY_CONV ? weights_of(result, node) : NULL;
-    if (!weights || weights->rank < 3 || equal(source->op->name, "conv_transpose"))
+    if (!weights || weights->rank < 3 || source->op->flags & OP_SPREADS)
         return false;
     return weights->dims[2] * weights->dims[weights->rank - 1] > 1 ||
            (kernel && source->edited && node_attr(source, "auto_pad"));

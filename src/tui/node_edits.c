@@ -7,7 +7,7 @@ static bool pads_to_keep_size(const struct result *result, int node)
     const struct node *source = result->plan->nodes.at[node].source;
     const struct attr *pads = node_attr(source, "pads"), *dilations = node_attr(source, "dilations");
     const struct tensor *weights = source->op->family == FAMILY_CONV ? weights_of(result, node) : NULL;
-    if (!weights || weights->rank < 3 || equal(source->op->name, "conv_transpose") || node_attr(source, "auto_pad"))
+    if (!weights || weights->rank < 3 || source->op->flags & OP_SPREADS || node_attr(source, "auto_pad"))
         return false;
     int64_t dilation = dilations && dilations->numbers.count ? dilations->numbers.cells[0] : 1;
     for (int i = 0; i < 2 * (weights->rank - 2); i++) {
