@@ -91,7 +91,8 @@ include t/scripts.am
 check_PROGRAMS = t/buffers.test t/onnx.test t/onnx_runtime.test t/peaks.test t/properties.test t/screens.test \
 	t/shortcuts.test t/views.test
 check_LIBRARIES = t/libharness.a
-t_libharness_a_SOURCES = t/harness.c t/harness.h t/harness_onnx.c t/harness_onnx.h
+t_libharness_a_SOURCES = t/harness.c t/harness.h t/harness_onnx.c t/harness_onnx.h \
+	t/harness_screen.c t/harness_screen.h
 LDADD = t/libharness.a $(libraries)
 TESTS = $(check_PROGRAMS) $(script_tests)
 

@@ -1,5 +1,5 @@
 /* The explorer's screens, after scripted keys. On the default preset a launch takes 10 us, and 100 MFLOP 1 ms. */
-#include "harness.h"
+#include "harness_screen.h"
 
 #include "base/stop.h"
 
@@ -18,12 +18,7 @@ static const char graph[] =
     "  - {name: last, op: relu}\n"
     "outputs: [last]\n";
 
-/* `keys` are named as in the help, and a word after = is typed. One after @ is clicked, and over one after % the
- * wheel turns down. Three dots wait for the work that is done between keys. Each line of `wanted` must be on the
- * screen, where runs of spaces count as one; a line after ! must not be. */
-static const struct scene {
-    const char *label, *settings, *keys, *wanted;
-} scenes[] = {
+static const struct scene scenes[] = {
     {"repeats share a row, and folded nodes are hidden", "", "",
      "- layer x4 800M 804M\nfc linear 800M 800M 19.2MB 8.04ms\ntime 8.14 ms\nq quit\n!sizes"},
     {"z shows them", "", "z", "sizes shape 0 0 0 0 0 folded"},
@@ -253,119 +248,10 @@ static const struct scene job_scenes[] = {
     {"and Enter applies it", CLUSTER, ": =plan Space =4 Space =8 Enter ... Enter", "mode=train batch=2"},
 };
 
-/* At the last place on the screen, above the status line if it can, that has the text after the word's mark. */
-static void point(struct test *test, struct app *app, const char *word)
-{
-    struct canvas canvas = canvas_new(&test->arena, LEAST_WIDTH, LEAST_HEIGHT, true);
-    app_draw(app, &canvas);
-    for (int step = 0; step < canvas.height; step++) {
-        int y = step < canvas.height - 2 ? canvas.height - 3 - step : step;
-        const char *line = canvas_line(&canvas, &test->arena, y), *found = strstr(line, word + 1);
-        if (!found)
-            continue;
-        if (word[0] == '@')
-            app_click(app, (int)(found - line), y);
-        else
-            app_scroll(app, (int)(found - line), y, 1);
-        return;
-    }
-    fail(&test->fault, NOWHERE, "'%s' is not on the screen", word + 1);
-}
-
-static void finish_work(struct app *app)
-{
-    while (app_work(app))
-        continue;
-}
-
-static void press(struct test *test, struct app *app, const char *word)
-{
-    if (word[0] == '@' || word[0] == '%')
-        point(test, app, word);
-    else if (equal(word, "..."))
-        finish_work(app);
-    else if (word[0] != '=')
-        app_key(app, key_named(word, strlen(word)));
-    for (const char *typed = word + 1; word[0] == '=' && *typed; typed++)
-        app_key(app, *typed);
-    struct canvas canvas = canvas_new(&test->arena, LEAST_WIDTH, LEAST_HEIGHT, true);
-    app_draw(app, &canvas);
-}
-
-static const char *screen_of(struct test *test, struct app *app, int width, int height)
-{
-    struct canvas canvas = canvas_new(&test->arena, width, height, true);
-    struct text screen = {.arena = &test->arena};
-    finish_work(app);
-    app_draw(app, &canvas);
-    for (int y = 0; y < height; y++) {
-        text_add(&screen, "#");
-        for (const char *at = canvas_line(&canvas, &test->arena, y); *at; at++)
-            text_add_span(&screen, at, *at != ' ' || at[1] != ' ');
-        text_add(&screen, " \n");
-    }
-    return text_string(&screen);
-}
-
-static struct app *open_app(struct test *test, const char *path, const char *profile, const char *settings)
-{
-    struct request request = request_for(test, path, settings);
-    request.profile = profile;
-    struct app *app = app_open(&test->fault, &request, &DEFAULT_REPORT_OPTIONS);
-    screen_of(test, app, LEAST_WIDTH, LEAST_HEIGHT);
-    return app;
-}
-
-static void play(struct test *test, const char *path, const char *profile, const struct scene *scene)
-{
-    struct app *app = open_app(test, path, profile, scene->settings);
-    string_array keys = split_list(&test->arena, scene->keys, " "),
-                 wanted = split_list(&test->arena, scene->wanted, "\n");
-    for (int i = 0; *scene->keys && i < keys.count; i++)
-        press(test, app, keys.at[i]);
-    const char *screen = screen_of(test, app, LEAST_WIDTH, LEAST_HEIGHT), *missed = NULL;
-    for (int i = 0; i < wanted.count; i++)
-        if (wanted.at[i][0] == '!' ? strstr(screen, wanted.at[i] + 1) != NULL : !strstr(screen, wanted.at[i]))
-            missed = wanted.at[i];
-    if (!check(test, !missed, "%s", scene->label))
-        printf("# wanted: %s\n%s", missed, screen);
-    app_close(app);
-}
-
-/* Under the sanitizers this finds what no scene thought of. It leaves out the keys that write files. */
-static void press_at_random(struct test *test, const char *path, const char *settings, int presses)
-{
-    string_array keys =
-        split_list(&test->arena,
-                   "1 2 3 4 5 6 7 8 9 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
-                   "S o c z t r p f u C-r b w x X y m < > { } P a = + - * d ? 0 W B V Y O M Backspace",
-                   " ");
-    struct app *app = open_app(test, path, NULL, settings);
-    int lacking = 0;
-    uint64_t seed = 1;
-    for (int i = 0; i < presses; i++) {
-        seed = hash_mix(seed, 1);
-        const char *key = keys.at[(seed >> 20) % (uint64_t)keys.count];
-        struct arena arena = {0};
-        struct canvas canvas =
-            canvas_new(&arena, i % 7 ? 80 + i % 90 : 1 + i % 80, i % 11 ? 24 + i % 30 : 1 + i % 24, i % 2);
-        int x = (int)(seed >> 40) % 100, y = (int)(seed >> 50) % 22;
-        if (i % 5 == 0)
-            app_click(app, x, y);
-        else if (i % 13 == 0)
-            app_scroll(app, x, y, i % 2 ? 1 : -1);
-        else
-            app_key(app, key_named(key, strlen(key)));
-        app_work(app);
-        app_draw(app, &canvas);
-        lacking += canvas.width >= LEAST_WIDTH && canvas.height >= LEAST_HEIGHT &&
-                   !strstr(canvas_line(&canvas, &arena, canvas.height - 1), "quit");
-        arena_free(&arena);
-    }
-    check_equal(test, lacking, 0,
-                arena_printf(&test->arena, "whatever is pressed, the footer shows how to quit (%s)", settings));
-    app_close(app);
-}
+/* All but those that write files. */
+static const char most_keys[] =
+    "1 2 3 4 5 6 7 8 9 j j k g G PgDn Enter Enter Esc Esc Tab h l H L e i J K [ ] / n N F s "
+    "S o c z t r p f u C-r b w x X y m < > { } P a = + - * d ? 0 W B V Y O M Backspace";
 
 static int stops_left;
 
@@ -380,12 +266,10 @@ static void give_way(struct test *test, const char *path, const char *keys)
     const char *screens[2];
     for (int interrupted = 0; interrupted < 2; interrupted++) {
         struct app *app = open_app(test, path, NULL, "");
-        string_array words = split_list(&test->arena, keys, " ");
-        for (int i = 0; i < words.count; i++)
-            press(test, app, words.at[i]);
+        press_keys(test, app, keys);
         stop_when(key_is_waiting);
         stops_left = interrupted ? 41 : 0;
-        screens[interrupted] = screen_of(test, app, LEAST_WIDTH, LEAST_HEIGHT);
+        screens[interrupted] = screen_of(test, app);
         stop_when(NULL);
         app_close(app);
     }
@@ -464,12 +348,12 @@ static void all(void *test)
     open_trace(test);
     open_exported(test);
     open_huge(test);
-    press_at_random(test, path, "", 6000);
+    press_at_random(test, path, "", most_keys, 6000);
     path = write_text(test, "decoder.json", decoder);
     for (size_t i = 0; i < LENGTH(job_scenes); i++)
         play(test, path, NULL, &job_scenes[i]);
     for (const char *const *job = (const char *const[]){SERVER, TWO_SIDES, CLUSTER, CHIP, NULL}; *job; job++)
-        press_at_random(test, path, *job, 1000);
+        press_at_random(test, path, *job, most_keys, 1000);
     if (setlocale(LC_CTYPE, "C.UTF-8"))
         wide_characters(test);
 }

@@ -1,5 +1,5 @@
 /* The Graph and Timeline views after scripted keys, and the layout of any dataflow. */
-#include "harness.h"
+#include "harness_screen.h"
 
 #include "view/flow.h"
 
@@ -21,11 +21,7 @@ static const char graph[] = "name: toy\n"
                             "  - {name: layer, block: layer, repeat: 4}\n"
                             "  - {name: last, op: reduce_sum, axes: 1}\n";
 
-/* Keys are named as in the help. Each line of `wanted` must be on the screen, where runs of spaces count as one; a line
- * after ! must not be. */
-static const struct story {
-    const char *label, *settings, *keys, *wanted;
-} stories[] = {
+static const struct scene scenes[] = {
     {"the Graph view draws the block under the cursor", "", "8",
      "layer.0 \n( first in )\n| 100x1000\n[ gate linear ###\n2.01 ms ] [ up linear ###"},
     {"also after a visit to a chart", "", "7 8", "layer.0 \n[ gate linear"},
@@ -56,36 +52,6 @@ static const struct story {
     {"a step's update is no fused group", "mode=train fusion=elementwise", "5", "mul+add\n!update of"},
     {"search finds a launch", "", "9 / r e d u c e Enter", "last: "},
 };
-
-static const char *screen_after(struct test *test, struct app *app, const char *key)
-{
-    struct canvas canvas = canvas_new(&test->arena, LEAST_WIDTH, LEAST_HEIGHT, true);
-    struct text screen = {.arena = &test->arena};
-    app_key(app, key_named(key, strlen(key)));
-    app_draw(app, &canvas);
-    for (int y = 0; y < canvas.height; y++)
-        for (const char *at = arena_printf(&test->arena, "%s \n", canvas_line(&canvas, &test->arena, y)); *at; at++)
-            text_add_span(&screen, at, !after_prefix(at, "  "));
-    return text_string(&screen);
-}
-
-static void tell(struct test *test, const char *path, const struct story *story)
-{
-    struct request request = request_for(test, path, story->settings);
-    struct app *app = app_open(&test->fault, &request, &DEFAULT_REPORT_OPTIONS);
-    const char *screen = screen_after(test, app, "1");
-    struct text missed = {.arena = &test->arena};
-    string_array keys = split_list(&test->arena, story->keys, " "),
-                 lines = split_list(&test->arena, story->wanted, "\n");
-    for (int i = 0; i < keys.count; i++)
-        screen = screen_after(test, app, keys.at[i]);
-    for (int i = 0; i < lines.count; i++)
-        if (!strstr(screen, lines.at[i] + (*lines.at[i] == '!')) != (*lines.at[i] == '!'))
-            text_add_item(&missed, ", ", lines.at[i]);
-    if (!check(test, !missed.count, "%s", story->label))
-        printf("# wanted: %s\n%s", text_string(&missed), screen);
-    app_close(app);
-}
 
 /* 200 sums of earlier nodes, which reach back by at most `reach`, in blocks that are left and entered again. */
 static const char *tangle(struct test *test, int reach)
@@ -150,8 +116,7 @@ static void wander(struct test *test, const char *path, const char *settings)
                                    "8 8 9 9 1 j k g G Up Down Down Left Right Right PgDn Enter Esc h l P "
                                    "r z + + - = < > [ ] n i Tab u",
                                    " ");
-    struct request request = request_for(test, path, settings);
-    struct app *app = app_open(&test->fault, &request, &DEFAULT_REPORT_OPTIONS);
+    struct app *app = open_app(test, path, NULL, settings);
     int blank = 0;
     uint64_t seed = 7;
     for (int i = 0; i < 1500; i++) {
@@ -170,8 +135,8 @@ static void wander(struct test *test, const char *path, const char *settings)
 static void all(void *test)
 {
     const char *path = write_text(test, "toy.yaml", graph);
-    for (size_t i = 0; i < LENGTH(stories); i++)
-        tell(test, path, &stories[i]);
+    for (size_t i = 0; i < LENGTH(scenes); i++)
+        play(test, path, NULL, &scenes[i]);
     for (int reach = 2; reach < 300; reach *= 5)
         lay_out_tangle(test, reach);
     wander(test, path, "fusion=compiler");
