@@ -72,7 +72,9 @@
 ---@field needs? string[]
 ---@field backend? "cuda"|"rocm"|"metal"|"cpu" In a stack: the devices that it is for.
 ---@field tile? number[]
----@field optimal_size_range? number[]
+---@field optimal_size_range? [number, number]
+---@field n_range? [number, number]
+---@field k_range? [number, number]
 ---@field scalability? table<"size_scaling"|"thread_scaling"|"memory_hierarchy_scaling", graphcost.Scaling>
 ---@field memory_pattern? "sequential"|"strided"|"blocked"|"hierarchical"|"random"|"sparse"
 ---@field [string] number The other fields are numbers.
@@ -115,7 +117,7 @@
 ---@field pattern_factors? table<string, number>
 ---@field measured? table<string, string[]>
 ---@field timed? table<string, string> By kernel, what was timed, such as "m=1..512 bf16 residuals=0.9..1.2".
----@field untimed_range? graphcost.Span Of the kernels that were not timed on this device.
+---@field untimed_range? graphcost.Span Of what was not timed on this device.
 ---@field cost? fun(node: graphcost.Node, cost: graphcost.Cost, device: graphcost.Device): graphcost.Figures?
 ---@field derive? fun(options: graphcost.Options): table The preset's fields that follow from its options.
 ---@field totals? fun(summary: table<string, number>, device: graphcost.Device): table<string, number>? Further totals.
@@ -157,7 +159,7 @@
 ---@field chunks? integer[] The layers in each of a pipeline's chunks, in the model's order; only `launch` has them.
 
 ---@alias graphcost.Span [number, number] Multiples of a predicted time, that hold nine real runs in ten.
----@alias graphcost.JobKind "host"|"drafts"|"pools"|"rate"|"server"|"prompt"|"batch"|"experts"|"cluster"|"train"
+---@alias graphcost.JobKind "host"|"drafts"|"pools"|"server"|"prompt"|"batch"|"experts"|"cluster"|"train"
 ---| "decoder"|"infer"
 
 ---@class graphcost.Stack
@@ -202,6 +204,12 @@
 ---@field advised? boolean `advise` tries it on a desktop or a laptop, after those defined before it.
 ---@field choose fun(params: graphcost.SchemeParam[], dims: table<string, integer>)
 
+---@class graphcost.FusionModel Of n operators over d elements.
+---@field cost_separate fun(self: graphcost.FusionModel, n: number, d: number): number
+---@field cost_fused fun(self: graphcost.FusionModel, n: number, d: number): number
+---@field fusion_benefit fun(self: graphcost.FusionModel, n: number, d: number): number The share that is saved.
+---@field seconds_saved fun(self: graphcost.FusionModel, bytes: number): number
+
 ---@class graphcost.Loaded
 ---@field cost fun(self: graphcost.Loaded, settings?: table<string, number|string|boolean|number[]>): table
 
@@ -209,10 +217,12 @@
 ---@field version string
 ---@field preset fun(definition: graphcost.Preset)
 ---@field fusion fun(definition: graphcost.Heuristic)
+---@field fusion_model fun(fields?: table<string, number>): graphcost.FusionModel
 ---@field scheme fun(definition: graphcost.SchemeDefinition)
 ---@field stack fun(definition: graphcost.Stack)
 ---@field op fun(definition: graphcost.Op)
 ---@field model fun(definition: { types: string[], description?: string, build: fun(config: table): table })
+---@field decoder fun(config: table, family?: graphcost.Architecture): table A Llama with these differences.
 ---@field load fun(path: string): graphcost.Loaded Only in `graphcost run`.
 ---@field graph fun(graph: table): graphcost.Loaded Only in `graphcost run`. It has the structure of a graph file.
 ---@field presets fun(): string[] Only in `graphcost run`.

@@ -200,6 +200,9 @@ holds "only the formats of the command" completed 'csv json markdown table' swee
 holds "the last of a list" completed t4,gpu_optimized sweep --over preset = t4,gpu_
 holds "a key after its dot" completed dim.heads= report longer.yaml dim.h
 holds "a pool's own key" completed prefill.replicas= report longer.yaml prefill.repl
+holds "a host's" completed host.memory_bandwidth= report longer.yaml host.memory_b
+holds "a type's rate" completed matrix_gflops.bf16= report longer.yaml matrix_gflops.bf
+holds "a kernel that runs" completed kernel.batch_norm. report "$SOURCE/examples/resnet50.yaml" -p h100 kernel.batch
 holds "a cost class" completed sqrt= report -w sq
 holds "a dim or a load to search" completed "concurrency heads n request_rate" check longer.yaml --largest ''
 completes_requests() {

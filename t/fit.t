@@ -74,7 +74,7 @@ costs "a collective's bytes are its larger tensor's" \
     '(node("g"), node("s")).latency_ms / (0.05 + 0.75*160e6/10e6) - 1 | fabs < 0.03' -p others.lua
 
 printf 'op,dtype,m,n,k,latency_us\nmatmul,tf32,1000,1000,1000,2000\n' >tf32.csv
-graphcost fit -p h100 --keep-rates -o tf32.lua tf32.csv >/dev/null
+graphcost fit -p h100-nvl --keep-rates -o tf32.lua tf32.csv >/dev/null
 given <<<'{inputs: {x: [1000, 1000]}, nodes: [{name: y, op: linear, features: 1000}]}'
 costs "a tf32 row is evidence for tf32" 'node("y").basis == "measured"' -p tf32.lua -s product_dtype=tf32
 costs "and not for f32" 'node("y").basis == "related"' -p tf32.lua

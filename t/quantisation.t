@@ -258,10 +258,4 @@ config '"model_type": "deepseek_v4", "head_dim": 512, "qk_rope_head_dim": 64, "o
     "compress_ratios": [0, 0]'
 costs "DeepSeek-V4 keeps 584 bytes a token" '.summary.state_bytes == 2*10*(448 + 2*64 + 8)' state_dtype=f8 seq=10
 
-cat >parts.lua <<'E'
-local parts = graphcost.quantization({ quantization_config = { quant_method = "fp8", ignored_layers = { "mlp" } } }, {})
-print(parts.attention.param_dtype, parts.mlp, parts.experts.param_dtype, parts.head)
-E
-prints "graphcost.quantization gives a script each part's packing" '^f8.nil.f8.nil$' run parts.lua
-
 finish

@@ -39,13 +39,34 @@ spans "each doubling beyond the timed sizes adds a tenth" '1 / (1 + hypot(0.25; 
 spans "up to four" '1 / (1 + hypot(0.25; 4/19))' 1.5 "${lab[@]}" n=1000000
 prints "explain says what was timed" 'its fit; it was timed at bytes' explain graph.yaml relu "${lab[@]}" n=4000
 spans "a device of twice the bandwidth is another" '1 / (1 + hypot(0.25; 1))' '1 + hypot(0.3; 0.6)' "${lab[@]}" memory_bandwidth=x2
-{
-    cat lab.lua
-    echo 'graphcost.preset { name = "twin", base = "lab" }'
-} >twin.lua
-spans "an untimed device has its base's residuals, and its own range" '1 / (1 + hypot(0.25; 1))' '1 + hypot(0.3; 0.6)' \
-    -p twin.lua stack=sure.lua
-prints "and explain names that" '\+60%: kernels that were not timed on twin' explain graph.yaml -p twin.lua stack=sure.lua
+twin() {
+    cat lab.lua - >twin.lua <<<"graphcost.preset { name = 'twin', base = 'lab', $1 }"
+}
+twin=(-p twin.lua stack=sure.lua)
+twin 'memory_bandwidth = 5e8'
+spans "an untimed device has its base's residuals, and its own range" '1 / (1 + hypot(0.25; 1))' '1 + hypot(0.3; 0.6)' "${twin[@]}"
+prints "and explain names that" '\+60%: kernels that were not timed on twin' explain graph.yaml "${twin[@]}"
+twin 'memory_bandwidth = 2^0.5 * 1e9'
+spans "half of it at half a doubling from the timed one" '1 / (1 + hypot(0.25; 0.5))' '1 + hypot(0.3; 0.3)' "${twin[@]}"
+twin 'memory_capacity = 1e9'
+spans "and none at the same rates" 0.8 1.3 "${twin[@]}"
+twin 'backend = "metal"'
+spans "unless it is programmed otherwise" '1 / (1 + hypot(0.25; 1))' '1 + hypot(0.3; 0.6)' "${twin[@]}"
+twin 'cost = function(node, cost) return { latency_ms = 50 * cost.latency_ms } end'
+spans "a cost function's time was never timed" '1 / (1 + hypot(0.25; 1))' '1 + hypot(0.3; 0.6)' "${twin[@]}"
+
+# These rows are of exp alone, at the preset's own bandwidth and then at half of it.
+printf 'op,dtype,rows,cols,latency_us\n' | tee same.csv >slow.csv
+for rows in {200..1000..50}; do
+    echo "exp,f32,$rows,1000,$((8 * rows))" >>same.csv
+    echo "exp,f32,$rows,1000,$((16 * rows))" >>slow.csv
+done
+graphcost fit -p lab.lua --keep-rates -o same.lua same.csv >/dev/null
+spans "a fit keeps the timings of a kernel that it has no rows for" 0.8 1.3 -p same.lua stack=sure.lua
+costs "which are still measured" '.nodes[0].basis == "measured"' -p same.lua
+graphcost fit -p lab.lua memory_bandwidth=x0.5 --keep-rates -o slow.lua slow.csv >/dev/null
+spans "but as another device's if its rates are another's" '1 / (1 + hypot(0.25; 1))' '1 + hypot(0.3; 0.6)' -p slow.lua stack=sure.lua
+costs "and those are not" '.nodes[0].basis == "related"' -p slow.lua
 chain '{op: tanh}'
 spans "a kernel that was never timed has assumed residuals" '1 / (1 + hypot(0.25; 1))' '1 + hypot(0.25; 0.6)' "${lab[@]}"
 chain '{op: sigmoid}'
@@ -54,7 +75,7 @@ spans "nothing beats the peak rates" 1 2 "${lab[@]}"
 chain '{op: relu}'
 stack poor 'records = { infer = { 0.5, 1.4 }, train = { 1, 9 } }'
 spans "a kind of job's record is one more source" '1 / (1 + hypot(0.25; 1))' 1.5 -p lab.lua stack=poor.lua
-prints "which explain names" '-50% to \+40%: the record of whole networks under poor' explain graph.yaml -p lab.lua stack=poor.lua
+prints "which explain names" '-50% to \+40%: the error seen in real runs of whole networks under poor' explain graph.yaml -p lab.lua stack=poor.lua
 stack plain 'description = "no records"'
 costs "a stack without records has the usual ones" \
     ".summary.likely_high == $(graphcost report graph.yaml -p lab.lua --format json | jq .summary.likely_high)" -p lab.lua stack=plain.lua
@@ -78,12 +99,46 @@ costs "nor has an unfitted preset that builds on one" '.summary.likely_high == n
 prints "a report shows the range" 'likely 6.40 to 10.4 ms' report graph.yaml "${lab[@]}"
 prints "so does the page" '<small>likely 6.40 to 10.4 ms' report graph.yaml "${lab[@]}" --format html
 prints "and a sweep's table" '1000 +8.00 ms +6.40 to 10.4 ms' sweep graph.yaml "${lab[@]}" --over n=250,500,1000
-prints "whose chart has a band" '░|::' sweep graph.yaml "${lab[@]}" --over n=250,500,1000 --figure time
-omits "but not around a count" '░|::' sweep graph.yaml "${lab[@]}" --over n=250,500,1000 --figure flops
+prints "or a sentence, where that has no room" '^Each time is likely within -20% to \+30%' \
+    sweep graph.yaml "${lab[@]}" --over n=250,500,1000 --over memory_capacity=1GB --over link_latency_us=1 --over network_latency_us=1
+prints "a diff has both" "^B's time is likely 3.20 to 5.20 ms" diff graph.yaml "${lab[@]}" --vs n=500
+prints "a sweep's chart has a band" '░|::' sweep graph.yaml "${lab[@]}" --over n=250,500,1000 --figure time
+omits "but none around a count" '░|::' sweep graph.yaml "${lab[@]}" --over n=250,500,1000 --figure flops
 chain '{name: wide, op: relu}, {op: exp}'
 prints "explain names what to time" 'to narrow it, time wide \(relu\)' explain graph.yaml "${lab[@]}"
 explore 80x24 "graphcost graph.yaml ${lab[*]}"
 shows "the header shows the range" 'time 16.0 ms \(likely 14.2 to 20.0 ms\)'
+press 6
+shows "and so does the Sweep view's table" '1000 +16.0 ms +14.2 to 20.0 ms'
+
+# A step takes `slow` times 10 ms and 1 ms for each token, so a request has 2.08 s of work of its own.
+given <<'E'
+dims: {batch: 1, seq: 100, past: 0, slow: 20}
+inputs: {x: [batch, seq, 8]}
+state: {keys: [batch, past, 8]}
+nodes:
+  - {name: cache, op: cache_append, in: [keys, x], axis: 1, cost: {latency_ms: 0}}
+  - {name: layers, op: custom, in: x, cost: {latency_ms: (10 + batch*seq) * slow}}
+settings: {mode: serve, spread: 0, generate: 5}
+E
+stack steps 'records = { server = { 0.8, 1.25 } }'
+server=(-p lab.lua stack=steps.lua)
+per_token() {
+    graphcost report "$file" "${server[@]}" "$@" --format json | jq -e .summary.per_token_ms
+}
+spans "clients that wait for their answers do not widen a server's range" 0.8 1.25 "${server[@]}" concurrency=4
+printf 'arrival_s,prompt,answer\n' >replay.csv
+printf '%s,100,5\n' {0..18..2} {22..38..4} {40..58..2} >>replay.csv
+for load in request_rate=0.3 requests=replay.csv; do
+    spans "under $load, its ends are the server with faster and with slower steps" \
+        "$(per_token "$load" slow=16) / $(per_token "$load")" "$(per_token "$load" slow=25) / $(per_token "$load")" "${server[@]}" "$load"
+done
+prints "one that needs 83% of its time has little to spare" 'little to spare' report "$file" "${server[@]}" request_rate=0.4
+omits "and one that needs 62% has enough" 'to spare' report "$file" "${server[@]}" request_rate=0.3
+holds "a plan lists the range that a report has" satisfies \
+    ".[0].summary.likely_high == $(graphcost report "$file" "${server[@]}" request_rate=0.3 --format json | jq .summary.likely_high)" \
+    plan "$file" "${server[@]}" request_rate=0.3 --devices 1 step_tokens=8192
+prints "and advise that of the time per token" 'per token of .* \(likely' advise "$file" "${server[@]}" request_rate=0.3
 
 # These times lie evenly from a tenth under those of 20 GB/s to a tenth over.
 awk 'BEGIN {

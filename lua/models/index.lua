@@ -66,12 +66,3 @@ graphcost.model {
 function graphcost.decoder(config, family)
   return require("models.parts.decoder").build(config, family)
 end
-
----How a checkpoint packs each part (attention, mlp, experts, head), but for the modules that it sets apart by name.
----A part that is not packed has no entry, and `state` is the type of a quantised cache.
----@param config table
----@param warnings string[]
----@return table<string, graphcost.Packing|string>
-function graphcost.quantization(config, warnings)
-  return require("models.quantization.by_part")(config, warnings)
-end

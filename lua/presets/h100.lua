@@ -12,7 +12,7 @@ graphcost.preset {
     tf32 = 494700 },
   op_pj = 1.15, buffer_pj = 151, memory_pj = 151, idle_watts = 117, limit_watts = 700,
   mac_pj = { f64 = 34, f32 = 34, f16 = 2.3, bf16 = 2.3, f8 = 1.15, i8 = 1.15, tf32 = 4.6 },
-  untimed_range = { 0.79, 1.1 },
+  untimed_range = { 0.81, 1.29 },
   measured = {
     f32 = { "matmul", "add", "gelu", "layer_norm", "relu", "rms_norm", "silu", "softmax", "gelu_grad",
       "layer_norm_grad", "relu_grad", "rms_norm_grad", "silu_grad", "softmax_grad", "log_softmax",

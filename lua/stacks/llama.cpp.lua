@@ -160,7 +160,7 @@ graphcost.stack {
   -- One step may be a prompt's, and a server was never timed, so both have the widest record on a GPU.
   records = {
     batch = { 0.80, 1.41 }, prompt = { 0.74, 1.60 }, host = { 0.62, 1.37 }, decoder = { 0.74, 1.60 },
-    server = { 0.74, 1.60 }, rate = { 0.74, 1.60 },
+    server = { 0.74, 1.60 },
   },
   refuse = refuse,
   launch = launch,

@@ -185,9 +185,17 @@ static double figure_at(const struct point *point, const struct total *figure)
     return point->error ? NAN : total_value(&point->summary, figure);
 }
 
+struct cell point_cell(const struct point *point, const struct total *const *shown, int column, struct arena *arena)
+{
+    if (shown[column])
+        return number_cell(arena, total_value(&point->summary, shown[column]), shown[column]->unit);
+    const char *likely = likely_text(arena, &point->summary, shown[column - 1]);
+    return (struct cell){likely ? likely : "?", .value = NAN};
+}
+
 const char *title_in_sweep(const struct sweep *sweep, const struct total *total, struct arena *arena)
 {
-    return total_title(sweep->graph, sweep_is_of_servers(sweep), total, arena);
+    return total ? total_title(sweep->graph, sweep_is_of_servers(sweep), total, arena) : "likely";
 }
 
 double sweep_share(const struct sweep *sweep, const struct total *figure, int point)

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "draw/canvas.h"
+#include "draw/table.h"
 #include "search/sweep.h"
 #include "view/rows.h"
 
@@ -45,6 +46,9 @@ bool sweep_is_of_names(const struct sweep *sweep);
 
 /* An axis's value at a point, in its unit: "989 TFLOP/s". It stays as typed if rounding would merge two values. */
 const char *sweep_label(const struct sweep *sweep, int point, int axis, struct arena *arena);
+
+/* Of a table whose columns show these totals, where NULL stands for the likely range of the one before. */
+struct cell point_cell(const struct point *point, const struct total *const *shown, int column, struct arena *arena);
 
 const char *title_in_sweep(const struct sweep *sweep, const struct total *total, struct arena *arena);
 

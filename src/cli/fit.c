@@ -31,7 +31,7 @@ static void fit_twice(struct fitter *fitter)
     for (int i = 0; i < fitter->samples.count; i++)
         fitter->samples.at[i].held_out = false;
     fit_device(&fitter->device, &invocation->arena, &request);
-    record_timings(&fitter->device, &invocation->arena, fitter->samples.at, fitter->samples.count);
+    record_timings(&fitter->device, fitter->base, &invocation->arena, fitter->samples.at, fitter->samples.count);
     EACH (struct source, source, fitter->sources)
         source->after = median_error(fitter, source, &fitter->device, false);
 }
@@ -110,6 +110,9 @@ void run_fit(struct invocation *invocation)
     name_device(&fitter, catalog);
     gather_samples(&fitter);
     fit_twice(&fitter);
+    if (!device_unlikeness(&fitter.device, config.device.preset))
+        EACH (const struct evidence, earlier, config.device.preset->measured)
+            add_evidence(&fitter, *earlier);
     write_output(invocation, show_preset, &fitter);
     if (invocation->output)
         file_write(&invocation->fault, NULL, show_errors, &fitter);

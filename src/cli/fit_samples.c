@@ -16,9 +16,8 @@ struct reading {
     struct result *result;
 };
 
-static void add_evidence(struct fitter *fitter, const struct demand *demand)
+void add_evidence(struct fitter *fitter, struct evidence evidence)
 {
-    struct evidence evidence = {evidence_name(demand->op), demand->dtype};
     EACH (const struct evidence, known, fitter->device.measured)
         if (known->dtype == evidence.dtype && equal(known->op, evidence.op))
             return;
@@ -96,7 +95,7 @@ static void add_row(struct fitter *fitter, const struct result *result, const st
         add_launch(fitter, sample, &demand);
         /* Decoding over an f8 cache says nothing of other attention in f8. */
         if (demand.dtype == timing->dtype)
-            add_evidence(fitter, &demand);
+            add_evidence(fitter, (struct evidence){evidence_name(demand.op), demand.dtype});
     }
     if (sample)
         sample->others_ms = others_ms;
@@ -191,7 +190,7 @@ static void add_run(struct fitter *fitter, const char *name, const struct result
     EACH (struct repeats, each, distinct) {
         double weight = fmin(0.1 + 100 * each->total_ms / total_ms, most);
         add_launch(fitter, begin_sample(fitter, median(each->times.at, each->times.count), weight), &each->demand);
-        add_evidence(fitter, &each->demand);
+        add_evidence(fitter, (struct evidence){evidence_name(each->demand.op), each->demand.dtype});
     }
     require_samples(fitter);
 }

@@ -25,6 +25,9 @@ struct fitter {
 /* Only the preset's settings apply to a table, whose rows have their own sizes and types. */
 setting_array device_settings(struct invocation *invocation);
 
+/* Notes in the device, once, that an operator was timed in a type. */
+void add_evidence(struct fitter *fitter, struct evidence evidence);
+
 /* Reads each operand, and notes in the device what was timed. */
 void gather_samples(struct fitter *fitter);
 

@@ -208,6 +208,8 @@ static void write_for_people(FILE *out, struct diff *diff, struct arena *arena, 
     write_paragraph(out, options, "B: %s", describe_differences(diff->a, diff->b, arena));
     fputc('\n', out);
     table_write(out, &sums, options->format, options->width);
+    write_range_note(out, "A's time", &diff->a->summary, options);
+    write_range_note(out, "B's time", &diff->b->summary, options);
     if (is_server(&diff->b->summary))
         write_paragraph(out, options, SHARE_OF_A_REQUEST);
     fputc('\n', out);

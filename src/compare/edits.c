@@ -24,7 +24,7 @@ bool edit_trials_step(struct edit_trials *trials)
     for (int i = trials->done; i < trials->edits.count; i++)
         settings_remove(&settings, trials->edits.at[i].key);
     stop_allow();
-    struct costing *costing = costing_try_totals(&fault, trials->costing->project, &settings);
+    struct costing *costing = costing_try_without_range(&fault, trials->costing->project, &settings);
     trials->after[trials->done] =
         costing ? (struct edit_trial){costing->result->summary, false} : (struct edit_trial){.failed = true};
     trials->done += !stop_forbid();

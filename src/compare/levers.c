@@ -101,7 +101,7 @@ bool lever_trials_step(struct lever_trials *trials)
     setting_array settings = settings_copy(&scratch, &trials->costing->settings);
     pull(&scratch, &settings, trials->costing->result, lever);
     stop_allow();
-    struct costing *pulled = costing_try_totals(&fault, trials->costing->project, &settings);
+    struct costing *pulled = costing_try_without_range(&fault, trials->costing->project, &settings);
     bool ended = !stop_forbid();
     if (ended && pulled)
         keep_if_it_moves(trials, lever, pulled->result);
@@ -202,7 +202,7 @@ static bool try_heuristic(const struct costing *now, struct trial *trial, const 
     setting_array choice = {choices, compiles ? 2 : 1, 2};
     setting_array settings = settings_overlaid(&scratch, &now->settings, &choice);
     stop_allow();
-    struct costing *costing = costing_try_totals(&fault, now->project, &settings);
+    struct costing *costing = costing_try_without_range(&fault, now->project, &settings);
     bool ended = !stop_forbid();
     trial->failed = !costing;
     if (costing)

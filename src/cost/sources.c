@@ -8,7 +8,7 @@ struct kernel_sums {
 struct sorting {
     const struct result *result;
     struct kernel_sums *sums[2]; /* of the device and of the host, by kernel from -1 */
-    struct exact_sum all;
+    struct exact_sum all, scripted;
 };
 
 /* A collective beside the device lengthens the run by the cores that it takes, and by any wait for it. */
@@ -17,8 +17,12 @@ static void add_launch(struct sorting *sorting, const struct launch *launch, dou
     const struct node_cost *lead = &sorting->result->nodes[launch->lead];
     double ms = launch->duration_ms * runs * (launch->beside ? sorting->result->config.device.overlap_share : 1);
     exact_add(&sorting->all, ms, copies);
-    if (is_stated(lead, STATED_LATENCY))
-        return;
+    if (is_stated(lead, STATED_LATENCY)) {
+        const struct numbers *in_graph = sorting->result->plan->nodes.at[launch->lead].source->stated;
+        if (in_graph && in_graph[STATED_LATENCY].count)
+            return;
+        exact_add(&sorting->scripted, ms, copies);
+    }
     struct kernel_sums *sums = &sorting->sums[lead->on_cpu][lead->kernel + 1];
     exact_add(&sums->ms, ms, copies);
     if (launch->distance)
@@ -52,6 +56,7 @@ void sort_time_by_kernel(struct pass *pass, const double *listed)
     /* A pipeline's bubble is the time of other stages, which are much like this one. */
     double busy_ms = result->summary.total_latency_ms - result->summary.bubble_ms, rounding = 1e-9 * busy_ms;
     double waits_ms = busy_ms - exact_value(sorting.all);
+    sources->scripted_ms = exact_value(sorting.scripted);
     sources->waits_ms = waits_ms > rounding ? waits_ms : 0;
     sources->all_ms = exact_value(sorting.all) + sources->waits_ms;
 }

@@ -46,6 +46,27 @@ enum basis device_basis(const struct device *device, const struct op *op, enum d
     return BASIS_RELATED;
 }
 
+static double spread_with(double spread, double a, double b)
+{
+    return a == b ? spread : MAX(spread, MAX(a / b, b / a));
+}
+
+double device_unlikeness(const struct device *a, const struct device *b)
+{
+    double spread = spread_with(a->backend == b->backend ? 1 : 2, a->cores, b->cores);
+    spread = spread_with(spread, a->throughput_gflops, b->throughput_gflops);
+    spread = spread_with(spread, a->memory_bandwidth, b->memory_bandwidth);
+    for (int i = 0; i < DTYPE_COUNT; i++)
+        spread = spread_with(spread, a->matrix_gflops[i], b->matrix_gflops[i]);
+    return spread > 1 ? round(100 * MIN(log2(spread), 1)) / 100 : 0;
+}
+
+double kernel_unlikeness(const struct kernel *kernel, const struct device *device)
+{
+    const struct timings *timings = kernel->timings;
+    return timings ? MIN(timings->unlike + device_unlikeness(device, timings->preset), 1) : 1;
+}
+
 /* A launch that multiplies no matrices is known by its bytes, and by the length of any rows. */
 static void sizes_of(const struct demand *demand, double sizes[EXTENT_COUNT])
 {
@@ -164,6 +185,8 @@ const char *timings_text(struct arena *arena, const struct timings *timings)
     for (int i = 0; i < TRAIT_COUNT; i++)
         if (timings->traits >> i & 1)
             text_printf(&text, "%s ", trait_names[i]);
+    if (timings->unlike)
+        text_printf(&text, "unlike=%.2f ", timings->unlike);
     text_printf(&text, "residuals=%.2f..%.2f", MAX(timings->residuals.low, 0.01), MIN(timings->residuals.high, 100));
     return text_string(&text);
 }
@@ -185,6 +208,8 @@ static bool read_word(char *word, struct timings *timings)
 {
     char *least = strchr(word, '='), *most = least ? strstr(least, "..") : NULL;
     double low, high;
+    if (after_prefix(word, "unlike="))
+        return parse_real(least + 1, &timings->unlike) && timings->unlike >= 0 && timings->unlike <= 1;
     if (!most)
         return read_kind(word, timings);
     *least = *most = '\0';

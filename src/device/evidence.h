@@ -24,6 +24,7 @@ struct timings {
     double ranges[EXTENT_COUNT][2]; /* the least and the most of each size; 0 to 0 for one that its launches lack */
     unsigned traits, dtypes;        /* of those that set a product apart, the ones that were seen; one bit each */
     struct span residuals;          /* measured over predicted */
+    double unlike;                  /* if a fit carried it over: how unlike that preset the device that was timed is */
 };
 
 /* Of a kernel that was never timed. It is also taken as one row of each fit, so that two rows make no narrow range. */
@@ -37,8 +38,15 @@ enum { DISTANCE_STEPS = 32 };
 
 static inline bool was_timed_on(const struct kernel *kernel, const struct device *device)
 {
-    return kernel->timings && kernel->timings->preset == device->preset;
+    return kernel->timings && kernel->timings->preset == device->preset && !kernel->timings->unlike;
 }
+
+/* In hundredths, from 0 for devices of one kind with the same rates, to 1 where any rate is twice or half the other's.
+ */
+double device_unlikeness(const struct device *a, const struct device *b);
+
+/* Of the device and the one that the kernel was timed on; 1 if there is none. */
+double kernel_unlikeness(const struct kernel *kernel, const struct device *device);
 
 /* How far one part lies outside what its kernel was timed at, in doublings. 0 if the kernel is -1 or was never timed.
  */

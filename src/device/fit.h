@@ -28,7 +28,9 @@ double sample_ms(const struct sample *sample, const struct device *device);
 /* Changes the device, whose arrays must be its own. Constants stay near their start where data is thin. */
 void fit_device(struct device *device, struct arena *arena, const struct fit_request *request);
 
-/* residuals.c: gives each kernel the timings of the samples that it is chosen for, and the others none. */
-void record_timings(struct device *device, struct arena *arena, const struct sample *samples, int count);
+/* residuals.c: gives each kernel the timings of the samples that it is chosen for. One without samples keeps what it
+ * had, as the device's own unless `base` has them too. */
+void record_timings(struct device *device, const struct device *base, struct arena *arena, const struct sample *samples,
+                    int count);
 
 #endif

@@ -69,16 +69,29 @@ static void add_sample(struct kernel_rows *by_kernel, struct arena *arena, const
     }
 }
 
-void record_timings(struct device *device, struct arena *arena, const struct sample *samples, int count)
+static bool is_inherited(const struct kernel *kernel, int index, const struct device *base)
+{
+    return index < base->kernels.count && base->kernels.at[index].timings == kernel->timings;
+}
+
+void record_timings(struct device *device, const struct device *base, struct arena *arena, const struct sample *samples,
+                    int count)
 {
     struct kernel_rows *by_kernel = NEW(arena, struct kernel_rows, device->kernels.count);
     for (int i = 0; i < count; i++)
         add_sample(by_kernel, arena, &samples[i], device);
     for (int i = 0; i < device->kernels.count; i++) {
         struct kernel_rows *rows = &by_kernel[i];
-        device->kernels.at[i].timings = rows->residuals.count ? &rows->timings : NULL;
-        rows->timings.preset = device->preset;
-        if (rows->residuals.count)
+        struct kernel *kernel = &device->kernels.at[i];
+        if (rows->residuals.count) {
             rows->timings.residuals = likely_residuals(rows);
+        } else if (kernel->timings && !is_inherited(kernel, i, base)) {
+            rows->timings = *kernel->timings;
+            rows->timings.unlike = kernel_unlikeness(kernel, device);
+        } else {
+            continue;
+        }
+        rows->timings.preset = device;
+        kernel->timings = &rows->timings;
     }
 }

@@ -128,6 +128,14 @@ static void add_cell(struct text *line, const struct table *table, int column, s
         text_add(line, format_exact(cell.value).text);
 }
 
+bool table_drops(const struct table *table, enum format format, int width, int column)
+{
+    int widths[MOST_TABLE_COLUMNS] = {0};
+    if (format == FORMAT_TABLE)
+        measure(table, widths, width);
+    return format == FORMAT_TABLE && !widths[column];
+}
+
 void table_write(FILE *out, const struct table *table, enum format format, int width)
 {
     int widths[MOST_TABLE_COLUMNS] = {0};

@@ -54,6 +54,7 @@ struct cell number_cell(struct arena *arena, double value, enum unit unit);
 /* "1 launch", "1,024 launches". */
 const char *counted(struct arena *arena, double count, const char *noun);
 void table_write(FILE *out, const struct table *table, enum format format, int width);
+bool table_drops(const struct table *table, enum format format, int width, int column);
 
 /* Decides which columns fit in `room`, two spaces apart. Dropped ones get width 0, and the first shrinks
  * to `first_keeps` before any is dropped. */

@@ -10,7 +10,6 @@ static const char *const job_descriptions[JOB_KIND_COUNT] = {
     [JOB_HOST] = "runs on a CPU",
     [JOB_DRAFTS] = "servers with speculative decoding",
     [JOB_POOLS] = "servers with a pool for prompts",
-    [JOB_RATE] = "servers under a request rate",
     [JOB_SERVER] = "servers",
     [JOB_PROMPT] = "prompts",
     [JOB_BATCH] = "static batches",
@@ -18,7 +17,7 @@ static const char *const job_descriptions[JOB_KIND_COUNT] = {
     [JOB_CLUSTER] = "training steps on a cluster",
     [JOB_TRAIN] = "training steps",
     [JOB_DECODER] = "decoders' steps",
-    [JOB_INFER] = "whole networks",
+    [JOB_INFER] = "runs of whole networks",
 };
 
 static double width_of(const struct doubt *doubt)
@@ -40,7 +39,7 @@ static bool is_subject(const struct result *result, const struct launch *launch,
     if (node_device(result, launch->lead) != doubt->device || !result->plan->nodes.at[launch->lead].op->rule)
         return false;
     if (doubt->kind == DOUBT_UNTIMED)
-        return kernel >= 0 && !was_timed_on(&doubt->device->kernels.at[kernel], doubt->device);
+        return kernel >= 0 && kernel_unlikeness(&doubt->device->kernels.at[kernel], doubt->device) > 0;
     return kernel == doubt->kernel && (doubt->kind != DOUBT_DISTANCE || launch->distance);
 }
 
@@ -66,7 +65,7 @@ static const char *kernel_cause(const struct doubt *doubt, struct arena *arena)
         return arena_printf(arena, "the kernel %s runs launches unlike those that were timed", kernel->name);
     if (!kernel->timings)
         return arena_printf(arena, "the kernel %s was never timed", kernel->name);
-    return arena_printf(arena, "the kernel %s was timed at %.2f to %.2f times its fit", kernel->name, doubt->span.low,
+    return arena_printf(arena, "the kernel %s likely takes %.2f to %.2f times its fit", kernel->name, doubt->span.low,
                         doubt->span.high);
 }
 
@@ -76,15 +75,16 @@ static const char *cause(const struct result *result, const struct doubt *doubt,
     bool is_edited = device_basis(doubt->device, NULL, DTYPE_DEFAULT) == BASIS_RELATED;
     switch (doubt->kind) {
     case DOUBT_RECORD:
-        return arena_printf(arena, "the record of %s%s%s", job_descriptions[record.kind],
+        return arena_printf(arena, "the error seen in real %s%s%s", job_descriptions[record.kind],
                             equal(record.stack, "none") ? "" : " under ",
                             equal(record.stack, "none") ? "" : record.stack);
     case DOUBT_WAITS:
         return result->config.runtime == RUNTIME_EAGER ? "waits for the host, or for collectives"
                                                        : "waits for collectives";
     case DOUBT_UNTIMED:
-        return arena_printf(arena, "kernels that were not timed on %s%s", doubt->device->name,
-                            is_edited ? " as it is set" : "");
+        return arena_printf(arena, "%skernels that were not timed on %s%s",
+                            result->time_sources.scripted_ms ? "times from a cost function, and " : "",
+                            doubt->device->name, is_edited ? " as it is set" : "");
     case DOUBT_NO_KERNEL: return "launches that no kernel serves, which are taken at peak rates";
     default: return kernel_cause(doubt, arena);
     }
@@ -138,8 +138,14 @@ static void say_range(struct explanation *explanation)
             cause(result, doubt, arena),
             doubt->kind == DOUBT_RECORD ? "" : arena_printf(arena, " (%.0f%% of the time)", 100 * doubt->share));
     }
+    if (result->span_under_load.low) {
+        struct span steps = doubts_span(doubts.at, doubts.count), range = result->span_under_load;
+        say(explanation,
+            "  together they make -%.0f%% to +%.0f%% of a step, and the queue makes that -%.0f%% to +%.0f%%",
+            100 * (1 - steps.low), 100 * (steps.high - 1), 100 * (1 - range.low), 100 * (range.high - 1));
+    }
     if (doubts.at->kind == DOUBT_RECORD)
-        say(explanation, "  no operator's timing narrows a record, but a stack may give its own");
+        say(explanation, "  only timing whole runs narrows the first; give their error as a stack's `records`");
     const struct doubt *mendable = doubts.at + (doubts.at->kind == DOUBT_RECORD);
     if (mendable < doubts.at + doubts.count && width_of(mendable) > 1.01)
         say_remedy(explanation, mendable);

@@ -74,7 +74,8 @@ static void say_chosen(struct explanation *explanation, const struct demand *dem
         priced->terms[BOUND_COMMUNICATION] ? TIME(priced->terms[BOUND_COMMUNICATION]) : "");
     const char *distance = timed_distance_text(explanation->arena, demand, device, priced->kernel);
     if (kernel->timings)
-        say(explanation, "      on %s it took %.2f to %.2f times its fit%s%s", kernel->timings->preset->name,
+        say(explanation, "      on %s%s it likely takes %.2f to %.2f times its fit%s%s",
+            kernel->timings->unlike ? "a device like " : "", kernel->timings->preset->name,
             kernel->timings->residuals.low, kernel->timings->residuals.high, distance ? "; " : "",
             distance ? distance : "");
     if (!kernel->tile[0] || !tiling.steps)

@@ -219,7 +219,7 @@ static void cost_run(struct evaluation *evaluation)
             return;
         price_whole_updates(pass);
     }
-    (evaluation->detail == DETAIL_TOTALS ? measure_memory_totals : measure_memory)(pass);
+    (evaluation->detail == DETAIL_NODES ? measure_memory : measure_memory_totals)(pass);
     warn_of_headroom(result);
     stop_point(pass->fault);
     limit_power(pass);
@@ -291,7 +291,7 @@ static void run_and_add_totals(void *context)
 /* A failure among shared layers is met again with all of them, so that its message is of the right one. */
 static struct result *finish(struct fault *fault, struct evaluation evaluation)
 {
-    evaluation.reach_needed = evaluation.detail == DETAIL_TOTALS;
+    evaluation.reach_needed = evaluation.detail != DETAIL_NODES;
     for (;;) {
         evaluation.sharing = (struct sharing){.reach = evaluation.reach_needed};
         struct result *result = try_result(fault, &evaluation, run_and_add_totals);

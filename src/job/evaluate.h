@@ -10,10 +10,11 @@ struct measurer {
     void *context;
 };
 
-/* What the caller will read of a result. Both give the same summary, to the last bit. */
+/* What the caller will read of a result. All give the same summary, to the last bit, but as stated. */
 enum detail {
     DETAIL_NODES,
-    DETAIL_TOTALS, /* only the configuration, the summary, the stages and the warnings; repeats are not expanded */
+    DETAIL_TOTALS,   /* only the configuration, the summary, the stages and the warnings; repeats are not expanded */
+    DETAIL_NO_RANGE, /* the same, but a server's range leaves out its queue, which takes two more plays */
 };
 
 /* Opens the files that a server's settings name. What it returns outlives the results. */

@@ -16,7 +16,7 @@ struct setup {
     struct played_server server;
     struct evaluator evaluator;
     const setting_array *settings;
-    bool lists;
+    enum detail detail;
 };
 
 static void put(struct arena *arena, setting_array *settings, const char *key, const char *value)
@@ -94,8 +94,8 @@ static void open_pool(struct setup *setup, int index, const setting_array *setti
     struct pass *pass = server->pass;
     struct costed_pool *costed = &server->costed[index];
     struct step_costs *costs = &costed->costs;
-    *costs =
-        (struct step_costs){&pass->scratch, pass->fault, .model.evaluator = setup->evaluator, .lists = setup->lists};
+    *costs = (struct step_costs){&pass->scratch, pass->fault, .model.evaluator = setup->evaluator,
+                                 .lists = setup->detail == DETAIL_NODES};
     costs->model.configured = configure_job(pass->fault, setup->evaluator, settings);
     costs->model.configured->config.hosting.split = pass->result->config.hosting.split;
     costed->config = &costs->model.configured->config;
@@ -105,7 +105,7 @@ static void open_pool(struct setup *setup, int index, const setting_array *setti
     if ((costs->draft_tokens = costed->config->server.draft_tokens.value))
         open_draft(setup, costs, settings);
     server->pools[index].role = server->pool_count == 1 ? POOL_WHOLE : index ? POOL_ANSWERS : POOL_PROMPTS;
-    server->pools[index].log_arena = setup->lists ? &pass->result->arena : NULL;
+    server->pools[index].log_arena = costs->lists ? &pass->result->arena : NULL;
     lay_out(&server->pools[index], costed, pass->fault);
     step_costs_open(costs);
 }
@@ -154,7 +154,8 @@ static void choose_traffic(struct setup *setup)
                                 request_dim(result, fault, "seq", 1),
                                 result->config.serving.generate.value,
                                 settings->spread,
-                                settings->request_delay_ms};
+                                settings->request_delay_ms,
+                                .pace = 1};
     if (settings->requests)
         traffic->replayed = files->requests(files->context, fault, settings->requests);
     if (settings->request_rate)
@@ -268,14 +269,14 @@ static void play(void *context)
     }
     server->service = play_server(&pass->scratch, pass->fault, &server->traffic, server->pools, server->pool_count);
     add_up_server(server);
+    if (!server->traffic.clients && setup->detail != DETAIL_NO_RANGE)
+        range_under_load(server);
 }
 
 void serve_traffic(struct pass *pass, struct evaluator evaluator, const setting_array *settings, enum detail detail)
 {
-    struct setup setup = {{pass, .pool_count = has_prompts_pool(&pass->result->config) ? 2 : 1},
-                          evaluator,
-                          settings,
-                          detail == DETAIL_NODES};
+    struct setup setup = {
+        {pass, .pool_count = has_prompts_pool(&pass->result->config) ? 2 : 1}, evaluator, settings, detail};
     bool done = attempt(pass->fault, play, &setup);
     for (int i = 0; i < setup.server.pool_count; i++)
         step_costs_close(&setup.server.costed[i].costs);

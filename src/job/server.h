@@ -38,4 +38,7 @@ struct played_server {
 /* server_totals.c */
 void add_up_server(struct played_server *server);
 
+/* server_range.c: for requests that come whether or not the server keeps up. It spoils the table's counts of uses. */
+void range_under_load(const struct played_server *server);
+
 #endif

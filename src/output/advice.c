@@ -32,7 +32,7 @@ static const char *describe_close_edits(const struct adviser *adviser, struct ar
     while (close < adviser->found.count && fabs((1 - found[close].saving) / (1 - found->saving) - 1) <
                                                least_telling_gap(&found->summary, &found[close].summary))
         close++;
-    return close ? too_close_text(arena, close, &found->summary) : "";
+    return too_close_text(arena, close);
 }
 
 static const char *describe_lack(const struct result *result, struct arena *arena)
@@ -47,8 +47,8 @@ static const char *describe_lack(const struct result *result, struct arena *aren
 
 static const char *time_with_range(const struct summary *summary, struct arena *arena)
 {
-    const char *likely = likely_text(arena, summary, total_named("total_latency_ms"));
-    struct label time = format_unit(summary->total_latency_ms, UNIT_MS);
+    const char *likely = likely_text(arena, summary, ranged_total(summary));
+    struct label time = format_unit(total_value(summary, ranged_total(summary)), UNIT_MS);
     return likely ? arena_printf(arena, "%s (likely %s)", time.text, likely) : arena_strdup(arena, time.text);
 }
 
@@ -73,10 +73,11 @@ const char *advice_heading(const struct adviser *adviser, struct arena *arena)
         return arena_printf(arena, "The server cannot keep up with its requests. %s",
                             found_none ? "No edit that was tried helps." : "Edits that let it come first.");
     if (is_server(&result->summary))
-        return arena_printf(arena, "A request takes %s%s%s", format_unit(result->summary.request_ms, UNIT_MS).text,
-                            found_none ? ", and no edit that was tried saves 0.5% of that."
-                                       : ". Each edit was costed on its own.",
-                            describe_close_edits(adviser, arena));
+        return arena_printf(
+            arena, "A request takes %s%s%s%s", format_unit(result->summary.request_ms, UNIT_MS).text,
+            result->summary.per_token_ms > 0 ? arena_printf(arena, ", at a time per token of %s", time) : "",
+            found_none ? ". No edit that was tried shortens it by 0.5%." : ". Each edit was costed on its own.",
+            describe_close_edits(adviser, arena));
     if (found_none)
         return arena_printf(arena, "A run takes %s, and no edit that was tried saves 0.5%% of that.", time);
     return arena_printf(arena, "A run takes %s. Each edit was costed on its own.%s", time,

@@ -281,7 +281,7 @@ const char *describe_close_plans(layout_array ranking, struct arena *arena)
     while (close < ranking.count && outlay(&ranking.at[close]->point.summary, first) - 1 <
                                         least_telling_gap(first, &ranking.at[close]->point.summary))
         close++;
-    return too_close_text(arena, close, first);
+    return too_close_text(arena, close);
 }
 
 /* Why a point of --over has no plan; NULL if it has one. */

@@ -165,7 +165,7 @@ static void put_timed(struct writer *writer, const struct device *device)
 {
     int count = 0;
     EACH (const struct kernel, kernel, device->kernels) {
-        if (!was_timed_on(kernel, device))
+        if (!kernel->timings || kernel->timings->preset != device)
             continue;
         fputs(count++ ? "" : "\n  timed = {", writer->out);
         put_timings(writer, kernel);

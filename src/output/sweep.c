@@ -20,14 +20,8 @@ static void fill_point(const void *context, int row, struct cell *cells, struct 
     const struct point *point = &grid->sweep->points.at[grid->rows.at[row]];
     for (int i = 0; i < grid->sweep->axes.count; i++)
         (cells++)->text = grid->for_people ? sweep_label(grid->sweep, grid->rows.at[row], i, arena) : point->values[i];
-    for (int i = 0; i < grid->total_count && !point->error; i++) {
-        if (grid->shown[i]) {
-            cells[i] = number_cell(arena, total_value(&point->summary, grid->shown[i]), grid->shown[i]->unit);
-            continue;
-        }
-        const char *likely = likely_text(arena, &point->summary, grid->shown[i - 1]);
-        cells[i] = (struct cell){likely ? likely : "?", .value = NAN};
-    }
+    for (int i = 0; i < grid->total_count && !point->error; i++)
+        cells[i] = point_cell(point, grid->shown, i, arena);
     cells[grid->total_count].text = point_note(point);
 }
 
@@ -167,12 +161,27 @@ static int priority_of(const struct sweep *sweep, const struct total *total, con
     return total == figure ? 0 : -1;
 }
 
+static void write_widest_range(FILE *out, const struct grid *grid, const struct report_options *options)
+{
+    struct span widest = {1, 1};
+    EACH (const int, row, grid->rows) {
+        const struct point *point = &grid->sweep->points.at[*row];
+        if (!point->error)
+            widest = (struct span){fmin(widest.low, point->summary.likely_low),
+                                   fmax(widest.high, point->summary.likely_high)};
+    }
+    write_paragraph(out, options, "Each time%s is likely within -%.0f%% to +%.0f%%, in nine real runs of ten.",
+                    sweep_is_of_servers(grid->sweep) ? " per token" : "", 100 * (1 - widest.low),
+                    100 * (widest.high - 1));
+}
+
 static void write_table(FILE *out, const struct sweep *sweep, const struct total *figure, struct arena *arena,
                         const struct report_options *options)
 {
     struct grid grid = {sweep, listed_points(sweep, arena), .for_people = options->format != FORMAT_CSV};
     struct table table = {.row_count = grid.rows.count, .fill = fill_point, .context = &grid};
     bool any_note = false;
+    int range_column = 0;
     for (int i = 0; i < sweep->axes.count; i++)
         table_add_heading(&table, (struct heading){.key = sweep->axes.at[i].key, .title = sweep->axes.at[i].key});
     for (const struct total *total = totals; total->key; total++) {
@@ -183,6 +192,7 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
         table_add_heading(&table, (struct heading){total->key, title_in_sweep(sweep, total, arena), true, priority});
         if (grid.for_people && is_ranged(sweep, total)) {
             grid.shown[grid.total_count++] = NULL;
+            range_column = table.column_count;
             table_add_heading(&table, (struct heading){"likely", "likely", true, MAX(priority, 3)});
         }
     }
@@ -191,6 +201,8 @@ static void write_table(FILE *out, const struct sweep *sweep, const struct total
     if (any_note || !grid.for_people)
         table_add_heading(&table, (struct heading){.key = "note", .title = "note"});
     table_write(out, &table, options->format, options->width);
+    if (range_column && table_drops(&table, options->format, options->width, range_column))
+        write_widest_range(out, &grid, options);
     if (sweep->aims->total && grid.for_people) {
         fputc('\n', out);
         write_paragraph(out, options, "%s", describe_front(sweep, grid.rows.count, arena));

@@ -245,6 +245,11 @@ struct costing *costing_try_totals(struct fault *fault, struct project *project,
     return try_in_detail(fault, project, settings, DETAIL_TOTALS);
 }
 
+struct costing *costing_try_without_range(struct fault *fault, struct project *project, const setting_array *settings)
+{
+    return try_in_detail(fault, project, settings, DETAIL_NO_RANGE);
+}
+
 struct costing *costing_new(struct fault *fault, struct project *project, const setting_array *settings)
 {
     struct costing *costing = costing_try(fault, project, settings);

@@ -89,8 +89,9 @@ struct costing *costing_new(struct fault *fault, struct project *project, const 
 /* NULL if it fails; the reason is then in the fault. */
 struct costing *costing_try(struct fault *fault, struct project *project, const setting_array *settings);
 
-/* The same, with only what DETAIL_TOTALS gives. */
+/* The same, with only what DETAIL_TOTALS or DETAIL_NO_RANGE gives. */
 struct costing *costing_try_totals(struct fault *fault, struct project *project, const setting_array *settings);
+struct costing *costing_try_without_range(struct fault *fault, struct project *project, const setting_array *settings);
 
 /* Stands for settings that fail, so that the explorer can open and mend them. */
 struct costing *costing_invalid(struct project *project, const setting_array *settings, const char *error);

@@ -9,6 +9,7 @@ static const struct span each_doubling = {0.95, 1.1}, at_peak_rates = {1, 2}, of
 void time_sources_add(struct arena *arena, struct time_sources *sum, const struct time_sources *part, double runs)
 {
     sum->waits_ms += part->waits_ms * runs;
+    sum->scripted_ms += part->scripted_ms * runs;
     sum->all_ms += part->all_ms * runs;
     EACH (const struct kernel_time, time, part->kernels) {
         int at = 0;
@@ -33,7 +34,6 @@ static unsigned kinds_of(const struct result *result)
         [JOB_HOST] = config->device.backend == BACKEND_CPU || split_uses_host(config->hosting.split),
         [JOB_DRAFTS] = is_loaded && config->server.draft_tokens.value,
         [JOB_POOLS] = is_loaded && config->server.prefill.count,
-        [JOB_RATE] = is_loaded && !config->server.concurrency.value,
         [JOB_SERVER] = is_loaded,
         [JOB_PROMPT] = is_batch && summary->first_token_ms > summary->total_latency_ms / 2,
         [JOB_BATCH] = is_batch,
@@ -69,22 +69,6 @@ static bool is_real(const struct device *device)
     return false;
 }
 
-static double doublings_between(double a, double b)
-{
-    return a == b ? 0 : fabs(log2(a / b));
-}
-
-/* From 0 to 1: a device whose rates are edited to twice or half their own is another. */
-static double strangeness(const struct device *device)
-{
-    const struct device *preset = device->preset;
-    double most = MAX(doublings_between(device->throughput_gflops, preset->throughput_gflops),
-                      doublings_between(device->memory_bandwidth, preset->memory_bandwidth));
-    for (int i = 0; i < DTYPE_COUNT; i++)
-        most = MAX(most, doublings_between(device->matrix_gflops[i], preset->matrix_gflops[i]));
-    return MIN(MAX(most, doublings_between(device->cores, preset->cores)), 1);
-}
-
 /* The span whose ends lie this many times as far from 1. */
 static struct span scaled(struct span span, double times)
 {
@@ -96,7 +80,7 @@ static void add_device_doubts(doubt_array *doubts, struct arena *arena, const st
                               bool has_own_record)
 {
     const struct device *device = on_cpu ? &result->config.hosting.cpu : &result->config.device;
-    double untimed = 0, strange = strangeness(device);
+    double untimed = on_cpu ? 0 : result->time_sources.scripted_ms / result->time_sources.all_ms;
     EACH (const struct kernel_time, time, result->time_sources.kernels) {
         if (time->on_cpu != on_cpu)
             continue;
@@ -108,7 +92,7 @@ static void add_device_doubts(doubt_array *doubts, struct arena *arena, const st
         if (kernel) {
             doubt.kind = DOUBT_RESIDUALS;
             doubt.span = kernel->timings ? kernel->timings->residuals : ASSUMED_RESIDUALS;
-            untimed += doubt.share * (was_timed_on(kernel, device) ? strange : 1);
+            untimed += doubt.share * kernel_unlikeness(kernel, device);
         }
         PUSH(arena, *doubts, doubt);
         doubt.kind = DOUBT_DISTANCE;
@@ -117,7 +101,7 @@ static void add_device_doubts(doubt_array *doubts, struct arena *arena, const st
             PUSH(arena, *doubts, doubt);
     }
     if (untimed)
-        PUSH(arena, *doubts, (struct doubt){DOUBT_UNTIMED, device, -1, untimed, device->untimed_range});
+        PUSH(arena, *doubts, (struct doubt){DOUBT_UNTIMED, device, -1, MIN(untimed, 1), device->untimed_range});
 }
 
 doubt_array list_doubts(const struct result *result, struct arena *arena)
@@ -150,10 +134,15 @@ struct span doubts_span(const struct doubt *doubts, int count)
     return (struct span){1 / (1 + sqrt(under)), 1 + sqrt(over)};
 }
 
-void set_range(struct result *result, struct arena *scratch)
+struct span span_of_steps(const struct result *result, struct arena *scratch)
 {
     doubt_array doubts = list_doubts(result, scratch);
-    struct span span = doubts.count ? doubts_span(doubts.at, doubts.count) : (struct span){NAN, NAN};
+    return doubts.count ? doubts_span(doubts.at, doubts.count) : (struct span){NAN, NAN};
+}
+
+void set_range(struct result *result, struct arena *scratch)
+{
+    struct span span = result->span_under_load.low ? result->span_under_load : span_of_steps(result, scratch);
     result->summary.likely_low = span.low;
     result->summary.likely_high = span.high;
 }
@@ -167,7 +156,8 @@ const struct total *ranged_total(const struct summary *summary)
 struct span likely_values(const struct summary *summary, const struct total *total)
 {
     double value = total_value(summary, total), low = summary->likely_low, high = summary->likely_high;
-    if (total == ranged_total(summary) || (!is_server(summary) && equal(total->key, "price_per_million")))
+    bool follows_time = among_words("price_per_million budget_hours budget_price", total->key);
+    if (total == ranged_total(summary) || (!is_server(summary) && follows_time))
         return (struct span){value * low, value * high};
     if (!is_server(summary) && total->flags & TOTAL_PER_ITEM)
         return (struct span){value / high, value / low};
@@ -195,10 +185,9 @@ double least_telling_gap(const struct summary *a, const struct summary *b)
     return expm1(unshared * widths / 4);
 }
 
-const char *too_close_text(struct arena *arena, int count, const struct summary *first)
+const char *too_close_text(struct arena *arena, int count)
 {
     if (count < 2)
         return "";
-    return arena_printf(arena, " The first %d are too close to call: a gap under %.0f%% may go either way.", count,
-                        100 * least_telling_gap(first, first));
+    return arena_printf(arena, " The first %d are too close to call: real runs may rank them otherwise.", count);
 }

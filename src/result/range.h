@@ -16,6 +16,7 @@ struct kernel_time {
 /* A job's time, by what predicts it. The rest of all_ms is stated. */
 struct time_sources {
     ARRAY(struct kernel_time) kernels;
+    double scripted_ms; /* the part of theirs that a preset's cost function gave */
     double waits_ms, all_ms;
 };
 
@@ -25,7 +26,7 @@ enum doubt_kind {
     DOUBT_RESIDUALS, /* of a kernel */
     DOUBT_DISTANCE,  /* of a kernel's launches from its timings */
     DOUBT_NO_KERNEL,
-    DOUBT_UNTIMED, /* the kernels that were not timed on the device as it is set */
+    DOUBT_UNTIMED, /* the kernels that were not timed on the device as it is set, and what its cost function gives */
     DOUBT_WAITS,
     DOUBT_RECORD, /* of the kind of job */
 };
@@ -45,6 +46,9 @@ doubt_array list_doubts(const struct result *result, struct arena *arena);
 
 /* The range of the whole time if these were all its doubts. */
 struct span doubts_span(const struct doubt *doubts, int count);
+
+/* That of all its doubts: a job's range, before any queue. NaN if it is unknown. */
+struct span span_of_steps(const struct result *result, struct arena *scratch);
 
 /* Fills in likely_low and likely_high, once the other totals are known. */
 void set_range(struct result *result, struct arena *scratch);
@@ -70,6 +74,6 @@ const char *likely_text(struct arena *arena, const struct summary *summary, cons
 double least_telling_gap(const struct summary *a, const struct summary *b);
 
 /* A sentence, with a space before it, about so many candidates from the first on; "" for fewer than two. */
-const char *too_close_text(struct arena *arena, int count, const struct summary *first);
+const char *too_close_text(struct arena *arena, int count);
 
 #endif

@@ -222,6 +222,7 @@ struct result {
     double *measured_ms;              /* by node, NaN where unmatched; NULL without a profile */
     double *idle_ms;                  /* by node, as measured before it; NULL unless it is a trace of one device */
     struct time_sources time_sources; /* of a server: of the pool that decodes */
+    struct span span_under_load;      /* the range of a server that has a queue; zeros for any other job */
     struct summary summary;
     string_array warnings;
     ARRAY(enum warning_kind) warning_kinds; /* one for each */

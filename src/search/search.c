@@ -59,6 +59,21 @@ _Noreturn static void fail_without_layouts(const struct layout_search *search)
             goal->devices);
 }
 
+/* False if all have one. */
+static bool range_next_listed(struct layout_search *search)
+{
+    arena_free(&search->scratch);
+    layout_array ranking = search_ranking(search, &search->scratch);
+    EACH (const struct costed_layout *const, listed, ranking) {
+        struct trial *trial = find_trial(search, &(*listed)->layout);
+        if (!trial->has_range) {
+            find_range(search, trial);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool search_step(struct layout_search *search, struct fault *fault)
 {
     search->fault = fault;
@@ -80,7 +95,7 @@ bool search_step(struct layout_search *search, struct fault *fault)
     }
     if (!search->costed)
         fail_without_layouts(search);
-    return false;
+    return range_next_listed(search);
 }
 
 void search_run(struct layout_search *search, struct fault *fault, const struct progress *progress)

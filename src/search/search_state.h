@@ -31,6 +31,7 @@ struct trial {
     double ceiling_excess; /* of those that a smaller batch would help to keep */
     double memory_excess;
     bool is_passed_over;            /* it is not listed, whatever it costs */
+    bool has_range;                 /* a server gets its own only if it is listed */
     double doublings[LAYOUT_COUNT]; /* of each axis, by which trials are near or far */
 };
 
@@ -126,7 +127,8 @@ bool complete_layout(const struct layout_search *search, struct layout *layout);
 const struct trial *try_layout(struct layout_search *search, struct layout layout);
 
 /* Of a complete layout; NULL unless it has been costed. */
-const struct trial *find_trial(const struct layout_search *search, const struct layout *layout);
+struct trial *find_trial(const struct layout_search *search, const struct layout *layout);
+void find_range(struct layout_search *search, struct trial *trial);
 bool was_tried(const struct layout_search *search, const struct layout *layout);
 
 void pass_over(struct layout_search *search, const struct trial *trial);

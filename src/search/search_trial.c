@@ -131,6 +131,15 @@ static void judge(const struct layout_search *search, struct trial *trial, const
     }
 }
 
+static void take_findings(struct arena *arena, struct costed_layout *shown, const struct result *result)
+{
+    shown->point.summary = result->summary;
+    shown->warnings.count = 0;
+    for (int i = 0; i < result->warnings.count; i++)
+        if (result->warning_kinds.at[i] != WARNING_STAGE && result->warning_kinds.at[i] != WARNING_CAPACITY)
+            PUSH(arena, shown->warnings, arena_strdup(arena, result->warnings.at[i]));
+}
+
 static struct trial *record(struct layout_search *search, const struct layout *layout, const struct result *result)
 {
     struct arena *arena = &search->arena;
@@ -141,15 +150,13 @@ static struct trial *record(struct layout_search *search, const struct layout *l
     shown->changes = layout_changes(arena, space, layout);
     shown->point.settings = settings_copy(arena, &result->config.settings);
     shown->defaults = settings_copy(arena, &result->config.stack.settings);
-    shown->point.summary = result->summary;
     shown->point.values = NEW(arena, const char *, space->chosen.count);
     for (int i = 0; i < space->chosen.count; i++)
         shown->point.values[i] = space->chosen.at[i].value;
     shown->recompute_ms = result->recompute_ms;
     shown->prefill_ms = result->prefill_ms;
-    for (int i = 0; i < result->warnings.count; i++)
-        if (result->warning_kinds.at[i] != WARNING_STAGE && result->warning_kinds.at[i] != WARNING_CAPACITY)
-            PUSH(arena, shown->warnings, arena_strdup(arena, result->warnings.at[i]));
+    take_findings(arena, shown, result);
+    trial->has_range = !is_server(&result->summary);
     judge(search, trial, result);
     if (!space->is_server)
         note_precedents(search, trial);
@@ -164,7 +171,7 @@ static struct trial *cost_layout(struct layout_search *search, const struct layo
     arena_free(&search->scratch);
     setting_array changes = layout_changes(&search->scratch, space, layout),
                   settings = settings_overlaid(&search->scratch, &space->settings, &changes);
-    struct costing *costing = costing_try_totals(search->fault, search->project, &settings);
+    struct costing *costing = costing_try_without_range(search->fault, search->project, &settings);
     if (!costing && !fault_is_of_sizes(search->fault))
         fail_again(search->fault);
     if (!costing && !space->refusal)
@@ -172,6 +179,18 @@ static struct trial *cost_layout(struct layout_search *search, const struct layo
     struct trial *trial = costing ? record(search, layout, costing->result) : NULL;
     costing_release(costing);
     return trial;
+}
+
+void find_range(struct layout_search *search, struct trial *trial)
+{
+    const struct layout_space *space = &search->spaces.at[trial->shown.layout.choice];
+    setting_array settings = settings_overlaid(&search->scratch, &space->settings, &trial->shown.changes);
+    struct costing *costing = costing_try_totals(search->fault, search->project, &settings);
+    if (!costing)
+        fail_again(search->fault);
+    take_findings(&search->arena, &trial->shown, costing->result);
+    trial->has_range = true;
+    costing_release(costing);
 }
 
 static uint64_t hash_of(const struct layout *layout)
@@ -187,7 +206,7 @@ bool was_tried(const struct layout_search *search, const struct layout *layout)
     return known_number(&search->layouts, hash_of(layout)) >= 0;
 }
 
-const struct trial *find_trial(const struct layout_search *search, const struct layout *layout)
+struct trial *find_trial(const struct layout_search *search, const struct layout *layout)
 {
     int number = known_number(&search->layouts, hash_of(layout));
     return number >= 0 && number < search->trials.count ? search->trials.at[number] : NULL;

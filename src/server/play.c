@@ -141,9 +141,9 @@ static void next_arrival(struct play *play)
     const struct traffic *traffic = play->traffic;
     send(play, play->now_ms);
     if (traffic->replayed && play->sent < play->to_send)
-        schedule(play, NEXT_ARRIVAL, traffic->replayed->at[play->sent].ms + traffic->delay_ms);
+        schedule(play, NEXT_ARRIVAL, traffic->replayed->at[play->sent].ms / traffic->pace + traffic->delay_ms);
     if (!traffic->replayed && !(play->holds_back = is_flooded(play)))
-        schedule(play, NEXT_ARRIVAL, play->now_ms + deal(&play->gaps) * 1e3 / traffic->rate);
+        schedule(play, NEXT_ARRIVAL, play->now_ms + deal(&play->gaps) * 1e3 / (traffic->rate * traffic->pace));
 }
 
 static void forget_uses(struct known_step **steps, int count)

@@ -21,6 +21,7 @@ struct traffic {
     int64_t prompt, answer; /* means */
     double spread;
     double delay_ms; /* of each request, outside the steps */
+    double pace;     /* the gaps of a rate or a replay are this many times shorter */
 };
 
 enum { REQUESTS_OF_A_CLIENT = 10 };

@@ -3,8 +3,8 @@
 
 #include "base/bounds.h"
 
-const char *const job_kind_names[JOB_KIND_COUNT] = {"host",  "drafts",  "pools",   "rate",  "server",  "prompt",
-                                                    "batch", "experts", "cluster", "train", "decoder", "infer"};
+const char *const job_kind_names[JOB_KIND_COUNT] = {"host",    "drafts",  "pools", "server",  "prompt", "batch",
+                                                    "experts", "cluster", "train", "decoder", "infer"};
 
 struct setting stack_choice(const setting_array *layers)
 {

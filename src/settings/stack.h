@@ -20,7 +20,6 @@ enum job_kind {
     JOB_HOST,
     JOB_DRAFTS,
     JOB_POOLS,
-    JOB_RATE,
     JOB_SERVER,
     JOB_PROMPT,
     JOB_BATCH,

@@ -17,7 +17,7 @@ struct sweeping {
     const struct sweep_state *state;
     struct sweep sweep;
     const char *error;
-    const struct total *shown[4]; /* in the table: the figure first */
+    const struct total *shown[5]; /* in the table, as point_cell takes them: the figure first */
     int shown_count;
     int_array front; /* for one frame */
 };
@@ -92,11 +92,17 @@ static void read_ranges(void *context)
 
 static void show_total(struct sweeping *sweeping, const struct total *total)
 {
-    for (int i = 0; i < sweeping->shown_count; i++)
+    bool has_range = false;
+    for (int i = 0; i < sweeping->shown_count; i++) {
         if (sweeping->shown[i] == total)
             return;
-    if (total && sweeping->shown_count < (int)LENGTH(sweeping->shown))
-        sweeping->shown[sweeping->shown_count++] = total;
+        has_range |= !sweeping->shown[i];
+    }
+    if (!total || sweeping->shown_count - has_range == LENGTH(sweeping->shown) - 1)
+        return;
+    sweeping->shown[sweeping->shown_count++] = total;
+    if (!has_range && !isnan(likely_values(&app_result(sweeping->app)->summary, total).low))
+        sweeping->shown[sweeping->shown_count++] = NULL;
 }
 
 static void choose_columns(struct sweeping *sweeping)
@@ -205,7 +211,7 @@ static void fill_point(const void *context, int row, struct cell *cells, struct 
             cells->text = arena_printf(arena, "%c %s", 'A' + row % sweep->axes.at[i].values.count % 26, cells->text);
     }
     for (int i = 0; point && !point->error && i < sweeping->shown_count; i++)
-        cells[i] = number_cell(arena, total_value(&point->summary, sweeping->shown[i]), sweeping->shown[i]->unit);
+        cells[i] = point_cell(point, sweeping->shown, i, arena);
     const char *note = row_note(point, arena);
     note = !*note && is_now(sweeping, row) ? "now" : note;
     EACH (const int, index, sweeping->front)
@@ -226,8 +232,9 @@ static struct table table_of(struct app *app, const struct sweeping *sweeping)
     EACH (const struct axis_values, axis, sweeping->sweep.axes)
         table_add_heading(&table, (struct heading){.title = axis->key});
     for (int i = 0; i < sweeping->shown_count; i++)
-        table_add_heading(
-            &table, (struct heading){"", title_in_sweep(&sweeping->sweep, sweeping->shown[i], &app->frame), true, i});
+        table_add_heading(&table,
+                          (struct heading){"", title_in_sweep(&sweeping->sweep, sweeping->shown[i], &app->frame), true,
+                                           sweeping->shown[i] ? i : sweeping->shown_count});
     table_add_heading(&table, (struct heading){.title = ""});
     return table;
 }
