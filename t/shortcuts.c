@@ -15,9 +15,10 @@ struct trial {
 /* Every tensor is [n, n]. Some layers differ by their index, and some read what lies outside them. */
 static void add_layer(struct test *test, struct text *text)
 {
-    static const char others[] = "op: dropout|block: tied|block: wide, with: {by: 2}|"
-                                 "block: wide, with: {by: 1 + index % 3}|block: wide, with: {by: 1}, when: index % 2|"
-                                 "block: wide, with: {by: 1}, when: index < 3|block: wide, with: {by: 1}, repeat: 2";
+    static const char others[] =
+        "op: dropout|block: tied|block: wide, with: {by: 2}|"
+        "block: wide, with: {by: 1 + index % 3}|block: wide, with: {by: 1}, when: index % 2|"
+        "block: idle|block: wide, with: {by: 1}, when: index < 3|block: wide, with: {by: 1}, repeat: 2";
     int count = 3 + random_below(test, 8);
     text_add(text, "  inputs: [t0, t1]\n  nodes:\n  - {name: t2, op: linear, features: n, in: t0}\n");
     for (int i = 3, operands; i <= count; i++) {
@@ -38,12 +39,14 @@ static const char *random_network(struct test *test)
     text_add(&text,
              "inputs: {x: [n, n]}\nparams: {table: [n, n]}\nblocks:\n"
              " wide: {inputs: [h], nodes: [{op: linear, features: by*n}, {op: gelu}, {op: linear, features: n}]}\n"
+             " idle: {inputs: [h], params: {unread: [n, 3]}, nodes: [], outputs: [h]}\n"
              " tied: {inputs: [h], nodes: [{op: matmul, in: [h, table]}]}\n early:\n");
     add_layer(test, &text);
     text_add(&text, " late:\n");
     add_layer(test, &text);
     text_add(&text, "nodes:\n- {name: first, op: matmul, in: [x, table]}\n"
                     "- {name: layer, block: early, in: [first, x], repeat: layers, out: [middle]}\n");
+    text_printf(&text, "- {name: tower, block: idle, in: x, repeat: %s}\n", random_choice(test, "0|0|9"));
     text_printf(&text, "- {name: more, block: late, in: [middle, %s], repeat: %s, out: [end]}\n",
                 random_choice(test, "x|middle|first"), random_choice(test, "0|0|1|7|layers"));
     text_printf(&text, "- {name: last, %s}\noutputs: [last]\n",
@@ -57,6 +60,7 @@ static const char *random_config(struct test *test)
         test, "'llama'|'llama', 'tie_word_embeddings': true|'gemma2', 'sliding_window': 64, 'head_dim': 64|"
               "'gemma3_text', 'sliding_window': 64, 'head_dim': 64|'mixtral', 'num_local_experts': 8|"
               "'gpt_oss', 'num_local_experts': 8, 'sliding_window': 64|'qwen3_next', 'num_experts': 16|"
+              "'qwen3_moe', 'num_experts': 32, 'moe_intermediate_size': 768|"
               "'deepseek_v3', 'num_nextn_predict_layers': 1, 'n_routed_experts': 16, "
               "'num_experts_per_tok': 2, 'first_k_dense_replace': 3");
     int width = 512 << random_below(test, 4);
@@ -167,7 +171,7 @@ static const struct edit {
     {"mode", "infer|train|train|serve"},
     {"dim.seq", "32|256|2048"},
     {"dim.tp", "-|2|4"},
-    {"dim.ep", "-|-|2"},
+    {"dim.ep", "-|-|2|4"},
     {"dim.early_shares", "-|-|-|-|1"},
     {"dim.loss_chunk", "-|-|100"},
     {"dim.cp", "-|-|2"},

@@ -176,7 +176,20 @@ static int first_node_from_scope(const struct plan *plan, int scope)
     return node;
 }
 
-/* A tensor is of the section that makes it, else of the first that reads it, else of the one that declares it. */
+/* A shared layer has what it declares once for each use, though none of its own nodes may read it. */
+static uint16_t declaring_layer_or(const struct pass *pass, int id, uint16_t found)
+{
+    const struct plan *plan = pass->result->plan;
+    int own = plan->scopes.at[plan->tensors.at[id].scope].section;
+    const struct section *layer = &plan->sections.at[own];
+    if (own == found || layer->index < 0)
+        return found;
+    if (pass->result->stages.count > 1 && (layer->is_staged || layer->chunk != plan->sections.at[found].chunk))
+        fail(pass->fault, NOWHERE, "a shared layer's tensor may be on another stage");
+    return (uint16_t)own;
+}
+
+/* A tensor is of the section that makes it, else of the first that reads it, else of the first node after it. */
 static const uint16_t *find_sections(struct pass *pass)
 {
     const struct plan *plan = pass->result->plan;
@@ -190,9 +203,12 @@ static const uint16_t *find_sections(struct pass *pass)
         for (int id = node->first_output; id < node->first_output + node->output_count; id++)
             sections[id] = node->section;
     }
-    for (int id = 0; id < plan->tensors.count; id++)
+    for (int id = 0; id < plan->tensors.count; id++) {
         if (sections[id] == UINT16_MAX)
             sections[id] = plan->nodes.at[first_node_from_scope(plan, plan->tensors.at[id].scope)].section;
+        if (plan->shares_layers && plan->tensors.at[id].producer < 0)
+            sections[id] = declaring_layer_or(pass, id, sections[id]);
+    }
     return sections;
 }
 

@@ -31,6 +31,7 @@ struct clocks {
     int first_pending;             /* that nothing has waited for yet */
     double *usual_ms, *once_ms;    /* where the device's time is charged */
     double forward_ms, exposed_ms[2];
+    double last_views_ms; /* of the host, between the backward pass's last launch and the update */
 };
 
 struct schedule {
@@ -162,8 +163,10 @@ static void make_tasks(struct schedule *schedule)
         else
             needed = MAX(needed, read);
         task->unawaited = needed ? besides - needed : -1;
-        if (pass_of(&result->plan->nodes.at[node]) == PASS_UPDATE)
+        if (pass_of(&result->plan->nodes.at[node]) == PASS_UPDATE) {
             task->unawaited = 0;
+            schedule->stages[chunk % result->stages.count].last_views_ms += views_ms;
+        }
         views_ms = needed = 0;
         if (launch->beside)
             places[cost->launch] = ++besides;
@@ -271,6 +274,7 @@ static void run_whole_updates(const struct schedule *schedule)
         if (update->lead < 0)
             continue;
         struct task task = task_of(schedule, update);
+        task.host_ms += schedule->stages[i].last_views_ms;
         run_task(schedule, &schedule->stages[i], &task);
     }
 }

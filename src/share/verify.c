@@ -89,6 +89,22 @@ static void visit_node(struct verifier *verifier, int index, int runs_in, int st
     verifier->hashes[runs_in] += hash_mix(hash, (uint64_t)step);
 }
 
+/* A bucket that fills over several layers is state that none of their own nodes shows, so its send counts for each. */
+static void visit_edge(struct verifier *verifier, const struct edge *edge)
+{
+    const struct result *result = verifier->result;
+    const struct plan_node *maker = &result->plan->nodes.at[edge->producer],
+                           *reader = &result->plan->nodes.at[edge->consumer];
+    int distance = reader->section - maker->section;
+    if (!distance || !is_layer(result->plan, maker->section) || pass_of(reader) == PASS_UPDATE)
+        return;
+    verifier->strays |= abs(distance) > verifier->sharing->reach;
+    if (reader->op->collective && verifier->compared[maker->section])
+        verifier->hashes[maker->section] +=
+            mix_doubles(hash_mix((uintptr_t)reader->source, (uint64_t)distance),
+                        &result->nodes[edge->consumer].work->communication_bytes, sizeof(double));
+}
+
 static void visit_nodes(struct verifier *verifier, struct arena *scratch)
 {
     const struct result *result = verifier->result;
@@ -102,12 +118,8 @@ static void visit_nodes(struct verifier *verifier, struct arena *scratch)
                 steps[step] = (struct placed){section, step - portion->first_step};
     for (int i = 0; i < result->plan->nodes.count; i++)
         visit_node(verifier, i, steps[result->nodes[i].step].section, steps[result->nodes[i].step].step);
-    EACH (const struct edge, edge, result->edges) {
-        const struct plan_node *maker = &result->plan->nodes.at[edge->producer],
-                               *reader = &result->plan->nodes.at[edge->consumer];
-        verifier->strays |= is_layer(result->plan, maker->section) && pass_of(reader) != PASS_UPDATE &&
-                            abs(maker->section - reader->section) > verifier->sharing->reach;
-    }
+    EACH (const struct edge, edge, result->edges)
+        visit_edge(verifier, edge);
 }
 
 /* The cache must have lost a tensor by the time that this many layers have passed through it. */
