@@ -206,7 +206,7 @@ static const uint16_t *find_sections(struct pass *pass)
     for (int id = 0; id < plan->tensors.count; id++) {
         if (sections[id] == UINT16_MAX)
             sections[id] = plan->nodes.at[first_node_from_scope(plan, plan->tensors.at[id].scope)].section;
-        if (plan->shares_layers && plan->tensors.at[id].producer < 0)
+        if (plan->shares_layers && plan->tensors.at[id].declaration)
             sections[id] = declaring_layer_or(pass, id, sections[id]);
     }
     return sections;

@@ -213,6 +213,18 @@ const struct trial *tune_mesh(struct layout_search *search, struct layout start,
     return tuner.best;
 }
 
+/* Without a pipeline, fewer and larger microbatches can save far more than tuning is hoped to. */
+static const struct trial *with_largest_batch(struct layout_search *search, const struct trial *trial)
+{
+    struct layout layout = trial->shown.layout, larger = layout;
+    double room = usable_memory(&current_space(search)->config) - memory_of(trial);
+    double most = (double)layout.of[LAYOUT_BATCH] * (1 + room / trial->shown.point.summary.saved_bytes);
+    while (move(search, &larger, LAYOUT_BATCH, 1) && (double)larger.of[LAYOUT_BATCH] <= most)
+        layout = larger;
+    const struct trial *other = try_layout(search, layout);
+    return other && other->cost < trial->cost ? other : trial;
+}
+
 /* The layout that is likely to be fastest, whatever its memory. The graph may refuse sequence_parallel here, and the
  * stack the lower stages of zero. Chunks suit only whole groups of microbatches, and each microbatch of a pipeline pays
  * for sharded gradients. */
@@ -234,5 +246,6 @@ const struct trial *glance_at_mesh(struct layout_search *search, struct layout s
         first = try_layout(search, unsplit);
     while (!first && move(search, &start, LAYOUT_ZERO, 1))
         first = try_layout(search, start);
-    return first;
+    return first && space_trains(current_space(search)) && of[LAYOUT_PP] == 1 ? with_largest_batch(search, first)
+                                                                              : first;
 }
