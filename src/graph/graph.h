@@ -169,6 +169,7 @@ struct graph {
     bool imported, unconnected;   /* as the file format has them; passes ask the functions below */
     bool is_quantised_checkpoint; /* how it stores params was chosen after training, so training all of it drops that */
     bool is_written;              /* as YAML, so its places are lines that a person can edit */
+    bool is_converted;            /* into YAML from a model's file, which a stack still takes it for */
     bool is_edited;               /* by node settings, which may have taken the last reader of a dim in `with` */
     bool has_product_dtypes;      /* some node has its own */
     ARRAY(struct dim_check) checks;

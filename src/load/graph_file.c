@@ -233,7 +233,7 @@ void read_graph(struct loader *loader, const struct datum *root)
     datum_check_keys(fault, root,
                      BLOCK_KEYS
                      " graphcost name description dtype items item_name blocks settings assumed imported warnings"
-                     " checks edited unconnected quantised_checkpoint unpacked_dtype checkpoint_bytes",
+                     " checks converted edited unconnected quantised_checkpoint unpacked_dtype checkpoint_bytes",
                      "a graph");
     if (!datum_get(root, "nodes"))
         fail(fault, root->place, "a graph needs a list of `nodes`");
@@ -252,6 +252,8 @@ void read_graph(struct loader *loader, const struct datum *root)
         graph->item_name = arena_strdup(&graph->arena, datum_text(fault, value, "item_name"));
     if ((value = datum_get(root, "imported")))
         graph->imported = datum_switch(fault, value, "imported");
+    if ((value = datum_get(root, "converted")))
+        graph->is_converted = datum_switch(fault, value, "converted");
     if ((value = datum_get(root, "edited")))
         graph->is_edited = datum_switch(fault, value, "edited");
     if ((value = datum_get(root, "unconnected")))

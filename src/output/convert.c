@@ -326,6 +326,7 @@ void write_graph(FILE *out, const struct graph *graph, const struct config *conf
         fprintf(out, "unpacked_dtype: %s\n", dtype_name(graph->unpacked_dtype));
     if (graph->checkpoint_bytes && !graph->is_edited)
         fprintf(out, "checkpoint_bytes: %.0f\n", graph->checkpoint_bytes);
+    fputs(graph->is_converted || !graph->is_written ? "converted: true\n" : "", out);
     fputs(graph->is_edited ? "edited: true\n" : "", out);
     fputs(graph->unconnected ? "unconnected: true\n" : "", out);
     put_checks(&writer);

@@ -146,7 +146,7 @@ void push_job(lua_State *lua, const struct stack_job *job)
     set_string(lua, "graph", graph->name);
     set_string(lua, "path", graph->path);
     set_string(lua, "dtype", dtype_name(graph->dtype));
-    set_switch(lua, "written", graph->is_written);
+    set_switch(lua, "written", graph->is_written && !graph->is_converted);
     set_switch(lua, "quantised", graph->is_quantised_checkpoint);
     push_settings(lua, job->config, graph);
     lua_setfield(lua, -2, "settings");
