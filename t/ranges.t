@@ -95,6 +95,7 @@ omits "and its report says nothing of one" likely report graph.yaml
 prints "but explain says why" 'unknown, since neither this preset' explain graph.yaml
 echo 'graphcost.preset { name = "guess", base = "gpu_optimized" }' >guess.lua
 costs "nor has an unfitted preset that builds on one" '.summary.likely_high == null' -p guess.lua
+prints "which its report says" 'has no likely range' report graph.yaml -p guess.lua
 
 prints "a report shows the range" 'likely 6.40 to 10.4 ms' report graph.yaml "${lab[@]}"
 prints "so does the page" '<small>likely 6.40 to 10.4 ms' report graph.yaml "${lab[@]}" --format html

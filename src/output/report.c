@@ -396,6 +396,8 @@ void write_totals(FILE *out, const struct result *result, const struct report_op
         write_waits(out, summary, options);
     write_price_note(out, summary, options);
     write_range_note(out, "The time", summary, options);
+    if (!result->config.device.generic && !can_have_range(&result->config.device))
+        write_paragraph(out, options, "Nothing like this device was timed, so the time has no likely range.");
     if (summary->devices > 1)
         write_paragraph(out, options, "Rates and prices are the whole cluster's. All other figures are per device.");
     if (summary->unknown_nodes)

@@ -61,7 +61,7 @@ struct record job_record(const struct result *result)
 }
 
 /* Only a real kind of machine has a backend, and only a fit leaves timings. */
-static bool is_real(const struct device *device)
+bool can_have_range(const struct device *device)
 {
     for (const struct device *each = device; each && !each->generic; each = each->base)
         if (each->measured.count || each->backend)
@@ -109,7 +109,7 @@ doubt_array list_doubts(const struct result *result, struct arena *arena)
     const struct time_sources *sources = &result->time_sources;
     const struct device *device = &result->config.device;
     doubt_array doubts = {0};
-    if (!is_real(device) || result->summary.unknown_nodes || !(sources->all_ms > 0))
+    if (!can_have_range(device) || result->summary.unknown_nodes || !(sources->all_ms > 0))
         return doubts;
     struct record record = job_record(result);
     bool has_own_record = !equal(record.stack, "none");

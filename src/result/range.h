@@ -41,6 +41,8 @@ struct doubt {
 
 typedef ARRAY(struct doubt) doubt_array;
 
+bool can_have_range(const struct device *device);
+
 /* None if the range is unknown. */
 doubt_array list_doubts(const struct result *result, struct arena *arena);
 
