@@ -128,4 +128,13 @@ YAML
 job=(mode=train memory_capacity=40MB --devices 4 --global-batch 8)
 plans "a graph without dims is sharded or staged" 'all(.settings | .zero > 0 or .pp > 1) and
     all(.settings | .dp * .microbatches == 8)'
+# Each microbatch adds into all the experts' gradients, so one large one is far faster than five small ones.
+given_as experts.json <<<'{"model_type": "qwen3_moe", "torch_dtype": "bfloat16", "hidden_size": 2048, "head_dim": 128,
+    "num_attention_heads": 32, "num_key_value_heads": 4, "num_hidden_layers": 48, "num_experts": 128,
+    "num_experts_per_tok": 8, "moe_intermediate_size": 768, "vocab_size": 151936}'
+job=(experts.json -p h100 mode=train seq=8192)
+by_hand=$(graphcost report "${job[@]}" tp=4 cp=4 ep=4 dp=4 zero=1 batch=5 --top 1 --format json | jq .summary.total_latency_ms)
+holds "a mesh that needs its largest batch is not passed over" satisfies ".[0].summary.total_latency_ms <= ${by_hand:-0}" \
+    plan "${job[@]}" --devices 64 --global-batch 20
+
 finish

@@ -136,6 +136,12 @@ prints "a sweep marks where overload begins" 'overload' sweep "$file" "${queue[@
 holds "a plan finds the fewest replicas that keep up" satisfies '.[0].summary.devices == 5' plan "$file" "${queue[@]}" request_rate=40
 holds "and more for a bound: the wait is 55 ms at half the capacity" satisfies '.[0].summary.devices == 9' \
     plan "$file" "${queue[@]}" request_rate=38 --max first_token=165
+# A pool of prompts reads one in 110 ms, so 40 a second need five replicas; one more answers them.
+holds "a pool that is asked for is sized too" satisfies \
+    '.[0].settings["prefill.replicas"] == 5 and .[0].summary.devices == 6 and all(.settings["prefill.replicas"] > 0)' \
+    plan "$file" request_rate=40 step_tokens=100 prefill.preset=default prefill.network_bandwidth=1T
+holds "and more answers are not added for prompts that cannot keep up" exits_saying 1 'requests_per_s' \
+    plan "$file" request_rate=40 step_tokens=100 prefill.replicas=2
 holds "without a rate it chooses the clients" satisfies '.[0] | .settings.concurrency == 2 * 6' \
     plan "$file" --devices 2 --max per_token=16 prefill.replicas=0
 holds "an overloaded server fails a check" exits_saying 1 'cannot keep up with its load' \
@@ -225,6 +231,7 @@ sed -i 's/bfloat16/float32/' "$file"
 for engine in vllm sglang trtllm; do
     serves "$engine loads an f32 model in 16 bits" '.param_bytes < 2.1 * .param_count' -p h100 stack=$engine
 done
+converts "converted or not" -p h100 stack=vllm
 serves "unless dtype is set" '.param_bytes == 4 * .param_count' -p h100 stack=vllm dtype=f32
 prints "a mean request's FLOPs are explained in whole numbers" 'steps: [0-9,]+ FLOPs' \
     explain "$SOURCE/examples/llama.yaml" decode/layer.0/mlp/up -p h100 mode=serve concurrency=7

@@ -48,7 +48,8 @@ const struct costed_layout *search_nearest(const struct layout_search *search, i
 {
     const struct trial *nearest = NULL;
     EACH (struct trial *const, trial, search->trials)
-        if (is_better(*trial, nearest) && (choice == ANY_CHOICE || (*trial)->shown.layout.choice == choice))
+        if (is_better(*trial, nearest) && (!(*trial)->is_passed_over || (*trial)->excess) &&
+            (choice == ANY_CHOICE || (*trial)->shown.layout.choice == choice))
             nearest = *trial;
     return nearest ? &nearest->shown : NULL;
 }

@@ -70,6 +70,8 @@ setting_array layout_changes(struct arena *arena, const struct layout_space *spa
         if (space->keys[axis] && !space->is_set[axis] && (axis < LAYOUT_STEP_TOKENS || layout->of[axis]))
             settings_put(arena, &changes,
                          (struct setting){space->keys[axis], .value = axis_value(arena, axis, layout->of[axis])});
+    if (lacks_asked_pool(space, layout))
+        settings_put(arena, &changes, (struct setting){space->keys[LAYOUT_PREFILL_REPLICAS], .value = "0"});
     return changes;
 }
 

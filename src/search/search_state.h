@@ -23,6 +23,12 @@ struct layout_space {
     const char *refusal; /* the first reason why the graph refused a layout */
 };
 
+/* Engines are first sized alone, even where the user has asked for a pool for prompts. Those are not listed. */
+static inline bool lacks_asked_pool(const struct layout_space *space, const struct layout *layout)
+{
+    return space->is_server && has_prompts_pool(&space->config) && !layout->of[LAYOUT_PREFILL_REPLICAS];
+}
+
 /* A layout that was costed. An excess is the share by which a bound is missed, or 0. */
 struct trial {
     struct costed_layout shown;

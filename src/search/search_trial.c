@@ -20,20 +20,17 @@ static int64_t least_replicas(const struct layout *layout)
     return replicas;
 }
 
-/* A pool for prompts has one replica, laid out as the other's, unless the layout says otherwise. */
+/* A pool for prompts is laid out as the other, unless the layout says otherwise. */
 double devices_of_server(const struct layout *layout)
 {
     const int64_t *of = layout->of;
     double answers = (double)of[LAYOUT_CP], prompts = answers;
-    bool has_pool = of[LAYOUT_PREFILL_REPLICAS];
     for (enum layout_axis axis = LAYOUT_PREFILL_TP; axis < LAYOUT_COUNT; axis++) {
         int64_t like = axis == LAYOUT_PREFILL_EP ? 1 : of[answers_axis(axis)];
-        has_pool |= of[axis] != 0;
         answers *= (double)like;
         prompts *= (double)(of[axis] && axis != LAYOUT_PREFILL_EP ? of[axis] : like);
     }
-    return answers * (double)of[LAYOUT_REPLICAS] +
-           (has_pool ? prompts * (double)MAX(of[LAYOUT_PREFILL_REPLICAS], 1) : 0);
+    return answers * (double)of[LAYOUT_REPLICAS] + prompts * (double)of[LAYOUT_PREFILL_REPLICAS];
 }
 
 double usable_devices(const struct layout_search *search)
@@ -156,6 +153,7 @@ static struct trial *record(struct layout_search *search, const struct layout *l
     shown->recompute_ms = result->recompute_ms;
     shown->prefill_ms = result->prefill_ms;
     take_findings(arena, shown, result);
+    trial->is_passed_over = lacks_asked_pool(space, layout);
     trial->has_range = !is_server(&result->summary);
     judge(search, trial, result);
     if (!space->is_server)
