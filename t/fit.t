@@ -91,7 +91,7 @@ prints "a trace needs no partner" "trace.json +12 " fit --keep-rates -p bare.lua
 costs "and its calls fit the kernels that name their operators" \
     '.device.kernels | length == 1, (.[0].memory_bandwidth_utilization - 20/100 | fabs < 0.005)' -p traced.lua
 
-graphcost fit --keep-rates -p h200 --name h200 -o again.lua tf32.csv timings.csv >/dev/null
+holds "a shipped name gets a warning" exits_saying 0 'h200 is a shipped' fit --keep-rates -p h200 --name h200 -o again.lua tf32.csv timings.csv
 holds "a preset that is fitted again keeps its base, and only the kernels that differ" \
     bash -c 'grep -q "base = \"h100\"" again.lua && grep -q sgemm- again.lua && ! grep -q depthwise-small again.lua'
 

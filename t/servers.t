@@ -142,6 +142,13 @@ holds "a pool that is asked for is sized too" satisfies \
     plan "$file" request_rate=40 step_tokens=100 prefill.preset=default prefill.network_bandwidth=1T
 holds "and more answers are not added for prompts that cannot keep up" exits_saying 1 'requests_per_s' \
     plan "$file" request_rate=40 step_tokens=100 prefill.replicas=2
+fails "one that has no room is refused" 'make no layout on 1 devices' plan "$file" request_rate=2 prefill.preset=default --devices 1
+holds "the nearest to a bound has the pool" exits_saying 1 'The nearest, prefill.replicas=1,' \
+    plan "$file" request_rate=2 prefill.preset=default --devices 2 --max first_token=50
+holds "replicas that would be idle are not tried" exits_saying 1 'The nearest, replicas=[0-9]{1,2},' \
+    plan "$file" request_rate=2 prefill.replicas=0 --max first_token_p99=50
+holds "time means each choice's own" satisfies 'length == 2' \
+    plan "$file" --devices 1 memory_capacity=1GB --over mode=serve,infer --max time=500 --top 2
 holds "without a rate it chooses the clients" satisfies '.[0] | .settings.concurrency == 2 * 6' \
     plan "$file" --devices 2 --max per_token=16 prefill.replicas=0
 holds "an overloaded server fails a check" exits_saying 1 'cannot keep up with its load' \

@@ -121,12 +121,16 @@ void end_progress(struct invocation *invocation)
 
 const char *new_preset_name(struct invocation *invocation, const struct catalog *catalog, const char *word)
 {
-    const char *name = invocation->output ? path_stem(&invocation->arena, invocation->output) : "";
-    if (invocation->name || !*name)
-        return invocation->name ? invocation->name : word;
+    const char *stem = invocation->output ? path_stem(&invocation->arena, invocation->output) : "";
+    const char *name = invocation->name ? invocation->name : *stem ? stem : word;
     preset_array presets = catalog_presets(catalog);
-    EACH (const struct device *const, preset, presets)
-        if (!(*preset)->file && loosely_equal((*preset)->name, name))
+    EACH (const struct device *const, preset, presets) {
+        if ((*preset)->file || !loosely_equal((*preset)->name, name))
+            continue;
+        if (!invocation->name)
             return arena_printf(&invocation->arena, "%s-%s", name, word);
+        fprintf(stderr, "warning: %s is a shipped preset's name, so -p will refuse the file; choose another --name\n",
+                (*preset)->name);
+    }
     return name;
 }

@@ -93,7 +93,7 @@ bool search_step(struct layout_search *search, struct fault *fault)
         begin_space(search);
         return true;
     }
-    if (!search->costed)
+    if (!search_nearest(search, ANY_CHOICE))
         fail_without_layouts(search);
     return range_next_listed(search);
 }

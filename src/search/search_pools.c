@@ -179,14 +179,8 @@ static void size_pools(const struct sizer *sizer, const struct trial *const *rea
     }
 }
 
-void try_pools(const struct sizer *sizer)
+static void share_devices_of_best(const struct sizer *sizer, const struct trial *const *readers)
 {
-    const struct trial *readers[MOST_SHAPES + 1];
-    sort_readers(sizer, readers);
-    if (!is_free(sizer, LAYOUT_CONCURRENCY)) {
-        size_pools(sizer, readers);
-        return;
-    }
     for (int i = 0; readers[0] && i < sizer->count; i++) {
         const struct trial *answers = sizer->sized[i];
         if (!is_worth_a_pool(sizer, i, POOLED_SHAPES))
@@ -195,4 +189,23 @@ void try_pools(const struct sizer *sizer)
             share_devices(sizer, pooled(sizer, answers, answers));
         share_devices(sizer, pooled(sizer, answers, readers[0]));
     }
+}
+
+/* Where no engine has the memory, or the devices are few, this says what a pool that was asked for would miss. */
+static void try_least_pools(const struct sizer *sizer)
+{
+    for (int i = 0; i < sizer->count && !search_nearest(sizer->search, sizer->sized[i]->shown.layout.choice); i++) {
+        struct layout layout = with_prompts_pool(sizer, sizer->sized[i]->shown.layout, &sizer->sized[i]->shown.layout);
+        if (is_free(sizer, LAYOUT_REPLICAS))
+            layout.of[LAYOUT_REPLICAS] = 1;
+        try_with(sizer, layout, LAYOUT_PREFILL_REPLICAS, 1);
+    }
+}
+
+void try_pools(const struct sizer *sizer)
+{
+    const struct trial *readers[MOST_SHAPES + 1];
+    sort_readers(sizer, readers);
+    (is_free(sizer, LAYOUT_CONCURRENCY) ? share_devices_of_best : size_pools)(sizer, readers);
+    try_least_pools(sizer);
 }

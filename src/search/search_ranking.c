@@ -3,9 +3,14 @@
 
 #include "base/heap.h"
 
+static bool may_be_shown(const struct trial *trial)
+{
+    return trial && !trial->lacks_pool;
+}
+
 static bool is_kept(const struct trial *trial)
 {
-    return trial && trial->excess == 0 && !trial->is_passed_over;
+    return may_be_shown(trial) && trial->excess == 0 && !trial->is_passed_over;
 }
 
 static bool has_one_mesh(const struct layout_search *search)
@@ -48,7 +53,7 @@ const struct costed_layout *search_nearest(const struct layout_search *search, i
 {
     const struct trial *nearest = NULL;
     EACH (struct trial *const, trial, search->trials)
-        if (is_better(*trial, nearest) && (!(*trial)->is_passed_over || (*trial)->excess) &&
+        if (may_be_shown(*trial) && is_better(*trial, nearest) &&
             (choice == ANY_CHOICE || (*trial)->shown.layout.choice == choice))
             nearest = *trial;
     return nearest ? &nearest->shown : NULL;
@@ -60,7 +65,7 @@ const struct costed_layout *search_challenger(const struct layout_search *search
     const struct trial *nearest = NULL;
     double cost = find_trial(search, &winner->layout)->cost * (1 + 1e-6);
     EACH (struct trial *const, trial, search->trials)
-        if (*trial && (*trial)->excess > 0 && (*trial)->cost <= cost && is_better(*trial, nearest) &&
+        if (may_be_shown(*trial) && (*trial)->excess > 0 && (*trial)->cost <= cost && is_better(*trial, nearest) &&
             same_mesh(&(*trial)->shown.layout, &rival->layout))
             nearest = *trial;
     return nearest ? &nearest->shown : NULL;
@@ -79,7 +84,7 @@ trade_off_array search_trade_offs(const struct layout_search *search, struct are
     int count = 0;
     for (int i = 0; i < search->trials.count; i++) {
         const struct trial *trial = search->trials.at[i];
-        if (trial && trial->shown.point.summary.per_token_ms > 0 && trial->memory_excess == 0 &&
+        if (may_be_shown(trial) && trial->shown.point.summary.per_token_ms > 0 && trial->memory_excess == 0 &&
             !is_overloaded(&trial->shown.point.summary))
             order[count++] = (struct heap_item){1e3 / trial->shown.point.summary.per_token_ms, i};
     }

@@ -58,12 +58,26 @@ static bool has_gained(const struct trial *more, const struct trial *fewer)
     return more->excess < fewer->excess * (1 - least_gain);
 }
 
+/* Replicas do not help a pool that is mostly idle, and those for prompts do not hasten later tokens. */
+static bool could_use_more(const struct trial *trial, enum layout_axis axis)
+{
+    enum { REPLICAS_FOR_A_REQUEST = 10 };
+    const struct summary *summary = summary_of(trial);
+    double replicas = (double)trial->shown.layout.of[axis], each_ms = 1e3 / summary->requests_per_s;
+    if (axis == LAYOUT_REPLICAS)
+        return is_overloaded(summary) || replicas < REPLICAS_FOR_A_REQUEST * ceil(summary->request_ms / each_ms);
+    if (is_overloaded(summary))
+        return trial->shown.prefill_ms / each_ms > replicas / 2;
+    return !after_prefix(trial->shown.missed.figure->key, "per_token") &&
+           replicas < REPLICAS_FOR_A_REQUEST * ceil(summary->first_token_ms / each_ms);
+}
+
 /* An overloaded server shows how many replicas it would take at least. */
 const struct trial *add_replicas(const struct sizer *sizer, struct layout layout, enum layout_axis axis)
 {
     int64_t most = room_for_replicas(sizer, layout, axis), missed = 0;
     const struct trial *trial = try_layout(sizer->search, layout), *best = trial;
-    while (trial && trial->excess && !trial->memory_excess && is_free(sizer, axis)) {
+    while (trial && trial->excess && !trial->memory_excess && is_free(sizer, axis) && could_use_more(trial, axis)) {
         const struct trial *fewer = trial;
         double replicas = (double)layout.of[axis];
         double needed = is_overloaded(summary_of(trial))

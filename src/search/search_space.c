@@ -315,8 +315,6 @@ void open_space(struct layout_search *search)
              (config->cluster.price_per_hour ? first : config)->device.name);
     bool leaves_load_open = !config->server.concurrency.expr && !settings_find(&config->settings, "dim.batch");
     space->is_server = asks_for_load(config) || (config->mode == MODE_SERVE && leaves_load_open);
-    EACH (struct total_bound, bound, search->goal.bounds)
-        bound->figure = total_meant(bound->figure, bound->name, space->is_server);
     read_set_axes(search, space);
     require_goal(search, space);
     /* If the graph refuses what is set, its first layout says why. */

@@ -37,6 +37,7 @@ struct trial {
     double ceiling_excess; /* of those that a smaller batch would help to keep */
     double memory_excess;
     bool is_passed_over;            /* it is not listed, whatever it costs */
+    bool lacks_pool;                /* that the user asked for, so it is never shown */
     bool has_range;                 /* a server gets its own only if it is listed */
     double doublings[LAYOUT_COUNT]; /* of each axis, by which trials are near or far */
 };

@@ -114,8 +114,11 @@ static void judge(const struct layout_search *search, struct trial *trial, const
 {
     struct costed_layout *shown = &trial->shown;
     trial->cost = layout_cost(&shown->layout, &result->summary);
-    EACH (const struct total_bound, bound, search->goal.bounds)
-        judge_by(trial, *bound);
+    EACH (const struct total_bound, given, search->goal.bounds) {
+        struct total_bound bound = *given;
+        bound.figure = total_meant(bound.figure, bound.name, current_space(search)->is_server);
+        judge_by(trial, bound);
+    }
     judge_by(trial, device_memory_bound(&result->config));
     if (host_headroom(result) != HEADROOM_UNKNOWN)
         judge_by(trial, host_memory_bound(&result->config));
@@ -153,7 +156,7 @@ static struct trial *record(struct layout_search *search, const struct layout *l
     shown->recompute_ms = result->recompute_ms;
     shown->prefill_ms = result->prefill_ms;
     take_findings(arena, shown, result);
-    trial->is_passed_over = lacks_asked_pool(space, layout);
+    trial->lacks_pool = lacks_asked_pool(space, layout);
     trial->has_range = !is_server(&result->summary);
     judge(search, trial, result);
     if (!space->is_server)
