@@ -30,7 +30,13 @@ static double reading_ms(const struct trial *alone)
     return alone->shown.prefill_ms * summary_of(alone)->devices / (double)alone->shown.layout.of[LAYOUT_REPLICAS];
 }
 
-/* The shapes that fit, by the least of that time. The list ends with NULL. */
+/* That the load's prompts keep busy, even if the engine alone could not keep up. */
+static double busy_devices(const struct sizer *sizer, const struct trial *alone)
+{
+    return reading_ms(alone) * fmax(sizer->space->config.server.request_rate, summary_of(alone)->requests_per_s) / 1e3;
+}
+
+/* The shapes that fit, by their time for a prompt. The list ends with NULL. */
 static void sort_readers(const struct sizer *sizer, const struct trial *readers[static MOST_SHAPES + 1])
 {
     struct heap_item order[MOST_SHAPES];
@@ -44,7 +50,7 @@ static void sort_readers(const struct sizer *sizer, const struct trial *readers[
     readers[count] = NULL;
 }
 
-/* The prompts' pool starts with their share of one pool's devices. */
+/* The prompts' pool starts with their share of one pool's devices. With too few, it is slow to play. */
 static struct layout pooled(const struct sizer *sizer, const struct trial *answers, const struct trial *prompts)
 {
     struct layout layout = with_prompts_pool(sizer, answers->shown.layout, &prompts->shown.layout);
@@ -52,6 +58,7 @@ static struct layout pooled(const struct sizer *sizer, const struct trial *answe
         return layout;
     layout.of[LAYOUT_PREFILL_REPLICAS] = 1;
     double devices = summary_of(prompts)->devices * prompts->shown.prefill_ms / summary_of(prompts)->total_latency_ms;
+    devices = is_overloaded(summary_of(prompts)) ? busy_devices(sizer, prompts) * 1.25 : devices;
     layout.of[LAYOUT_PREFILL_REPLICAS] = MAX(llround(devices / devices_for_prompts(layout)), 1);
     return layout;
 }
@@ -95,14 +102,14 @@ static const struct trial *size_answers(const struct sizer *sizer, struct layout
     return keeps_bounds(eased) ? better_of(fewest_between(sizer, eased, LAYOUT_REPLICAS, 0), trial) : trial;
 }
 
-/* Sizes the prompts' pool beside answers that have enough, and then those. NULL if it misses the bounds. */
+/* Sizes the prompts' pool beside answers that have enough, and then those. */
 static const struct trial *size_with_reader(const struct sizer *sizer, struct layout layout)
 {
     if (is_free(sizer, LAYOUT_REPLICAS))
         layout.of[LAYOUT_REPLICAS] = MIN(layout.of[LAYOUT_REPLICAS], room_for_replicas(sizer, layout, LAYOUT_REPLICAS));
     const struct trial *trial =
         layout.of[LAYOUT_REPLICAS] ? add_replicas(sizer, layout, LAYOUT_PREFILL_REPLICAS) : NULL;
-    return keeps_bounds(trial) ? size_answers(sizer, trial->shown.layout) : NULL;
+    return keeps_bounds(trial) ? size_answers(sizer, trial->shown.layout) : trial;
 }
 
 /* No pool does with fewer devices than its prompts keep busy. In small steps, a prompt fills a pipeline. */
@@ -110,18 +117,19 @@ static const struct trial *choose_reader(const struct sizer *sizer, const struct
 {
     const struct trial *best = NULL;
     for (const struct trial *const *reader = readers; *reader; reader++) {
-        double busy_devices = reading_ms(*reader) * summary_of(*reader)->requests_per_s / 1e3;
-        if (best && busy_devices >= devices_for_prompts(best->shown.layout))
+        if (best && answers_fall_short(best))
+            break;
+        if (keeps_bounds(best) && busy_devices(sizer, *reader) >= devices_for_prompts(best->shown.layout))
             continue;
         struct layout layout = pooled(sizer, sizer->sized[0], *reader);
-        if (best)
+        if (keeps_bounds(best))
             layout.of[LAYOUT_REPLICAS] = best->shown.layout.of[LAYOUT_REPLICAS];
         best = better_of(size_with_reader(sizer, layout), best);
         layout.of[LAYOUT_STEP_TOKENS] = SMALL_STEP;
         if (is_free(sizer, LAYOUT_STEP_TOKENS) && layout.of[LAYOUT_PREFILL_PP] > 1)
             best = better_of(size_with_reader(sizer, layout), best);
     }
-    return best;
+    return keeps_bounds(best) ? best : NULL;
 }
 
 /* The same pool for prompts with half the tp, or NULL unless it keeps the bounds on fewer devices. */

@@ -58,18 +58,25 @@ static bool has_gained(const struct trial *more, const struct trial *fewer)
     return more->excess < fewer->excess * (1 - least_gain);
 }
 
-/* Replicas do not help a pool that is mostly idle, and those for prompts do not hasten later tokens. */
+bool answers_fall_short(const struct trial *trial)
+{
+    const struct summary *summary = summary_of(trial);
+    double busy_replicas = trial->shown.prefill_ms * summary->requests_per_s / 1e3;
+    if (is_overloaded(summary))
+        return busy_replicas < (double)trial->shown.layout.of[LAYOUT_PREFILL_REPLICAS] / 2;
+    return trial->excess && after_prefix(trial->shown.missed.figure->key, "per_token");
+}
+
+/* Replicas do not help a pool that is mostly idle. */
 static bool could_use_more(const struct trial *trial, enum layout_axis axis)
 {
     enum { REPLICAS_FOR_A_REQUEST = 10 };
     const struct summary *summary = summary_of(trial);
-    double replicas = (double)trial->shown.layout.of[axis], each_ms = 1e3 / summary->requests_per_s;
-    if (axis == LAYOUT_REPLICAS)
-        return is_overloaded(summary) || replicas < REPLICAS_FOR_A_REQUEST * ceil(summary->request_ms / each_ms);
-    if (is_overloaded(summary))
-        return trial->shown.prefill_ms / each_ms > replicas / 2;
-    return !after_prefix(trial->shown.missed.figure->key, "per_token") &&
-           replicas < REPLICAS_FOR_A_REQUEST * ceil(summary->first_token_ms / each_ms);
+    double stay_ms = axis == LAYOUT_REPLICAS ? summary->request_ms : summary->first_token_ms;
+    double most = REPLICAS_FOR_A_REQUEST * ceil(stay_ms * summary->requests_per_s / 1e3);
+    if (axis == LAYOUT_PREFILL_REPLICAS && answers_fall_short(trial))
+        return false;
+    return is_overloaded(summary) || (double)trial->shown.layout.of[axis] < most;
 }
 
 /* An overloaded server shows how many replicas it would take at least. */

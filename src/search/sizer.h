@@ -54,6 +54,9 @@ const struct trial *add_replicas(const struct sizer *sizer, struct layout layout
 /* Those replicas; or without a given load, all that have room, with the most clients that they can take. */
 const struct trial *size_layout(const struct sizer *sizer, struct layout layout);
 
+/* Of a server with two pools: whether it misses what no pool for prompts could mend. */
+bool answers_fall_short(const struct trial *trial);
+
 /* search_pools.c */
 void try_pools(const struct sizer *sizer);
 
