@@ -39,9 +39,10 @@ void read_budgets(struct check *check)
         read_budget(check, *text, true);
 }
 
-static void add_prompts_capacity(struct check *check, const struct project *project, const struct config *server)
+static void add_prompts_capacity(struct check *check, const struct config *server)
 {
     struct invocation *invocation = check->invocation;
+    const struct project *project = check->project;
     struct config pool;
     setting_array own = prompts_pool_settings(&invocation->arena, project->graph, server, &project->settings);
     config_build(&pool, &invocation->arena, &invocation->fault, script_catalog(project->script), project->graph, &own);
@@ -64,7 +65,7 @@ static void add_capacity(struct check *check, const struct config *config)
     if (may_split && has_own_memory && hosting->cpu.memory_capacity)
         PUSH(&invocation->arena, check->budgets, host_memory_bound(config));
     if (check->of_server && has_prompts_pool(config))
-        add_prompts_capacity(check, check->project, config);
+        add_prompts_capacity(check, config);
     if (!check->budgets.count)
         fail(&invocation->fault, NOWHERE,
              "check needs a budget, such as --max total_memory_bytes=24GB, or a preset with a memory_capacity");

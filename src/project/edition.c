@@ -84,7 +84,7 @@ struct edition *edition_for(struct project *project, struct fault *fault, struct
 static bool is_valid(struct project *project, const setting_array *settings)
 {
     struct fault fault = {0};
-    struct costing *costing = costing_try_totals(&fault, project, settings);
+    struct costing *costing = costing_try_without_range(&fault, project, settings);
     costing_release(costing);
     return costing;
 }

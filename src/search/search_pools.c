@@ -145,9 +145,7 @@ static const struct trial *with_narrower_prompts(const struct sizer *sizer, cons
         of[LAYOUT_PREFILL_EP] = MIN(of[LAYOUT_PREFILL_EP], of[LAYOUT_PREFILL_TP]);
     if (is_free(sizer, LAYOUT_STEP_TOKENS))
         of[LAYOUT_STEP_TOKENS] = SMALL_STEP;
-    of[LAYOUT_PREFILL_REPLICAS] = 1;
-    of[LAYOUT_PREFILL_REPLICAS] =
-        (int64_t)((devices_for_prompts(best->shown.layout) - 1) / devices_for_prompts(layout));
+    of[LAYOUT_PREFILL_REPLICAS] = replicas_within(layout, LAYOUT_PREFILL_REPLICAS, summary_of(best)->devices - 1);
     const struct trial *trial = of[LAYOUT_PREFILL_REPLICAS] ? try_layout(sizer->search, layout) : NULL;
     return keeps_bounds(trial) ? fewest_between(sizer, trial, LAYOUT_PREFILL_REPLICAS, 0) : NULL;
 }
@@ -177,12 +175,8 @@ static void size_pools(const struct sizer *sizer, const struct trial *const *rea
         layout.of[LAYOUT_STEP_TOKENS] = prompts->shown.layout.of[LAYOUT_STEP_TOKENS];
         for (enum layout_axis axis = LAYOUT_PREFILL_REPLICAS; axis < LAYOUT_COUNT; axis++)
             layout.of[axis] = prompts->shown.layout.of[axis];
-        if (is_free(sizer, LAYOUT_REPLICAS)) {
-            double others = devices_for_prompts(layout);
-            layout.of[LAYOUT_REPLICAS] = 1;
-            layout.of[LAYOUT_REPLICAS] =
-                (int64_t)((summary_of(best)->devices - others) / (devices_of_server(&layout) - others));
-        }
+        if (is_free(sizer, LAYOUT_REPLICAS))
+            layout.of[LAYOUT_REPLICAS] = replicas_within(layout, LAYOUT_REPLICAS, summary_of(best)->devices);
         best = layout.of[LAYOUT_REPLICAS] ? better_of(size_answers(sizer, layout), best) : best;
     }
 }

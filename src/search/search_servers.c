@@ -24,15 +24,20 @@ static const double client_ratio = 1.06, farthest_behind = 3;
 /* A cache that is fuller than this holds a server back. */
 static const double full_cache = 0.9;
 
+int64_t replicas_within(struct layout layout, enum layout_axis axis, double devices)
+{
+    layout.of[axis] = 0;
+    double others = devices_of_server(&layout);
+    layout.of[axis] = 1;
+    return (int64_t)fmax(floor((devices - others) / (devices_of_server(&layout) - others)), 0);
+}
+
 int64_t room_for_replicas(const struct sizer *sizer, struct layout layout, enum layout_axis axis)
 {
     double devices = usable_devices(sizer->search);
     if (sizer->count && keeps_bounds(sizer->sized[0]) && !is_free(sizer, LAYOUT_CONCURRENCY))
         devices = fmin(devices, farthest_behind * summary_of(sizer->sized[0])->devices);
-    layout.of[axis] = 0;
-    double others = devices_of_server(&layout);
-    layout.of[axis] = 1;
-    return (int64_t)fmax(floor((devices - others) / (devices_of_server(&layout) - others)), 0);
+    return replicas_within(layout, axis, devices);
 }
 
 /* Far too few are slow to play, so it comes down by a third at most. */

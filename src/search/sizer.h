@@ -40,8 +40,10 @@ static inline const struct summary *summary_of(const struct trial *trial)
     return &trial->shown.point.summary;
 }
 
-/* In these three, `axis` counts the replicas of one of the pools. How many the devices have room for, beside the other.
- */
+/* In these four, `axis` counts the replicas of one of the pools. How many fit so many devices, beside the other. */
+int64_t replicas_within(struct layout layout, enum layout_axis axis, double devices);
+
+/* The same, of the devices that the search may use. */
 int64_t room_for_replicas(const struct sizer *sizer, struct layout layout, enum layout_axis axis);
 
 /* The fewest that keep the bounds, from a trial that does and a count that does not. */
