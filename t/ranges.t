@@ -128,6 +128,7 @@ per_token() {
     graphcost report "$file" "${server[@]}" "$@" --format json | jq -e .summary.per_token_ms
 }
 spans "clients that wait for their answers do not widen a server's range" 0.8 1.25 "${server[@]}" concurrency=4
+spans "a pool for prompts that is taken away leaves a server's own record" 0.8 1.25 "${server[@]}" concurrency=4 prefill.replicas=0
 printf 'arrival_s,prompt,answer\n' >replay.csv
 printf '%s,100,5\n' {0..18..2} {22..38..4} {40..58..2} >>replay.csv
 for load in request_rate=0.3 requests=replay.csv; do

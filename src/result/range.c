@@ -33,7 +33,7 @@ static unsigned kinds_of(const struct result *result)
     const bool is[JOB_KIND_COUNT] = {
         [JOB_HOST] = config->device.backend == BACKEND_CPU || split_uses_host(config->hosting.split),
         [JOB_DRAFTS] = is_loaded && config->server.draft_tokens.value,
-        [JOB_POOLS] = is_loaded && config->server.prefill.count,
+        [JOB_POOLS] = is_loaded && has_prompts_pool(config),
         [JOB_SERVER] = is_loaded,
         [JOB_PROMPT] = is_batch && summary->first_token_ms > summary->total_latency_ms / 2,
         [JOB_BATCH] = is_batch,
